@@ -1,0 +1,133 @@
+"""Check a recording's times and speeds. What is mended gets a note; what is refused names its line."""
+
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+
+from ..errors import InputError
+from .recording_columns import SPEED_UNITS
+from .recording_values import clock_seconds, numbers
+
+__all__ = ["Cells", "check_holes", "read_speeds", "read_times", "rising_rows"]
+
+MAX_DURATION = 6 * 3600.0  # s
+MAX_SPEED = 70.0  # m/s
+MAX_HOLE = 3.0  # s; a longer one could hide a whole emergency stop
+STANDSTILL_NOISE = 0.5  # m/s below zero that a sensor may read at rest
+MAX_ACCELERATION = 15.0  # m/s², more than tyres give
+LOG_ROWS, LOG_STEP = 10, 1.5  # with fewer rows, or more seconds between them, a trace is a list of waypoints
+EPOCH_UNITS = [(1e17, 1e-9, "nanoseconds"), (1e14, 1e-6, "microseconds"), (1e11, 1e-3, "milliseconds")]
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column as it was written."""
+
+    name: str
+    text: list[str]
+    lines: list[int]
+    separator: str
+
+    def numbers(self) -> np.ndarray:
+        return numbers(self.text, self.separator)
+
+    def refuse(self, row: int, reason: str) -> NoReturn:
+        raise InputError(f"line {self.lines[row]}: {self.name[:60]} {self.text[row][:40]!r} {reason}")
+
+    def refuse_any(self, bad: np.ndarray, reason: str) -> None:
+        if bad.any():
+            self.refuse(int(bad.argmax()), reason)
+
+
+def read_times(cells: Cells, unit: float | None, notes: list[str]) -> np.ndarray:
+    """Seconds from the first row."""
+    too_long = (
+        f"is over {MAX_DURATION / 3600:g} hours after the start. Cut the trace, "
+        "or state the unit in the header if it is not seconds, as in 'time_ms'."
+    )
+    if ":" in cells.text[0]:
+        first, last = clock_seconds([cells.text[0], cells.text[-1]])
+        if last - first > MAX_DURATION:  # clock times are slow to read, so look at the ends first
+            cells.refuse(-1, too_long)
+        t, unit = clock_seconds(cells.text), 1.0
+        if cells.text[0].count(":") == 1:
+            unit = 60.0 if "h:m" in cells.name.lower() else 1.0
+            notes.append(f"read the time as {'hours:minutes' if unit > 1 else 'minutes:seconds'}")
+    else:
+        t = cells.numbers()
+    cells.refuse_any(np.isnan(t), "is not a time. Write it like 1500.5, 14:03:07.5 or 2024-05-01T14:03:07.5.")
+    for least, seconds, name in EPOCH_UNITS:
+        if unit is None and t[0] > least:
+            unit = seconds
+            notes.append(f"read the time as Unix {name}")
+    t = np.round((t - t[0]) * (unit or 1.0), 6)
+    cells.refuse_any(t > MAX_DURATION, too_long)
+    return t
+
+
+def read_speeds(cells: Cells, unit: str, notes: list[str]) -> np.ndarray:
+    """In m/s, NaN where the cell is empty."""
+    speed = cells.numbers() * SPEED_UNITS[unit]
+    written = np.fromiter(map(bool, cells.text), bool)
+    cells.refuse_any(
+        written & np.isnan(speed), "is not a speed. Write it like 12.5, or leave the cell empty."
+    )
+    cells.refuse_any(speed < -STANDSTILL_NOISE, "is negative. The lead cannot reverse: mend or cut the row.")
+    cells.refuse_any(
+        speed > MAX_SPEED,
+        f"in {unit} is over {MAX_SPEED:g} m/s. If the unit is wrong, state it in the header, "
+        "as in 'speed_kmh', or give --speed-unit.",
+    )
+    if below := int((speed < 0).sum()):
+        notes.append(f"set {_count(below, 'slightly negative speed')} to 0")
+    return np.maximum(speed, 0.0)
+
+
+def rising_rows(cells: Cells, t: np.ndarray, speed: np.ndarray, notes: list[str]) -> np.ndarray:
+    """The indices of the rows that have a speed, each at a later time than the one before."""
+    cells.refuse_any(np.diff(t, prepend=0) < 0, "goes back in time. Sort the rows, or keep one run a file.")
+    rows = np.flatnonzero(~np.isnan(speed))
+    repeated = np.diff(t[rows], prepend=-1) == 0
+    for row in rows[repeated & (np.diff(speed[rows], prepend=0) != 0)][:1]:
+        cells.refuse(row, "comes twice, with two speeds. Keep one, or write the times with more decimals.")
+    if repeated.any():
+        notes.append(f"dropped {_count(int(repeated.sum()), 'repeated row')}")
+    rows = rows[~repeated]
+    if len(rows) < 2:
+        raise InputError("a trace needs at least two rows with a time and a speed.")
+    for end, lost in (("start", t[rows[0]]), ("end", t[-1] - t[rows[-1]])):
+        if lost > 0:
+            notes.append(f"left out {lost:g} s without a speed at the {end}")
+    sudden = np.abs(np.diff(speed[rows])) > 1 + MAX_ACCELERATION * np.diff(t[rows])  # 1 m/s for noise
+    if sudden.any():
+        notes.append(
+            f"the speed jumps faster than a car can, first at line {cells.lines[rows[1:][sudden][0]]}"
+        )
+    return rows
+
+
+def check_holes(
+    lines: list[int], t: np.ndarray, speed: np.ndarray, rows: np.ndarray, notes: list[str]
+) -> None:
+    """A hole is a run of empty cells or, in a regular log, of missing rows."""
+    steps = np.diff(t[rows])
+    holes = np.diff(np.cumsum(np.isnan(speed))[rows]) > 0
+    usual = float(np.median(steps))
+    if len(rows) >= LOG_ROWS and usual <= LOG_STEP:
+        holes |= steps > 1.9 * usual
+    for at in np.flatnonzero(holes & (steps > MAX_HOLE + 1e-6))[:1]:
+        raise InputError(
+            f"no speed for {steps[at]:g} s between line {lines[rows[at]]} and line {lines[rows[at + 1]]}. "
+            f"Holes up to {MAX_HOLE:g} s are bridged: fill this one, or cut the file there."
+        )
+    if holes.any():
+        longest = int(np.where(holes, steps, 0).argmax())
+        notes.append(
+            f"bridged {_count(int(holes.sum()), 'hole')}, "
+            f"the longest {steps[longest]:.3g} s after line {lines[rows[longest]]}"
+        )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
