@@ -1,0 +1,1 @@
+"""The worlds that a controller can drive in, behind one small protocol."""

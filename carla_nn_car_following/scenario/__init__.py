@@ -1,0 +1,1 @@
+"""What happens: the scenario format, roads, scripted traffic and recorded lead traces."""

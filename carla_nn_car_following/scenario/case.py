@@ -1,0 +1,80 @@
+"""A scenario with the user's parameters applied: all that decides one episode."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..config import MAX_SPEED, Params
+from ..signals import GAP_OFFSET
+from .model import BODY_SIZES, Actor, Ego, Scenario, SpeedProfile
+
+# Background cars: time gap in s, and the span of their speeds as shares of the ego's.
+_TRAFFIC_STYLES = {"calm": (1.8, 0.8, 1.05), "aggressive": (0.8, 0.9, 1.35)}
+
+
+@dataclass(frozen=True)
+class Case:
+    scenario: Scenario
+    params: Params
+
+    @property
+    def v_set(self) -> float:
+        ego = self.scenario.ego
+        if self.params.v_set is not None:
+            return self.params.v_set
+        return ego.speed + self.params.v_set_margin if ego.set_speed is None else ego.set_speed
+
+    @property
+    def ticks(self) -> int:
+        return max(1, round(self.scenario.duration / self.params.dt))
+
+    @property
+    def setup(self) -> Params:
+        """What must be equal for cases to share a batch."""
+        return replace(self.params, seed=0, headway=1.2, weather="ClearNoon")
+
+
+def make_case(scenario: Scenario, params: Params) -> Case:
+    params = params.defaulting(scenario.params)
+    ego, vehicles = scenario.ego, list(scenario.vehicles)
+    if params.initial_speed is not None:
+        vehicles = [replace(v, speed=params.initial_speed) if v.speed == ego.speed else v for v in vehicles]
+        ego = replace(ego, speed=params.initial_speed)
+    if params.lead_distance is not None and vehicles:
+        vehicles[0] = replace(vehicles[0], clearance=params.lead_distance - GAP_OFFSET)
+    if not params.uses_carla:  # there the Traffic Manager drives them
+        vehicles += _background_cars(params, ego.speed, vehicles)
+    duration = params.duration or scenario.duration
+    return Case(replace(scenario, duration=duration, ego=ego, vehicles=tuple(vehicles)), params)
+
+
+def replay_scenario(name: str, profile: SpeedProfile, params: Params) -> Scenario:
+    """Steady following behind a lead that replays a recorded speed."""
+    speed = float(profile.speed[0])
+    clearance = params.d0 + params.headway * speed - GAP_OFFSET
+    return Scenario(
+        name,
+        duration=float(profile.t[-1]),
+        ego=Ego(speed, set_speed=min(float(profile.speed.max()) + max(params.v_set_margin, 0.5), MAX_SPEED)),
+        vehicles=(Actor(clearance, speed, profile=profile),),
+    )
+
+
+def _background_cars(params: Params, ego_speed: float, scripted: list[Actor]) -> list[Actor]:
+    if not params.traffic:
+        return []
+    time_gap, slowest, fastest = _TRAFFIC_STYLES[params.traffic_style]
+    rng = np.random.default_rng(params.seed)
+    flow = max(ego_speed, 10.0)
+    spacing = BODY_SIZES["car"][0] + 4.0 + time_gap * flow
+    next_free = dict.fromkeys((1, -1), -min(params.traffic, 8) * spacing / 4)
+    cars: list[Actor] = []
+    while len(cars) < params.traffic:
+        lane = (1, -1)[len(cars) % 2]
+        next_free[lane] += spacing * rng.uniform(1.0, 1.6)
+        if all(other.lane != lane or abs(other.clearance - next_free[lane]) > spacing for other in scripted):
+            speed = min(flow * rng.uniform(slowest, fastest), MAX_SPEED)
+            cars.append(Actor(next_free[lane], speed, lane=lane, keeps_distance=True, time_gap=time_gap))
+    return cars

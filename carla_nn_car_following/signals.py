@@ -1,0 +1,115 @@
+"""The records that cross between parts of the package.
+
+Every array has a leading episode axis B. Units are SI, angles are radians, and axes are
+right-handed: x forward, y left, z up.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+GAP_OFFSET = 4.25  # m: gap = clearance + this, the centre distance of the standard pair
+LANE_WIDTH = 3.5  # m
+GRAVITY = 9.81  # m/s²
+
+
+@dataclass(frozen=True)
+class RadarFrame:
+    """One tick's returns in the sensor's frame, as (B, R) float32. Columns that are not `valid` are finite."""
+
+    depth: Array
+    azimuth: Array  # positive left
+    altitude: Array  # positive up
+    velocity: Array  # along the ray, negative when closing
+    valid: Array
+    received: Array  # (B,) False when no frame came; a frame may also come and be empty
+
+
+@dataclass(frozen=True)
+class Observation:
+    """All that the car itself knows."""
+
+    radar: RadarFrame | None  # None when nobody asked for it
+    speed: Array
+    accel: Array
+    pitch: Array  # nose up from the horizontal: the road's slope plus the body's dive
+    yaw_rate: Array
+    # (B, K, 3) centre line of the own lane, from about the car's origin onward. Origin: the road
+    # under the car's middle; x along its heading and level, z against gravity.
+    lane: Array
+    sensors: dict[str, Array] = field(default_factory=dict)  # "camera", "gnss", "imu", when switched on
+
+    @property
+    def slope(self) -> Array:
+        """Rise over run of the road under the car."""
+        step = self.lane[:, 1] - self.lane[:, 0]
+        return step[:, 2] / np.hypot(step[:, 0], step[:, 1])
+
+
+@dataclass(frozen=True)
+class Lead:
+    """The vehicle to follow, true or estimated. Where none is `present` the rest is finite but meaningless."""
+
+    present: Array
+    gap: Array
+    v_rel: Array  # lead minus ego: negative when closing
+    accel: Array  # the lead's own
+
+    @property
+    def clearance(self) -> Array:
+        return self.gap - GAP_OFFSET
+
+
+@dataclass(frozen=True)
+class Poses:
+    """Where bodies are in the world: the middle of their footprint. All four have one shape."""
+
+    x: Array
+    y: Array
+    z: Array
+    yaw: Array
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What really is. For teachers, labels, metrics and breadcrumb steering only."""
+
+    lead: Lead
+    lead_index: Array  # its column in `others`, or -1
+    collision: Array
+    impact_speed: Array
+    ego: Poses  # (B,)
+    others: Poses  # (B, V)
+    sizes: Array  # (B, V, 3) length, width and height of `others`; zero in unused columns
+
+
+@dataclass(frozen=True)
+class Command:
+    pedal: Array  # -1 (full brake) to 1 (full throttle)
+    steer: Array  # -1 to 1 of the full lock, positive left
+
+    @property
+    def throttle(self) -> Array:
+        return np.maximum(self.pedal, 0.0)
+
+    @property
+    def brake(self) -> Array:
+        return np.maximum(-self.pedal, 0.0)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What the person in the car has asked for. The arrays may be changed in place while driving."""
+
+    v_set: Array
+    headway: Array
+    d0: float
+
+    def desired_gap(self, speed: Array) -> Array:
+        return self.d0 + self.headway * speed
