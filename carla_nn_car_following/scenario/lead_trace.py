@@ -16,7 +16,7 @@ from .recording_columns import (
     is_unit,
     speed_unit,
 )
-from .recording_samples import Cells, check_holes, read_speeds, read_times, rising_rows
+from .recording_samples import Cells, check_duration, check_holes, read_speeds, read_times, rising_rows
 from .recording_table import NotARecording, Table, read_table
 
 __all__ = ["SPEED_UNITS", "Follower", "LeadTrace", "NotARecording", "find_recordings", "read_lead_trace"]
@@ -105,6 +105,7 @@ def _read(path: Path, column: str | None, given_unit: str | None) -> LeadTrace:
         notes.append("found no header, so took the two columns as time and speed")
     columns = find_columns(table, column)
     unit, unit_source = _choose_unit(table, columns, given_unit, notes)
+    _refuse_long_early(table, columns)
     cells = _data_cells(table, columns)
     t = read_times(cells[columns.time], columns.time_unit, notes)
     _refuse_stacked_runs(t, [cells[label] for label in columns.run_labels])
@@ -156,6 +157,15 @@ def _data_cells(table: Table, columns: Columns) -> dict[int, Cells]:
     return {
         at: Cells(table.header[at], list(compress(text[at], filled)), lines, table.separator) for at in used
     }
+
+
+def _refuse_long_early(table: Table, columns: Columns) -> None:
+    """Reading a large file takes seconds, and its ends already show whether it lasts too long."""
+    try:
+        ends = _data_cells(table.ends(), columns)
+    except InputError:
+        return  # the full reading names the fault
+    check_duration(ends[columns.time], columns.time_unit)
 
 
 def _refuse_stacked_runs(t: np.ndarray, labels: list[Cells]) -> None:

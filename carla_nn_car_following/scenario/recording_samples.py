@@ -1,5 +1,6 @@
 """Check a recording's times and speeds. What is mended gets a note; what is refused names its line."""
 
+import re
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -7,17 +8,21 @@ import numpy as np
 
 from ..errors import InputError
 from .recording_columns import SPEED_UNITS
-from .recording_values import clock_seconds, numbers
+from .recording_values import DAY, clock_seconds, numbers
 
-__all__ = ["Cells", "check_holes", "read_speeds", "read_times", "rising_rows"]
+__all__ = ["Cells", "check_duration", "check_holes", "read_speeds", "read_times", "rising_rows"]
 
-MAX_DURATION = 6 * 3600.0  # s
+MIN_DURATION, MAX_DURATION = 0.1, 6 * 3600.0  # s
 MAX_SPEED = 70.0  # m/s
 MAX_HOLE = 3.0  # s; a longer one could hide a whole emergency stop
 STANDSTILL_NOISE = 0.5  # m/s below zero that a sensor may read at rest
 MAX_ACCELERATION = 15.0  # m/s², more than tyres give
 LOG_ROWS, LOG_STEP = 10, 1.5  # with fewer rows, or more seconds between them, a trace is a list of waypoints
 EPOCH_UNITS = [(1e17, 1e-9, "nanoseconds"), (1e14, 1e-6, "microseconds"), (1e11, 1e-3, "milliseconds")]
+_TOO_LONG = (
+    f"is over {MAX_DURATION / 3600:g} hours after the start. Cut the trace, "
+    "or state the unit in the header if it is not seconds, as in 'time_ms'."
+)
 
 
 @dataclass(frozen=True)
@@ -42,28 +47,38 @@ class Cells:
 
 def read_times(cells: Cells, unit: float | None, notes: list[str]) -> np.ndarray:
     """Seconds from the first row."""
-    too_long = (
-        f"is over {MAX_DURATION / 3600:g} hours after the start. Cut the trace, "
-        "or state the unit in the header if it is not seconds, as in 'time_ms'."
-    )
-    if ":" in cells.text[0]:
-        first, last = clock_seconds([cells.text[0], cells.text[-1]])
-        if last - first > MAX_DURATION:  # clock times are slow to read, so look at the ends first
-            cells.refuse(-1, too_long)
-        t, unit = clock_seconds(cells.text), 1.0
-        if cells.text[0].count(":") == 1:
-            unit = 60.0 if "h:m" in cells.name.lower() else 1.0
-            notes.append(f"read the time as {'hours:minutes' if unit > 1 else 'minutes:seconds'}")
-    else:
-        t = cells.numbers()
+    t = _seconds(cells, unit, notes)
     cells.refuse_any(np.isnan(t), "is not a time. Write it like 1500.5, 14:03:07.5 or 2024-05-01T14:03:07.5.")
-    for least, seconds, name in EPOCH_UNITS:
-        if unit is None and t[0] > least:
-            unit = seconds
-            notes.append(f"read the time as Unix {name}")
-    t = np.round((t - t[0]) * (unit or 1.0), 6)
-    cells.refuse_any(t > MAX_DURATION, too_long)
+    cells.refuse_any(t > MAX_DURATION, _TOO_LONG)
     return t
+
+
+def check_duration(cells: Cells, unit: float | None) -> None:
+    cells.refuse_any(_seconds(cells, unit, []) > MAX_DURATION, _TOO_LONG)
+
+
+def _seconds(cells: Cells, unit: float | None, notes: list[str]) -> np.ndarray:
+    colons = cells.text[0].count(":")
+    t = clock_seconds(cells.text) if colons else cells.numbers()
+    if colons == 1:
+        unit = 60.0 if re.search("h:mm?(?![m:])", cells.name.lower()) else 1.0
+        notes.append(f"read the time as {'hours:minutes' if unit > 1 else 'minutes:seconds'}")
+    elif colons:
+        unit = 1.0
+    return np.round((t - t[0]) * (unit or _evident_time_unit(t, notes)), 6)
+
+
+def _evident_time_unit(t: np.ndarray, notes: list[str]) -> float:
+    """Seconds, unless the numbers make no sense as seconds."""
+    for least, seconds, name in EPOCH_UNITS:
+        if t[0] > least:
+            notes.append(f"read the time as Unix {name}")
+            return seconds
+    span = t[-1] - t[0]
+    if 0 < span <= MAX_DURATION / DAY and span / (len(t) - 1) < 0.001:
+        notes.append("read the time as days, as a spreadsheet stores it")
+        return DAY
+    return 1.0
 
 
 def read_speeds(cells: Cells, unit: str, notes: list[str]) -> np.ndarray:
@@ -94,8 +109,8 @@ def rising_rows(cells: Cells, t: np.ndarray, speed: np.ndarray, notes: list[str]
     if repeated.any():
         notes.append(f"dropped {_count(int(repeated.sum()), 'repeated row')}")
     rows = rows[~repeated]
-    if len(rows) < 2:
-        raise InputError("a trace needs at least two rows with a time and a speed.")
+    if len(rows) < 2 or t[rows[-1]] - t[rows[0]] < MIN_DURATION:
+        raise InputError(f"a trace needs at least two rows with a time and a speed, {MIN_DURATION} s apart.")
     for end, lost in (("start", t[rows[0]]), ("end", t[-1] - t[rows[-1]])):
         if lost > 0:
             notes.append(f"left out {lost:g} s without a speed at the {end}")

@@ -2,8 +2,9 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -17,6 +18,8 @@ MAX_CELLS = 5_000_000
 MAX_TITLE_LINES = 100
 HEAD_CHARACTERS = 100_000
 SEPARATORS = "\t;,| "  # the comma and the space come late, since they also occur inside cells
+# Remarks (but not a spreadsheet's #DIV/0!), code fences and summary rows.
+_NO_DATA = re.compile(r"#(?![A-Z/0]+[!?]?$)|```|(?i:total|sum|mean|average|合计|平均)\b")
 
 
 class NotARecording(InputError):
@@ -46,17 +49,26 @@ class Table:
                         "Remove the extra cells; with decimal commas, separate the cells by semicolons."
                     )
                 row += [""] * (width - len(row))
-            if row[0].startswith("#") or row == self.header:
+            if _NO_DATA.match(row[0]) or row == self.header:
                 continue
             lines.append(line)
             for column, append in appends:
                 append(row[column].strip())
         return lines, cells
 
+    def ends(self) -> "Table":
+        """The first and last rows alone, on their own lines: a quick look at a large table."""
+        lines = self.text.rstrip().split("\n")
+        middle = slice(self.header_line + 10, -10)
+        lines[middle] = [""] * len(lines[middle])
+        return replace(self, text="\n".join(lines))
+
 
 def read_table(path: Path, is_header: Callable[[list[str]], bool], is_units: Callable[[str], bool]) -> Table:
     """The header is the first row that `is_header`; a row of units below it becomes part of it."""
     text = _read_text(path)
+    if not text.strip():
+        raise InputError("the file is empty.")
     table = _with_header(text, is_header, is_units) or _without_header(text)
     if table is None:
         raise NotARecording(
@@ -122,23 +134,25 @@ def _with_header(
         data = next((at for at in range(found[0] + 1, len(rows)) if _is_data(rows[at][1])), len(rows))
         at = max(at for at in found if at < data)
         line, header = rows[at]
-        if separator == " " and header[0] == "#":  # as numpy.savetxt writes it
-            header = header[1:]
+        if separator == " ":  # "# t (s) v (km/h)" names two columns
+            header = re.findall(r"[^\s#]+(?: [(\[]\S+)?", " ".join(header))
         below = rows[at + 1][1] if at + 1 < len(rows) else []
-        if any(map(is_units, below)) and not _is_data(below):
-            line, units = rows[at + 1][0], below + [""] * len(header)
-            header = [
-                f"{name} [{unit.strip('[]()')}]" if unit else name
-                for name, unit in zip(header, units, strict=False)
-            ]
-        return Table(text, separator, [row for _, row in rows[:at]], header, line)
+        if any(cell == "-" or is_units(cell) for cell in below) and not _is_data(below):
+            line, header = rows[at + 1][0], _with_units(header, below, is_units)
+        if is_header(header):  # still, now that it has its units
+            return Table(text, separator, [row for _, row in rows[:at]], header, line)
     return None
+
+
+def _with_units(header: list[str], units: list[str], is_units: Callable[[str], bool]) -> list[str]:
+    pairs = zip(header, units + [""] * len(header), strict=False)
+    return [f"{name} [{unit.strip('[]()')}]" if is_units(unit) else name for name, unit in pairs]
 
 
 def _without_header(text: str) -> Table | None:
     """Two bare columns of numbers can only be time and speed."""
     for separator in SEPARATORS:
-        rows = [row for _, row in _head(text, separator) if not row[0].startswith("#")][:5]
+        rows = [row for _, row in _head(text, separator) if not _NO_DATA.match(row[0])][:5]
         if rows and all(len(row) == 2 and _is_data(row[:1]) and _is_data(row[1:]) for row in rows):
             return Table(text, separator, [], ["time", "speed"], 0)
     return None

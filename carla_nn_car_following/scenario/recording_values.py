@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from datetime import date
 from functools import lru_cache
 
@@ -14,6 +15,7 @@ _GROUPED = {
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
+_THOUSANDS_SPACE = re.compile(r"(?<=\d) (?=\d{3}\b)")
 _CLOCK = re.compile(
     r"(?:(?:(\d{4}[-/]\d\d?[-/]\d\d?)|\d\d?[-/.]\d\d?[-/.]\d{2,4}),?[T ] *)?"
     r"(?:(\d{1,2}):)?(\d{1,3}):([0-5]\d(?:[.,]\d{1,9})?) ?([AP]M)? ?(?:Z|UTC|([-+])(\d\d):?(\d\d)?)?",
@@ -24,6 +26,9 @@ _CLOCK = re.compile(
 def numbers(cells: list[str], separator: str) -> np.ndarray:
     """The column decides as a whole whether its commas are decimal marks or group thousands."""
     column = "".join(cells)
+    if not column.isascii() or " " in column:
+        cells = [_THOUSANDS_SPACE.sub("", unicodedata.normalize("NFKC", c)).replace("−", "-") for c in cells]
+        column = "".join(cells)
     if "," in column:
         if (separator == "," or "." in column) and _groups_thousands(",", cells):
             if "." not in column:  # "1,500" between commas may be either
@@ -43,7 +48,7 @@ def _groups_thousands(mark: str, cells: list[str]) -> bool:
 
 def _number(cell: str) -> float:
     try:
-        return float(cell.replace("−", "-"))
+        return float(cell)
     except ValueError:
         return math.nan
 
