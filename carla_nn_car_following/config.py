@@ -1,4 +1,4 @@
-"""Every parameter, declared once. Flags, YAML keys, ROS parameters and the reference page derive from here."""
+"""Every parameter, declared once. Flags, YAML keys, ROS parameters and the reference derive from here."""
 
 from __future__ import annotations
 

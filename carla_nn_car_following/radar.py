@@ -13,6 +13,12 @@ MOUNT_X, MOUNT_Z = 2.0, 1.2  # m ahead of the ego's middle, and above the road
 POINTS_PER_SECOND = 1500  # of each beam
 
 
+def mount_position(pitch: Array) -> tuple[Array, Array]:
+    """The radar's x and z in the level frame of `Observation.lane`."""
+    cos, sin = np.cos(pitch), np.sin(pitch)
+    return MOUNT_X * cos - MOUNT_Z * sin, MOUNT_X * sin + MOUNT_Z * cos
+
+
 @dataclass(frozen=True)
 class Beam:
     fov: float  # degrees, full width

@@ -37,4 +37,4 @@ def random_table(distribution: str, stream: int, width: int) -> NDArray[np.float
 
 def runs(table: NDArray[np.float32]) -> NDArray[np.float32]:
     """A view of a table whose row i is the run that starts at offset i."""
-    return np.lib.stride_tricks.sliding_window_view(table, len(table) - TABLE_LENGTH)
+    return np.lib.stride_tricks.sliding_window_view(table, table.shape[-1] - TABLE_LENGTH, axis=-1)

@@ -21,7 +21,7 @@ GRAVITY = 9.81  # m/s²
 
 @dataclass(frozen=True)
 class RadarFrame:
-    """One tick's returns in the sensor's frame, as (B, R) float32. Columns that are not `valid` are finite."""
+    """One tick's returns in the sensor's frame, as (B, R) float32; finite even where not `valid`."""
 
     depth: Array
     azimuth: Array  # positive left
@@ -54,7 +54,7 @@ class Observation:
 
 @dataclass(frozen=True)
 class Lead:
-    """The vehicle to follow, true or estimated. Where none is `present` the rest is finite but meaningless."""
+    """The vehicle to follow, true or estimated. Unless `present`, the rest is finite but meaningless."""
 
     present: Array
     gap: Array
@@ -113,3 +113,14 @@ class Goal:
 
     def desired_gap(self, speed: Array) -> Array:
         return self.d0 + self.headway * speed
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What a following law decides on."""
+
+    lead: Lead
+    speed: Array
+    accel: Array
+    goal: Goal
+    features: dict[str, Array]  # the radar's six features by name; empty when the radar is not in use

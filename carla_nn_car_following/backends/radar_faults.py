@@ -1,4 +1,4 @@
-"""What turns ideal returns into those of a real sensor: noise, losses, ghosts, latency and scripted faults."""
+"""Turns ideal returns into a real sensor's: noise, losses, ghosts, latency and scripted faults."""
 
 from __future__ import annotations
 
@@ -79,11 +79,12 @@ class RadarFaults:
         names = [field.name for field in fields(frame)]
         frame = RadarFrame(*(getattr(frame, name).copy() for name in names))
         for row, fault in (self._faults[index] for index in active):
-            if fault.type == "blackout":
-                frame.valid[row], frame.received[row] = False, False
+            if fault.type in ("blackout", "blind"):
+                frame.valid[row] = False
+                frame.received[row] &= fault.type == "blind"
             elif fault.type == "misaligned":
                 frame.azimuth[row] -= np.radians(fault.angle)
-            elif self._delivered:
+            elif fault.type == "frozen" and self._delivered:
                 for name in names:
                     getattr(frame, name)[row] = getattr(self._delivered, name)[row]
         return frame

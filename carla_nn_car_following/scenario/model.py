@@ -14,6 +14,9 @@ from ..signals import Array
 MAX_DISTANCE = MAX_DURATION * MAX_SPEED  # m
 MIN_RADIUS = 15.0  # m
 
+# No radar frames; empty frames; the same frame again; a turned radar; a set speed that is NaN.
+FAULTS = ("blackout", "blind", "frozen", "misaligned", "lost_set_speed")
+
 # Length, width and height in m. The car is CARLA's Audi A2.
 BODY_SIZES = {
     "car": (3.705, 1.789, 1.549),
@@ -126,9 +129,9 @@ class Actor:
 
 @dataclass(frozen=True)
 class Fault:
-    """A spell in which the radar misbehaves."""
+    """A spell in which an input misbehaves."""
 
-    type: str = declare(MISSING, "what goes wrong", choices=("blackout", "frozen", "misaligned"))
+    type: str = declare(MISSING, "what goes wrong", choices=FAULTS)
     at: float = declare(0.0, "when it starts", "s", (0, MAX_DURATION))
     over: float = declare(MAX_DURATION, "how long it lasts", "s", (0, MAX_DURATION))
     angle: float = declare(1.0, "misaligned: how far the radar is turned to the left", "°", (-20, 20))

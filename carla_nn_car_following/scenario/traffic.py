@@ -153,7 +153,7 @@ class Traffic:
         bodies.d = d
 
     def _following_accel(self, ego: Bodies) -> Array:
-        """The most that each vehicle may speed up, given the nearest one ahead in its way, the ego included."""
+        """The most that each vehicle may speed up, given the nearest one in its way, the ego included."""
         me = self.bodies
         rear = np.hstack([me.s - me.half_length, ego.s - EGO_LENGTH / 2])
         half_width = np.hstack([me.half_width, np.full_like(ego.s, EGO_WIDTH / 2)])

@@ -1,0 +1,1 @@
+"""Following laws, the way to the pedals, the supervisor and steering."""

@@ -1,0 +1,53 @@
+"""Pure pursuit of the lane, or of the lead's trail. Steering is not learned."""
+
+from __future__ import annotations
+
+from collections import deque
+
+import numpy as np
+
+from ..signals import Array, Observation, Truth
+from ..vehicle import MAX_STEER, WHEELBASE
+
+MIN_LOOK_AHEAD = 6.0  # m
+TRAIL_AGE = 1.2  # s
+_MIN_AHEAD = 3.0  # m: a crumb nearer than this is under the car
+_MAX_AHEAD = 40.0  # m: steering straight at a farther one would cut across bends
+
+
+def pursue(x: Array, y: Array, look_ahead: Array) -> Array:
+    """The steering, as a share of full lock, whose arc leads to a point in the car's frame."""
+    angle = np.arctan(2 * WHEELBASE * y / (np.hypot(x, y) * look_ahead))
+    return np.minimum(np.maximum(angle / MAX_STEER, -1.0), 1.0)
+
+
+def steer_along_lane(now: Observation) -> Array:
+    look_ahead = np.maximum(MIN_LOOK_AHEAD, 8.0 + 0.35 * now.speed)
+    x, y = now.lane[:, :10, 0], now.lane[:, :10, 1]
+    distance = np.sqrt(x * x + y * y)
+    beyond = np.minimum((distance[:, 1:] < look_ahead[:, None]).sum(axis=1) + 1, x.shape[1] - 1)
+    near, far = (np.arange(len(x)), beyond - 1), (np.arange(len(x)), beyond)
+    share = (look_ahead - distance[near]) / np.maximum(distance[far] - distance[near], 0.01)
+    return pursue(x[near] + share * (x[far] - x[near]), y[near] + share * (y[far] - y[near]), look_ahead)
+
+
+class Breadcrumbs:
+    """Aims at where the lead was a moment ago, so that the ego takes the lead's branch at a junction."""
+
+    def __init__(self, dt: float) -> None:
+        self._trail: deque[tuple[Array, Array, Array]] = deque(maxlen=round(TRAIL_AGE / dt) + 1)
+
+    def steer(self, now: Observation, truth: Truth) -> Array:
+        lead = np.arange(len(now.speed)), truth.lead_index
+        self._trail.append((truth.lead_index, truth.others.x[lead], truth.others.y[lead]))
+        whose, x, y = self._trail[0]
+        east, north = x - truth.ego.x, y - truth.ego.y
+        cos, sin = np.cos(truth.ego.yaw), np.sin(truth.ego.yaw)
+        ahead, left = east * cos + north * sin, north * cos - east * sin
+        usable = (
+            truth.lead.present & (whose == truth.lead_index) & (ahead > _MIN_AHEAD) & (ahead < _MAX_AHEAD)
+        )
+        usable &= len(self._trail) == self._trail.maxlen
+        ahead = np.maximum(ahead, _MIN_AHEAD)
+        towards_crumb = pursue(ahead, left, np.maximum(np.hypot(ahead, left), MIN_LOOK_AHEAD))
+        return np.where(usable, towards_crumb, steer_along_lane(now))

@@ -1,0 +1,98 @@
+"""The one loop: tick, sense, decide, apply. Every mode, suite and node drives this object."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .backends.opening import open_backend
+from .controllers import Controller
+from .driver import Decision, Driver
+from .scenario.case import Case
+from .signals import Array, Goal, Observation, Truth
+
+
+@dataclass(frozen=True)
+class Tick:
+    t: float
+    observation: Observation
+    truth: Truth
+    decision: Decision
+    goal: Goal
+    active: Array  # (B,) False once an episode has ended; its last tick, a collision too, is active
+
+
+class Episode:
+    """A batch of cases that share one `Case.setup`. Use it as a context manager, so that it is closed."""
+
+    def __init__(self, cases: Sequence[Case], controller: Controller, with_radar: bool = False) -> None:
+        """`with_radar` runs the radar and tracker even if the controller has no use for them."""
+        self.cases, self.controller = cases, controller
+        self.params = controller.adjusted(cases[0].params)
+        v_set, headway = np.array([(case.v_set, case.params.headway) for case in cases], dtype=float).T
+        self.goal = Goal(v_set, headway, self.params.d0)
+        self.ticks = 0
+        self._lengths = np.array([case.ticks for case in cases])
+        self._active = np.ones(len(cases), dtype=bool)
+        self._set_speed_faults = [
+            (row, fault)
+            for row, case in enumerate(cases)
+            for fault in case.scenario.faults
+            if fault.type == "lost_set_speed"
+        ]
+        self._driver = Driver(controller, self.params, self.goal, with_radar)
+        self.backend = open_backend(cases, with_radar or controller.uses_radar)
+
+    @property
+    def done(self) -> bool:
+        return not self._active.any()
+
+    def step(self) -> Tick:
+        t = round(self.ticks * self.params.dt, 9)
+        if self.ticks:
+            self.backend.tick()
+        observation, truth = self.backend.sense()
+        self._lose_set_speed(t)
+        decision = self._driver.decide(observation, truth)
+        self.backend.apply(decision.command)
+        tick = Tick(t, observation, truth, decision, self.goal, self._active)
+        self.ticks += 1
+        self._active = self._active & ~truth.collision & (self.ticks < self._lengths)
+        return tick
+
+    def __iter__(self) -> Iterator[Tick]:
+        while not self.done:
+            yield self.step()
+
+    def close(self) -> None:
+        self.backend.close()
+
+    def __enter__(self) -> Episode:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _lose_set_speed(self, t: float) -> None:
+        for row, _ in self._set_speed_faults:
+            self.goal.v_set[row] = self.cases[row].v_set
+        for row, fault in self._set_speed_faults:
+            if fault.at <= t < fault.at + fault.over:
+                self.goal.v_set[row] = np.nan
+
+
+class Pacer:
+    """Keeps a loop to the wall clock, and counts the ticks that came too late."""
+
+    def __init__(self, dt: float) -> None:
+        self.overruns = 0
+        self._dt, self._due = dt, time.monotonic() + dt
+
+    def wait(self) -> None:
+        spare = self._due - time.monotonic()
+        self.overruns += spare < 0
+        time.sleep(max(spare, 0.0))
+        self._due += self._dt - min(spare, 0.0)  # lost time is not made up

@@ -1,0 +1,1 @@
+"""From radar returns to a tracked lead and its six features."""
