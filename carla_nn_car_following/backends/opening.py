@@ -2,13 +2,47 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
+from functools import cache
 
 from ..scenario.case import Case
+from .carla_client import is_map_file, require_carla
+from .embedded.navigation import NavigatedBackend
 from .embedded.world import EmbeddedBackend
+from .geo import GeoReference
 from .protocol import Backend
+
+log = logging.getLogger(__name__)
 
 
 def open_backend(cases: Sequence[Case], with_radar: bool = True) -> Backend:
     """The cases must share one `Case.setup`; CARLA takes one at a time."""
-    return EmbeddedBackend(cases, with_radar)
+    params = cases[0].params
+    if params.uses_carla:
+        require_carla()
+        from .carla_client.backend import CarlaBackend
+
+        (case,) = cases
+        return CarlaBackend(case)
+
+    routes, origin = None, GeoReference()
+    if is_map_file(params.town):
+        require_carla()
+        from .carla_client.routes import routes_through
+        from .carla_client.towns import geo_reference, load_town_file
+
+        town = load_town_file(params.town)
+        routes, origin = routes_through(town, cases), geo_reference(town)
+    elif "town" in params.given:
+        _say_once(f"{params.town} needs CARLA (--host), or its .xodr file; the scenario's own road is used")
+    if "camera" in params.sensor_names:
+        _say_once("the embedded simulator has no camera; pictures need CARLA (--host)")
+    if {"gnss", "imu"} & set(params.sensor_names):
+        return NavigatedBackend(cases, with_radar, routes, origin)
+    return EmbeddedBackend(cases, with_radar, routes)
+
+
+@cache
+def _say_once(warning: str) -> None:
+    log.warning(warning)

@@ -1,0 +1,25 @@
+"""The CARLA backend. Its modules import `carla`: call `require_carla` before importing them."""
+
+import importlib
+import sys
+
+from ...errors import InputError
+
+__all__ = ["CARLA_VERSION", "is_map_file", "require_carla"]
+
+CARLA_VERSION = "0.9.16"
+
+
+def require_carla() -> None:
+    try:
+        importlib.import_module("carla")
+    except ImportError as error:
+        raise InputError(
+            f"this needs CARLA's Python client ({error}). Run: pip install carla=={CARLA_VERSION}. "
+            f"It exists for Python 3.10 to 3.12 on x86-64 Linux and Windows; "
+            f"this is Python {sys.version.split()[0]}."
+        ) from error
+
+
+def is_map_file(town: str) -> bool:
+    return town.lower().endswith(".xodr")

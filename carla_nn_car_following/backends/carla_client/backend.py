@@ -1,0 +1,132 @@
+"""One episode in CARLA, as a batch of one."""
+
+import logging
+import math
+import sys
+
+import carla
+import numpy as np
+
+from ...errors import InputError, SimulatorError
+from ...scenario.case import Case
+from ...scenario.road import Roads
+from ...signals import Command, Observation, Poses, Truth
+from ...vehicle import MAX_STEER
+from ..radar_faults import RadarFaults
+from ..truth import own_lane_centre, touching, true_lead
+from . import axes
+from .fleet import columns
+from .session import Session
+from .staging import set_stage
+
+__all__ = ["CarlaBackend"]
+
+log = logging.getLogger(__name__)
+
+SETUP_PATIENCE = 5  # time-outs; a real server loads meshes and shaders at their first use
+CHASE_VIEW = 9.0, 4.5, -0.25  # m behind, m above, rad of pitch
+
+
+class CarlaBackend:
+    name = "carla"
+
+    def __init__(self, case: Case) -> None:
+        params = self._params = case.params
+        if "camera" in params.sensor_names and not params.rendering:
+            raise InputError("a camera sees nothing under --no-rendering. Drop one of the two.")
+        self._faults = RadarFaults([case])
+        self._commands: list[object] = []
+        session = self._session = Session(params)
+        try:
+            session.take_over(params.town, params.rendering)
+            with session.patient(SETUP_PATIENCE):
+                self._stage = set_stage(session, case)
+            self._spectator = session.world.get_spectator()
+            self._snapshot = session.world.get_snapshot()
+        except BaseException:
+            session.__exit__(*sys.exc_info())
+            raise
+        self.roads = Roads([self._stage.route.line])
+        self.camera_applied = self._stage.rig.camera_applied
+        self._contacts_seen = self._snapshot.frame - 1
+        self._stage.fleet.read(self._snapshot)
+        self._velocities_before = self._stage.fleet.motion.velocity
+
+    def sense(self) -> tuple[Observation, Truth]:
+        fleet = self._stage.fleet
+        with self._session.explaining():
+            radar, sensors = self._stage.rig.read(self._snapshot.frame)
+        motion, ego, others = (
+            fleet.motion,
+            columns(fleet.bodies, slice(1)),
+            columns(fleet.bodies, slice(1, None)),
+        )
+        x, y, z, yaw = vars(fleet.poses).values()
+        ego_pose = Poses(x[:, 0], y[:, 0], fleet.road_height[:1], yaw[:, 0])
+        observation = Observation(
+            self._faults.apply(radar),
+            speed=np.maximum(motion.speed[:1], 0.0),
+            accel=(motion.acceleration * motion.forward).sum(axis=1)[:1],
+            pitch=motion.pitch[:1],
+            yaw_rate=motion.yaw_rate[:1],
+            lane=self.roads.view(ego.s[:, 0], ego_pose).lane(own_lane_centre(ego)),
+            sensors=sensors,
+        )
+        impact_speed = self._impact_speed(touching(ego, others)[0])
+        truth = Truth(
+            *true_lead(ego, others),
+            collision=np.array([impact_speed is not None]),
+            impact_speed=np.array([impact_speed or 0.0]),
+            ego=ego_pose,
+            others=Poses(x[:, 1:], y[:, 1:], z[:, 1:], yaw[:, 1:]),
+            sizes=others.size,
+        )
+        return observation, truth
+
+    def apply(self, command: Command) -> None:
+        stage = self._stage
+        speed = stage.fleet.motion.speed[0]
+        control = stage.wheels.control(command.pedal.item(), command.steer.item() * MAX_STEER, speed)
+        self._commands = [carla.command.ApplyVehicleControl(stage.ego.id, control)]
+
+    def tick(self) -> None:
+        session, fleet = self._session, self._stage.fleet
+        commands = self._commands + self._stage.scripts.advance(fleet)
+        with session.explaining():
+            if self._params.follow:
+                self._spectator.set_transform(_chase_view(fleet.motion))
+            session.send(commands)
+            self._snapshot = session.tick()
+        self._velocities_before = fleet.motion.velocity
+        fleet.read(self._snapshot)
+        if not fleet.motion.alive[0]:
+            raise SimulatorError(
+                f"another client of {session.address} removed the ego. Stop it and run again."
+            )
+
+    def close(self) -> None:
+        self._session.close()
+        missed = self._stage.rig.missed
+        if missed:
+            log.info("sensor frames that never came: %s", ", ".join(f"{n} of {k}" for k, n in missed.items()))
+            missed.clear()
+
+    def _impact_speed(self, touched: np.ndarray) -> float | None:
+        """The speed at which two bodies met, from the tick before the impact. None if none have.
+
+        The collision sensor knows of scenery, but may report a tick late; touching boxes never do.
+        """
+        velocities, ids = self._velocities_before, self._stage.fleet.ids
+        if touched.any():
+            return float(np.linalg.norm(velocities[0] - velocities[1 + touched.argmax()]))
+        contact = self._stage.rig.contacts.latest()
+        if contact is None or contact.frame <= self._contacts_seen:
+            return None
+        other = velocities[ids.index(contact.other_actor.id)] if contact.other_actor.id in ids else 0.0
+        return float(np.linalg.norm(velocities[0] - other))
+
+
+def _chase_view(motion: axes.Motion) -> carla.Transform:
+    behind, above, pitch = CHASE_VIEW
+    (x, y, z), yaw = motion.position[0], motion.yaw[0]
+    return axes.transform(x - behind * math.cos(yaw), y - behind * math.sin(yaw), z + above, yaw, pitch)

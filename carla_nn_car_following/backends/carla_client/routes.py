@@ -1,0 +1,197 @@
+"""Where in a town a scenario can be played: a start, and a lane that is long and gentle enough."""
+
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import carla
+import numpy as np
+
+from ...errors import InputError
+from ...scenario.case import Case
+from ...scenario.road import LANE_STATIONS, CentreLine, Roads
+from ...scenario.traffic import Bodies, Traffic
+from ...signals import LANE_WIDTH, Array
+from . import axes
+from .towns import starting_points
+
+__all__ = ["Needs", "Route", "has_lane", "needs_of", "routes_for", "routes_through", "trace"]
+
+log = logging.getLogger(__name__)
+
+MAX_ROUTE = 200_000  # m
+JUDGED = 2_000  # m of each candidate that are compared; only the chosen ones are traced in full
+BEHIND = 40  # m kept behind the hindmost vehicle
+FORK_VIEW = 30  # m that are looked down each branch of a fork
+BEND_WINDOW = 10  # m over which curvature is measured, so that a kink between two roads is no bend
+MAX_LATERAL_ACCEL = 6.0  # m/s² on a dry road; neither the ACC nor the scripts slow for bends
+LANE_SAMPLING = 5.0  # m
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a scenario asks of a road, in m from the ego's start."""
+
+    behind: float
+    ahead: float
+    speed: float  # the highest of any vehicle
+    lanes: Array  # (N, 3) rows of s, lane and direction (1 ours, -1 oncoming, 0 either) beside the ego's
+
+
+@dataclass(frozen=True)
+class Route:
+    spawn_index: int
+    line: CentreLine
+    calm_length: float  # m before the first bend that is too tight for the scenario's speed; inf if none is
+
+    def announce(self, town: carla.Map, needs: Needs) -> None:
+        log.info("%s, spawn point %d", town.name.rsplit("/", 1)[-1], self.spawn_index)
+        if self.calm_length < math.inf:
+            log.warning(
+                "every free route in this town has a bend too tight for %.1f m/s; on the best it comes after "
+                "%.0f m. Use a shorter --duration, or a town with a motorway such as Town04.",
+                needs.speed,
+                self.calm_length,
+            )
+
+
+def needs_of(case: Case) -> Needs:
+    """Rehearse the scripts, coarsely, with an ego that holds its speed."""
+    scenario = case.scenario
+    dt = max(0.2, scenario.duration / 1000)
+    traffic, used = Traffic([scenario], dt), slice(len(scenario.vehicles))
+    zero = np.zeros((1, 1))
+    rows = []
+    for tick in range(math.ceil(scenario.duration / dt) + 1):
+        bodies = traffic.bodies
+        rows.append(np.column_stack([bodies.s[0, used], bodies.d[0, used], bodies.speed[0, used]]))
+        speed = zero + scenario.ego.speed
+        traffic.step(Bodies(speed * tick * dt, zero, zero, speed, zero, np.ones((1, 1, 3))))
+    s, d, speed = np.concatenate(rows).T
+
+    ego_speed = max(scenario.ego.speed, case.v_set)
+    ahead = s.max(initial=ego_speed * scenario.duration) + BEHIND
+    if ahead > MAX_ROUTE:
+        raise InputError(
+            f"the drive needs over {MAX_ROUTE // 1000} km of road, the limit in a town. Shorten it."
+        )
+    lane = np.clip(np.rint(d / LANE_WIDTH), -1, 1)
+    beside = np.column_stack([np.rint(s / LANE_SAMPLING) * LANE_SAMPLING, lane, np.sign(speed)])[lane != 0]
+    top_speed = np.abs(speed).max(initial=ego_speed)
+    return Needs(BEHIND - s.min(initial=0.0), ahead, top_speed, np.unique(beside, axis=0))
+
+
+def routes_for(town: carla.Map, needs: Needs, first: int, friction: float) -> Iterator[Route]:
+    """Suitable routes from spawn point `first` on, then those with a tight bend, the latest bend first.
+
+    It raises InputError when there is no other left.
+    """
+    starts, name = starting_points(town), town.name.rsplit("/", 1)[-1]
+    if first >= len(starts):
+        raise InputError(
+            f"{name} has spawn points 0 to {len(starts) - 1}, so spawn_index {first} is not one."
+        )
+    judged = min(needs.ahead, JUDGED)
+    tight, long_enough, offered = [], False, 0
+
+    def in_full(index: int, calm_length: float) -> Iterator[Route]:
+        nonlocal long_enough, offered
+        line = trace(town, starts[index], needs.behind, needs.ahead + LANE_STATIONS[-1])
+        if line.start + len(line.points) > needs.ahead:
+            long_enough = True
+            if all(has_lane(town, Roads([line]), *place) for place in needs.lanes):
+                offered += 1
+                yield Route(index, line, calm_length)
+
+    for index in np.roll(np.arange(len(starts)), -first).tolist():
+        line = trace(town, starts[index], 0, judged + 1)
+        if len(line.points) > judged:
+            calm_length = _calm_length(line, needs.speed, friction)
+            if calm_length == math.inf:
+                yield from in_full(index, calm_length)
+            else:
+                tight.append((index, calm_length))
+    for index, calm_length in sorted(tight, key=lambda candidate: -candidate[1]):
+        yield from in_full(index, calm_length)
+
+    if offered:
+        raise InputError(
+            f"all {offered} suitable starts in {name} are blocked. Clear the town, or choose another."
+        )
+    if not long_enough:
+        raise InputError(
+            f"{name} has no lane that runs {needs.ahead:.0f} m. Shorten --duration or change --town."
+        )
+    sides = " and ".join(side for lane, side in ((1, "left"), (-1, "right")) if lane in needs.lanes[:, 1])
+    raise InputError(
+        f"{name} has no road with the lane to the {sides} that this scenario uses. Try Town04 or Town06."
+    )
+
+
+def routes_through(town: carla.Map, cases: Sequence[Case]) -> list[CentreLine]:
+    """For the embedded simulator: the route that CARLA would take for each case."""
+    lines: dict[object, CentreLine] = {}
+    keys = []
+    for case in cases:
+        params, vehicles = case.params, case.scenario.vehicles
+        # Background cars come last, and need no lane of the map's.
+        scripted = replace(case.scenario, vehicles=vehicles[: len(vehicles) - params.traffic])
+        keys.append(key := (scripted.ego, scripted.vehicles, scripted.duration))
+        if key not in lines:
+            needs = needs_of(Case(scripted, params))
+            route = next(routes_for(town, needs, params.spawn_index, params.friction))
+            route.announce(town, needs)
+            lines[key] = route.line
+    return [lines[key] for key in keys]
+
+
+def has_lane(town: carla.Map, roads: Roads, s: float, lane: float, direction: float) -> bool:
+    pose, _, _ = roads.locate(np.array([[s]]), np.array([[lane * LANE_WIDTH]]))
+    x, y = pose.x.item(), pose.y.item()
+    nearest = town.get_waypoint(axes.location(x, y, pose.z.item()))
+    lane_x, lane_y, _, heading = axes.place_of(nearest.transform)
+    runs_with_us = direction * math.cos(heading - pose.yaw.item()) >= 0
+    return nearest.is_junction or (math.hypot(lane_x - x, lane_y - y) < 1.0 and runs_with_us)
+
+
+def trace(town: carla.Map, start: carla.Transform, behind: float, ahead: float) -> CentreLine:
+    """The lane through `start`, taking the straightest branch at each fork, as far as asked or as it goes."""
+    origin = town.get_waypoint(start.location)
+    back = _walk(origin, "previous", behind)[:0:-1]
+    places = np.array([*back, *_walk(origin, "next", ahead)])
+    places[:, 3] = np.unwrap(places[:, 3])
+    # Waypoints are a metre apart on the road's reference line, not in the lane, so they are resampled.
+    s = np.append(0.0, np.cumsum(np.hypot(*np.diff(places[:, :2], axis=0).T)))
+    s -= s[len(back)]
+    metres = np.arange(math.ceil(s[0]), math.floor(s[-1]) + 1)
+    return CentreLine(np.column_stack([np.interp(metres, s, column) for column in places.T]), int(metres[0]))
+
+
+def _walk(waypoint: carla.Waypoint, way: str, length: float) -> list[tuple[float, float, float, float]]:
+    places, walked, steps = [axes.place_of(waypoint.transform)], 0.0, 0
+    while walked < length and steps < 2 * length and (branches := getattr(waypoint, way)(1.0)):
+        waypoint = min(branches, key=lambda b: _turning(b, way)) if len(branches) > 1 else branches[0]
+        places.append(axes.place_of(waypoint.transform))
+        walked, steps = walked + math.dist(places[-1][:2], places[-2][:2]), steps + 1
+    return places
+
+
+def _turning(waypoint: carla.Waypoint, way: str) -> float:
+    """Degrees turned, either way, down a branch; inf for a dead end."""
+    turned = 0.0
+    for _ in range(FORK_VIEW // 3):
+        yaw = waypoint.transform.rotation.yaw
+        branches = getattr(waypoint, way)(3.0)
+        if not branches:
+            return math.inf
+        turns = [abs(math.remainder(branch.transform.rotation.yaw - yaw, 360)) for branch in branches]
+        waypoint, turned = branches[turns.index(min(turns))], turned + min(turns)
+    return turned
+
+
+def _calm_length(line: CentreLine, speed: float, friction: float) -> float:
+    heading = line.points[:, 3]
+    curvature = np.abs(heading[BEND_WINDOW:] - heading[:-BEND_WINDOW]) / BEND_WINDOW
+    too_tight = np.flatnonzero(curvature * speed**2 > MAX_LATERAL_ACCEL * friction)
+    return float(too_tight[0]) if len(too_tight) else math.inf

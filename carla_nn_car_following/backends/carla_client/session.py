@@ -1,0 +1,262 @@
+"""A connection to a CARLA server that owns the clock for a while, and then leaves the world as it was."""
+
+import atexit
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import carla
+
+from ...config import Params
+from ...errors import InputError, SimulatorError, unknown
+from . import is_map_file
+from .interrupts import Interrupts
+from .towns import load_town_file
+
+log = logging.getLogger(__name__)
+
+ROLE = "carla_acc"  # the role_name by which our actors are known, after a crash too
+PROBE_TIMEOUT = 1.0  # s; asks whether a silent server is gone for good
+LOADING_PATIENCE = 30  # time-outs; a town loads slowly the first time
+SUBSTEP, MAX_SUBSTEPS = 0.01, 16  # s and count: CARLA's limits for sound physics
+
+
+class Session:
+    """Use as a context manager: inside it, the client's RuntimeErrors become SimulatorErrors."""
+
+    def __init__(self, params: Params) -> None:
+        host, port = params.host or "127.0.0.1", params.port
+        self.dt, self._timeout = params.dt, params.timeout
+        self.address = f"{host}:{port}"
+        self._streaming_port = port + 1
+        self._undo: list[Callable[[], object]] = []
+        self._actors: dict[int, carla.Actor] = {}  # a sensor's callbacks end when its object is dropped
+        self._found: carla.WorldSettings | None = None
+        self._closed = self._silent = False
+        try:
+            self.client = carla.Client(host, port)
+            self.client.set_timeout(self._timeout)
+            self.version = self.client.get_server_version()
+        except RuntimeError as error:
+            raise SimulatorError(
+                f"no CARLA server answers at {self.address}. Start CARLA, check --host and --port, and open "
+                f"TCP ports {port} and {port + 1} in its firewall (docs/carla-setup.md). "
+                "Without --host, the embedded simulator runs."
+            ) from error
+        if self.version != self.client.get_client_version():
+            log.warning(
+                "the server is CARLA %s, the client %s: if calls fail, use the same version on both sides",
+                self.version,
+                self.client.get_client_version(),
+            )
+        self.interrupts = Interrupts()
+        atexit.register(self.close)
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if isinstance(error, RuntimeError):
+                raise self._explain(error) from error
+        finally:
+            self.close()
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            raise self._explain(error) from error
+
+    @contextmanager
+    def patient(self, time_outs: float) -> Iterator[None]:
+        self.client.set_timeout(time_outs * self._timeout)
+        try:
+            yield
+        finally:
+            self.client.set_timeout(self._timeout)
+
+    def take_over(self, town: str | None, rendering: bool) -> None:
+        """Make the world synchronous, in `town` (None keeps the present one)."""
+        dt = self.dt
+        if dt > SUBSTEP * MAX_SUBSTEPS:
+            raise InputError(
+                f"dt = {dt:g} s is more than CARLA's physics can cover ({MAX_SUBSTEPS} substeps of "
+                f"{SUBSTEP} s). Use a dt of at most {SUBSTEP * MAX_SUBSTEPS:g}."
+            )
+        self.world = self._join()
+        found = self.world.get_settings()
+        if found.synchronous_mode:
+            self._refuse_if_in_use()
+        self.map = self.world.get_map()
+        load = self._loader(town) if town else None
+
+        settings = self.world.get_settings()
+        settings.synchronous_mode, settings.fixed_delta_seconds = True, dt
+        settings.substepping, settings.max_substep_delta_time = True, SUBSTEP
+        settings.max_substeps, settings.no_rendering_mode = MAX_SUBSTEPS, not rendering
+        self._found = found
+        self.world.apply_settings(settings)
+        self.tick()  # a client sees no actors in a synchronous world until it has ticked
+        leftovers = self._our_actors()
+        if found.synchronous_mode or leftovers:
+            log.warning("an earlier run did not clean up: removing its %d actors", len(leftovers))
+            found.no_rendering_mode = found.no_rendering_mode and not leftovers
+            self.destroy(leftovers)
+        if load:
+            log.info("loading %s ...", town)
+            with self.patient(LOADING_PATIENCE), self.interrupts.held():
+                self.world = load()
+                self.map = self.world.get_map()
+        self.library = self.world.get_blueprint_library()
+
+    def on_close(self, undo: Callable[[], object]) -> None:
+        """Register a step of the clean-up. The last one registered runs first, all before the actors go."""
+        self._undo.append(undo)
+
+    def blueprint(self, name: str, attributes: Mapping[str, object] | None = None) -> carla.ActorBlueprint:
+        try:
+            blueprint = self.library.find(name)
+        except IndexError:
+            raise SimulatorError(f"CARLA {self.version} has no '{name}'. Use CARLA 0.9.16.") from None
+        for key, value in {"role_name": ROLE, **(attributes or {})}.items():
+            blueprint.set_attribute(key, str(value))
+        return blueprint
+
+    def spawn(
+        self, blueprint: carla.ActorBlueprint, pose: carla.Transform, parent: carla.Actor | None = None
+    ) -> carla.Actor | None:
+        """The new actor, or None if something is in the way."""
+        with self.interrupts.held():
+            try:
+                actor = self.world.spawn_actor(blueprint, pose, attach_to=parent)
+            except RuntimeError as error:
+                if "collision" in str(error):
+                    return None
+                raise
+            self._actors[actor.id] = actor
+        return actor
+
+    def send(self, commands: Sequence[object]) -> None:
+        """Unlike the actors' own setters, a batch is sure to take effect before the next tick."""
+        for response in self.client.apply_batch_sync(list(commands)):
+            if response.has_error():
+                raise SimulatorError(
+                    f"CARLA at {self.address} refused a command ({response.error}). "
+                    "Check that no other client removes actors or loads a town."
+                )
+
+    def tick(self, count: int = 1) -> carla.WorldSnapshot:
+        for _ in range(count):
+            self.world.tick()
+        return self.world.get_snapshot()
+
+    def destroy(self, actors: Sequence[carla.Actor]) -> None:
+        """Brake the vehicles, stop the sensors, then remove sensors before vehicles."""
+        sensors = [actor for actor in actors if isinstance(actor, carla.Sensor)]
+        vehicles = [actor for actor in actors if not isinstance(actor, carla.Sensor)]
+        with self.interrupts.held():
+            self._stop_listening(sensors)
+            brake = carla.VehicleControl(brake=1.0)
+            self.client.apply_batch_sync(
+                [carla.command.ApplyVehicleControl(vehicle.id, brake) for vehicle in vehicles]
+                + [carla.command.DestroyActor(actor.id) for actor in sensors + vehicles]
+            )
+            for actor in actors:
+                self._actors.pop(actor.id, None)
+
+    def close(self) -> None:
+        """Safe to call twice, and never raises for the server's sake."""
+        if self._closed:
+            return
+        try:
+            with self.interrupts.held():
+                self._closed = True
+                atexit.unregister(self.close)
+                self._clean_up()
+        finally:
+            self.interrupts.release()
+
+    def _clean_up(self) -> None:
+        actors = list(self._actors.values())
+        self._stop_listening(actors)
+        if self._silent and not self._answers():
+            return
+        for step in [*reversed(self._undo), lambda: self.destroy(actors), self._free_the_clock]:
+            try:
+                step()
+            except RuntimeError as error:
+                log.warning("the clean-up failed (%s). The next run will finish it.", error)
+                if not self._answers():
+                    return
+
+    def _answers(self) -> bool:
+        self.client.set_timeout(PROBE_TIMEOUT)
+        try:
+            self.client.get_server_version()
+        except RuntimeError:
+            return False
+        self.client.set_timeout(self._timeout)
+        return True
+
+    def _free_the_clock(self) -> None:
+        if self._found is not None:
+            self._found.synchronous_mode, self._found.fixed_delta_seconds = False, None
+            self.world.apply_settings(self._found)
+
+    @staticmethod
+    def _stop_listening(actors: Sequence[carla.Actor]) -> None:
+        for actor in actors:
+            if isinstance(actor, carla.Sensor) and actor.is_listening():
+                actor.stop()
+
+    def _explain(self, error: RuntimeError) -> SimulatorError:
+        if "time-out" not in str(error):
+            return SimulatorError(f"CARLA at {self.address} failed: {error}. Restart it and run again.")
+        self._silent = True
+        return SimulatorError(f"CARLA at {self.address} stopped answering. Restart it and run again.")
+
+    def _join(self) -> carla.World:
+        try:
+            return self.client.get_world()
+        except RuntimeError as error:
+            raise SimulatorError(
+                f"CARLA answers at {self.address}, but its world state does not arrive. Wait until it has "
+                f"started, and open TCP port {self._streaming_port} in its firewall too."
+            ) from error
+
+    def _refuse_if_in_use(self) -> None:
+        """A synchronous world that advances belongs to a living client; one that stands still does not."""
+        frame = self.world.get_snapshot().frame
+        time.sleep(1.0)
+        if self.world.get_snapshot().frame != frame:
+            raise SimulatorError(
+                f"another client is ticking CARLA at {self.address}, and only one may. Stop it, or wait."
+            )
+
+    def _our_actors(self) -> list[carla.Actor]:
+        """With traffic the ego has to be called 'hero', so it is known by our sensors on it."""
+        ours = {a.id: a for a in self.world.get_actors() if a.attributes.get("role_name") == ROLE}
+        parents = {actor.parent.id: actor.parent for actor in ours.values() if actor.parent is not None}
+        return list({**ours, **parents}.values())
+
+    def _loader(self, town: str) -> Callable[[], carla.World] | None:
+        """What loads the town, or None if it is there already."""
+        if is_map_file(town):
+            text = load_town_file(town).to_opendrive()
+            if text.split() == self.map.to_opendrive().split():
+                return None
+            return lambda: self.client.generate_opendrive_world(text, reset_settings=False)
+        wanted = _bare(town).lower()
+        if wanted == _bare(self.map.name).lower():
+            return None
+        names = {_bare(path).lower(): _bare(path) for path in self.client.get_available_maps()}
+        if wanted not in names:
+            raise unknown("town", town, sorted(names.values()))
+        return lambda: self.client.load_world(names[wanted], reset_settings=False)
+
+
+def _bare(map_path: str) -> str:
+    return map_path.rsplit("/", 1)[-1]

@@ -1,0 +1,64 @@
+"""A stand-in CARLA server on 127.0.0.1: `python test/carla_standin --port 2000 [--map FILE.xodr]`.
+
+The unmodified `carla` client talks to it. It has the embedded simulator's physics and CARLA's awkward habits.
+"""
+
+import argparse
+import contextlib
+import sys
+import threading
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(1, str(HERE.parents[1]))
+
+import wire  # noqa: E402
+from calls import Calls  # noqa: E402
+from world import Habits, World  # noqa: E402
+
+FREE_RUNNING_STEP = 0.02  # s
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(prog="carla_standin", description=__doc__)
+    add = parser.add_argument
+    add("--port", type=int, default=2000, help="this and the next; 0 takes any free pair")
+    add("--map", type=Path, default=HERE / "Oval.xodr", help="the town to start in, named after its file")
+    add("--version", default="0.9.16", help="the version to report")
+    add("--late", type=int, default=Habits.late, help="every Nth sensor frame arrives after the tick")
+    add("--empty", type=int, default=Habits.empty, help="every Nth radar frame has no returns")
+    add("--missing", type=int, default=Habits.missing, help="every Nth sensor frame is lost; 0 for none")
+    add("--occupied", type=int, nargs="*", default=Habits.occupied, help="spawn points that refuse a car")
+    add("--wedged", type=int, nargs="*", default=Habits.wedged, help="spawn points that a car cannot leave")
+    arguments = parser.parse_args()
+    if not arguments.map.is_file():
+        parser.error(f"no such file: {arguments.map}")
+    return arguments
+
+
+def main():
+    arguments = parse_arguments()
+    towns = sorted((HERE.parents[2] / "shared" / "data" / "maps").glob("*.xodr"))
+    maps = {path.stem: path for path in [*towns, HERE / "Oval.xodr", arguments.map]}
+    try:
+        calls_socket, streams_socket = wire.listen_on_two_ports(arguments.port)
+    except OSError as error:
+        sys.exit(f"cannot listen on port {arguments.port} and the next: {error.strerror}")
+
+    habits = Habits(arguments.late, arguments.empty, arguments.missing, arguments.occupied, arguments.wedged)
+    world, lock = World(wire.Streams(streams_socket), habits), threading.Lock()
+    calls = Calls(world, maps, arguments.version)
+    calls.load_new_episode(arguments.map.stem, reset_settings=True, layers=0)
+    wire.serve(calls_socket, lambda connection: wire.answer_calls(connection, calls, lock))
+    print(f"ready on {wire.LOOPBACK}:{calls_socket.getsockname()[1]}", flush=True)
+
+    while True:
+        time.sleep(FREE_RUNNING_STEP)
+        with lock:
+            if not world.synchronous:
+                world.step(FREE_RUNNING_STEP)
+
+
+with contextlib.suppress(KeyboardInterrupt):
+    main()

@@ -1,0 +1,65 @@
+"""The ground that the stand-in's rays hit: a raster of road heights, with a rail along every edge."""
+
+import numpy as np
+
+CELL = 0.5  # m
+VERGE = 1.5  # m of level ground beside a lane
+RAIL_WIDTH, RAIL_HEIGHT = 1.0, 0.75  # m
+HEADROOM = 2.0  # m; a surface farther above a point is a bridge over it
+
+
+class Terrain:
+    """In CARLA's axes. Two layers, because roads cross on bridges."""
+
+    def __init__(self, carla_map):
+        rows = []
+        for waypoint in carla_map.generate_waypoints(1.0):
+            place, ahead = waypoint.transform.location, waypoint.transform.get_forward_vector()
+            rows.append([place.x, place.y, place.z, ahead.x, ahead.y, ahead.z, waypoint.lane_width / 2])
+        lanes = np.array(rows)
+        self.lane_edges = np.concatenate([self._strip(lanes, [0], [side]) for side in (-1, 1)])
+        self._origin = lanes[:, :2].min(axis=0) - 10
+        self._shape = ((lanes[:, :2].max(axis=0) + 10 - self._origin) / CELL).astype(int)
+        self._low = np.full(self._shape.prod(), np.inf, dtype=np.float32)
+        self._high = -self._low
+
+        along = np.arange(-0.7, 0.71, 0.35)
+        self._stamp(self._strip(lanes, along, np.linspace(-1, 1, 20), VERGE))
+        rails = self._strip(lanes, along, [-1, -0.92, -0.84, 0.84, 0.92, 1], VERGE + RAIL_WIDTH)
+        self._stamp(rails[np.isinf(self._low[self._cells(rails)])] + [0, 0, RAIL_HEIGHT])
+        self._low[np.isinf(self._low)] = -np.inf
+
+    def distances(self, origin, directions, reach):
+        """How far each ray travels to the ground; inf if it meets none."""
+        steps = np.arange(0, reach.max() + CELL, CELL)
+        points = origin + directions[:, None, :] * steps[:, None]
+        above = points[..., 2] - self._surface(points, origin[2])
+        first, rays = (above <= 0).argmax(axis=1), np.arange(len(directions))
+        return np.where(above[rays, first] <= 0, steps[first], np.inf)
+
+    def stands_out(self, points):
+        """Whether a rail rises around any of these points at road level."""
+        return (self._surface(points, points[:, 2]) > points[:, 2] + 0.7 * RAIL_HEIGHT).any()
+
+    def _surface(self, points, seen_from):
+        cells = self._cells(points)
+        high = self._high[cells]
+        return np.where(high < seen_from + HEADROOM, high, self._low[cells])
+
+    @staticmethod
+    def _strip(lanes, along, across, margin=0.0):
+        """Points around each waypoint: `along` in m, `across` in shares of the half width plus margin."""
+        place, ahead, half_width = lanes[:, None, None, :3], lanes[:, None, None, 3:6], lanes[:, 6]
+        right = ahead[..., [1, 0, 2]] * [-1, 1, 0] * (half_width + margin)[:, None, None, None]
+        return (place + ahead * np.array(along)[:, None, None] + right * np.array(across)[:, None]).reshape(
+            -1, 3
+        )
+
+    def _stamp(self, points):
+        cells, heights = self._cells(points), points[:, 2].astype(np.float32)
+        np.minimum.at(self._low, cells, heights)
+        np.maximum.at(self._high, cells, heights)
+
+    def _cells(self, points):
+        index = ((points[..., :2] - self._origin) / CELL).astype(int)
+        return np.ravel_multi_index((index[..., 0], index[..., 1]), self._shape, mode="clip")

@@ -1,0 +1,124 @@
+"""The stand-in's world: its map, its actors and one step of its clock."""
+
+import itertools
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import carla
+import catalogue
+import numpy as np
+import sensors
+import wire
+from actors import Actor, Vehicle
+from terrain import Terrain
+
+from carla_nn_car_following.backends.carla_client.towns import starting_points
+
+DEFAULT_SETTINGS = [False, False, [False], True, 0.01, 10, 0.0, True, 3000.0, 2000.0, True]
+DEFAULT_WEATHER = [10.0, 0.0, 0.0, 5.0, 160.0, 20.0, 2.0, 0.75, 0.1, 0.0, 1.0, 0.03, 0.0331, 0.0]
+SPAWN_HEIGHT = 0.3  # m above the road
+MAP_CHANGED = 1
+
+
+@dataclass(frozen=True)
+class Habits:
+    late: int = 11  # periods, in frames
+    empty: int = 211
+    missing: int = 499
+    occupied: Sequence[int] = (0,)  # spawn points
+    wedged: Sequence[int] = (1,)
+
+
+class World:
+    def __init__(self, streams, habits):
+        self.streams, self.habits = streams, habits
+        self.settings = DEFAULT_SETTINGS
+        self.episode = self.frame = 0
+        self.tyre_friction = {}
+        self._ids = itertools.count(wire.EPISODE_STREAM + 1)  # a sensor's id is also its stream's
+
+    def load(self, name, opendrive):
+        self.name, self.opendrive, self.map = name, opendrive, carla.Map(name, opendrive)
+        self.terrain = Terrain(self.map)
+        self.spawn_points = [
+            [[p.location.x, p.location.y, p.location.z + SPAWN_HEIGHT], [0.0, p.rotation.yaw, 0.0]]
+            for p in starting_points(self.map)
+        ]
+        self.episode += 1
+        self.clock, self.weather, self._flags = 0.0, DEFAULT_WEATHER, MAP_CHANGED
+        self.spectator = Actor(next(self._ids), [0, "spectator", []], [[0, 0, 50], [0, 0, 0]])
+        self.actors = {self.spectator.id: self.spectator}
+
+    @property
+    def synchronous(self):
+        return self.settings[0]
+
+    @property
+    def renders(self):
+        return not self.settings[1]
+
+    def vehicles(self):
+        return [actor for actor in self.actors.values() if isinstance(actor, Vehicle)]
+
+    def find(self, actor):
+        if actor not in self.actors:
+            raise wire.Refused(f"unable to find actor {actor}: not found")
+        return self.actors[actor]
+
+    def spawn(self, description, transform, parent=None):
+        name = description[1]
+        if name in catalogue.VEHICLES:
+            actor = Vehicle(next(self._ids), description, transform)
+            actor.tyre_friction = self.tyre_friction.get(name, catalogue.TYRE_FRICTION)
+            actor.wedged = self._is_at(actor, self.habits.wedged)
+            if (
+                actor.position[2] < actor.ground(self.map)[0] + 0.01
+                or self._is_at(actor, self.habits.occupied)
+                or any(actor.touches(other) for other in self.vehicles())
+            ):
+                raise wire.Refused("Spawn failed because of collision at spawn position")
+        else:
+            actor = sensors.TYPES[name](next(self._ids), description, transform, parent)
+            actor.token = self.streams.token(actor.id)
+        self.actors[actor.id] = actor
+        return actor
+
+    def step(self, variable_step=0.05):
+        dt = wire.optional(self.settings[2]) or variable_step
+        self.frame += 1
+        self.clock += dt
+        for vehicle in self.vehicles():
+            vehicle.move(self.map, dt)
+        self.contacts = [
+            pair for pair in itertools.combinations(self.vehicles(), 2) if Vehicle.touches(*pair)
+        ]
+        for one, other in self.contacts:
+            one.speed = other.speed = min(one.speed, other.speed)
+        measuring = [actor for actor in self.actors.values() if isinstance(actor, sensors.Sensor)]
+        for sensor in measuring:
+            sensor.follow_parent()
+
+        state = wire.STATE_HEAD.pack(self.episode, time.time(), dt, 0, 0, 0, self._flags)
+        state += b"".join(actor.state() for actor in self.actors.values())
+        self.streams.publish(wire.EPISODE_STREAM, wire.EPISODE_STATE, self.frame, self.clock, [0] * 6, state)
+        self._flags = 0
+        for sensor in measuring:
+            self._publish(sensor, dt)
+
+    def is_every(self, period):
+        return period > 0 and self.frame % period == 0
+
+    def _publish(self, sensor, dt):
+        if self.is_every(self.habits.missing) and sensor.kind != wire.COLLISION:
+            return
+        payload = sensor.measure(self, dt) if self.streams.has_subscriber(sensor.id) else None
+        if payload is not None:
+            delay = 0.005 * self.is_every(self.habits.late)
+            self.streams.publish(
+                sensor.id, sensor.kind, self.frame, self.clock, sensor.pose(), payload, delay
+            )
+
+    def _is_at(self, vehicle, indices):
+        places = [self.spawn_points[index][0] for index in indices if index < len(self.spawn_points)]
+        return any(np.linalg.norm(vehicle.position - place) < 1.0 for place in places)
