@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 from .config import Params
 from .control import idm
@@ -45,7 +46,12 @@ class Controller:
             ("control", self.control, pedal_settings),
         ):
             if net and (found := net.differences(settings(params))):
-                log.warning("the %s net was trained for %s.", role, "; ".join(found))
+                _warn_once(f"the {role} net was trained for {'; '.join(found)}.")
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,15 @@ def _find(name: str, params: Params) -> tuple[Controller, bool]:
         return Controller(key, ClassicACC), False
     if key == "idm":
         return Controller(key, _make_idm, min_d0=idm.MIN_D0), False
+    if key == "mpc":
+        from .control import mpc  # only here: it needs an extra
+
+        return Controller(key, mpc.MPC, min_d0=mpc.MIN_D0), False
+    if ".py:" in key or key.endswith(".py"):
+        from .control import custom
+
+        maker = custom.load_law(name)
+        return Controller(maker.name, maker), maker.on_radar
     raise unknown("controller", name, BUILT_IN)
 
 

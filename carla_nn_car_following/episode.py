@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from .controllers import Controller
 from .driver import Decision, Driver
 from .scenario.case import Case
 from .signals import Array, Goal, Observation, Truth
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,15 @@ class Episode:
         return tick
 
     def __iter__(self) -> Iterator[Tick]:
+        """Every tick to the end, in real time where the parameters ask for that."""
+        params = self.params
+        pacer = Pacer(params.dt) if not params.fast and (params.realtime or params.uses_carla) else None
         while not self.done:
             yield self.step()
+            if pacer:
+                pacer.wait()
+        if pacer and pacer.overruns:
+            log.warning("%d of %d ticks overran their %g s.", pacer.overruns, self.ticks, params.dt)
 
     def close(self) -> None:
         self.backend.close()

@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import yaml
 
 from .errors import InputError
@@ -129,6 +128,8 @@ def _check_yaml_size(content: bytes) -> None:
 
 def write_npz(path: Path, kind: str, arrays: Mapping[str, Any], meta: Mapping[str, Any]) -> None:
     """Store arrays with a format version and a JSON description."""
+    import numpy as np  # not at the top: --help must be quick, and BLAS reads its settings on import
+
     description = json.dumps({"kind": kind, **meta})
     with replacing(path) as scratch:
         np.savez_compressed(scratch, format_version=NPZ_VERSION, meta=description, **arrays)
@@ -136,6 +137,8 @@ def write_npz(path: Path, kind: str, arrays: Mapping[str, Any], meta: Mapping[st
 
 def read_npz(path: Path, kind: str, remedy: str) -> tuple[dict[str, Any], dict[str, Any]]:
     """The arrays and the description that `write_npz` stored."""
+    import numpy as np
+
     if not path.is_file():
         raise InputError(f"there is no {kind} at {path}. {remedy}")
     try:

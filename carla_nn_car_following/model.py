@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ import numpy as np
 
 from .config import Params
 from .errors import InputError
-from .files import read_npz, write_npz
+from .files import read_npz, replacing, write_npz
 from .nn_numpy import MLP
 from .signals import Array
 
@@ -24,7 +26,7 @@ _ARRAYS = (
     "output_low",
     "output_high",
     "mean",
-    "whiten",
+    "scale",
     "output_mean",
     "output_scale",
     "skip",
@@ -34,7 +36,7 @@ _REMEDY = "Make one with --mode train, or give another --models-dir."
 
 @dataclass
 class Model:
-    """outputs = mlp((x - mean) @ whiten) * output_scale + output_mean + x @ skip, with x clipped to low..high."""
+    """mlp((x - mean) / scale) * output_scale + output_mean + x @ skip, with x clipped to low..high."""
 
     mlp: MLP
     inputs: tuple[str, ...]
@@ -44,7 +46,7 @@ class Model:
     output_low: Array  # the range of the labels; outputs are not clipped to it
     output_high: Array
     mean: Array
-    whiten: Array  # (inputs, inputs): standardises them
+    scale: Array
     output_mean: Array
     output_scale: Array
     skip: Array  # (inputs, outputs), fixed
@@ -53,7 +55,7 @@ class Model:
     def __call__(self, x: Array) -> Array:
         """(N, outputs) from (N, inputs)."""
         x = np.minimum(np.maximum(x, self.low), self.high)
-        return self.mlp((x - self.mean) @ self.whiten) * self.output_scale + self.output_mean + x @ self.skip
+        return self.mlp((x - self.mean) / self.scale) * self.output_scale + self.output_mean + x @ self.skip
 
     def columns(self, values: Mapping[str, Any]) -> Array:
         """The inputs in their order, from values by name."""
@@ -101,6 +103,17 @@ class Model:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise InputError(f"{path} is a damaged model: {cause}. {_REMEDY}") from error
         return model
+
+
+def save_models(nets: Mapping[Path, Model]) -> list[Path]:
+    """Write all of them or none, keeping each old one as *.previous.npz. Gives the paths replaced."""
+    replaced = [path for path in nets if path.exists()]
+    with ExitStack() as together:
+        for path, net in nets.items():
+            net.save(together.enter_context(replacing(path)))
+        for path in replaced:
+            shutil.copyfile(path, together.enter_context(replacing(path.with_suffix(".previous.npz"))))
+    return replaced
 
 
 def radar_settings(params: Params) -> dict[str, Any]:

@@ -24,10 +24,10 @@ CONTROL_INPUTS = ("gap", "v_rel", "v_ego", "a_lead", "a_ego", "headway")  # a ne
 
 
 def find_model(models_dir: str | Path, name: str) -> Path:
-    """The default folder falls back to the shipped models; one that the user chose never does."""
+    """Where the default folder does not exist, the shipped one stands in; for no other does it."""
     path = Path(models_dir) / name
     is_default = Path(models_dir) == Path(Params.models_dir)
-    return shipped("models") / name if is_default and not path.exists() else path
+    return shipped("models") / name if is_default and not path.parent.exists() else path
 
 
 def load_perception(models_dir: str | Path) -> Model:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from ..config import MAX_SPEED, Params
 from ..signals import GAP_OFFSET
 from .model import BODY_SIZES, Actor, Ego, Scenario, SpeedProfile
+
+BATCH_SIZE = 256  # episodes: enough to spread the cost of a NumPy call, few enough for the cache
 
 # Background cars: time gap in s, and the span of their speeds as shares of the ego's.
 _TRAFFIC_STYLES = {"calm": (1.8, 0.8, 1.05), "aggressive": (0.8, 0.9, 1.35)}
@@ -78,3 +81,19 @@ def _background_cars(params: Params, ego_speed: float, scripted: list[Actor]) ->
             speed = min(flow * rng.uniform(slowest, fastest), MAX_SPEED)
             cars.append(Actor(next_free[lane], speed, lane=lane, keeps_distance=True, time_gap=time_gap))
     return cars
+
+
+def batches(cases: Sequence[Case]) -> list[list[int]]:
+    """Indices of cases that can run together: of one setup and, so that few idle, of like length."""
+    found: list[list[int]] = []
+    filling: dict[Params, list[int]] = {}
+    for index in sorted(range(len(cases)), key=lambda index: -cases[index].ticks):
+        case, setup = cases[index], cases[index].setup
+        batch = filling.get(setup, [])
+        # A small batch costs hardly more than one case, so it takes in short ones too.
+        wasteful = len(batch) >= BATCH_SIZE // 8 and case.ticks < cases[batch[0]].ticks / 2
+        if not batch or wasteful or len(batch) >= (1 if setup.uses_carla else BATCH_SIZE):
+            batch = filling[setup] = []
+            found.append(batch)
+        batch.append(index)
+    return found

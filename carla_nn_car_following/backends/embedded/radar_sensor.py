@@ -88,7 +88,7 @@ class RadarSensor:
         return t
 
     def _hit_boxes(self, rays: Rays, t: Array, car: Carrier, boxes: Boxes) -> tuple[Array, Array, Array]:
-        """Shorten `t` in place. For each ray: the recess and radial velocity of the box that it hit, if any."""
+        """Shorten `t` in place. For each ray: the recess and radial velocity of the box that it hit."""
         cos, sin = np.cos(car.pose.yaw)[:, None], np.sin(car.pose.yaw)[:, None]
         mount_x, mount_z = mount_position(car.pitch[:, None])
         east, north = boxes.poses.x - car.pose.x[:, None], boxes.poses.y - car.pose.y[:, None]

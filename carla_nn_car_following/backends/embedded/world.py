@@ -24,19 +24,17 @@ OVERHEAD_SIZES = {"bridge": (10.0, 30.0, 1.5), "sign": (0.3, 5.0, 2.0)}  # m alo
 
 
 class EmbeddedBackend:
-    """The cases must share one `Case.setup`. A `route` replaces the roads of their scenarios."""
+    """The cases must share one `Case.setup`. `routes` replace the roads of their scenarios."""
 
     name = "embedded"
 
     def __init__(
-        self, cases: Sequence[Case], with_radar: bool = True, route: CentreLine | None = None
+        self, cases: Sequence[Case], with_radar: bool = True, routes: Sequence[CentreLine] | None = None
     ) -> None:
         params, scenarios, count = cases[0].params, [case.scenario for case in cases], len(cases)
         needed = max(scenario.duration for scenario in scenarios) * MAX_SPEED + 2000
-        lines = {
-            road: route or centre_line(road, needed) for road in {scenario.road for scenario in scenarios}
-        }
-        self.roads = Roads([lines[scenario.road] for scenario in scenarios])
+        lines = {road: centre_line(road, needed) for road in {scenario.road for scenario in scenarios}}
+        self.roads = Roads(routes or [lines[scenario.road] for scenario in scenarios])
         self._dt, self._ticks = params.dt, 0
         self._traffic = Traffic(scenarios, params.dt)
         self._plant = Plant(params, count)

@@ -1,0 +1,56 @@
+"""The entry point: runs a mode, and turns whatever ends it into a message and an exit status."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+
+from ..errors import AccError
+from . import output
+from .options import MODES
+from .parser import parse
+
+__all__ = ["main"]
+
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # Our matrices are tiny: BLAS threads would only spin. This must come before NumPy is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.basicConfig(format="%(levelname)s: %(message)s", force=True)
+    logging.getLogger("carla_nn_car_following").setLevel(logging.INFO)
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return _run(sys.argv[1:] if arguments is None else arguments)
+    except AccError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_status
+    except BrokenPipeError:  # as after `| head`; the last flush must not fail again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return INTERRUPTED
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return AccError.exit_status
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return INTERRUPTED
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+
+
+def _run(arguments: Sequence[str]) -> int:
+    params, options = parse(arguments)
+    mode = importlib.import_module(f".{MODES[options.mode][0]}", __package__)
+    output.document.clear()
+    with redirect_stdout(sys.stderr if options.json else sys.stdout):
+        status = int(mode.run(params, options))
+    if options.json:
+        print(json.dumps(output.document, allow_nan=False))
+    return status

@@ -1,0 +1,55 @@
+"""--mode train."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..config import Params
+from ..errors import InputError
+from ..files import prepare_folder, write_csv
+from ..report.plots import plot_losses
+from ..scenario.format import load_scenarios
+from ..training.dagger import LOG_COLUMNS, Training
+from ..training.dataset import Dataset, find_datasets
+from ..training.samples import labels_fit
+from ..training.teachers import TEACHERS
+from . import output
+from .options import Options
+from .selection import select_executor
+
+
+def run(params: Params, options: Options) -> int:
+    teacher, data_dir, models_dir = TEACHERS[options.teacher], Path(params.data_dir), Path(params.models_dir)
+    hard_cases = load_scenarios(options.hard_cases) if options.hard_cases else []
+    if hard_cases and not options.rounds:
+        raise InputError("--hard-cases are driven in the DAgger rounds. Give --rounds 1 or more.")
+    datasets = []
+    for path in find_datasets(data_dir):
+        datasets.append(data := Dataset.load(path))
+        note = "" if labels_fit(data, teacher, params) else "; relabelled for this teacher and these gains"
+        print(
+            f"{path}: {len(data):,} frames, {len(data.scenarios)} episodes, {data.provenance.get('backend')}{note}"
+        )
+    if not datasets:
+        raise InputError(f"{data_dir} holds no dataset_*.npz. Record one with --mode collect.")
+    if sum(len(data.scenarios) for data in datasets) == 1:
+        print("with one episode only, its last fifth is held out; collect more --seeds for an honest figure")
+    for folder in (models_dir, data_dir, Path(options.out)):
+        prepare_folder(folder)
+
+    executor = select_executor(params, options)
+    training = Training(params, teacher, options.rounds, options.episodes, hard_cases, executor).run(datasets)
+    print(
+        f"left out of the perception fit, of {training.frames:,} frames (of the control fit, only the first):"
+    )
+    for why, count in training.left_out.items():
+        print(f"  {count:>8,}  {why}")
+    for path in training.save(models_dir):
+        print(f"replaced {path}; the earlier one is {path.with_suffix('.previous.npz').name}")
+    print(f"the nets are in {models_dir}")
+    write_csv(output.announce(data_dir / "training_log.csv"), LOG_COLUMNS, training.log)
+    plot_losses(output.announce(Path(options.out) / "training_loss.png"), training.log)
+    output.document.update(
+        validation_rmse=training.validation[-1], frames=training.frames, left_out=training.left_out
+    )
+    return 0

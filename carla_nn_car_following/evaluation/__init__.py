@@ -1,0 +1,1 @@
+"""Metrics, suites, proof and the search for failures."""

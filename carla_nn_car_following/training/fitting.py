@@ -1,0 +1,109 @@
+"""Fits one net to one table of inputs and targets."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from tqdm import trange
+
+from ..errors import InputError
+from ..model import Model
+from ..nn_numpy import MLP, Adam
+from ..signals import Array
+
+MIN_STEPS_IN_EPOCH = 50  # a small dataset is passed over several times, or it would hardly be learnt
+
+
+@dataclass(frozen=True)
+class Samples:
+    inputs: Array
+    targets: Array
+    weights: Array  # (N,) in the loss
+    held_out: Array  # (N,) for validation
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a net looks like."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    hidden: Sequence[int] = (24, 16)
+    l2: float = 1e-8
+    skip: Array | None = None
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    learning_rate: float  # falls to zero along a half cosine
+    batch: int
+
+
+def fit(
+    shape: Shape, samples: Samples, schedule: Schedule, rng: np.random.Generator, provenance: dict[str, Any]
+) -> tuple[Model, list[tuple[float, float]]]:
+    """The model, and each epoch's training and validation loss in standardised units."""
+    training = ~samples.held_out
+    model = _untrained(shape, samples.inputs[training], samples.targets[training], rng, provenance)
+    clipped = np.clip(samples.inputs, model.low, model.high)
+    x = ((clipped - model.mean) / model.scale).astype(np.float32)
+    y = ((samples.targets - clipped @ model.skip - model.output_mean) / model.output_scale).astype(np.float32)
+    weights = (samples.weights / samples.weights[training].mean()).astype(np.float32)[:, None]
+    held_x, held_y, held_weights = x[samples.held_out], y[samples.held_out], weights[samples.held_out]
+    table = np.hstack([x, y, weights])[training]
+
+    mlp = _as_type(model.mlp, np.float32)  # twice as fast to train
+    adam, history = Adam(mlp.parameters), []
+    batch = min(schedule.batch, len(table))
+    steps = max(len(table) // batch, MIN_STEPS_IN_EPOCH)
+    for epoch in trange(
+        schedule.epochs, desc=f"fitting {shape.outputs[0]}", leave=False, delay=1.0, disable=None
+    ):
+        shuffled = table[np.resize(rng.permutation(len(table)), steps * batch)].reshape(steps, batch, -1)
+        rates = (
+            schedule.learning_rate
+            * (1 + np.cos(np.pi * (epoch + np.arange(steps) / steps) / schedule.epochs))
+            / 2
+        )
+        total = 0.0
+        for rows, rate in zip(shuffled, rates, strict=True):
+            loss, gradients = mlp.loss_and_gradients(
+                rows[:, : x.shape[1]], rows[:, x.shape[1] : -1], shape.l2, rows[:, -1:]
+            )
+            adam.step(gradients, rate)
+            total += loss
+        if not np.isfinite(total):
+            raise InputError("training diverged. Give a lower --lr.")
+        history.append((total / steps, float(np.mean(held_weights * (mlp(held_x) - held_y) ** 2))))
+    model.mlp = _as_type(mlp, np.float64)
+    return model, history
+
+
+def _untrained(
+    shape: Shape, x: Array, y: Array, rng: np.random.Generator, provenance: dict[str, Any]
+) -> Model:
+    skip = np.zeros((x.shape[1], y.shape[1])) if shape.skip is None else shape.skip
+    residual = y - x @ skip
+    return Model(
+        MLP.random([x.shape[1], *shape.hidden, y.shape[1]], rng),
+        shape.inputs,
+        shape.outputs,
+        low=x.min(axis=0),
+        high=x.max(axis=0),
+        output_low=y.min(axis=0),
+        output_high=y.max(axis=0),
+        mean=x.mean(axis=0),
+        scale=np.maximum(x.std(axis=0), 1e-3),
+        output_mean=residual.mean(axis=0),
+        output_scale=np.maximum(residual.std(axis=0), 1e-3),
+        skip=skip,
+        provenance=provenance,
+    )
+
+
+def _as_type(mlp: MLP, dtype: type) -> MLP:
+    return MLP([weight.astype(dtype) for weight in mlp.weights], [bias.astype(dtype) for bias in mlp.biases])

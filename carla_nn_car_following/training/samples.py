@@ -1,0 +1,116 @@
+"""Turns frames into the two nets' training tables, and accounts for every frame left out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..config import Params
+from ..errors import InputError
+from ..nn_controller import LEAD_OUTPUTS, PEDAL_OUTPUTS
+from ..perception.tracks import FEATURES
+from ..signals import Array
+from .dataset import FEATURE_COLUMNS, STATE_COLUMNS, Dataset, label_settings
+from .fitting import Samples, Shape
+from .teachers import Teacher
+
+HELD_OUT_SHARE = 0.2  # of episodes
+RANGE_TO_GAP = 3.6  # m: gap minus radar range behind the standard lead
+OTHER_OBJECT = 5.0  # m or m/s between track and true lead, beyond which they are not the same thing
+MIN_FRAMES = 20
+
+_SKIP = np.zeros((len(FEATURES), 2))
+_SKIP[FEATURES.index("d_radar"), 0], _SKIP[FEATURES.index("closing_rate"), 1] = 1.0, -1.0
+PERCEPTION = Shape(FEATURES, LEAD_OUTPUTS, l2=1e-4, skip=_SKIP)
+
+
+@dataclass(frozen=True)
+class Frames:
+    """A dataset with the teacher's labels and its split."""
+
+    data: Dataset
+    labels: Array
+    held_out: Array
+
+    def table(self, columns: Mapping[str, str], names: tuple[str, ...]) -> Array:
+        return np.column_stack([self.data[columns[name]] for name in names]).astype(float)
+
+
+def labels_fit(data: Dataset, teacher: Teacher, params: Params) -> bool:
+    """Whether the stored labels are what this teacher would give."""
+    same = all(data.provenance.get(key) == value for key, value in label_settings(params).items())
+    return same and teacher.shape.outputs == PEDAL_OUTPUTS
+
+
+def label(data: Dataset, teacher: Teacher, params: Params) -> Array:
+    if labels_fit(data, teacher, params):
+        return np.column_stack([data["label_throttle"], data["label_brake"]]).astype(float)
+    labels, present = np.zeros((len(data), len(teacher.shape.outputs))), data["lead_present"]
+    states = {name: data[STATE_COLUMNS[name]][present].astype(float) for name in teacher.shape.inputs}
+    labels[present] = teacher.labels(params, states)
+    return labels
+
+
+def split_by_episode(data: Dataset, rng: np.random.Generator) -> Array:
+    """Neighbouring frames are near copies, so whole episodes are held out. A lone one gives its last fifth."""
+    episodes = np.unique(data["episode"][data["lead_present"]])
+    if len(episodes) < 2:
+        return np.arange(len(data)) >= (1 - HELD_OUT_SHARE) * len(data)
+    return np.isin(
+        data["episode"], rng.permutation(episodes)[: max(1, round(HELD_OUT_SHARE * len(episodes)))]
+    )
+
+
+def left_out(data: Dataset) -> dict[str, Array]:
+    """Why a frame cannot teach the perception net. The control net loses only those with no lead."""
+    present, tracked = data["lead_present"], data["lead_tracked"]
+    apart = np.maximum(
+        np.abs(data["gap_true"] - data["radar_d"] - RANGE_TO_GAP),
+        np.abs(data["v_rel_true"] + data["radar_closing"]),
+    )
+    return {
+        "no lead": ~present,
+        "lead not tracked (out of range or view, or not yet confirmed)": present & ~tracked,
+        "the track is of another object than the lead": present & tracked & (apart > OTHER_OBJECT),
+    }
+
+
+def perception_samples(frames: Frames) -> Samples:
+    usable = ~np.any(list(left_out(frames.data).values()), axis=0)
+    inputs, targets = frames.table(FEATURE_COLUMNS, FEATURES), frames.table(STATE_COLUMNS, LEAD_OUTPUTS)
+    return _checked(Samples(inputs[usable], targets[usable], np.ones(usable.sum()), frames.held_out[usable]))
+
+
+def control_samples(frames: Frames, teacher: Teacher, coverage: tuple[Array, Array] | None) -> Samples:
+    present = frames.data["lead_present"]
+    inputs, targets = frames.table(STATE_COLUMNS, teacher.shape.inputs)[present], frames.labels[present]
+    held_out = frames.held_out[present]
+    if coverage:
+        low, high = np.array([teacher.ranges[name] for name in teacher.shape.inputs]).T
+        inside = ((inputs >= low) & (inputs <= high)).all(axis=1)
+        inputs, targets = np.vstack([inputs[inside], coverage[0]]), np.vstack([targets[inside], coverage[1]])
+        held_out = np.append(held_out[inside], np.zeros(len(coverage[0]), dtype=bool))
+    # At rest the car has under a metre to spare, so errors at a crawl weigh more.
+    weights = 1 + 4 * np.exp(-inputs[:, teacher.shape.inputs.index("v_ego")] / 1.5)
+    return _checked(Samples(inputs, targets, weights, held_out))
+
+
+def coverage_samples(
+    teacher: Teacher, params: Params, count: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """States from all over the range, labelled, so that the net is also right where no drive went."""
+    low, high = np.array([teacher.ranges[name] for name in teacher.shape.inputs]).T
+    # Drawn from a wider box and clipped, so that its faces and corners are covered too.
+    inputs = np.clip(low + (high - low) * rng.uniform(-0.05, 1.05, (count, len(low))), low, high)
+    return inputs, teacher.labels(params, dict(zip(teacher.shape.inputs, inputs.T, strict=True)))
+
+
+def _checked(samples: Samples) -> Samples:
+    if (~samples.held_out).sum() < MIN_FRAMES or not samples.held_out.any():
+        raise InputError(
+            f"only {len(samples.inputs)} frames show a tracked lead, too few to train and validate on. "
+            "Collect more, in a scenario with a lead."
+        )
+    return samples

@@ -1,0 +1,48 @@
+"""Who supplies a control net's labels, and what that net looks like."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..config import Params
+from ..control.law import Law
+from ..control.reference_acc import ClassicACC
+from ..nn_controller import PEDAL_OUTPUTS
+from ..signals import Array, Goal, Lead, Situation
+from .fitting import Shape
+
+# The states in which the teacher is asked even though no drive reached them: the net's trained range.
+STATE_RANGES = {"gap": (0.0, 220.0), "v_rel": (-50.0, 25.0), "v_ego": (0.0, 52.0)}
+
+
+@dataclass(frozen=True)
+class Teacher:
+    name: str
+    student: str  # the controller that the trained net drives as
+    file: str  # within the models folder
+    make_law: Callable[[Params], Law]
+    shape: Shape
+    ranges: Mapping[str, tuple[float, float]]  # of each input
+
+    def labels(self, params: Params, states: Mapping[str, Array]) -> Array:
+        """(N, outputs) for N true states, by the names of a control net's inputs."""
+        speed = states["v_ego"]
+        zero = np.zeros_like(speed)
+        lead = Lead(zero == 0, states["gap"], states["v_rel"], states.get("a_lead", zero))
+        headway = states["headway"] if "headway" in self.shape.inputs else zero + params.headway
+        situation = Situation(
+            lead, speed, states.get("a_ego", zero), Goal(zero + np.inf, headway, params.d0), {}
+        )
+        law = self.make_law(params)
+        proposal = law.propose(situation)[:, None]
+        return np.maximum(proposal * [1, -1], 0.0) if law.output == "pedal" else proposal
+
+
+TEACHERS = {
+    "classic": Teacher(
+        "classic", "nn", "control.npz", ClassicACC, Shape(tuple(STATE_RANGES), PEDAL_OUTPUTS), STATE_RANGES
+    ),
+}
