@@ -54,6 +54,7 @@ class Params:
     traffic: int = _drive(0, "background cars", "", (0, 50))
     traffic_style: str = _drive("calm", "how background cars drive", choices=("calm", "aggressive"))
     friction: float = _drive(1.0, "tyre grip, as a share of a dry road's", "", (0.1, 1))
+    out: str = _drive("out", "folder for plots and other output")
     realtime: bool = _drive(False, "keep real time on the embedded simulator")
     fast: bool = _drive(False, "do not keep real time in CARLA or the ROS node")
 

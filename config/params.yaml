@@ -15,6 +15,7 @@
     traffic: 0                  # background cars
     traffic_style: calm         # how background cars drive
     friction: 1.0               # tyre grip, as a share of a dry road's
+    out: out                    # folder for plots and other output
     realtime: false             # keep real time on the embedded simulator
     fast: false                 # do not keep real time in CARLA or the ROS node
 

@@ -31,7 +31,7 @@ def run(params: Params, options: Options) -> int:
     if others or options.suite:
         raise InputError("a list of controllers, or a --suite, needs --mode eval.")
     cases = select_cases(params, options, controller)
-    for folder in (Path(options.out), *([Path(options.trace).parent] if options.trace else [])):
+    for folder in (Path(params.out), *([Path(options.trace).parent] if options.trace else [])):
         prepare_folder(folder)
     runs = [
         _drive_one(case, controller, options, label)
@@ -72,7 +72,7 @@ def _save(
     if options.trace:
         write_trace(output.announce(output.labelled(Path(options.trace), label)), trace)
     name = output.run_name(controller.name, case, label)
-    plot_run(output.announce(Path(options.out) / f"{name}.png"), trace, title)
+    plot_run(output.announce(Path(case.params.out) / f"{name}.png"), trace, title)
 
 
 class _Commentary:

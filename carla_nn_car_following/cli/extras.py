@@ -25,6 +25,6 @@ def open_extras(
 
             dashcam = Dashcam()
             observers.append(dashcam.add)
-            path = Path(options.out) / f"{output.run_name(controller.name, case, label)}_dashcam.gif"
+            path = Path(case.params.out) / f"{output.run_name(controller.name, case, label)}_dashcam.gif"
             stack.callback(lambda: dashcam.save(path) and print(f"wrote {path}"))
         yield observers

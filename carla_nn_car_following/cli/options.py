@@ -35,7 +35,6 @@ _train = partial(declare, group="collect and train")
 class Options:
     mode: str = _any("scene", "what to do", choices=tuple(MODES))
     params: str = _any("", "a parameter file such as config/params.yaml")
-    out: str = _any("out", "folder for plots and other output")
     json: bool = _any(False, "print one JSON document, and all else to standard error")
 
     trace: str = _output("", "write a row for each tick to this CSV file")

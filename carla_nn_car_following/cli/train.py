@@ -34,7 +34,7 @@ def run(params: Params, options: Options) -> int:
         raise InputError(f"{data_dir} holds no dataset_*.npz. Record one with --mode collect.")
     if sum(len(data.scenarios) for data in datasets) == 1:
         print("with one episode only, its last fifth is held out; collect more --seeds for an honest figure")
-    for folder in (models_dir, data_dir, Path(options.out)):
+    for folder in (models_dir, data_dir, Path(params.out)):
         prepare_folder(folder)
 
     executor = select_executor(params, options)
@@ -48,7 +48,7 @@ def run(params: Params, options: Options) -> int:
         print(f"replaced {path}; the earlier one is {path.with_suffix('.previous.npz').name}")
     print(f"the nets are in {models_dir}")
     write_csv(output.announce(data_dir / "training_log.csv"), LOG_COLUMNS, training.log)
-    plot_losses(output.announce(Path(options.out) / "training_loss.png"), training.log)
+    plot_losses(output.announce(Path(params.out) / "training_loss.png"), training.log)
     output.document.update(
         validation_rmse=training.validation[-1], frames=training.frames, left_out=training.left_out
     )
