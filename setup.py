@@ -2,15 +2,24 @@ from setuptools import find_packages, setup
 
 PACKAGE = "carla_nn_car_following"
 
+# CARLA has wheels for these platforms only, and no source release.
+HAS_CARLA = (
+    "python_version < '3.13' and (sys_platform == 'linux' and platform_machine == 'x86_64'"
+    " or sys_platform == 'win32' and platform_machine == 'AMD64')"
+)
+
 EXTRAS = {
-    "carla": ["carla==0.9.16"],
+    "carla": [f"carla==0.9.16; {HAS_CARLA}"],
+    "bag": ["rosbags>=0.11"],
+    "gym": ["gymnasium>=1.0"],
+    "onnx": ["onnx", "onnxruntime"],
+    "dask": ["distributed"],
     "test": ["pytest", "hypothesis", "msgpack"],
     "lint": ["ruff", "mypy", "import-linter", "types-PyYAML", "types-tqdm"],
 }
 
 setup(
-    name=PACKAGE,
-    version="0.1.0",
+    name=PACKAGE,  # setup.cfg takes the version from the package
     description="An adaptive cruise control made of two small NumPy networks, for CARLA and ROS 2",
     license="MIT",
     python_requires=">=3.10",
@@ -18,8 +27,9 @@ setup(
     packages=[*find_packages(include=[PACKAGE, f"{PACKAGE}.*"]), f"{PACKAGE}.models"],
     package_dir={f"{PACKAGE}.models": "models"},
     package_data={
-        f"{PACKAGE}.scenario": ["standard/*.yaml"],
-        f"{PACKAGE}.models": ["perception.npz", "control.npz"],
+        "": ["*.yaml", "*/*.yaml"],
+        f"{PACKAGE}.report": ["templates/*"],
+        f"{PACKAGE}.models": ["perception.npz", "control.npz", "mpc/control.npz"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
