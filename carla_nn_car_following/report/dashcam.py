@@ -20,6 +20,7 @@ __all__ = ["Dashcam"]
 FRAME_TIME = 0.1  # s
 MAX_FRAMES = 600  # a longer drive becomes a time-lapse
 SCREEN = Camera(width=768, height=384)  # the same view, smaller
+FAST_OCTREE = 2  # Pillow's name for it moved between the releases that we support
 RETURN_COLOUR, LEAD_COLOUR = (0, 255, 255), (255, 230, 0)
 
 
@@ -40,16 +41,18 @@ class Dashcam:
 
     def save(self, path: Path) -> bool:
         """Whether there was anything to write."""
-        frames = (Image.open(frame).quantize(method=Image.FASTOCTREE) for frame in self._frames)
+        frames = (Image.open(frame).quantize(method=FAST_OCTREE) for frame in self._frames)
         if first := next(frames, None):
             with replacing(path) as scratch:
-                first.save(scratch, "GIF", save_all=True, append_images=frames, duration=1000 * FRAME_TIME, loop=0)
+                first.save(
+                    scratch, "GIF", save_all=True, append_images=frames, duration=1000 * FRAME_TIME, loop=0
+                )
         return first is not None
 
 
 def annotated(tick: Tick) -> Image.Image:
     now, tracks, command = tick.observation, tick.decision.tracks, tick.decision.command
-    image = Image.fromarray(now.sensors["camera"][0]).resize((SCREEN.width, SCREEN.height), Image.BILINEAR)
+    image = Image.fromarray(now.sensors["camera"][0]).resize((SCREEN.width, SCREEN.height))
     draw = ImageDraw.Draw(image)
     if radar := now.radar:
         points = _from_radar(radar.depth, radar.azimuth, radar.altitude)[radar.valid]

@@ -70,7 +70,7 @@ class Vehicle(Actor):
         super().__init__(actor_id, description, transform)
         *size, self._wheelbase = catalogue.VEHICLES[self.type]
         self.size = np.array(size)
-        self.speed, self.has_physics, self.wedged = 0.0, True, False
+        self.speed, self.has_physics, self.wedged, self.on_rail = 0.0, True, False, False
         self.tyre_friction = catalogue.TYRE_FRICTION
         self._falling, self._gearbox_asleep = 0.0, GEARBOX_WAKES
         self._actuator, self._actuator_step = None, None

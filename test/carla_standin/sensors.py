@@ -134,7 +134,7 @@ class Collision(Sensor):
 
     def measure(self, world, dt):
         hit = [two if one is self.parent else one for one, two in world.contacts if self.parent in (one, two)]
-        if world.terrain.stands_out(self.parent.corners()):
+        if self.parent.on_rail:
             hit.append(self.RAIL)
         return pack([self.parent.record(), hit[0].record(), [0.0, 0.0, 0.0]]) if hit else None
 

@@ -90,6 +90,8 @@ class World:
         self.clock += dt
         for vehicle in self.vehicles():
             vehicle.move(self.map, dt)
+            vehicle.on_rail = vehicle.has_physics and self.terrain.stands_out(vehicle.corners())
+            vehicle.wedged |= vehicle.on_rail
         self.contacts = [
             pair for pair in itertools.combinations(self.vehicles(), 2) if Vehicle.touches(*pair)
         ]

@@ -42,20 +42,18 @@ class CarlaBackend:
             with session.patient(SETUP_PATIENCE):
                 self._stage = set_stage(session, case)
             self._spectator = session.world.get_spectator()
-            self._snapshot = session.world.get_snapshot()
         except BaseException:
             session.__exit__(*sys.exc_info())
             raise
         self.roads = Roads([self._stage.route.line])
-        self.camera_applied = self._stage.rig.camera_applied
-        self._contacts_seen = self._snapshot.frame - 1
-        self._stage.fleet.read(self._snapshot)
+        self._contacts_seen = session.snapshot.frame - 1
+        self._stage.fleet.read(session.snapshot)
         self._velocities_before = self._stage.fleet.motion.velocity
 
     def sense(self) -> tuple[Observation, Truth]:
         fleet = self._stage.fleet
         with self._session.explaining():
-            radar, sensors = self._stage.rig.read(self._snapshot.frame)
+            radar, sensors = self._stage.rig.read(self._session.snapshot.frame)
         motion, ego, others = (
             fleet.motion,
             columns(fleet.bodies, slice(1)),
@@ -96,9 +94,9 @@ class CarlaBackend:
             if self._params.follow:
                 self._spectator.set_transform(_chase_view(fleet.motion))
             session.send(commands)
-            self._snapshot = session.tick()
+            session.tick()
         self._velocities_before = fleet.motion.velocity
-        fleet.read(self._snapshot)
+        fleet.read(session.snapshot)
         if not fleet.motion.alive[0]:
             raise SimulatorError(
                 f"another client of {session.address} removed the ego. Stop it and run again."

@@ -5,11 +5,22 @@ from dataclasses import dataclass
 import carla
 import numpy as np
 
+from ...scenario.road import Roads
 from ...signals import Array
 from . import axes
 from .session import Session
 
-__all__ = ["BLUEPRINTS", "EGO", "Trial", "Wheels", "engage_gear", "set_down", "settle", "throttle_trial"]
+__all__ = [
+    "BLUEPRINTS",
+    "EGO",
+    "Trial",
+    "Wheels",
+    "engage_gear",
+    "places_on",
+    "set_down",
+    "settle",
+    "throttle_trial",
+]
 
 EGO = "vehicle.tesla.model3"
 BLUEPRINTS = {
@@ -20,6 +31,7 @@ BLUEPRINTS = {
 }
 LIFT = 0.5  # m; a car that touches the road is not spawned
 SETTLING = 1.0  # s
+SHORTEST_TRIAL = 1.5  # s
 UNBLOCKED_DISTANCE = 2.0  # m; a free car covers about 7 in the shortest trial
 
 
@@ -34,6 +46,12 @@ class Wheels:
         steer = float(-angle / (self._lock * np.interp(abs(speed), *self._curve)))
         throttle, brake = max(float(pedal), 0.0), max(-float(pedal), 0.0)
         return carla.VehicleControl(throttle=throttle, steer=min(max(steer, -1.0), 1.0), brake=brake)
+
+
+def places_on(roads: Roads, s: Array, d: Array, facing: Array) -> Array:
+    """(N, 5) x, y, z, yaw and pitch of cars that stand on the road."""
+    pose, _, grade = roads.locate(s[None], d[None], np.where(facing < 0, np.pi, 0.0))
+    return np.concatenate([pose.x, pose.y, pose.z, pose.yaw, np.arctan(grade) * facing]).T
 
 
 def set_down(session: Session, name: str, place: Array, role: str | None = None) -> carla.Vehicle | None:

@@ -39,7 +39,8 @@ class Interrupts:
     def release(self) -> None:
         if threading.current_thread() is threading.main_thread():
             for number, handler in self._previous.items():
-                signal.signal(number, handler)
+                if signal.getsignal(number) == self._receive:  # the program may have changed it since
+                    signal.signal(number, handler)
 
     def _receive(self, number: int, frame: object) -> None:
         if self._holding:

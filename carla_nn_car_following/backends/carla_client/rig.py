@@ -1,7 +1,9 @@
 """The sensors on the ego, read into our records."""
 
+import json
 import time
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import carla
@@ -10,6 +12,7 @@ from PIL import Image
 
 from ...config import Params
 from ...errors import SimulatorError
+from ...files import write_text
 from ...radar import MOUNT_X, MOUNT_Z, POINTS_PER_SECOND, radar_of
 from ...signals import Array, RadarFrame
 from ..camera import Camera, through_jpeg
@@ -43,7 +46,6 @@ class Rig:
         self._latest: dict[str, Array] = {}
         self._missed_in_a_row: Counter[str] = Counter()
         self.missed: Counter[str] = Counter()
-        self.camera_applied: dict[str, Any] | None = None
 
         self.contacts = Feed(self._attach("sensor.other.collision"))
         for index, beam in enumerate(self._radar.beams):
@@ -118,7 +120,7 @@ class Rig:
         attributes: dict[str, Any] = {"image_size_x": camera.width, "image_size_y": camera.height}
         attributes["fov"] = camera.fov
         attributes |= {key: value for key, value in LOCKED_EXPOSURE.items() if offered.has_attribute(key)}
-        self.camera_applied = {
+        applied = {
             "carla": self._session.version,
             "attributes": attributes,
             "not_offered": [key for key in LOCKED_EXPOSURE if key not in attributes],
@@ -126,6 +128,7 @@ class Rig:
             "intrinsics": camera.intrinsics.tolist(),
             "extrinsics": camera.extrinsics.tolist(),
         }
+        write_text(Path(self._params.out) / "camera_applied.json", json.dumps(applied, indent=2) + "\n")
         return self._attach("sensor.camera.rgb", attributes, camera.position)
 
     def _picture(self, image: carla.Image) -> Array:

@@ -14,7 +14,7 @@ from ...scenario.road import LANE_STATIONS, CentreLine, Roads
 from ...scenario.traffic import Bodies, Traffic
 from ...signals import LANE_WIDTH, Array
 from . import axes
-from .towns import starting_points
+from .towns import spawn_order, town_name
 
 __all__ = ["Needs", "Route", "has_lane", "needs_of", "routes_for", "routes_through", "trace"]
 
@@ -46,7 +46,7 @@ class Route:
     calm_length: float  # m before the first bend that is too tight for the scenario's speed; inf if none is
 
     def announce(self, town: carla.Map, needs: Needs) -> None:
-        log.info("%s, spawn point %d", town.name.rsplit("/", 1)[-1], self.spawn_index)
+        log.info("%s, spawn point %d", town_name(town), self.spawn_index)
         if self.calm_length < math.inf:
             log.warning(
                 "every free route in this town has a bend too tight for %.1f m/s; on the best it comes after "
@@ -87,11 +87,7 @@ def routes_for(town: carla.Map, needs: Needs, first: int, friction: float) -> It
 
     It raises InputError when there is no other left.
     """
-    starts, name = starting_points(town), town.name.rsplit("/", 1)[-1]
-    if first >= len(starts):
-        raise InputError(
-            f"{name} has spawn points 0 to {len(starts) - 1}, so spawn_index {first} is not one."
-        )
+    starts, name = dict(spawn_order(town, first)), town_name(town)
     judged = min(needs.ahead, JUDGED)
     tight, long_enough, offered = [], False, 0
 
@@ -104,8 +100,8 @@ def routes_for(town: carla.Map, needs: Needs, first: int, friction: float) -> It
                 offered += 1
                 yield Route(index, line, calm_length)
 
-    for index in np.roll(np.arange(len(starts)), -first).tolist():
-        line = trace(town, starts[index], 0, judged + 1)
+    for index, start in starts.items():
+        line = trace(town, start, 0, judged + 1)
         if len(line.points) > judged:
             calm_length = _calm_length(line, needs.speed, friction)
             if calm_length == math.inf:

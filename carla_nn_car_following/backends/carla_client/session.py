@@ -12,6 +12,7 @@ from ...config import Params
 from ...errors import InputError, SimulatorError, unknown
 from . import is_map_file
 from .interrupts import Interrupts
+from .manager import ManagedClock
 from .towns import load_town_file
 
 log = logging.getLogger(__name__)
@@ -27,9 +28,11 @@ class Session:
 
     def __init__(self, params: Params) -> None:
         host, port = params.host or "127.0.0.1", params.port
+        ManagedClock.refuse_if_running()
+        self._host, self._params = host, params
         self.dt, self._timeout = params.dt, params.timeout
+        self._managed: ManagedClock | None = None
         self.address = f"{host}:{port}"
-        self._streaming_port = port + 1
         self._undo: list[Callable[[], object]] = []
         self._actors: dict[int, carla.Actor] = {}  # a sensor's callbacks end when its object is dropped
         self._found: carla.WorldSettings | None = None
@@ -72,14 +75,16 @@ class Session:
 
     @contextmanager
     def patient(self, time_outs: float) -> Iterator[None]:
-        self.client.set_timeout(time_outs * self._timeout)
+        usual, self._timeout = self._timeout, time_outs * self._timeout
+        self.client.set_timeout(self._timeout)
         try:
             yield
         finally:
+            self._timeout = usual
             self.client.set_timeout(self._timeout)
 
-    def take_over(self, town: str | None, rendering: bool) -> None:
-        """Make the world synchronous, in `town` (None keeps the present one)."""
+    def take_over(self, town: str, rendering: bool) -> None:
+        """Make the world synchronous, in `town` (an empty name keeps the present one)."""
         dt = self.dt
         if dt > SUBSTEP * MAX_SUBSTEPS:
             raise InputError(
@@ -150,8 +155,19 @@ class Session:
 
     def tick(self, count: int = 1) -> carla.WorldSnapshot:
         for _ in range(count):
-            self.world.tick()
-        return self.world.get_snapshot()
+            if self._managed:
+                with self.interrupts.held():
+                    self.snapshot = self._managed.tick(self._timeout)
+            else:
+                self.world.tick()
+                self.snapshot = self.world.get_snapshot()
+        return self.snapshot
+
+    def start_traffic_manager(self) -> ManagedClock:
+        with self.interrupts.held():
+            self._managed = ManagedClock(self._host, self._params)
+            self.on_close(self._managed.release)
+        return self._managed
 
     def destroy(self, actors: Sequence[carla.Actor]) -> None:
         """Brake the vehicles, stop the sensors, then remove sensors before vehicles."""
@@ -182,7 +198,7 @@ class Session:
     def _clean_up(self) -> None:
         actors = list(self._actors.values())
         self._stop_listening(actors)
-        if self._silent and not self._answers():
+        if not self._answers():
             return
         for step in [*reversed(self._undo), lambda: self.destroy(actors), self._free_the_clock]:
             try:
@@ -193,7 +209,7 @@ class Session:
                     return
 
     def _answers(self) -> bool:
-        self.client.set_timeout(PROBE_TIMEOUT)
+        self.client.set_timeout(PROBE_TIMEOUT if self._silent else self._timeout)
         try:
             self.client.get_server_version()
         except RuntimeError:
@@ -224,7 +240,7 @@ class Session:
         except RuntimeError as error:
             raise SimulatorError(
                 f"CARLA answers at {self.address}, but its world state does not arrive. Wait until it has "
-                f"started, and open TCP port {self._streaming_port} in its firewall too."
+                f"started, and open TCP port {self._params.port + 1} in its firewall too."
             ) from error
 
     def _refuse_if_in_use(self) -> None:

@@ -11,11 +11,20 @@ from ...config import Params
 from ...scenario.case import Case
 from ...scenario.road import Roads
 from ...scenario.traffic import Traffic
-from ...signals import Array
 from ...vehicle import VEHICLES, WHEELBASE
 from . import axes
 from .background import Background
-from .cars import BLUEPRINTS, EGO, Wheels, engage_gear, set_down, settle, throttle_trial
+from .cars import (
+    BLUEPRINTS,
+    EGO,
+    SHORTEST_TRIAL,
+    Wheels,
+    engage_gear,
+    places_on,
+    set_down,
+    settle,
+    throttle_trial,
+)
 from .fleet import Fleet, Scripts, pushed
 from .rig import Rig
 from .routes import Route, needs_of, routes_for
@@ -25,7 +34,6 @@ __all__ = ["Stage", "set_stage"]
 
 log = logging.getLogger(__name__)
 
-TRIAL = 1.5  # s
 RUN_UP = 2.0  # s
 ROLLING_TICKS = 4  # radar and IMU take differences of position, so they need three ticks without a jump
 
@@ -54,25 +62,24 @@ def set_stage(session: Session, case: Case) -> Stage:
     _change_weather(session, params)
     if params.friction < 1:
         _lower_grip(session, ego, params.friction)
-    landed = axes.motion_of(settle(session, cast), [car.id for car in cast])
+    background = Background(session, params) if params.traffic else None
+    everyone = cast + (background.populate(route, needs, case.scenario.ego.speed) if background else [])
+    landed = axes.motion_of(settle(session, everyone), [car.id for car in cast])
     rig.wake()
-    if params.traffic:
-        Background(session, params).populate(route, needs, case.scenario.ego.speed)
-    engage_gear(session, cast)
+    engage_gear(session, everyone)
 
     scripts, ids = Scripts(case.scenario, scripted, params.dt), {car.id for car in cast}
     strangers = [car for car in session.world.get_actors().filter("vehicle.*") if car.id not in ids]
     s = np.append(0.0, scripts.planned.s)
     fleet = Fleet(route.line, cast + sorted(strangers, key=lambda car: car.id), s)
     stage = Stage(route, ego, Wheels(ego.get_physics_control()), rig, scripts, fleet)
-    _run_up(session, stage, cast, case.scenario.ego.speed, landed)
+    rolling = _run_up(session, stage, cast, case.scenario.ego.speed, landed)
+    if background:
+        background.start()
+    for _ in range(ROLLING_TICKS):
+        session.send(rolling)
+        session.tick()
     return stage
-
-
-def places_on(roads: Roads, s: Array, d: Array, facing: Array) -> Array:
-    """(N, 5) x, y, z, yaw and pitch of cars that stand on the road."""
-    pose, _, grade = roads.locate(s[None], d[None], np.where(facing < 0, math.pi, 0.0))
-    return np.concatenate([pose.x, pose.y, pose.z, pose.yaw, np.arctan(grade) * facing]).T
 
 
 def _spawn_cast(session: Session, case: Case, route: Route) -> list[carla.Vehicle] | None:
@@ -81,7 +88,7 @@ def _spawn_cast(session: Session, case: Case, route: Route) -> list[carla.Vehicl
     planned = Traffic([case.scenario], case.params.dt).bodies
     s, d = (np.append(0.0, values[0, : len(actors)]) for values in (planned.s, planned.d))
     places = places_on(Roads([route.line]), s, d, np.array([1, *(math.copysign(1, a.speed) for a in actors)]))
-    trial = throttle_trial(session, places[0], TRIAL)
+    trial = throttle_trial(session, places[0], SHORTEST_TRIAL)
     if trial is None or not trial.moved:
         return None
     # The Traffic Manager keeps physics on around the vehicle called 'hero'.
@@ -98,8 +105,8 @@ def _spawn_cast(session: Session, case: Case, route: Route) -> list[carla.Vehicl
 
 def _run_up(
     session: Session, stage: Stage, cast: list[carla.Vehicle], ego_speed: float, landed: axes.Motion
-) -> None:
-    """Spin wheels and gearboxes up as on a treadmill, then roll onto the marks.
+) -> list[object]:
+    """Spin wheels and gearboxes up as on a treadmill. Returns what rolls the cars onto their marks.
 
     Setting a car's velocity leaves its engine at rest, which would then brake it hard.
     """
@@ -107,7 +114,7 @@ def _run_up(
     own, facing = slice(len(cast)), np.append(1.0, stage.scripts.facing)
     along = np.append(ego_speed, planned.speed)
     speed = np.abs(along)
-    fleet.read(session.world.get_snapshot())
+    fleet.read(session.snapshot)
     s = np.append(0.0, planned.s) - along * dt * (ROLLING_TICKS + 1) - facing * fleet.middle[own]
     places = places_on(roads, s, np.append(0.0, planned.d), facing)
     places[:, 2] += landed.position[:, 2] - fleet.road_height[own]  # the real road is not quite the map's
@@ -124,9 +131,10 @@ def _run_up(
     yaw, pitch = places[:, 3:].T
     ahead = np.column_stack([np.cos(yaw) * np.cos(pitch), np.sin(yaw) * np.cos(pitch), np.sin(pitch)])
     pushes = [pushed(car, velocity) for car, velocity in zip(cast, ahead * speed[:, None], strict=True)]
-    for commands in [back_to_start + pushes] * round(RUN_UP / dt) + [pushes] * ROLLING_TICKS:
-        session.send(commands + controls)
+    for _ in range(round(RUN_UP / dt)):
+        session.send(back_to_start + pushes + controls)
         session.tick()
+    return pushes + controls
 
 
 def _change_weather(session: Session, params: Params) -> None:

@@ -10,7 +10,7 @@ import carla
 from ...errors import InputError
 from ..geo import GeoReference
 
-__all__ = ["geo_reference", "load_town_file", "starting_points"]
+__all__ = ["geo_reference", "load_town_file", "spawn_order", "starting_points", "town_name"]
 
 MAX_MAP_BYTES = 32 * 1024**2
 READ_TIMEOUT = 20.0  # s
@@ -51,6 +51,18 @@ def starting_points(town: carla.Map) -> list[carla.Transform]:
     waypoints = [point for point in town.generate_waypoints(START_SPACING) if not point.is_junction]
     waypoints.sort(key=lambda point: (point.road_id, point.s, point.lane_id))
     return [point.transform for point in waypoints]
+
+
+def spawn_order(town: carla.Map, first: int) -> list[tuple[int, carla.Transform]]:
+    """The starting points with their numbers, from `first` on and round to the one before it."""
+    starts = list(enumerate(starting_points(town)))
+    if first >= len(starts):
+        raise InputError(f"spawn_index is {first}, but {town_name(town)} has only 0 to {len(starts) - 1}.")
+    return starts[first:] + starts[:first]
+
+
+def town_name(town: carla.Map) -> str:
+    return town.name.rsplit("/", 1)[-1]
 
 
 def geo_reference(town: carla.Map) -> GeoReference:

@@ -1,0 +1,69 @@
+"""How much of a CARLA tick is our own work: `python benchmarks/carla_tick.py [key=value ...]`.
+
+It starts the stand-in server. The arguments are parameters, such as `radar=automotive` or `sensors=gnss,imu`.
+Time spent waiting for the server (its batch, its step and its sensors) is measured apart.
+"""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT))
+
+from carla_nn_car_following.backends.carla_client.feeds import Feed  # noqa: E402
+from carla_nn_car_following.backends.carla_client.session import Session  # noqa: E402
+from carla_nn_car_following.config import load_params  # noqa: E402
+from carla_nn_car_following.controllers import load_controller  # noqa: E402
+from carla_nn_car_following.episode import Episode  # noqa: E402
+from carla_nn_car_following.scenario.case import make_case  # noqa: E402
+from carla_nn_car_following.scenario.format import load_scenarios  # noqa: E402
+
+BUDGET = 5.0  # ms at the 99th percentile
+waits = []
+
+
+def timed(function):
+    def wrapper(*arguments):
+        start = time.perf_counter()
+        result = function(*arguments)
+        waits.append(time.perf_counter() - start)
+        return result
+
+    return wrapper
+
+
+def measure(params):
+    """(ticks, 2) ms of our own work and of waiting."""
+    Session.send, Session.tick, Feed.take = map(timed, (Session.send, Session.tick, Feed.take))
+    rows = []
+    for scenario in load_scenarios("all"):
+        with Episode([make_case(scenario, params)], load_controller("nn", params)) as episode:
+            while not episode.done:
+                waits.clear()
+                start = time.perf_counter()
+                episode.step()
+                rows.append((time.perf_counter() - start - sum(waits), sum(waits)))
+    return 1000 * np.array(rows)
+
+
+def main():
+    command = [sys.executable, ROOT / "test" / "carla_standin", "--port", "0", "--missing", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            host, port = server.stdout.readline().split()[-1].split(":")
+            chosen = dict(argument.split("=", 1) for argument in sys.argv[1:])
+            times = measure(load_params(**{"town": "Oval", **chosen, "host": host, "port": port}))
+        finally:
+            server.kill()
+    for name, column in zip(("our work", "waiting for the stand-in"), times.T, strict=True):
+        median, p99 = np.percentile(column, [50, 99])
+        print(f"{name}: median {median:.2f} ms, 99th percentile {p99:.2f} ms ({len(column)} ticks)")
+    return int(np.percentile(times[:, 0], 99) > BUDGET)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,80 @@
+"""--mode check: four verdicts on the environment, each PASS, FAIL with its remedy, or SKIP."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import platform
+from importlib.metadata import PackageNotFoundError, version
+
+from ..backends.carla_client import CARLA_VERSION, require_carla
+from ..config import Params
+from ..errors import AccError
+from . import output
+from .options import Options
+
+PASS, FAIL, SKIP = "PASS", "FAIL", "SKIP"
+Verdict = tuple[str, str]
+
+
+def run(params: Params, options: Options) -> int:
+    checks = output.document["checks"] = []
+
+    def report(name: str, verdict: Verdict) -> bool:
+        print(f"{verdict[0]}  {name}: {verdict[1]}", flush=True)
+        checks.append({"name": name, "verdict": verdict[0], "detail": verdict[1]})
+        return verdict[0] == PASS
+
+    if "town" not in params.given:
+        params = params.updated(town="")  # a check should not replace the world that is loaded
+    ready = report("Python and carla", _client(params)) and params.uses_carla
+    skipped = (
+        SKIP,
+        "needs the line above" if params.uses_carla else "no --host, so the embedded simulator is used",
+    )
+    ready = report("connect and spawn", _on_server("try_driving", params) if ready else skipped)
+    report("radar and camera", _on_server("try_sensors", params) if ready else skipped)
+    report("ROS 2", _ros())
+    output.document["backend"] = params.backend_name
+    return int(any(check["verdict"] == FAIL for check in checks))
+
+
+def _client(params: Params) -> Verdict:
+    python = f"Python {platform.python_version()}"
+    try:
+        require_carla()
+        installed = version("carla")
+    except AccError as error:
+        return (
+            (FAIL, str(error)) if params.uses_carla else (SKIP, f"{python}; no carla, which only CARLA needs")
+        )
+    except PackageNotFoundError:
+        installed = "of unknown version"
+    if installed != CARLA_VERSION:
+        return FAIL, f"{python} has carla {installed}. Run: pip install carla=={CARLA_VERSION}"
+    return PASS, f"{python}, carla {installed}"
+
+
+def _on_server(trial: str, params: Params) -> Verdict:
+    from ..backends.carla_client import inspection
+
+    try:
+        return PASS, getattr(inspection, trial)(params)
+    except AccError as error:
+        return FAIL, str(error)
+
+
+def _ros() -> Verdict:
+    distribution = os.environ.get("ROS_DISTRO")
+    try:
+        for module in ("rclpy", "std_msgs.msg"):
+            importlib.import_module(module)
+    except ImportError as error:
+        if not distribution:
+            return SKIP, "not sourced; only the ROS node needs it (source /opt/ros/humble/setup.bash)"
+        cause = str(error).partition("\n")[0]
+        return (
+            FAIL,
+            f"{distribution} is sourced, but: {cause}. Run this with the Python that ROS was built for.",
+        )
+    return PASS, f"rclpy and std_msgs of {distribution or 'an unnamed distribution'}"
