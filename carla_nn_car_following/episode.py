@@ -17,6 +17,10 @@ from .signals import Array, Goal, Observation, Truth
 
 log = logging.getLogger(__name__)
 
+# Freeing one large block makes glibc keep freed memory for reuse. Otherwise it hands a tick's
+# temporaries back to the kernel and faults them in again, which costs a third of the time.
+np.empty(30 << 20, dtype=np.uint8)
+
 
 @dataclass(frozen=True)
 class Tick:

@@ -13,10 +13,9 @@ MOUNT_X, MOUNT_Z = 2.0, 1.2  # m ahead of the ego's middle, and above the road
 POINTS_PER_SECOND = 1500  # of each beam
 
 
-def mount_position(pitch: Array) -> tuple[Array, Array]:
+def mount_position(cos_pitch: Array, sin_pitch: Array) -> tuple[Array, Array]:
     """The radar's x and z in the level frame of `Observation.lane`."""
-    cos, sin = np.cos(pitch), np.sin(pitch)
-    return MOUNT_X * cos - MOUNT_Z * sin, MOUNT_X * sin + MOUNT_Z * cos
+    return MOUNT_X * cos_pitch - MOUNT_Z * sin_pitch, MOUNT_X * sin_pitch + MOUNT_Z * cos_pitch
 
 
 @dataclass(frozen=True)

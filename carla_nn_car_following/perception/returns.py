@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..radar import mount_position
+from ..rays_first import look_up
 from ..scenario.road import LANE_STATIONS
-from ..signals import LANE_WIDTH, Array, RadarFrame
+from ..signals import LANE_WIDTH, Array, Observation, RadarFrame
 
 MIN_HEIGHT, MIN_HEIGHT_GROWTH = 0.25, 0.001  # m above the road, and more for each m of range
 MAX_HEIGHT = 3.0  # m: we pass under anything higher
 SHOULDER = 1.5  # m beside the lane in which returns still tell us about a tracked object
 # With a noisy azimuth, only returns this many standard deviations inside the lane are surely in it.
-SURE_SIGMAS, MAX_DOUBT = 2.0, 0.85  # the second in m
+SURE_SIGMAS = 2.0
+ALWAYS_SURE = 0.9  # m from the centre line, or far off nothing would be
 
 _PIECE_AT_METRE = np.searchsorted(LANE_STATIONS[1:-1], np.arange(LANE_STATIONS[-1]), side="right")
 
 
-@dataclass(frozen=True)
-class Returns:
-    """(B, R) arrays. The masks leave out the road itself and all that is overhead."""
+class Returns(NamedTuple):
+    """(rays, episodes) arrays. The masks leave out the road itself and all that is overhead."""
 
     distance: Array  # along the lane from the sensor
     lateral: Array  # left of the lane's centre line
@@ -33,61 +34,46 @@ class Returns:
     on_shoulder: Array
 
 
-def place_returns(
-    frame: RadarFrame, lane: Array, pitch: Array, yaw_rate: Array, azimuth_noise: Array
-) -> Returns:
-    pitch = pitch.astype(np.float32)[:, None]
+def place_returns(frame: RadarFrame, usable: Array, car: Observation, azimuth_noise: Array) -> Returns:
+    """`car` is from the moment of the frame; `usable` says whose frames count."""
+    depth, azimuth, altitude = frame.depth.T, frame.azimuth.T, frame.altitude.T
+    pitch, yaw_rate = np.array([car.pitch, car.yaw_rate], dtype=np.float32)
     cos_pitch, sin_pitch = np.cos(pitch), np.sin(pitch)
-    mount_x, mount_z = mount_position(pitch)
-    level = np.cos(frame.altitude)
-    ahead, left, up = level * np.cos(frame.azimuth), level * np.sin(frame.azimuth), np.sin(frame.altitude)
-    x = frame.depth * (ahead * cos_pitch - up * sin_pitch) + mount_x
-    z = frame.depth * (ahead * sin_pitch + up * cos_pitch) + mount_z
-    station, lateral, road_height = _onto_lane(lane, x, frame.depth * left)
+    mount_x, mount_z = mount_position(cos_pitch, sin_pitch)
+    level = np.cos(altitude)
+    ahead, left, up = level * np.cos(azimuth), level * np.sin(azimuth), np.sin(altitude)
+    x = depth * (ahead * cos_pitch - up * sin_pitch) + mount_x
+    z = depth * (ahead * sin_pitch + up * cos_pitch) + mount_z
+    station, lateral, road_height = _onto_lane(car.lane, x, depth * left)
 
     height, aside = z - road_height, np.abs(lateral)
-    solid = frame.valid & (height > MIN_HEIGHT + MIN_HEIGHT_GROWTH * frame.depth) & (height < MAX_HEIGHT)
+    solid = frame.valid.T & usable & (height > MIN_HEIGHT + MIN_HEIGHT_GROWTH * depth) & (height < MAX_HEIGHT)
     in_lane = solid & (aside < LANE_WIDTH / 2)
-    doubt = np.minimum(frame.depth * (SURE_SIGMAS * azimuth_noise), MAX_DOUBT)
+    clear_of_noise = aside + depth * (SURE_SIGMAS * azimuth_noise) < LANE_WIDTH / 2
+    surely_in_lane = in_lane & (clear_of_noise | (aside < ALWAYS_SURE))
+    on_shoulder = (solid ^ in_lane) & (aside < LANE_WIDTH / 2 + SHOULDER)
     # A chord of an arc meets both ends at one angle, so dividing by its cosine also holds in a bend.
-    swing = (yaw_rate.astype(np.float32)[:, None] * mount_x) * left
-    closing = -(frame.velocity + swing) / np.maximum(ahead, 0.2)
-    return Returns(
-        station - mount_x,
-        lateral,
-        closing,
-        frame.depth,
-        frame.azimuth,
-        in_lane,
-        in_lane & (aside + doubt < LANE_WIDTH / 2),
-        solid & ~in_lane & (aside < LANE_WIDTH / 2 + SHOULDER),
-    )
+    closing = (-(yaw_rate * mount_x) * left - frame.velocity.T) / ahead
+    return Returns(station - mount_x, lateral, closing, depth, azimuth, in_lane, surely_in_lane, on_shoulder)
 
 
 def _onto_lane(lane: Array, x: Array, y: Array) -> tuple[Array, Array, Array]:
     """Distance along the lane from the ego's middle, offset to its left, and the road's height there."""
-    points = np.ascontiguousarray(lane.transpose(2, 1, 0), dtype=np.float32)  # (3, K, B): long inner loops
+    points = np.ascontiguousarray(lane.T, dtype=np.float32)
     step_x, step_y, step_z = points[:, 1:] - points[:, :-1]
     from_x, from_y, from_z = points[:, :-1]
     length = np.sqrt(step_x * step_x + step_y * step_y) + 1e-6
     cos, sin = step_x / length, step_y / length
     start = from_x * cos + from_y * sin
-    station = np.cumsum(length, axis=0) - length + start[0]
+    station = np.add.accumulate(length) - length + start[0]
     # Between two points the lane bulges out from their chord; its neighbours tell by how much.
     bend_at_joint = (cos[:-1] * sin[1:] - sin[:-1] * cos[1:]) / (length[:-1] + length[1:])
-    bulge = np.zeros_like(length)
+    bulge = np.zeros(length.shape, dtype=np.float32)
     bulge[1:-1] = (bend_at_joint[:-1] + bend_at_joint[1:]) / 2
 
-    episodes = len(x)
-    piece = (_PIECE_AT_METRE * episodes).take(np.sqrt(x * x + y * y).astype(np.intp), mode="clip")
-    piece += np.arange(episodes)[:, None]
+    piece = _PIECE_AT_METRE.take(np.sqrt(x * x + y * y).astype(np.intp), mode="clip")
     tables = cos, sin, start, from_y * cos - from_x * sin, length, bulge, station, from_z, step_z / length
-    cos, sin, start, offset, length, bulge, station, base, grade = (
-        t.take(piece, mode="clip") for t in tables
-    )
+    cos, sin, start, offset, length, bulge, station, base, grade = look_up(tables, piece)
     along = x * cos + y * sin - start
-    return (
-        station + along,
-        y * cos - x * sin - offset + bulge * along * (length - along),
-        base + grade * along,
-    )
+    lateral = y * cos - x * sin - offset + bulge * along * (length - along)
+    return station + along, lateral, base + grade * along

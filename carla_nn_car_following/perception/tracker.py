@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from ..radar import Radar
+from ..rays_first import columns, or_far, some
 from ..signals import Array, Observation, RadarFrame
 from .returns import Returns, place_returns
 from .tracks import FEATURES, Tracks
@@ -45,7 +46,9 @@ class Tracker:
 
     def __init__(self, radar: Radar, dt: float, episodes: int) -> None:
         self._radar, self._dt = radar, dt
-        self._azimuth_noise = radar.column_azimuth_noise() if radar.range_noise else np.zeros(1, np.float32)
+        self._azimuth_noise = (
+            radar.column_azimuth_noise()[:, None] if radar.range_noise else np.zeros(1, np.float32)
+        )
         self._state = np.zeros((len(fields(_Slots)), SLOTS, episodes))
         self._slots = _Slots(*self._state)
         self._previous: Observation | None = None
@@ -62,9 +65,7 @@ class Tracker:
         self._frames += fresh
         self._stale_for = np.where(fresh, 0.0, self._stale_for + self._dt)
 
-        if not fresh.all():
-            frame = RadarFrame(**{**vars(frame), "valid": frame.valid & fresh[:, None]})
-        returns = place_returns(frame, then.lane, then.pitch, then.yaw_rate, self._azimuth_noise)
+        returns = place_returns(frame, fresh, then, self._azimuth_noise)
         self._predict(then.speed)
         unclaimed = self._correct(returns, then.speed)
         self._confirm_and_drop()
@@ -93,62 +94,67 @@ class Tracker:
     def _correct(self, returns: Returns, ego_speed: Array) -> Array:
         """Update every live track from the returns in its gate. Gives the returns that no track explains."""
         unclaimed = returns.surely_in_lane.copy()
-        for slot in np.flatnonzero(self._slots.frames.any(axis=1)):
-            live = self._slots.frames[slot] > 0
-            rows = slice(None) if live.all() else np.flatnonzero(live)
-            chosen = self._state[:, slot, rows]
-            own = Returns(*(array[rows] for array in vars(returns).values()))
-            unclaimed[rows] &= ~self._correct_tracks(_Slots(*chosen), own, ego_speed[rows])
-            self._state[:, slot, rows] = chosen
+        for slot, live in enumerate(self._slots.frames > 0):
+            if live.any():
+                which = some(live)
+                chosen = columns(self._state[:, slot], which)
+                own = Returns(*(columns(array, which) for array in returns))
+                unclaimed[:, which] &= ~self._correct_tracks(_Slots(*chosen), own, ego_speed[which])
+                self._state[:, slot, which] = chosen
         return unclaimed
 
     def _correct_tracks(self, track: _Slots, returns: Returns, ego_speed: Array) -> Array:
         radar, unseen = self._radar, track.unseen_for
-        gate = 0.8 + 3 * radar.range_noise + 2 * unseen
-        speed_gate = 0.5 + 4 * radar.doppler_noise + np.minimum(6 * unseen, 3.0)
-        offset = returns.distance - _column(track.distance)
-        faster = _column(ego_speed - track.speed) - returns.closing
-        in_place = (offset > _column(-gate)) & (offset < BODY_DEPTH)
-        matching = in_place & (np.abs(faster) < _column(speed_gate))
+        gates = (
+            0.8 + 3 * radar.range_noise + 2 * unseen,
+            0.5 + 4 * radar.doppler_noise + np.minimum(6 * unseen, 3),
+        )
+        expected = np.array(
+            [*gates, track.distance, ego_speed - track.speed, track.lateral], dtype=np.float32
+        )
+        gate, speed_gate, distance, closing, side = expected
+        offset, faster = returns.distance - distance, closing - returns.closing
+        in_place = (offset > -gate) & (offset < BODY_DEPTH)
+        matching = in_place & (np.abs(faster) < speed_gate)
         hits = matching & returns.in_lane
-        # The shoulder counts only on the side where the track already lies.
-        beside = matching & returns.on_shoulder & (returns.lateral * _column(track.lateral) > 1.0)
-        against = _count(beside | (in_place & returns.in_lane & ~hits))
-        sure = _count(hits & returns.surely_in_lane)
-
-        front = np.where(hits, offset, np.float32(np.inf)).min(axis=1)
-        seen = (front < gate) & ((sure > 0) | (track.confirmed > 0))
+        front = np.minimum.reduce(or_far(offset, hits))
         # The mean over the nearest face, since the nearest of many noisy returns is too near.
-        face = hits & (offset < _column(front + 0.25 + 4 * radar.range_noise))
-        on_body, on_face = _Mean(hits), _Mean(face)
-        track.frames += seen & (sure > 0)
-        track.support += sure
-        track.against[:] = np.where(seen & (track.confirmed > 0), 0.0, track.against + against)
+        face = hits & (offset < front + (0.25 + 4 * radar.range_noise))
+        # The shoulder counts only on the side where the track already lies.
+        beside = matching & returns.on_shoulder & (returns.lateral * side > 1.0)
+        masks = np.array(
+            [hits, face, hits & returns.surely_in_lane, beside | (in_place & returns.in_lane & ~hits)]
+        )
+        on_body, on_face, sure, against = np.add.reduce(masks, axis=1, dtype=np.uint16).astype(float)
 
-        # Each gain weighs how far the prediction may have drifted against the noise of the mean.
-        young = 1 / np.maximum(track.frames, 1)
-        speed_gain = (
-            _gain(0.03 + 1.2 * unseen, (radar.doppler_noise**2 + 0.03**2) / on_body.count, young) * seen
-        )
-        distance_gain = (
-            _gain(0.02 + 0.4 * unseen, (radar.range_noise**2 + 0.1**2) / on_face.count, young) * seen
-        )
-        speed_change = speed_gain * on_body(faster)
+        confirmed, supported = track.confirmed > 0, sure > 0
+        seen = (front < gate) & (supported | confirmed)
+        track.frames += seen & supported
+        track.support += sure
+        track.against[:] = (track.against + against) * ~(seen & confirmed)
+
+        on_body, on_face = np.maximum(on_body, 1.0), np.maximum(on_face, 1.0)
+        speed_error, lateral, mean_depth = _sums(hits, faster, returns.lateral, returns.depth) / on_body
+        distance_error, azimuth = _sums(face, offset, returns.azimuth) / on_face
+        young = 1 / track.frames
+        speed_gain = _gain(0.03 + 1.2 * unseen, (radar.doppler_noise**2 + 0.03**2) / on_body, young)
+        distance_gain = _gain(0.02 + 0.4 * unseen, (radar.range_noise**2 + 0.1**2) / on_face, young)
+        speed_change = speed_gain * speed_error * seen
         track.speed += speed_change
         track.accel += speed_change / (ACCEL_SMOOTHING + unseen) * (track.frames > 2)
-        track.distance += distance_gain * on_face(offset)
-        slant = np.where(face, returns.depth - returns.distance, np.float32(1e3)).min(axis=1)
+        track.distance += distance_gain * distance_error * seen
+        slant = np.minimum.reduce(or_far(returns.depth - returns.distance, face))
         for state, measured in (
-            (track.lateral, on_body(returns.lateral)),
-            (track.azimuth, on_face(returns.azimuth)),
+            (track.lateral, lateral),
+            (track.azimuth, azimuth),
             (track.slant, slant),
-            (track.spread, on_body(returns.depth) - track.distance - slant),
-            (track.points, on_body.count),
+            (track.spread, mean_depth - track.distance - slant),
+            (track.points, on_body),
             (track.unseen_for, 0.0),
         ):
             np.copyto(state, measured, where=seen)
         # A track that is seen also explains the returns with a wrong Doppler on its body.
-        return in_place & (seen[:, None] | matching)
+        return in_place & (seen | matching)
 
     def _confirm_and_drop(self) -> None:
         slots = self._slots
@@ -164,17 +170,17 @@ class Tracker:
 
     def _start_tracks(self, returns: Returns, unclaimed: Array, ego_speed: Array) -> None:
         """The nearest unexplained return takes a free slot, or that of the farthest track beyond it."""
-        rows = np.flatnonzero(unclaimed.any(axis=1))
+        (rows,) = unclaimed.any(axis=0).nonzero()
         if not len(rows):
             return
-        nearest = rows, np.where(unclaimed[rows], returns.distance[rows], np.inf).argmin(axis=1)
+        nearest = or_far(columns(returns.distance, rows), columns(unclaimed, rows)).argmin(axis=0)
         slots = self._slots
-        rank = np.where(
-            slots.frames[:, rows] > 0, slots.distance[:, rows] - 1e3 * slots.confirmed[:, rows], np.inf
+        live, distance = slots.frames[:, rows] > 0, slots.distance[:, rows]
+        slot = np.where(live, distance - 1e3 * slots.confirmed[:, rows], np.inf).argmax(axis=0)
+        free = (slots.frames[slot, rows] == 0) | (
+            slots.distance[slot, rows] > returns.distance[nearest, rows]
         )
-        slot = rank.argmax(axis=0)
-        taken = (slots.frames[slot, rows] > 0) & (slots.distance[slot, rows] < returns.distance[nearest])
-        nearest, at = (rows[~taken], nearest[1][~taken]), (slot[~taken], rows[~taken])
+        nearest, at = (nearest[free], rows[free]), (slot[free], rows[free])
         self._state[:, at[0], at[1]] = 0.0
         slots.frames[at] = slots.support[at] = slots.points[at] = 1
         slots.distance[at], slots.lateral[at] = returns.distance[nearest], returns.lateral[nearest]
@@ -196,31 +202,19 @@ class Tracker:
             slots.points[lead],
         )
         features = dict(zip(FEATURES, [*(np.array(values) * has_lead), ego_speed], strict=True))
-        columns = np.array([distance, speed, slots.accel, slots.azimuth, slots.unseen_for]).transpose(0, 2, 1)
+        every = np.array([distance, speed, slots.accel, slots.azimuth, slots.unseen_for]).transpose(0, 2, 1)
         ready = self._frames >= CONFIRM_FRAMES
         return Tracks(
-            confirmed.T, *columns, has_lead, slots.accel[lead] * has_lead, features, ready, self._stale_for
+            confirmed.T, *every, has_lead, slots.accel[lead] * has_lead, features, ready, self._stale_for
         )
 
 
-class _Mean:
-    """The mean of each row's chosen returns, or zero."""
-
-    def __init__(self, chosen: Array) -> None:
-        self._weights = chosen.astype(np.float32)
-        self.count = np.maximum(_count(chosen), 1).astype(np.float32)
-
-    def __call__(self, values: Array) -> Array:
-        return np.einsum("ij,ij->i", self._weights, values) / self.count
-
-
-def _count(chosen: Array) -> Array:
-    return np.einsum("ij->i", chosen.astype(np.float32))
-
-
-def _column(values: Array) -> Array:
-    return values.astype(np.float32)[:, None]
+def _sums(chosen: Array, *values: Array) -> Array:
+    """In float64, so that the order of summing, which differs with the batch's size, leaves no trace."""
+    weights = chosen.astype(np.float32)
+    return np.array([np.add.reduce(weights * each, dtype=float) for each in values])
 
 
 def _gain(drift: Array, noise_variance: Array, at_least: Array) -> Array:
+    """Weighs how far the prediction may have drifted against the noise of the measurement."""
     return np.maximum(drift**2 / (drift**2 + noise_variance), at_least)

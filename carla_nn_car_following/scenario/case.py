@@ -11,7 +11,7 @@ from ..config import MAX_SPEED, Params
 from ..signals import GAP_OFFSET
 from .model import BODY_SIZES, Actor, Ego, Scenario, SpeedProfile
 
-BATCH_SIZE = 256  # episodes: enough to spread the cost of a NumPy call, few enough for the cache
+BATCH_SIZE = 512  # episodes: enough to spread the cost of a NumPy call, few enough for the cache
 
 # Background cars: time gap in s, and the span of their speeds as shares of the ego's.
 _TRAFFIC_STYLES = {"calm": (1.8, 0.8, 1.05), "aggressive": (0.8, 0.9, 1.35)}

@@ -77,40 +77,31 @@ class Roads:
 
     def view(self, s: Array, ego: Poses) -> RoadView:
         """The road ahead as each ego sees it."""
-        stations = np.floor(s).astype(np.intp)[:, None] + LANE_STATIONS
-        on_table = np.minimum(np.maximum(stations, self._low), self._high)
-        x, y, z, cos, sin = self._frames.take(self._row_of_zero + on_table, axis=1)
-        beyond = stations - on_table
+        first = np.floor(s).astype(np.intp)
+        stations = LANE_STATIONS[:, None] + first
+        on_table = np.minimum(np.maximum(stations, self._low.T), self._high.T)
+        x, y, z, cos, sin = self._frames.take(self._row_of_zero.T + on_table, axis=1, mode="wrap")
+        beyond = (stations - on_table).astype(float)
         # World coordinates need float64; from here on all is near the car, and float32 is enough.
-        east = (x + beyond * cos - ego.x[:, None]).astype(np.float32)
-        north = (y + beyond * sin - ego.y[:, None]).astype(np.float32)
-        ego_cos, ego_sin = (f(ego.yaw).astype(np.float32)[:, None] for f in (np.cos, np.sin))
-        cos, sin = cos.astype(np.float32), sin.astype(np.float32)
-        return RoadView(
-            stations,
-            east * ego_cos + north * ego_sin,
-            north * ego_cos - east * ego_sin,
-            (z - ego.z[:, None]).astype(np.float32),
-            cos * ego_cos + sin * ego_sin,
-            sin * ego_cos - cos * ego_sin,
-        )
+        near = x + beyond * cos - ego.x, y + beyond * sin - ego.y, z - ego.z, cos, sin
+        east, north, up, cos, sin = np.array(near, dtype=np.float32)
+        ego_cos, ego_sin = np.array([np.cos(ego.yaw), np.sin(ego.yaw)], dtype=np.float32)
+        ahead, left = east * ego_cos + north * ego_sin, north * ego_cos - east * ego_sin
+        return RoadView(first, ahead, left, up, cos * ego_cos + sin * ego_sin, sin * ego_cos - cos * ego_sin)
 
 
 @dataclass(frozen=True)
 class RoadView:
-    """(B, K) points of the centre line in the frame of `Observation.lane`, and the road's direction there."""
+    """(K, B) points of the centre line in the frame of `Observation.lane`, and the road's direction there."""
 
-    s: Array
+    s: Array  # (B,) of the first point
     x: Array
     y: Array
     z: Array
     cos: Array
     sin: Array
 
-    def parallel(self, d: Array | float) -> tuple[Array, Array]:
-        """x and y of the line `d` metres to the left."""
-        return self.x - d * self.sin, self.y + d * self.cos
-
     def lane(self, centre: Array) -> Array:
         """`Observation.lane`, for the lane whose centre is at d = `centre`."""
-        return np.stack([*self.parallel(centre.astype(np.float32)[:, None]), self.z]).transpose(1, 2, 0)
+        d = centre.astype(np.float32)
+        return np.array([self.x - d * self.sin, self.y + d * self.cos, self.z]).T

@@ -9,14 +9,16 @@ from functools import cache
 import numpy as np
 
 from ...radar import MOUNT_X, Beam, Radar, mount_position
+from ...rays_first import columns, some
 from ...scenario.case import Case
 from ...scenario.road import LANE_STATIONS, RAIL_OFFSET, RoadView
-from ...seeding import random_table, runs, table_offsets
+from ...seeding import draw_runs, random_table, runs, table_offsets
 from ...signals import Array, Poses, RadarFrame
 from .raycast import POLE_SPACING, Rays, hit_box, hit_ground, hit_rails
 
 SURFACE_SCATTER = 0.04  # m, from ray to ray
 WRONG_DOPPLER_SHARE, WRONG_DOPPLER_SPAN = 0.02, 15.0  # of the returns on a vehicle; m/s either way
+_RAIL_SIDES = np.array([RAIL_OFFSET, -RAIL_OFFSET], dtype=np.float32)[:, None, None]
 
 
 @dataclass(frozen=True)
@@ -43,111 +45,111 @@ class Carrier:
 
 class RadarSensor:
     def __init__(self, radar: Radar, cases: Sequence[Case]) -> None:
-        self._radar = radar
         self._seeds = np.array([case.params.seed for case in cases])
-        self._has_rails = np.array([case.scenario.road.guard_rails for case in cases])
-        self._range = np.repeat([beam.range for beam in radar.beams], radar.rays).astype(np.float32)
+        has_rails = np.array([case.scenario.road.guard_rails for case in cases])
+        self._with_rails = some(has_rails) if has_rails.any() else None
+        reaches = [beam.range for beam in radar.beams]
+        self._range = np.repeat(reaches, radar.rays).astype(np.float32)[:, None]
         self._patterns = [_ray_patterns(beam, radar.rays) for beam in radar.beams]
-        self._scatter, self._doppler_error = _surface_errors(len(self._range))
-        self._points = int(np.searchsorted(LANE_STATIONS, 1.05 * radar.reach + 5)) + 1
+        self._surface_errors = _surface_errors(len(self._range))
+        # The first two points of the road lie behind the sensor.
+        self._ahead = slice(2, int(np.searchsorted(LANE_STATIONS, 1.02 * radar.reach + 4)) + 1)
+        half_angles = np.radians([beam.fov / 2 + 1 for beam in radar.beams])
+        self._cones = list(zip(reaches, np.cos(half_angles), np.sin(half_angles), strict=True))
+        self._received = np.ones(len(cases), dtype=bool)
 
     def measure(self, tick: int, car: Carrier, road: RoadView, boxes: Boxes) -> RadarFrame:
-        for_scatter, for_doppler, *for_beams = table_offsets(self._seeds, tick)
-        drawn = [pattern[:, offsets] for pattern, offsets in zip(self._patterns, for_beams, strict=False)]
-        left, up, length, azimuth, altitude = drawn[0] if len(drawn) == 1 else np.concatenate(drawn, axis=2)
-        pitch, speed, grade, yaw_rate = np.array(
-            [car.pitch, car.speed, car.grade, car.yaw_rate], dtype=np.float32
-        )[..., None]
+        for_surface, *for_beams = table_offsets(self._seeds, tick)
+        drawn = [draw_runs(table, offsets) for table, offsets in zip(self._patterns, for_beams, strict=False)]
+        left, up, azimuth, altitude = drawn[0] if len(drawn) == 1 else np.concatenate(drawn, axis=1)
+        state = np.array([car.pitch, car.speed, car.grade, car.yaw_rate], dtype=np.float32)
+        pitch, speed, grade, yaw_rate = state
         cos, sin = np.cos(pitch), np.sin(pitch)
-        rays = Rays(cos - up * sin, left, sin + up * cos)
+        rays, mount = Rays(cos - up * sin, left, sin + up * cos), mount_position(cos, sin)
 
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):  # rays parallel to a surface
-            t = self._hit_scenery(rays, road, *mount_position(pitch))
-            recess, velocity, on_box = self._hit_boxes(rays, t, car, boxes)
-        valid = t <= self._range
-        velocity -= speed * (rays.dx + grade * rays.dz) + MOUNT_X * yaw_rate * rays.dy
-        return RadarFrame(
-            np.minimum(t, self._range) * length + recess + on_box * self._scatter[for_scatter],
-            azimuth,
-            altitude,
-            velocity / length + on_box * self._doppler_error[for_doppler],
-            valid,
-            np.ones(len(valid), dtype=bool),
-        )
+            t = self._hit_scenery(rays, road, *mount)
+            t, (recess, velocity, on_box) = self._hit_boxes(rays, t, self._place(boxes, car.pose, *mount))
+        velocity -= speed * (rays.dx + grade * rays.dz) + (MOUNT_X * yaw_rate) * left
+        scatter, doppler_error = draw_runs(self._surface_errors, for_surface) * on_box
+        length = np.sqrt(1 + left * left + up * up)
+        depth = np.minimum(t, self._range) * length + recess + scatter
+        velocity = velocity / length + doppler_error
+        return RadarFrame(depth.T, azimuth.T, altitude.T, velocity.T, (t <= self._range).T, self._received)
 
     def _hit_scenery(self, rays: Rays, road: RoadView, mount_x: Array, mount_z: Array) -> Array:
-        ahead = slice(2, self._points)  # the first two points lie behind the sensor
-        z = road.z[:, ahead] - mount_z
-        t = hit_ground(rays, road.x[:, ahead] - mount_x, road.y[:, ahead], z)
-        if self._has_rails.any():
-            rows = _rows(self._has_rails)
-            sides = np.array([road.parallel(RAIL_OFFSET), road.parallel(-RAIL_OFFSET)])
-            x, y = np.ascontiguousarray(sides.transpose(1, 2, 0, 3)[:, rows, :, ahead])
-            s = (road.s[rows, :1] % POLE_SPACING + LANE_STATIONS[ahead]).astype(np.float32)
-            t[rows] = np.minimum(t[rows], hit_rails(rays.rows(rows), x - mount_x[rows, None], y, z[rows], s))
+        ahead, which = self._ahead, self._with_rails
+        x, y, z = road.x[ahead] - mount_x, road.y[ahead], road.z[ahead] - mount_z
+        t = hit_ground(rays, x, y, z)
+        if which is not None:
+            s = (road.s % POLE_SPACING + LANE_STATIONS[ahead, None]).astype(np.float32)
+            rails = x - _RAIL_SIDES * road.sin[ahead], y + _RAIL_SIDES * road.cos[ahead], z, s
+            hit = hit_rails(Rays(*(columns(d, which) for d in rays)), *(columns(a, which) for a in rails))
+            t[:, which] = np.minimum(columns(t, which), hit)
         return t
 
-    def _hit_boxes(self, rays: Rays, t: Array, car: Carrier, boxes: Boxes) -> tuple[Array, Array, Array]:
-        """Shorten `t` in place. For each ray: the recess and radial velocity of the box that it hit."""
-        cos, sin = np.cos(car.pose.yaw)[:, None], np.sin(car.pose.yaw)[:, None]
-        mount_x, mount_z = mount_position(car.pitch[:, None])
-        east, north = boxes.poses.x - car.pose.x[:, None], boxes.poses.y - car.pose.y[:, None]
-        x, y = east * cos + north * sin - mount_x, north * cos - east * sin
-        v_east, v_north, v_up = boxes.velocity.transpose(2, 0, 1)
-        placed = np.array(
-            [
-                *(x, y, boxes.poses.z - car.pose.z[:, None] - mount_z),
-                *(boxes.poses.yaw - car.pose.yaw[:, None], boxes.grade),
-                *(v_east * cos + v_north * sin, v_north * cos - v_east * sin, v_up, boxes.recess),
-            ],
-            dtype=np.float32,
+    @staticmethod
+    def _place(boxes: Boxes, car: Poses, mount_x: Array, mount_z: Array) -> Array:
+        """(N, 12, B): x, y, z, yaw and grade at the sensor, then size, velocity and recess."""
+        cos, sin = np.cos(car.yaw), np.sin(car.yaw)
+        east, north = boxes.poses.x.T - car.x, boxes.poses.y.T - car.y
+        v_east, v_north, v_up = boxes.velocity.T
+        place = (
+            east * cos + north * sin - mount_x,
+            north * cos - east * sin,
+            boxes.poses.z.T - car.z - mount_z,
         )
-        in_view = self._in_view(x, y, boxes.size)
-        recess, velocity, on_box = np.zeros_like(t), np.zeros_like(t), np.zeros(t.shape, dtype=bool)
-        for column in np.flatnonzero(in_view.any(axis=0)):
-            rows = _rows(in_view[:, column])
-            *place, vx, vy, vz, depth = placed[:, rows, column, None]
-            mine, size = rays.rows(rows), boxes.size[rows, column].astype(np.float32)
-            hit = hit_box(mine, *place, size=size)  # type: ignore[misc]
-            nearer = hit < t[rows]
-            t[rows] = np.minimum(hit, t[rows])
-            on_box[rows] |= nearer
-            recess[rows] += nearer * (depth - recess[rows])
-            velocity[rows] += nearer * (vx * mine.dx + vy * mine.dy + vz * mine.dz - velocity[rows])
-        return recess, velocity, on_box
+        velocity = v_east * cos + v_north * sin, v_north * cos - v_east * sin, v_up
+        table = *place, boxes.poses.yaw.T - car.yaw, boxes.grade.T, *boxes.size.T, *velocity, boxes.recess.T
+        return np.array(table, dtype=np.float32).swapaxes(0, 1)
 
-    def _in_view(self, x: Array, y: Array, size: Array) -> Array:
+    def _hit_boxes(self, rays: Rays, t: Array, placed: Array) -> tuple[Array, Array]:
+        """The shortened t, and for each ray: the recess and radial velocity of its box, and 1 if it has one."""
+        found = np.zeros((3, *t.shape), dtype=np.float32)
+        for box, in_view in zip(placed, self._in_view(placed), strict=True):
+            if not in_view.any():
+                continue
+            which = some(in_view)
+            own, box = Rays(*(columns(d, which) for d in rays)), columns(box, which)
+            x, y, z, yaw, grade, *_, vx, vy, vz, recess = box
+            hit, before, so_far = (
+                hit_box(own, x, y, z, yaw, grade, box[5:8]),
+                columns(t, which),
+                columns(found, which),
+            )
+            nearer = (hit < before).astype(np.float32)
+            for kept, value in zip(
+                so_far, (recess, vx * own.dx + vy * own.dy + vz * own.dz, 1.0), strict=True
+            ):
+                kept += nearer * (value - kept)
+            t[:, which], found[..., which] = np.minimum(hit, before), so_far
+        return t, found
+
+    def _in_view(self, placed: Array) -> Array:
         """Whether the circle round each box reaches into a beam."""
-        radius = np.hypot(size[..., 0], size[..., 1]) / 2 + 0.5
+        x, aside, length, width = placed[:, 0], np.abs(placed[:, 1]), placed[:, 5], placed[:, 6]
+        radius = np.sqrt(length * length + width * width) / 2 + 0.5
         seen = np.zeros(x.shape, dtype=bool)
-        for beam in self._radar.beams:
-            half = np.radians(beam.fov / 2 + 1)
-            seen |= (x - radius < beam.range + 2) & (np.abs(y) * np.cos(half) - x * np.sin(half) < radius)
-        return seen & (size[..., 0] > 0)
-
-
-def _rows(chosen: Array) -> Array | slice:
-    """An index that copies nothing when every row is chosen."""
-    return slice(None) if chosen.all() else np.flatnonzero(chosen)
+        for reach, cos, sin in self._cones:
+            seen |= (x - radius < reach + 2) & (aside * cos - x * sin < radius)
+        return seen & (length > 0)
 
 
 @cache
 def _ray_patterns(beam: Beam, rays: int) -> Array:
-    """(5, offsets, rays): the ray (1, left, up), its length, azimuth and altitude.
+    """Runs of the ray (1, left, up), its azimuth and its altitude.
 
     As in CARLA, radius and angle are uniform, so the cone is elliptical and densest in the middle.
     """
     radius, angle = random_table("uniform", 1, rays), 2 * np.pi * random_table("uniform", 2, rays)
     left = np.tan(np.radians(beam.fov / 2)) * radius * np.cos(angle)
     up = np.tan(np.radians(beam.vertical_fov / 2)) * radius * np.sin(angle)
-    level = np.hypot(1, left)
-    return runs(
-        np.array([left, up, np.hypot(level, up), np.arctan(left), np.arctan2(up, level)], dtype=np.float32)
-    )
+    return runs(left, up, np.arctan(left), np.arctan2(up, np.hypot(1, left)))
 
 
 @cache
-def _surface_errors(columns: int) -> tuple[Array, Array]:
-    is_wrong = random_table("uniform", 3, columns) < WRONG_DOPPLER_SHARE
-    doppler = is_wrong * WRONG_DOPPLER_SPAN * (2 * random_table("uniform", 4, columns) - 1)
-    return runs(SURFACE_SCATTER * random_table("normal", 5, columns)), runs(doppler.astype(np.float32))
+def _surface_errors(rays: int) -> Array:
+    """Runs of the errors in range and in Doppler of a return on a vehicle."""
+    is_wrong = random_table("uniform", 3, rays) < WRONG_DOPPLER_SHARE
+    doppler = is_wrong * WRONG_DOPPLER_SPAN * (2 * random_table("uniform", 4, rays) - 1)
+    return runs(SURFACE_SCATTER * random_table("normal", 5, rays), doppler)
