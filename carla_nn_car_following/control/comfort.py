@@ -22,7 +22,12 @@ def max_negative_jerk(speed: Array) -> Array:
     return np.interp(speed, _SPEEDS, (5.0, 2.5))
 
 
+def gentle_accel(speed: Array) -> Array:
+    """The most that a law asks for."""
+    return 0.75 * max_accel(speed)
+
+
 def cruise_accel(situation: Situation) -> Array:
     """A gentle way up to the set speed. Slowing down to it is left to the set-speed cap."""
     towards_set_speed = 0.1 + 0.6 * np.fmax(situation.goal.v_set - situation.speed, 0.0)
-    return np.minimum(towards_set_speed, 0.75 * max_accel(situation.speed))
+    return np.minimum(towards_set_speed, gentle_accel(situation.speed))

@@ -41,6 +41,7 @@ class Training:
     hard_cases: Sequence[Scenario] = ()
     executor: Executor = field(default_factory=Executor)
     say: Callable[[str], None] = print
+    given_perception: Model | None = None  # to drive on, in place of fitting one
 
     perception: Model = field(init=False)
     control: Model = field(init=False)
@@ -48,6 +49,9 @@ class Training:
     validation: list[dict[str, float]] = field(init=False, default_factory=list)  # RMSE after each round
     left_out: dict[str, int] = field(init=False, default_factory=dict)
     frames: int = field(init=False, default=0)
+
+    def __post_init__(self) -> None:
+        self.params = replace(self.params, d0=max(self.params.d0, self.teacher.min_d0))
 
     def run(self, datasets: Sequence[Dataset]) -> Training:
         rng = np.random.default_rng([self.params.seed, FIRST_TRAINING_SEED])
@@ -73,7 +77,9 @@ class Training:
 
     def save(self, models_dir: Path) -> list[Path]:
         """Write the nets, keeping those that they replace as *.previous.npz. Gives the paths replaced."""
-        nets = {models_dir / "perception.npz": self.perception, models_dir / self.teacher.file: self.control}
+        nets = {models_dir / self.teacher.file: self.control}
+        if not (self.given_perception and (models_dir / "perception.npz").exists()):
+            nets = {models_dir / "perception.npz": self.perception} | nets
         return save_models(nets)
 
     def _frames(self, datasets: Sequence[Dataset], rng: np.random.Generator) -> samples.Frames:
@@ -104,9 +110,12 @@ class Training:
         )
         seeds = FIRST_TRAINING_SEED + rng.integers(FIRST_TRAINING_SEED, size=len(scenarios))
         radars = ("standard", "automotive")
+        headways = [self.params.headway] * len(scenarios)
+        if "headway" in self.teacher.shape.inputs:
+            headways = rng.uniform(*self.teacher.ranges["headway"], len(scenarios)).tolist()
         return [
-            make_case(scenario, replace(embedded, seed=int(seed), radar=radars[index % 2]))
-            for index, (scenario, seed) in enumerate(zip(scenarios, seeds, strict=True))
+            make_case(scenario, replace(embedded, seed=int(seed), radar=radars[index % 2], headway=headway))
+            for index, (scenario, seed, headway) in enumerate(zip(scenarios, seeds, headways, strict=True))
         ]
 
     def _fit(
@@ -126,25 +135,39 @@ class Training:
             "frames": len(frames.data),
         }
         sensing = {key: found.get(key) for key in radar_settings(p)}
-        self.perception, perception_losses = fit(
-            samples.PERCEPTION,
-            samples.perception_samples(frames),
-            Schedule(max(1, epochs // 3), p.train_lr, p.train_batch),  # it only corrects a skip connection
-            rng,
-            common | sensing | {"vehicle": found.get("vehicle")},
-        )
+        perception_losses: list[tuple[float, float]] = []
+        if self.given_perception:
+            self.perception = self.given_perception
+        else:
+            self.perception, perception_losses = fit(
+                samples.PERCEPTION,
+                samples.perception_samples(frames),
+                Schedule(
+                    max(1, epochs // 3), p.train_lr, p.train_batch
+                ),  # it only corrects a skip connection
+                rng,
+                common | sensing | {"vehicle": found.get("vehicle")},
+            )
         self.control, control_losses = fit(
             self.teacher.shape,
             samples.control_samples(frames, self.teacher, coverage),
-            Schedule(epochs, p.train_lr, p.train_batch),
+            Schedule(
+                epochs * (self.teacher.effort if number == self.rounds else 1), p.train_lr, p.train_batch
+            ),
             rng,
-            common | sensing | label_settings(p) | {"teacher": self.teacher.name},
+            common | sensing | self._label_settings() | {"teacher": self.teacher.name},
         )
         for net, losses in (("perception", perception_losses), ("control", control_losses)):
             self.log += [(number, net, epoch, *loss) for epoch, loss in enumerate(losses, 1)]
         self.validation.append(self._validate(frames))
         figures = ", ".join(f"{name} {value:.4f}" for name, value in self.validation[-1].items())
         self.say(f"round {number}: {len(frames.data):,} frames; validation RMSE: {figures}")
+
+    def _label_settings(self) -> dict[str, Any]:
+        """A net that gives accelerations depends on no vehicle and no gains."""
+        if self.teacher.shape.outputs == PEDAL_OUTPUTS:
+            return label_settings(self.params)
+        return {"d0": self.params.d0, "headway": self.params.headway, "min_d0": self.teacher.min_d0}
 
     def _validate(self, frames: samples.Frames) -> dict[str, float]:
         """RMSE on the held-out episodes; for perception also with the frames that it was not fitted to."""

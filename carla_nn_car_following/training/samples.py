@@ -48,7 +48,7 @@ def label(data: Dataset, teacher: Teacher, params: Params) -> Array:
     if labels_fit(data, teacher, params):
         return np.column_stack([data["label_throttle"], data["label_brake"]]).astype(float)
     labels, present = np.zeros((len(data), len(teacher.shape.outputs))), data["lead_present"]
-    states = {name: data[STATE_COLUMNS[name]][present].astype(float) for name in teacher.shape.inputs}
+    states = {name: data[STATE_COLUMNS[name]][present].astype(float) for name in STATE_COLUMNS}
     labels[present] = teacher.labels(params, states)
     return labels
 
@@ -104,7 +104,28 @@ def coverage_samples(
     low, high = np.array([teacher.ranges[name] for name in teacher.shape.inputs]).T
     # Drawn from a wider box and clipped, so that its faces and corners are covered too.
     inputs = np.clip(low + (high - low) * rng.uniform(-0.05, 1.05, (count, len(low))), low, high)
+    if near := round(teacher.near_share * count):
+        states = _near_states(params.d0, teacher.ranges["headway"], near, rng)
+        inputs = np.vstack(
+            [inputs, np.clip(np.column_stack([states[n] for n in teacher.shape.inputs]), low, high)]
+        )
     return inputs, teacher.labels(params, dict(zip(teacher.shape.inputs, inputs.T, strict=True)))
+
+
+def _near_states(
+    d0: float, headways: tuple[float, float], count: int, rng: np.random.Generator
+) -> dict[str, Array]:
+    """States round steady following, at every scale from radar noise to an emergency."""
+    speed, headway = 52.0 * rng.random(count) ** 1.5, rng.uniform(*headways, count)
+    gap_error, v_rel, a_lead, a_ego = rng.normal(size=(4, count)) * rng.uniform(0.05, 1.0, (4, count))
+    return {
+        "gap": d0 + headway * speed + gap_error * (6.0 + speed),
+        "v_rel": v_rel * 8.0,
+        "v_ego": speed,
+        "a_lead": a_lead * 4.0,
+        "a_ego": a_ego * 3.0,
+        "headway": headway,
+    }
 
 
 def _checked(samples: Samples) -> Samples:

@@ -8,14 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..config import Params
+from ..control import mpc
 from ..control.law import Law
 from ..control.reference_acc import ClassicACC
-from ..nn_controller import PEDAL_OUTPUTS
+from ..nn_controller import ACCEL_OUTPUTS, PEDAL_OUTPUTS
 from ..signals import Array, Goal, Lead, Situation
 from .fitting import Shape
 
 # The states in which the teacher is asked even though no drive reached them: the net's trained range.
 STATE_RANGES = {"gap": (0.0, 220.0), "v_rel": (-50.0, 25.0), "v_ego": (0.0, 52.0)}
+MPC_RANGES = STATE_RANGES | {"a_lead": (-10.0, 5.0), "headway": (0.8, 2.5)}
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,10 @@ class Teacher:
     make_law: Callable[[Params], Law]
     shape: Shape
     ranges: Mapping[str, tuple[float, float]]  # of each input
+    min_d0: float = 0.0  # m: the least gap at rest that it keeps
+    trains_perception: bool = True  # if not, its student drives on the perception net that is there
+    effort: int = 1  # multiplies the epochs
+    near_share: float = 0.0  # states drawn close behind a lead, for each one drawn from the whole range
 
     def labels(self, params: Params, states: Mapping[str, Array]) -> Array:
         """(N, outputs) for N true states, by the names of a control net's inputs."""
@@ -44,5 +50,17 @@ class Teacher:
 TEACHERS = {
     "classic": Teacher(
         "classic", "nn", "control.npz", ClassicACC, Shape(tuple(STATE_RANGES), PEDAL_OUTPUTS), STATE_RANGES
+    ),
+    "mpc": Teacher(
+        "mpc",
+        "nn-mpc",
+        "mpc/control.npz",
+        mpc.MPC,
+        Shape(tuple(MPC_RANGES), ACCEL_OUTPUTS, hidden=(32, 24)),
+        MPC_RANGES,
+        min_d0=mpc.MIN_D0,
+        trains_perception=False,
+        effort=3,
+        near_share=1.0,
     ),
 }
