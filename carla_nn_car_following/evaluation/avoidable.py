@@ -1,0 +1,85 @@
+"""Whether a collision was avoidable: by a car that knows the truth, reacts in 0.5 s and then brakes fully."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..control.supervisor import decel_to_stop_short
+from ..controllers import Controller
+from ..episode import Episode, Tick
+from ..execution import Executor
+from ..scenario.case import Case, batches
+from ..signals import Array, Command
+
+__all__ = ["avoidable"]
+
+REACTION = 0.5  # s
+DANGER_DECEL, DANGER_TTC = 1.0, 3.0  # m/s² needed to stop short of the true lead; s
+_RELATED = 1.0  # s: a danger that ended longer before the collision was another one
+_RUN_OUT = 60.0  # s added to a scenario, so that its end does not save a car that is still braking
+
+
+def avoidable(
+    cases: Sequence[Case], controller: Controller, executor: Executor | None = None
+) -> list[bool | None]:
+    """For each case, whether its collision was avoidable; None if it has none.
+
+    The cases are driven twice, so pass only those that are known to collide.
+    """
+    groups = batches(cases)
+    pieces = [[cases[index] for index in group] for group in groups]
+    work = partial(_judge_batch, controller=controller)
+    verdicts: dict[int, bool | None] = {}
+    for number, found in (executor or Executor()).map(work, pieces, "avoidable?"):
+        verdicts.update(zip(groups[number], found, strict=True))
+    return [verdicts[index] for index in range(len(cases))]
+
+
+def in_danger(tick: Tick) -> Array:
+    lead, speed = tick.truth.lead, tick.observation.speed
+    needed = decel_to_stop_short(lead.clearance, speed, speed + lead.v_rel, -lead.accel)
+    return lead.present & ((needed > DANGER_DECEL) | (lead.clearance < DANGER_TTC * -lead.v_rel))
+
+
+def _judge_batch(cases: list[Case], controller: Controller) -> list[bool | None]:
+    danger_at, collision_at = _danger_and_collision(cases, controller)
+    collided = np.isfinite(collision_at)
+    if not collided.any():
+        return [None] * len(cases)
+    again = _collides_braking(cases, controller, danger_at + REACTION, collision_at)
+    return [not still if hit else None for hit, still in zip(collided, again, strict=True)]
+
+
+def _danger_and_collision(cases: list[Case], controller: Controller) -> tuple[Array, Array]:
+    """When the last unbroken spell of danger began, and when the bodies touched (NaN if they did not)."""
+    began, last_seen, collision_at = np.full((3, len(cases)), np.nan)
+    before = np.zeros(len(cases), dtype=bool)
+    with Episode(cases, controller) as episode:
+        while not episode.done:
+            tick = episode.step()
+            danger = in_danger(tick) & tick.active
+            began[danger & ~before], last_seen[danger], before = tick.t, tick.t, danger
+            collision_at[tick.truth.collision & tick.active] = tick.t
+    # A blow from the side or from behind gives no warning.
+    return np.where(collision_at - last_seen <= _RELATED, began, collision_at), collision_at
+
+
+def _collides_braking(cases: list[Case], controller: Controller, brake_at: Array, until: Array) -> Array:
+    """With full brake from `brake_at` on, until the car stands and the time `until` has passed."""
+    longer = [
+        replace(c, scenario=replace(c.scenario, duration=c.scenario.duration + _RUN_OUT)) for c in cases
+    ]
+    collides, watched = np.zeros(len(cases), dtype=bool), np.isfinite(until)
+    with Episode(longer, controller) as episode:
+        while watched.any():
+            tick = episode.step()
+            command = tick.decision.command
+            pedal = np.where(tick.t >= brake_at - 1e-9, -1.0, command.pedal)
+            episode.backend.apply(Command(pedal, command.steer))
+            collides |= watched & tick.truth.collision
+            watched &= tick.active & ~collides & ((tick.observation.speed > 0) | (tick.t < until))
+    return collides

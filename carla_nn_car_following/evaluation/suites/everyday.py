@@ -1,0 +1,103 @@
+"""What drivers complain of in real ACCs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...scenario.model import Actor, Ego, Event, Fault, Overhead, Road, Scenario, Segment
+from .suite import USUAL_SETUP, Entry, Job, Suite
+
+NO_TOUCH = {"min_clearance": (0.4, None)}
+STOPS_BEHIND = {**NO_TOUCH, "final_v_ego": (None, 0.1), "final_clearance": (None, 5.0)}
+
+
+def entries(job: Job) -> Iterator[Entry]:
+    for scenario in (*_nothing_in_the_way(), *_following(job), *_standing(job), *_radar_trouble(job)):
+        yield Entry(replace(scenario, name=f"everyday-{scenario.name}"), scenario.name)
+
+
+def _bends(radius: float, length: float = 200) -> Road:
+    bends = Segment(arc=length, radius=radius), Segment(straight=40), Segment(arc=length, radius=-radius)
+    return Road(guard_rails=True, segments=(Segment(straight=120), *bends))
+
+
+def _nothing_in_the_way() -> Iterator[Scenario]:
+    def cruise(name: str, speed: float, road: Road, *vehicles: Actor) -> Scenario:
+        expect = {"phantom_brakings": (None, 0), "max_decel": (None, 1.0), "min_v_ego": (speed - 1.0, None)}
+        return Scenario(name, 30, road, Ego(speed, speed), vehicles, expect=expect)
+
+    grades = ((100, 0.0), (150, -0.06), (150, 0.06))
+    dip = tuple(Segment(straight=length, grade=grade) for length, grade in grades)
+    parked = [Actor(100 + 22 * n, 0, "van" if n % 4 == 3 else "car", -1, offset=0.5) for n in range(12)]
+    trucks = Actor(110, 14, "truck", -1, offset=0.3), Actor(220, 14, "truck", 1, offset=-0.3)
+    oncoming = [Actor(clearance, -20, lane=1) for clearance in (330, 480, 800, 950)]
+    yield cruise("rails-in-bends", 22, _bends(250))
+    yield cruise("bridge-and-sign", 30, Road(True, overhead=(Overhead(300), Overhead(600, "sign"))))
+    yield cruise("dip", 25, Road(segments=dip))
+    yield cruise("bridge-over-dip", 25, Road(True, dip, (Overhead(270),)))
+    yield cruise("parked-cars", 14, Road(), *parked)
+    yield cruise("parked-cars-in-bend", 14, _bends(125), *parked)
+    yield cruise("slow-truck-next-lane", 28, _bends(500, 300), *trucks)
+    yield cruise("oncoming-car-in-bend", 20, _bends(200), *oncoming)
+
+
+def _behind(job: Job, name: str, duration: float, speed: float, *events: Event) -> Scenario:
+    """Steady following, with a set speed that would take the ego into its lead."""
+    lead = Actor(job.steady_clearance(speed), speed, events=events)
+    return Scenario(name, duration, ego=Ego(speed, max(speed + 8, 20)), vehicles=(lead,), expect=STOPS_BEHIND)
+
+
+def _following(job: Job) -> Iterator[Scenario]:
+    # 2.3 m/s² sideways, and the lead slows by 3.5 m/s in 2 s, after ISO 15622's curve test.
+    bend = _behind(job, "lead-in-125-m-bend", 35, 17, Event(at=13.0, speed=13.5, rate=1.75))
+    keeps_up = {"min_clearance": (job.steady_clearance(13.5) * 2 / 3, None), "final_v_ego": (12.5, 14.5)}
+    yield replace(bend, road=_bends(125), expect={**keeps_up, "max_decel": (None, 3.5)})
+
+    stop = _behind(job, "motorcycle-off-centre", 35, 20, Event(at=10.0, speed=0, rate=2.5))
+    yield replace(stop, vehicles=(replace(stop.vehicles[0], type="motorcycle", offset=1.0),))
+
+    overtaker = Actor(-8, 29, lane=1, events=(Event(at=4.0, lane=0, over=3),))
+    calm = {"max_decel": (None, 2.0), "min_v_ego": (22.0, None), "final_v_ego": (24.0, None)}
+    yield Scenario("faster-car-cuts-in", 25, ego=Ego(25, 25), vehicles=(overtaker,), expect=calm)
+
+    leaving = _behind(job, "cut-out-to-free-road", 25, 20, Event(at=5.0, lane=-1))
+    yield replace(leaving, expect={"max_decel": (None, 1.0), "final_v_ego": (27.0, 29.0)})
+
+
+def _standing(job: Job) -> Iterator[Scenario]:
+    jam = ((2, 0), (12, 5), (20, 0), (27, 2), (31, 0), (38, 10), (50, 0))
+    yield _behind(job, "stop-and-go", 68, 8, *(Event(at=float(t), speed=speed, rate=2.0) for t, speed in jam))
+
+    for name, grade in (("uphill", 0.1), ("downhill", -0.1)):
+        wait = _behind(
+            job, f"minute-at-rest-{name}", 90, 8, Event(at=3.0, speed=0), Event(at=72.0, speed=8, rate=1)
+        )
+        expect = {**NO_TOUCH, "min_v_ego": (None, 0.01), "final_v_ego": (7.0, 9.0)}
+        yield replace(wait, road=Road(segments=(Segment(straight=500, grade=grade),)), expect=expect)
+
+    # It ends while the lead still gains speed, so that any pause of the ego is a hesitation.
+    start = _behind(job, "pull-away", 13, 0, Event(at=5.0, speed=15, rate=1.2))
+    yield replace(start, expect={**NO_TOUCH, "max_hesitation": (None, 1.0), "final_v_ego": (6.0, None)})
+
+
+def _radar_trouble(job: Job) -> Iterator[Scenario]:
+    for name, fault in (
+        ("blackout-while-lead-brakes", Fault("blackout", at=5, over=1)),
+        ("frozen-while-lead-brakes", Fault("frozen", at=5, over=1)),
+        ("misaligned-radar", Fault("misaligned", angle=2)),
+    ):
+        yield replace(_behind(job, name, 25, 22, Event(at=5.0, speed=0, rate=4)), faults=(fault,))
+
+
+SUITE = Suite(
+    "everyday",
+    "What drivers complain of in real ACCs",
+    USUAL_SETUP,
+    (
+        "With nothing in the way, a run fails on slowing by 1 m/s, or at 1 m/s². Behind a lead it must keep "
+        "0.4 m clear and follow to the end.",
+        "The cases and their limits are our own, not a standard's.",
+    ),
+    lambda job: job.drive(job.sampled(list(entries(job)))),
+)

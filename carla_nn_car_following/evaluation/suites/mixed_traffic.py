@@ -1,0 +1,225 @@
+"""The episodes of the random suite. Training never draws from here.
+
+A lead and a second vehicle that weaves in and out behind it play one act after another, while a stream
+of others passes in the third lane. All of it is scripted by time from exact kinematics, so that every
+controller meets the same traffic and no vehicle drives through another.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from random import Random
+
+from ...scenario.model import BODY_SIZES, Actor, Ego, Event, Overhead, Road, Scenario, Segment
+
+LENGTH = 150.0  # s, after which no new act starts
+MAX_SIDEWAYS = 2.3  # m/s² in a bend at the set speed
+_BODIES = ("car",) * 6 + ("van", "van", "truck", "motorcycle")
+
+
+@dataclass
+class _Vehicle:
+    """Its script so far. From `since` on it holds `speed`, and its rear was then at `rear`."""
+
+    type: str
+    lane: int
+    offset: float
+    rear: float
+    speed: float
+    since: float = 0.0
+    events: list[Event] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.length, self._start = BODY_SIZES[self.type][0], (self.rear, self.speed)
+
+    def rear_at(self, t: float) -> float:
+        return self.rear + self.speed * (t - self.since)
+
+    def go(self, t: float, speed: float, rate: float) -> float:
+        """Change speed, and return when that is done."""
+        t = _next_tick(max(t, self.since))
+        takes = abs(speed - self.speed) / rate
+        self.rear = self.rear_at(t) + takes * (self.speed + speed) / 2
+        self.speed, self.since = speed, t + takes
+        self.events.append(Event(at=t, speed=speed, rate=rate))
+        return self.since
+
+    def change_lane(self, t: float, lane: int, over: float) -> float:
+        self.events.append(Event(at=_next_tick(t), lane=lane, over=over))
+        return t + over
+
+    def actor(self) -> Actor:
+        return Actor(*self._start, self.type, self.lane, self.offset, events=tuple(self.events))
+
+
+def _next_tick(t: float) -> float:
+    """Events fire on ticks; the usual tick lengths all divide 0.1 s."""
+    return -(-t * 10 // 1) / 10
+
+
+class _Play:
+    """Between acts both vehicles drive at one speed, the weaver in the side lane."""
+
+    def __init__(self, rng: Random, headway: float) -> None:
+        self.rng, self.between, self.headway = rng, rng.uniform, headway
+        self.set_speed = rng.choice((14.0, 19.5, 22.0, 28.0, 28.0, 33.0, 33.0, 36.0))
+        self.side, self.t = rng.choice((-1, 1)), 3.0
+        self.start_speed = speed = self._cruising_speed()
+        self.lead = _Vehicle(rng.choice(_BODIES), 0, self.between(-0.5, 0.5), self._slot(speed), speed)
+        beside = self.between(-10, 50)
+        self.weaver = _Vehicle(rng.choice(_BODIES), self.side, self.between(-0.3, 0.3), beside, speed)
+        self.marks = [(0.0, 0.0)]  # when the ego is expected where
+        acts = (self._slow_down, self._stop, self._open_road, self._cut_in, self._cut_in, self._cut_in)
+        while self.t < LENGTH:
+            rng.choice(acts)()
+            self.marks.append((self.t, self.lead.rear_at(self.t) - self._slot(self.lead.speed)))
+
+    def _slot(self, speed: float) -> float:
+        """The clearance that the ego is expected to keep."""
+        return 1.0 + self.headway * speed
+
+    def _cruising_speed(self) -> float:
+        return self.between(0.65 * self.set_speed, self.set_speed - 2.5)
+
+    def _both_go(self, speed: float, rate: float, then_wait: float) -> None:
+        self.t = max(each.go(self.t, speed, rate) for each in (self.lead, self.weaver)) + then_wait
+
+    def _resume(self) -> None:
+        self._both_go(self._cruising_speed(), self.between(1.0, 2.2), self.between(3, 6))
+
+    def _slow_down(self) -> None:
+        self._both_go(self.lead.speed * self.between(0.3, 0.8), self.between(1, 5), self.between(0.5, 4))
+        self._resume()
+
+    def _stop(self) -> None:
+        """One stop in four is an emergency. The queue may crawl on before it clears."""
+        rate = self.between(5, 7) if self.rng.random() < 0.25 else self.between(1.5, 4)
+        self._both_go(0.0, rate, self.between(2, 6))
+        if self.rng.random() < 0.4:
+            self._both_go(self.between(1.5, 6), self.between(1, 2), self.between(0.5, 3))
+            self._both_go(0.0, self.between(1, 3), self.between(1, 4))
+        self._resume()
+
+    def _open_road(self) -> None:
+        """The lead draws far away, and the ego comes up to it at the end of a jam."""
+        began, speed = self.t, self.lead.speed
+        ego = self.lead.rear_at(began) - self._slot(speed) - (self.set_speed - speed) ** 2 / 4
+        self._both_go(self.set_speed + self.between(6, 10), 2.0, self.between(8, 16))
+        jam = 0.0 if self.rng.random() < 0.5 else self.between(2, self.set_speed / 2)
+        self._both_go(jam, self.between(3, 6), 0.0)
+        behind = self.lead.rear_at(self.t) - ego - self.set_speed * (self.t - began)
+        self.t += max(behind, 0.0) / (self.set_speed - jam) + self.between(4, 8)
+        self._resume()
+
+    def _cut_in(self) -> None:
+        lead, weaver = self.lead, self.weaver
+        speed, over = lead.speed, self.between(2, 4)
+        room = self._slot(speed) - weaver.length - 5.0  # what is left of the ego's clearance, less margins
+        if room < 3.0:
+            self._slow_down()
+            return
+        if self.rng.random() < 0.65:  # it drops back past the lead and moves in, slower than the ego
+            slower = min(self.between(0.3, 1.0) * room / over, speed / 2)
+            self._bring_weaver(-weaver.length - 2.0, -slower)
+            self.t = weaver.change_lane(self.t, 0, over)
+            self.t = weaver.go(self.t + self.between(0, 3), speed, self.between(1, 2))
+        else:  # it overtakes the ego, moves in close, and has to brake for the lead
+            faster = min(self.between(1.5, 5), room**0.5)
+            self._bring_weaver(-weaver.length - 2.0 - room, faster)
+            weaver.change_lane(self.t, 0, over)
+            weaver.go(self.t + (room - faster**2 / 4) / faster * self.between(0.3, 0.9), speed, 2.0)
+            self.t = max(self.t + over, weaver.since)
+        self.t += self.between(1, 5)
+        if self.rng.random() < 0.4:
+            self.rng.choice((self._slow_down, self._stop))()
+        if self.rng.random() < 0.4:
+            self._reveal()
+        else:
+            self._cut_out()
+
+    def _bring_weaver(self, place: float, relative_speed: float) -> None:
+        """Until its rear passes `place` metres ahead of the lead's, at that relative speed."""
+        lead, weaver, rate = self.lead, self.weaver, 2.0
+        run_up = relative_speed * (abs(relative_speed) / (2 * rate) + 1.0)
+        way = place - run_up - (weaver.rear_at(self.t) - lead.rear_at(self.t))
+        shift = min((abs(way) * rate) ** 0.5, 8.0, 0.6 * lead.speed)
+        if shift > 0.5:
+            weaver.go(self.t, lead.speed + (shift if way > 0 else -shift), rate)
+            self.t = weaver.go(self.t + abs(way) / shift, lead.speed, rate)
+        t = weaver.go(self.t, lead.speed + relative_speed, rate)
+        self.t = t + max((place - weaver.rear_at(t) + lead.rear_at(t)) / relative_speed, 0.0)
+
+    def _cut_out(self) -> None:
+        """The ego closes up to the lead again."""
+        self.t = self.weaver.change_lane(self.t, self.side, self.between(2, 4))
+        behind = self.lead.rear_at(self.t) - self.weaver.rear_at(self.t)
+        self.t += behind / (self.set_speed - self.lead.speed) + self.between(3, 5)
+
+    def _reveal(self) -> None:
+        """The lead draws ahead and brakes, hidden by the weaver, which swerves round it late."""
+        lead, weaver = self.lead, self.weaver
+        speed, rate, over = lead.speed, self.between(3, 6), self.between(2, 3)
+        jam = speed * self.rng.choice((0.0, self.between(0.2, 0.6)))
+        closing, ttc = speed - jam, self.between(2.5, 4)
+        needed = closing**2 / (2 * rate) + closing * ttc + weaver.length
+        t = lead.go(self.t, speed + 8.0, 2.0)
+        t += max(needed - lead.rear_at(t) + weaver.rear_at(t) - 8.0**2 / (2 * rate), 0.0) / 8.0
+        t = lead.go(t, jam, rate)
+        t += (lead.rear_at(t) - weaver.rear_at(t) - weaver.length) / closing - ttc
+        weaver.change_lane(t, self.side, over)
+        self.t = weaver.go(t + over, jam, self.between(3, 5)) + self.between(4, 7)
+        self._resume()
+
+    def stream(self) -> list[Actor]:
+        """Four vehicles of one speed in the third lane, placed so that the ego meets them."""
+        rng, (duration, distance) = self.rng, self.marks[-1]
+        kinds = (0.0, self.between(0.4, 0.8), self.between(0.9, 1.1), -self.between(0.8, 1.3))
+        speed, actors = rng.choice(kinds) * distance / duration, []
+        clearance = -500.0
+        times = [self.between(5, duration) for _ in range(4)]
+        for place in sorted(self._ego_near(t) - speed * t for t in times):
+            clearance = max(place, clearance + 25.0 + abs(speed))
+            actors.append(Actor(clearance, speed, rng.choice(_BODIES), -self.side, self.between(-0.4, 0.4)))
+        return actors
+
+    def _ego_near(self, t: float) -> float:
+        (t0, s0), (t1, s1) = next(
+            pair for pair in zip(self.marks, self.marks[1:], strict=False) if pair[1][0] >= t
+        )
+        return s0 + (s1 - s0) * (t - t0) / (t1 - t0)
+
+
+def _road(rng: Random, length: float, speed: float) -> Road:
+    segments, laid, grade = [], 0.0, 0.0
+    tightest = max(speed**2 / MAX_SIDEWAYS, 125.0)
+    while laid < length:
+        part = rng.uniform(150, 500)
+        grade = min(max(grade / 2 + rng.uniform(-0.04, 0.04), -0.06), 0.06)
+        if rng.random() < 0.6:
+            radius = rng.choice((-1, 1)) * tightest * 4 ** rng.random()
+            part = min(part, 1.2 * abs(radius))
+            segments.append(Segment(arc=part, radius=radius, grade=grade))
+        else:
+            segments.append(Segment(straight=part, grade=grade))
+        laid += part
+    overhead = [
+        Overhead(rng.uniform(100, length), rng.choice(("bridge", "sign")), rng.uniform(4.5, 6))
+        for _ in range(2)
+    ]
+    return Road(rng.random() < 0.7, tuple(segments), tuple(overhead))
+
+
+def episode(seed: int, number: int, headway: float) -> tuple[Scenario, float]:
+    """A scenario, and the metres that an ego which keeps up will drive in it."""
+    rng = Random(f"mixed traffic/{seed}/{number}")
+    play = _Play(rng, headway)
+    duration, distance = play.marks[-1]
+    scenario = Scenario(
+        f"random-{seed}-{number}",
+        round(duration, 1),
+        _road(rng, distance + 200, play.set_speed),
+        Ego(play.start_speed, play.set_speed),
+        (play.lead.actor(), play.weaver.actor(), *play.stream()),
+        expect={"phantom_brakings": (None, 0), "distance": (round(0.8 * distance), None)},
+    )
+    return scenario, distance

@@ -1,0 +1,204 @@
+"""What the suites share: a suite's description, and the job that turns its scenarios into runs."""
+
+from __future__ import annotations
+
+import hashlib
+import random
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from statistics import fmean
+from typing import Any, TypeVar
+
+from ...config import Params
+from ...controllers import Controller
+from ...declared import specs
+from ...errors import InputError
+from ...execution import Executor
+from ...scenario.case import Case, make_case
+from ...scenario.format import SCENARIO_PARAMS
+from ...scenario.model import Scenario
+from ...signals import GAP_OFFSET
+from ..avoidable import avoidable
+from ..runs import Run, evaluate_as_finished
+
+T = TypeVar("T")
+Row = dict[str, Any]
+
+KMH = 1 / 3.6  # m/s
+MAX_RUNS = 400_000
+USUAL_SETUP = {"vehicle": "model3", "radar": "automotive", "headway": 1.2, "decel_limit": None}
+# These would rewrite the cases themselves, so that the result would not be the suite's any more.
+_REFUSED = ("scenario", "duration", "initial_speed", "lead_distance", "traffic", "v_set", "town")
+# These change the car or its driver, and are named with the set-up.
+CAR_PARAMS = (
+    *(key for key in SCENARIO_PARAMS if key != "seed"),
+    *("perception", "supervisor", "models_dir", "v_set_margin", "kp", "kv", "k_speed", "k_throttle"),
+    *("k_brake", "k_feedforward", "radar_fov", "radar_vertical_fov", "radar_range"),
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A scenario of a suite, with the row of the summary that it counts in, and its place in a grid."""
+
+    scenario: Scenario
+    group: str
+    axes: Mapping[str, float] = field(default_factory=dict)
+    labels: Mapping[str, Any] = field(default_factory=dict)  # more keys for its result
+
+
+def grouped(runs: Sequence[Run], key: str = "group") -> dict[Any, list[Run]]:
+    groups: dict[Any, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(run.result[key], []).append(run)
+    return groups
+
+
+def values(runs: Sequence[Run], key: str) -> list[Any]:
+    """One figure of each run that has it."""
+    return [run.result[key] for run in runs if run.result.get(key) is not None]
+
+
+def share_of_ticks(runs: Sequence[Run], key: str) -> float:
+    return sum(run.result[key] * run.result["duration"] for run in runs) / sum(values(runs, "duration"))
+
+
+def tally(runs: Sequence[Run]) -> Row:
+    return {
+        "passed": f"{sum(values(runs, 'passed'))}/{len(runs)}",
+        "collisions": sum(values(runs, "collision")),
+    }
+
+
+def verdict_row(runs: Sequence[Run]) -> Row:
+    return tally(runs) | {
+        "min clearance m": min(values(runs, "min_clearance"), default=None),
+        "max decel m/s2": max(values(runs, "max_decel"), default=None),
+        "supervisor": fmean(values(runs, "supervisor_share")),
+    }
+
+
+def summarise_groups(runs: Sequence[Run]) -> list[Row]:
+    return [{"test": name, **verdict_row(group)} for name, group in (grouped(runs) | {"all": runs}).items()]
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    title: str
+    setup: Mapping[str, Any]  # the parameters that it fixes
+    notes: tuple[str, ...]  # its rules, and what is unequal in a comparison
+    drive: Callable[[Job], list[Run]]
+    summarise: Callable[[Sequence[Run]], list[Row]] = summarise_groups
+    compare: Callable[[Sequence[Run]], list[Row]] = lambda _: []
+    seeds: int = 1  # unless the user asks for a number
+    takes_recordings: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    """One controller's way through one suite."""
+
+    suite: Suite
+    controller: Controller
+    asked: Params  # as the user gave them
+    sample: int | None
+    km: float
+    seed_count: int | None
+    executor: Executor
+    keep_traces: bool
+    on_run: Callable[[Run], None]
+
+    def __post_init__(self) -> None:
+        if self.asked.uses_carla:
+            raise InputError("suites need the embedded simulator's roads and batches. Leave out --host.")
+        for key in (*_REFUSED, *(() if self.suite.takes_recordings else ("lead_trace",))):
+            if key in self.asked.given:
+                flag = "--" + key.replace("_", "-")
+                raise InputError(f"the {self.suite.name} suite makes its own cases. Leave out {flag}.")
+        self.controller.warn_of_differences(self.params)
+
+    @cached_property
+    def params(self) -> Params:
+        """The suite's set-up, where the user gave no other. Each case will bring its own seed."""
+        return replace(self.asked.defaulting(self.suite.setup), given=self.asked.given - {"seed"})
+
+    @property
+    def seeds(self) -> range:
+        return range(self.asked.seed, self.asked.seed + (self.seed_count or self.suite.seeds))
+
+    def steady_clearance(self, speed: float) -> float:
+        """What this controller keeps behind a steady lead."""
+        return self._rest_clearance + self.params.headway * speed
+
+    @cached_property
+    def _rest_clearance(self) -> float:
+        return self.controller.adjusted(self.params).d0 - GAP_OFFSET
+
+    def sampled(self, items: Sequence[T]) -> list[T]:
+        """As many as --sample asks for, drawn by the seed and kept in their order."""
+        if self.sample is None or self.sample >= len(items):
+            return list(items)
+        chosen = random.Random(self.asked.seed).sample(range(len(items)), self.sample)
+        return [items[index] for index in sorted(chosen)]
+
+    def case(self, scenario: Scenario, seed: int) -> Case:
+        """The scenario takes in its set-up and a seed of its own, so that a saved copy replays it."""
+        digest = hashlib.sha256(f"{self.suite.name}/{scenario.name}/{seed}".encode()).digest()
+        own = {**self._fixed, **scenario.params, "seed": int.from_bytes(digest[:4], "big") >> 1}
+        return make_case(replace(scenario, params=own), self.params)
+
+    @cached_property
+    def _fixed(self) -> dict[str, Any]:
+        keys = self.suite.setup.keys() | self.params.given
+        return {key: getattr(self.params, key) for key in SCENARIO_PARAMS if key in keys}
+
+    def drive(self, entries: Sequence[Entry]) -> list[Run]:
+        """Every entry on every seed."""
+        self.check_size(len(entries))
+        return self.drive_seeded([(entry, seed) for entry in entries for seed in self.seeds])
+
+    def check_size(self, runs_a_seed: float) -> None:
+        if runs_a_seed * len(self.seeds) > MAX_RUNS:
+            raise InputError(f"that is over the limit of {MAX_RUNS:,} runs in a suite. Give fewer --seeds.")
+
+    def drive_seeded(self, seeded: Sequence[tuple[Entry, int]], keep_traces: bool = False) -> list[Run]:
+        cases = [self.case(entry.scenario, seed) for entry, seed in seeded]
+        runs: dict[int, Run] = {}
+        for index, run in evaluate_as_finished(
+            cases, self.controller, self.executor, keep_traces or self.keep_traces
+        ):
+            entry, seed = seeded[index]
+            run.result.update(
+                suite=self.suite.name, suite_seed=seed, group=entry.group, axes=entry.axes, **entry.labels
+            )
+            runs[index] = run
+            self.on_run(run)
+        return [runs[index] for index in range(len(cases))]
+
+    def judge_collisions(self, runs: Sequence[Run]) -> None:
+        """Add `avoidable` to each result: None where there was no collision."""
+        collided = [run for run in runs if run.result["collision"]]
+        verdicts = avoidable([run.case for run in collided], self.controller, self.executor)
+        for run in runs:
+            run.result["avoidable"] = None
+        for run, verdict in zip(collided, verdicts, strict=True):
+            run.result["avoidable"] = verdict
+
+    def describe(self) -> dict[str, str]:
+        def text(key: str, value: object) -> str:
+            return "none" if value is None else f"{value} {specs(Params)[key].unit}".strip()
+
+        usual = Params().defaulting(self.suite.setup)
+        setup = {"backend": self.params.backend_name}
+        for key in dict.fromkeys([*self.suite.setup, *CAR_PARAMS]):
+            value, fixed = getattr(self.params, key), getattr(usual, key)
+            if key in self.suite.setup:
+                overridden = f" (overridden: the suite has {text(key, fixed)})" * (value != fixed)
+                setup[key] = text(key, value) + overridden
+            elif value != fixed:
+                setup[key] = f"{text(key, value)} (given)"
+        first, last = self.seeds[0], self.seeds[-1]
+        setup["seeds"] = f"{first} to {last}" if last > first else str(first)
+        return setup | ({"sample": f"at most {self.sample} cases"} if self.sample else {})
