@@ -64,13 +64,13 @@ def enclose_net(net: Model, mix: Array, centre: Array, radius: Array) -> tuple[B
     inputs = centre.shape[1]
     middle = (centre - net.mean) / net.scale @ weights[0] + biases[0]
     terms = (radius / net.scale)[:, :, None] * weights[0]  # (N, variables, neurons)
-    shares = []
+    causes = np.tile(np.eye(inputs), (len(centre), 1, 1))  # (N, variables, inputs): whose width made each
     for weight, bias in zip(weights[1:], biases[1:], strict=True):
         if weight is weights[-1]:  # mixed before it is bounded, so that the outputs' errors may cancel
             weight, bias = weight @ (net.output_scale * mix)[:, None], bias @ (net.output_scale * mix)
         sizes = np.abs(terms)
         reach = sizes.sum(axis=1)
-        shares.append(sizes[:, :inputs] / (sizes[:, :inputs].sum(axis=1, keepdims=True) + 1e-30))
+        causes = np.hstack([causes, sizes.swapaxes(1, 2) @ causes / (reach[..., None] + 1e-300)])
         slope, offset, slack = enclose_tanh(middle - reach, middle + reach)
         middle = (slope * middle + offset) @ weight + bias
         carried = (terms * slope[:, None]).reshape(-1, len(weight)) @ weight
@@ -83,7 +83,7 @@ def enclose_net(net: Model, mix: Array, centre: Array, radius: Array) -> tuple[B
         terms[:, :inputs, 0] + radius * skip,
         errors.sum(axis=1),
     )
-    return band, np.einsum("nik,nk->ni", np.concatenate(shares, axis=2), errors)
+    return band, (errors[:, None] @ causes[:, inputs:])[:, 0]
 
 
 def speed_sensitivity(vehicle: Vehicle, slowest: Array, fastest: Array) -> Array:
