@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from .config import Params
-from .control import idm
+from .control import custom, idm
 from .control.law import Law
 from .control.reference_acc import ClassicACC
 from .errors import unknown
@@ -67,9 +67,9 @@ def cascade(name: str, perception: Model | None, control: Model, supervised: boo
     return Controller(name, _NetLawMaker(control), perception, supervised, min_d0, control)
 
 
-def load_controller(name: str, params: Params) -> Controller:
-    """The controller of that name, with the perception and supervision that the parameters ask for."""
-    controller, on_radar = _find(name.strip(), params)
+def load_controller(name: object, params: Params) -> Controller:
+    """The controller of that name or user's class, perceiving and supervised as the parameters ask."""
+    controller, on_radar = _find(name, params)
     if params.perception:
         on_radar = params.perception == "radar"
     return replace(
@@ -79,9 +79,12 @@ def load_controller(name: str, params: Params) -> Controller:
     )
 
 
-def _find(name: str, params: Params) -> tuple[Controller, bool]:
+def _find(name: object, params: Params) -> tuple[Controller, bool]:
     """The controller, and whether it drives on radar unless told otherwise."""
-    key = name.lower()
+    if not isinstance(name, str) or ".py:" in name.lower() or name.strip().lower().endswith(".py"):
+        maker = custom.load_law(name)
+        return Controller(maker.name, maker), maker.on_radar
+    key = name.strip().lower()
     if key in _CONTROL_NETS:
         return cascade(key, None, load_control(params.models_dir, _CONTROL_NETS[key]), supervised=True), True
     if key == "classic":
@@ -92,11 +95,6 @@ def _find(name: str, params: Params) -> tuple[Controller, bool]:
         from .control import mpc  # only here: it needs an extra
 
         return Controller(key, mpc.MPC, min_d0=mpc.MIN_D0), False
-    if ".py:" in key or key.endswith(".py"):
-        from .control import custom
-
-        maker = custom.load_law(name)
-        return Controller(maker.name, maker), maker.on_radar
     raise unknown("controller", name, BUILT_IN)
 
 

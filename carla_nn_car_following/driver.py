@@ -23,6 +23,18 @@ SOURCES = ("law", "set-speed", "supervisor")
 
 
 @dataclass(frozen=True)
+class Percept:
+    """A tick as far as the law's question. A learning agent looks at it before it answers."""
+
+    observation: Observation
+    truth: Truth | None
+    situation: Situation
+    tracks: Tracks | None
+    estimate: Lead | None
+    excess: Array
+
+
+@dataclass(frozen=True)
 class Decision:
     command: Command
     estimate: Lead | None  # the perception net's; None for a controller on truth
@@ -50,6 +62,9 @@ class Driver:
         self._breadcrumbs = Breadcrumbs(params.dt) if params.steering == "breadcrumb" else None
 
     def decide(self, now: Observation, truth: Truth | None = None) -> Decision:
+        return self.act(self.perceive(now, truth))
+
+    def perceive(self, now: Observation, truth: Truth | None = None) -> Percept:
         """`truth` is read only by a controller on truth and by breadcrumb steering."""
         tracks = self._tracker.update(now) if self._tracker else None
         estimate, excess = None, np.zeros_like(now.speed)
@@ -57,12 +72,14 @@ class Driver:
             estimate, excess = estimate_lead(self._perception, tracks)
         lead = estimate or (truth.lead if truth else None)
         assert lead is not None, "a controller on truth needs the truth"
+        situation = Situation(lead, now.speed, now.accel, self.goal, tracks.features if tracks else {})
+        return Percept(now, truth, situation, tracks, estimate, excess)
 
+    def act(self, percept: Percept) -> Decision:
+        now, truth, tracks, estimate = percept.observation, percept.truth, percept.tracks, percept.estimate
         self._pedals.observe(now)
-        following = self._follow(
-            Situation(lead, now.speed, now.accel, self.goal, tracks.features if tracks else {})
-        )
-        excess = np.maximum(excess, getattr(self._law, "excess", 0.0))
+        following = self._follow(percept.situation)
+        excess = np.maximum(percept.excess, getattr(self._law, "excess", 0.0))
         if estimate and tracks and not tracks.ready.all():  # an empty first frame does not mean an empty road
             following = np.where(tracks.ready, following, self._pedals.pedal(0.0))
         cap = set_speed_cap(self._params, self._vehicle, self.goal.v_set, now.speed)
@@ -80,7 +97,7 @@ class Driver:
         source, pedal = proposals.argmin(axis=0), np.minimum(proposals.min(axis=0), 1.0)
         self._pedals.applied(pedal)
         steer = self._breadcrumbs.steer(now, truth) if self._breadcrumbs and truth else steer_along_lane(now)
-        state = follow_state(lead, self.goal, now.speed)
+        state = follow_state(percept.situation.lead, self.goal, now.speed)
         return Decision(
             Command(pedal, steer), estimate, tracks, state, source, reason * (source == 2), excess > 0
         )

@@ -11,7 +11,7 @@ import numpy as np
 
 from .backends.opening import open_backend
 from .controllers import Controller
-from .driver import Decision, Driver
+from .driver import Decision, Driver, Percept
 from .scenario.case import Case
 from .signals import Array, Goal, Observation, Truth
 
@@ -57,15 +57,27 @@ class Episode:
     def done(self) -> bool:
         return not self._active.any()
 
+    @property
+    def t(self) -> float:
+        return round(self.ticks * self.params.dt, 9)
+
     def step(self) -> Tick:
-        t = round(self.ticks * self.params.dt, 9)
+        return self.act(self.sense())
+
+    def sense(self) -> Percept:
+        """The first half of `step`."""
         if self.ticks:
             self.backend.tick()
         observation, truth = self.backend.sense()
-        self._lose_set_speed(t)
-        decision = self._driver.decide(observation, truth)
+        self._lose_set_speed(self.t)
+        return self._driver.perceive(observation, truth)
+
+    def act(self, percept: Percept) -> Tick:
+        """The second half."""
+        observation, truth, decision = percept.observation, percept.truth, self._driver.act(percept)
+        assert truth is not None
         self.backend.apply(decision.command)
-        tick = Tick(t, observation, truth, decision, self.goal, self._active)
+        tick = Tick(self.t, observation, truth, decision, self.goal, self._active)
         self.ticks += 1
         self._active = self._active & ~truth.collision & (self.ticks < self._lengths)
         return tick

@@ -1,7 +1,14 @@
+import json
+import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from carla_nn_car_following.cli.main import main
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # threads only slow our tiny matrices
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -22,3 +29,26 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the recordings in ../shared/data are absent")
     return folder
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def runs(self):
+        return json.loads(self.out)["runs"]
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs the command line in this process, from an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return Outcome(status, *capsys.readouterr())
+
+    return run

@@ -25,7 +25,6 @@ class RadarFaults:
         self._seeds = np.array([case.params.seed for case in cases])
         self._faults = [(row, fault) for row, case in enumerate(cases) for fault in case.scenario.faults]
         self._spells = np.array([(f.at, f.at + f.over) for _, f in self._faults]).reshape(-1, 2).T
-        columns = self._radar.rays * len(self._radar.beams)
         rays = radar.rays * len(radar.beams)
         in_depth, in_azimuth, in_doppler = (random_table("normal", stream, rays) for stream in (11, 12, 13))
         noise = radar.range_noise * in_depth, in_azimuth, radar.doppler_noise * in_doppler

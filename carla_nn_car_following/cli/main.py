@@ -19,6 +19,7 @@ from .parser import parse
 __all__ = ["main"]
 
 INTERRUPTED = 130
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -26,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="%(levelname)s: %(message)s", force=True)
     logging.getLogger("carla_nn_car_following").setLevel(logging.INFO)
-    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    previous = {number: signal.signal(number, _interrupt) for number in _STOP_SIGNALS}
     try:
         return _run(sys.argv[1:] if arguments is None else arguments)
     except AccError as error:
@@ -42,7 +43,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("interrupted", file=sys.stderr)
         return INTERRUPTED
     finally:
-        signal.signal(signal.SIGTERM, on_terminate)
+        for number, handler in previous.items():
+            if signal.getsignal(number) is _interrupt:
+                signal.signal(number, handler)
+
+
+def _interrupt(*_: object) -> None:
+    """Only the first signal counts, so that a second cannot cut short the clean-up and the saving."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
 
 
 def _run(arguments: Sequence[str]) -> int:

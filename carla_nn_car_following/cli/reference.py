@@ -54,8 +54,9 @@ def reference_page() -> str:
         "## Modes",
         _table(("`--mode`", "does"), ((f"`{name}`", line) for name, (_, line) in MODES.items())),
         "## Parameters",
-        "Each is a flag, a key of the `--params` file (with `_` for `-`) and a ROS parameter. A flag wins over "
-        "the file, and the file over the default. A switch that is not off by default also has a `--no-` form.",
+        "Each is a flag, a key of the `--params` file (with `_` for `-`) and a ROS parameter. "
+        "A flag wins over the file, and the file over the default. "
+        "A switch that is not off by default also has a `--no-` form.",
         *_grouped(Params),
         "## Flags of the command line alone",
         *_grouped(Options),

@@ -104,7 +104,7 @@ class RadarSensor:
         return np.array(table, dtype=np.float32).swapaxes(0, 1)
 
     def _hit_boxes(self, rays: Rays, t: Array, placed: Array) -> tuple[Array, Array]:
-        """The shortened t, and for each ray: the recess and radial velocity of its box, and 1 if it has one."""
+        """The shortened t; and of the box that each ray hit, its recess, its radial velocity and a 1."""
         found = np.zeros((3, *t.shape), dtype=np.float32)
         for box, in_view in zip(placed, self._in_view(placed), strict=True):
             if not in_view.any():

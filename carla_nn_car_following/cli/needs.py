@@ -1,0 +1,26 @@
+"""Prints the extras that a command line needs, so that main.sh can install them first."""
+
+from __future__ import annotations
+
+import sys
+
+from ..config import Params
+from .options import Options
+from .parser import parse
+
+
+def needed_extras(params: Params, options: Options) -> list[str]:
+    controllers = [name.strip().lower() for name in (params.controller or "").split(",")]
+    needed = {
+        "carla": params.uses_carla or params.town.lower().endswith(".xodr") or options.mode == "diagnose",
+        "mpc": "mpc" in controllers or options.teacher == "mpc" or options.mode == "falsify",
+        "falsify": options.mode == "falsify",
+        "onnx": options.mode == "export",
+        "bag": options.bag,
+        "dask": options.scheduler,
+    }
+    return [extra for extra, wanted in needed.items() if wanted]
+
+
+if __name__ == "__main__" and not {"-h", "--help", "--version"} & set(sys.argv):
+    print(*needed_extras(*parse(sys.argv[1:])))

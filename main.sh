@@ -1,0 +1,5 @@
+#!/usr/bin/env bash
+# Makes .venv on first use and passes its arguments to main.py. `./main.sh test` runs the tests.
+set -euo pipefail
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+exec "${PYTHON:-python3}" "$here/bootstrap.py" "$@"
