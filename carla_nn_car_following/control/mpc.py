@@ -24,10 +24,11 @@ TIMES = np.cumsum(STEPS)
 
 # The cost of a second is: accel² + JERK_WEIGHT jerk² + (v_rel² + (GAP_RATE gap error)²) / time scale².
 JERK_WEIGHT = 0.1  # s²
-GAP_RATE = 0.3  # 1/s at which a small gap error dies away
+BRISKNESS = 0.6  # time scale over headway; under 1, to make up for the jerk weight and the lag
+GAP_RATE = 0.25  # 1/s at which a small gap error dies away
 FAR_SPEED = 12.0  # m/s: each 12 m beyond the desired gap add a second to the time scale
 NEAR_ERROR = 10.0  # m inside the desired gap at which the urge to drop back has halved
-DISCOMFORT_WEIGHT, INTRUSION_WEIGHT = 30.0, 100.0  # for each (m/s²)² over the limits, and m² under 2 m
+DISCOMFORT_WEIGHT, INTRUSION_WEIGHT = 200.0, 1000.0  # for each (m/s²)² over the limits, and m² under 2 m
 EARNEST_BRAKING = 2.5  # m/s² of the lead, half of which is expected to last
 
 _N = len(STEPS)
@@ -38,6 +39,7 @@ class MPC:
     """It keeps nothing between decisions, so it can label any state."""
 
     output = "accel"
+    eased = True
 
     def __init__(self, params: Params) -> None:
         self._solve = import_extra("daqp", "mpc").solve
@@ -151,6 +153,6 @@ def _tracking_weights(error: Array, headway: Array) -> tuple[Array, Array]:
     damps waves. Far behind, a longer one spreads the braking over the whole approach.
     """
     beyond, inside = np.maximum(error, 0.0), np.maximum(-error, 0.0)
-    time_scale = headway + beyond**2 / (beyond + NEAR_ERROR) / FAR_SPEED
+    time_scale = BRISKNESS * headway + beyond**2 / (beyond + NEAR_ERROR) / FAR_SPEED
     speed_weight = np.sqrt(STEPS) / time_scale
     return speed_weight, speed_weight * GAP_RATE / (1 + inside / NEAR_ERROR)
