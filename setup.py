@@ -11,12 +11,15 @@ HAS_CARLA = (
 EXTRAS = {
     "carla": [f"carla==0.9.16; {HAS_CARLA}"],
     "bag": ["rosbags>=0.11"],
-    "gym": ["gymnasium>=1.0"],
+    "mpc": ["daqp>=0.7"],
+    "falsify": ["cmaes"],
+    "gym": ["gymnasium>=1.1"],
     "onnx": ["onnx", "onnxruntime"],
-    "dask": ["distributed"],
-    "test": ["pytest", "hypothesis", "msgpack"],
-    "lint": ["ruff", "mypy", "import-linter", "types-PyYAML", "types-tqdm"],
+    "dask": ["dask[distributed]"],
 }
+FEATURES = [needed for name, extra in EXTRAS.items() if name != "carla" for needed in extra]
+EXTRAS["test"] = ["pytest", "hypothesis", "msgpack", "playwright", *FEATURES]
+EXTRAS["lint"] = ["ruff", "mypy", "import-linter", "types-PyYAML", "types-tqdm"]
 
 setup(
     name=PACKAGE,  # setup.cfg takes the version from the package
@@ -34,10 +37,17 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
-        (f"share/{PACKAGE}/config", ["config/params.yaml"]),
+        (f"share/{PACKAGE}/config", ["config/params.yaml", "config/acc.rviz"]),
+        (f"share/{PACKAGE}/launch", ["launch/main.launch.py"]),
     ],
     install_requires=["numpy>=1.21", "matplotlib>=3.5", "PyYAML", "tqdm", "pandas", "Jinja2", "Pillow"],
     extras_require=EXTRAS,
-    entry_points={"console_scripts": [f"carla-acc = {PACKAGE}.cli.main:main"]},
+    entry_points={
+        "console_scripts": [
+            f"carla-acc = {PACKAGE}.cli.main:main",
+            f"acc_scene_node = {PACKAGE}.ros.main:scene",
+            f"acc_controller_node = {PACKAGE}.ros.main:controller",
+        ]
+    },
     zip_safe=False,
 )

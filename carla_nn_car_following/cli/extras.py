@@ -27,4 +27,11 @@ def open_extras(
             observers.append(dashcam.add)
             path = Path(case.params.out) / f"{output.run_name(controller.name, case, label)}_dashcam.gif"
             stack.callback(lambda: dashcam.save(path) and print(f"wrote {path}"))
+        if options.bag:
+            from ..report.bag import BagRecorder
+
+            folder = output.labelled(Path(options.bag).resolve(), label) if label else Path(options.bag)
+            bag = BagRecorder(folder)
+            observers.append(bag)
+            stack.callback(lambda: bag.close() and print(f"wrote {folder}"))
         yield observers

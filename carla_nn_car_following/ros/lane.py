@@ -1,0 +1,43 @@
+"""`Observation.lane` in someone else's world: from a path if there is one, else from the yaw rate."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..report.topics.parts import level_axes
+from ..scenario.road import LANE_STATIONS
+from ..signals import LANE_WIDTH, Array
+
+MIN_TURNING_SPEED = 2.0  # m/s: below it, the yaw rate says little about the road
+MAX_TURN = np.pi / 2  # rad: a predicted bend ends here, before it curls back into view
+LEAD_IN = 1.5  # m: a path that starts no farther behind the car is used from its first point
+
+
+def predicted_lane(speed: float, yaw_rate: float, slope: float) -> Array:
+    """(K, 3): the car keeps its curvature, and the road its slope."""
+    curvature = yaw_rate / max(speed, MIN_TURNING_SPEED)
+    heading = np.clip(curvature * (np.arange(LANE_STATIONS[-1]) + 0.5), -MAX_TURN, MAX_TURN)
+    x, y = (np.append(0.0, np.cumsum(step))[LANE_STATIONS] for step in (np.cos(heading), np.sin(heading)))
+    return np.column_stack([x, y, slope * LANE_STATIONS])
+
+
+def lane_on_path(path: Array, position: Array, yaw: float) -> Array | None:
+    """(K, 3) from (N, 3) points in the world, straight on past their end. None if the car is not on them."""
+    points = (path - position) @ level_axes(yaw).T
+    points = points[np.linalg.norm(np.diff(points[:, :2], axis=0, prepend=np.inf), axis=1) > 1e-3]
+    if len(points) < 2:
+        return None
+    steps = np.diff(points, axis=0)
+    lengths = np.hypot(steps[:, 0], steps[:, 1])
+    stations, directions = np.append(0.0, np.cumsum(lengths)), steps / lengths[:, None]
+
+    along = np.clip(-(points[:-1, :2] * directions[:, :2]).sum(axis=1), 0.0, lengths)
+    away = np.linalg.norm(points[:-1] + directions * along[:, None], axis=1)
+    away[directions[:, 0] <= 0] = np.inf  # a route may come back the other way
+    nearest = away.argmin()
+    if away[nearest] > LANE_WIDTH:
+        return None
+    here = stations[nearest] + along[nearest]
+    wanted = LANE_STATIONS + (here if here > LEAD_IN else 0.0)
+    on_path = np.column_stack([np.interp(wanted, stations, column) for column in points.T])
+    return on_path + np.maximum(wanted - stations[-1], 0.0)[:, None] * directions[-1]

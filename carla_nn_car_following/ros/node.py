@@ -1,0 +1,139 @@
+"""What both nodes share: declared parameters, logging, a wall-clock timer and publishing plain messages."""
+
+from __future__ import annotations
+
+import importlib
+import logging
+import math
+import sys
+from array import array
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from ..declared import Spec
+from ..errors import InputError
+from ..report.topics import LATCHED, Message
+from .settings import LIVE, SPECS, describe, read_settings, shown, without_flags
+
+DEPTH = 200  # messages kept for a slow subscriber
+IMAGE_DEPTH = 2
+LAST_DELIVERY = 0.5  # s to wait at the end for each topic's subscribers
+_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+
+
+class AccNode(Node):
+    """Subclasses give `start`, and `retune` to take up new `params`."""
+
+    done = False
+
+    def __init__(self, name: str) -> None:
+        # Declared for us at first, so that a misspelt name is seen: ROS would drop it in silence.
+        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        package_log = logging.getLogger("carla_nn_car_following")
+        package_log.setLevel(logging.INFO)
+        package_log.addHandler(_ToRosLog(self.get_logger()))
+        self._outlets: dict[str, Any] = {}
+
+        found = self.get_parameters_by_prefix("")
+        given = {key: parameter.value for key, parameter in found.items() if not key.startswith(_ROS_OWN)}
+        self.params, self.options = read_settings(given, "--params-file" in sys.argv)
+        for key in given:
+            self.undeclare_parameter(key)
+        values = vars(self.params) | vars(self.options)
+        for key, spec in SPECS.items():
+            self.declare_parameter(key, shown(values[key]), _descriptor(spec), ignore_override=True)
+        self.add_on_set_parameters_callback(self._on_set)
+
+    def retune(self) -> None:
+        raise NotImplementedError
+
+    def every(self, period: float, callback: Callable[[], None]) -> Any:
+        """On the wall clock: under use_sim_time a timer would wait for a /clock that may not come."""
+        return self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def advertise(self, types: Mapping[str, str]) -> None:
+        for topic, kind in types.items():
+            qos = QoSProfile(depth=IMAGE_DEPTH if kind.endswith("/Image") else DEPTH)
+            if topic in LATCHED:
+                qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+            self._outlets[topic] = self.create_publisher(message_class(kind), topic, qos)
+
+    def send(self, topic: str, fields: Message) -> None:
+        outlet = self._outlets.get(topic)
+        # Filling messages costs more than the tick itself, so it is skipped where nobody listens.
+        if outlet and (topic in LATCHED or outlet.get_subscription_count()):
+            outlet.publish(fill(outlet.msg_type(), fields))
+
+    def deliver(self) -> None:
+        """Let subscribers catch up before the node goes; one that does not answer is not waited for twice."""
+        all(each.wait_for_all_acked(Duration(seconds=LAST_DELIVERY)) for each in self._outlets.values())
+
+    def finish(self) -> None:
+        """Called once, however the node ends."""
+
+    def _on_set(self, changes: list[Any]) -> SetParametersResult:
+        try:
+            self.params = self.params.updated(**{c.name: c.value for c in changes if c.name in LIVE})
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self.retune()
+        return SetParametersResult(successful=True)
+
+
+@cache
+def message_class(kind: str) -> Any:
+    """From a name such as std_msgs/msg/Header or std_msgs/Header."""
+    package, *_, name = kind.split("/")
+    return getattr(importlib.import_module(f"{package}.msg"), name)
+
+
+def fill(message: Any, fields: Message) -> Any:
+    kinds = message.get_fields_and_field_types()
+    for name, value in fields.items():
+        kind = kinds[name]
+        if isinstance(value, dict):
+            fill(getattr(message, name), value)
+        elif isinstance(value, bytes):
+            setattr(message, name, array("B", value))  # any other sequence is checked byte by byte
+        elif isinstance(value, list) and "/" in kind:
+            item = message_class(kind.removeprefix("sequence<").removesuffix(">"))
+            setattr(message, name, [fill(item(), each) for each in value])
+        else:
+            setattr(message, name, bytes([value]) if kind == "octet" else value)
+    return message
+
+
+def _descriptor(spec: Spec) -> ParameterDescriptor:
+    """Typed dynamically, so that 60, 60.0 and auto all get as far as our own check."""
+    descriptor = ParameterDescriptor(
+        description=describe(spec),
+        additional_constraints=", ".join(filter(None, [*spec.choices, "auto" * spec.optional])),
+        read_only=spec.name not in LIVE,
+        dynamic_typing=True,
+    )
+    low, high = spec.within
+    if math.isfinite(high) and spec.kind == "int":
+        descriptor.integer_range = [IntegerRange(from_value=int(low), to_value=int(high), step=1)]
+    elif math.isfinite(high):
+        descriptor.floating_point_range = [FloatingPointRange(from_value=float(low), to_value=float(high))]
+    return descriptor
+
+
+class _ToRosLog(logging.Handler):
+    def __init__(self, logger: Any) -> None:
+        super().__init__()
+        self._logger = logger
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = without_flags(record.getMessage())
+        if record.levelno >= logging.WARNING:  # rclpy allows one severity for each calling line
+            self._logger.warning(text)
+        else:
+            self._logger.info(text)

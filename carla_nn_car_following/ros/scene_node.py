@@ -1,0 +1,142 @@
+"""acc_scene_node: one scenario, with a step of the shared loop for each call of a timer."""
+
+from __future__ import annotations
+
+import logging
+import time
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from std_srvs.srv import Trigger
+
+from ..controllers import load_controller
+from ..episode import Episode
+from ..errors import InputError
+from ..evaluation.metrics import Metrics
+from ..evaluation.runs import check_expectations, results_of
+from ..evaluation.summary import summarise
+from ..report.table import format_table
+from ..report.topics import TYPES, Message, SceneTopics
+from ..report.topics.parts import OK, WARN, status
+from ..scenario.case import Case, make_case
+from ..scenario.sources import scenarios_of
+from .node import AccNode
+
+if TYPE_CHECKING:
+    from .main import Stop
+
+log = logging.getLogger(__name__)
+
+OVERRUN_MEMORY = 1.0  # s for which a late tick keeps the diagnostic at WARN
+
+
+class SceneNode(AccNode):
+    def __init__(self) -> None:
+        super().__init__("acc_scene_node")
+        self._episode: Episode | None = None
+
+    def start(self, stop: Stop) -> None:
+        self._stop = stop
+        self._controller = load_controller(self.params.controller or "classic", self.params)
+        self._scenario, *others = scenarios_of(self._controller.adjusted(self.params), log.info)
+        if others:
+            raise InputError(f"the node drives one scenario, and '{self.params.scenario}' names several.")
+        case = self._case()
+        check_expectations([case])
+        self._controller.warn_of_differences(case.params)
+        self.advertise(self._available_topics(case))
+        self._open()
+        self._timer = self.every(0.0 if case.params.fast else case.params.dt, self._step)
+        if self.options.paused:
+            self._timer.cancel()
+        self.create_service(Trigger, "acc/pause", self._pause)
+        self.create_service(Trigger, "acc/resume", self._resume)
+        self.create_service(Trigger, "acc/reset", self._reset)
+
+    def retune(self) -> None:
+        if episode := self._episode:
+            case = self._case()
+            episode.cases = [case]
+            episode.goal.v_set[0], episode.goal.headway[0] = case.v_set, case.params.headway
+
+    def finish(self) -> None:
+        if not (episode := self._episode):
+            return
+        episode.close()
+        self.deliver()
+        if not self._measured:
+            return
+        (result,) = results_of(episode, self._metrics)
+        print(f"backend: {result['backend']}\n{format_table(summarise([result]))}")
+        if not episode.done:
+            print(f"stopped early, after {result['duration']:.1f} s")
+        else:
+            print(f"FAILED: {result['reason']}" if result["reason"] else "no collision")
+        if self._overruns:
+            log.warning(
+                "%d of %d ticks overran their %g s.", self._overruns, episode.ticks, episode.params.dt
+            )
+
+    def _case(self) -> Case:
+        return make_case(self._scenario, self.params)
+
+    def _available_topics(self, case: Case) -> dict[str, str]:
+        off = tuple(
+            f"acc/{name}" for name in ("camera", "gnss", "imu") if name not in case.params.sensor_names
+        )
+        if not find_spec("tf2_msgs"):
+            log.warning("tf2_msgs is not installed, so /tf and /tf_static are left out.")
+            off += ("/tf",)
+        return {topic: kind for topic, kind in TYPES.items() if not topic.startswith(off)}
+
+    def _open(self) -> None:
+        case = self._case()
+        self._metrics, self._topics, self._measured = Metrics([case]), SceneTopics(), False
+        self._overruns, self._late_until = 0, 0.0
+        with self._stop.at_once():
+            self._episode = Episode([case], self._controller, with_radar=True)
+        log.info(
+            f"{self._controller.name} in {case.scenario.name} for {case.scenario.duration:g} s "
+            f"({case.params.backend_name}, seed {case.params.seed})"
+        )
+
+    def _step(self) -> None:
+        episode, began = self._episode, time.monotonic()
+        assert episode
+        tick = episode.step()
+        self._metrics(tick)
+        self._measured = True
+        for topic, fields in self._topics.messages(tick, [self._loop_status(tick.t)]):
+            self.send(topic, fields)
+        if not episode.params.fast and time.monotonic() - began > episode.params.dt:
+            self._overruns, self._late_until = self._overruns + 1, tick.t + OVERRUN_MEMORY
+        self.done = episode.done
+
+    def _loop_status(self, t: float) -> Message:
+        verdict = (WARN, "ticks overrun") if t < self._late_until else (OK, "on time")
+        return status("tick loop", *verdict, overruns=self._overruns)
+
+    def _pause(self, _: Any, response: Any) -> Any:
+        self._timer.cancel()
+        return self._answer(response, "paused")
+
+    def _resume(self, _: Any, response: Any) -> Any:
+        self._timer.reset()
+        return self._answer(response, "driving")
+
+    def _reset(self, _: Any, response: Any) -> Any:
+        """Back to t = 0 with the present headway and set speed. A paused scene stays paused."""
+        assert self._episode
+        self._episode.close()
+        self._episode = None
+        self._open()
+        return self._answer(response, "reset")
+
+    def _answer(self, response: Any, state: str) -> Any:
+        assert self._episode
+        response.success = True
+        response.message = (
+            f"{state}; the next tick is t = {self._episode.ticks * self._episode.params.dt:.2f} s"
+        )
+        log.info(response.message)
+        return response
