@@ -74,14 +74,16 @@ class NetLaw:
     def __init__(self, control: Model) -> None:
         self._net = control
         self.output = "pedal" if control.outputs == PEDAL_OUTPUTS else "accel"
+        ranges = dict(zip(control.inputs, zip(control.low, control.high, strict=True), strict=True))
+        self._headways = ranges.get("headway", [control.provenance["headway"]] * 2)
         self.excess: Array | float = 0.0  # of the last inputs over the trained range
 
     def propose(self, situation: Situation) -> Array:
         net, goal, present = self._net, situation.goal, situation.lead.present
         values = control_inputs(situation)
-        # Another d0, or a headway that the net does not take, is a shift of its gap input.
-        headway = goal.headway if "headway" in net.inputs else net.provenance["headway"]
-        trained_for = net.provenance["d0"] + headway * situation.speed
+        # Another d0, or a headway outside the trained ones, is a shift of its gap input.
+        values["headway"] = np.minimum(np.maximum(goal.headway, self._headways[0]), self._headways[1])
+        trained_for = net.provenance["d0"] + values["headway"] * situation.speed
         values["gap"] = values["gap"] + trained_for - goal.desired_gap(situation.speed)
         x = net.columns(values)
         self.excess = net.excess(x) * present

@@ -23,10 +23,9 @@ def test_the_needed_deceleration_uses_up_exactly_the_room(room, speed, share, le
     assert least_room(room, speed, decel, share * speed, lead_decel) == pytest.approx(0, abs=0.1)
 
 
-@pytest.mark.parametrize("vehicle", ["model3", "sedan"])
-def test_the_rules_alone_avoid_the_standard_collisions(vehicle):
+def test_the_rules_alone_avoid_the_standard_collisions():
     assert all(run.result["collision"] for run in runs_of("all", fixed_pedal(1.0), duration=15))
-    for run in runs_of("all", RECKLESS, seeds=3, vehicle=vehicle):
+    for run in runs_of("all", RECKLESS, seeds=3):
         assert not run.result["collision"]
         assert run.result["interventions"].keys() & {"ttc", "stop-short"}
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 
 from ..errors import AccError
-from . import output
+from . import job, output
 from .options import MODES
 from .parser import parse
 
@@ -59,7 +59,7 @@ def _run(arguments: Sequence[str]) -> int:
     params, options = parse(arguments)
     mode = importlib.import_module(f".{MODES[options.mode][0]}", __package__)
     output.document.clear()
-    with redirect_stdout(sys.stderr if options.json else sys.stdout):
+    with redirect_stdout(sys.stderr if options.json else sys.stdout), job.command():
         status = int(mode.run(params, options))
     if options.json:
         print(json.dumps(output.document, allow_nan=False))

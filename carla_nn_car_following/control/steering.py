@@ -44,9 +44,9 @@ class Breadcrumbs:
         east, north = x - truth.ego.x, y - truth.ego.y
         cos, sin = np.cos(truth.ego.yaw), np.sin(truth.ego.yaw)
         ahead, left = east * cos + north * sin, north * cos - east * sin
-        usable = (
-            truth.lead.present & (whose == truth.lead_index) & (ahead > _MIN_AHEAD) & (ahead < _MAX_AHEAD)
-        )
+        # A lead that turns off leaves our lane before we reach its trail, so having none now is no obstacle.
+        same_lead = (whose >= 0) & ((whose == truth.lead_index) | ~truth.lead.present)
+        usable = same_lead & (ahead > _MIN_AHEAD) & (ahead < _MAX_AHEAD)
         usable &= len(self._trail) == self._trail.maxlen
         ahead = np.maximum(ahead, _MIN_AHEAD)
         towards_crumb = pursue(ahead, left, np.maximum(np.hypot(ahead, left), MIN_LOOK_AHEAD))

@@ -12,10 +12,11 @@ from ..signals import GAP_OFFSET, Array, Goal
 from ..vehicle import EGO_LENGTH, Vehicle
 
 # Why the supervisor acted, in the order of its rules. 0 stands for "it did not".
-REASONS = ("", "ttc", "stop-short", "standstill", "stale-radar", "not-finite", "out-of-range")
+REASONS = ("", "ttc", "stop-short", "too-near", "standstill", "stale-radar", "not-finite", "out-of-range")
 
 BUMPER_TO_SURFACE = EGO_LENGTH / 2 - MOUNT_X + 0.25  # m: tracked distance minus clearance, for a typical car
 MARGIN = 0.45  # m of clearance that the rules defend
+MIN_TIME_GAP = 0.2  # s beyond that margin, behind a moving object
 MIN_TTC, MIN_TTC_CLOSING = 0.9, 1.0  # s, when closing faster than this many m/s
 ENGAGE_SHARE, RELEASE_SHARE = 0.5, 0.25  # of the deceleration that the car has
 STALE_AFTER = 0.12  # s without a fresh frame
@@ -49,6 +50,7 @@ class Supervisor:
         clearance = np.where(tracks.confirmed, tracks.distance - BUMPER_TO_SURFACE, np.inf)
         closing = speed[:, None] - tracks.speed
         imminent = ((clearance < MIN_TTC * closing) & (closing > MIN_TTC_CLOSING)).any(axis=1)
+        too_near = (clearance < MARGIN + MIN_TIME_GAP * speed[:, None]).any(axis=1)
         needed = self._needed_decel(tracks, speed, clearance, closing)
         self._braking = needed > np.where(self._braking, RELEASE_SHARE, ENGAGE_SHARE) * self._available
         # Blind with nothing ahead, it first only stops gaining speed.
@@ -56,6 +58,7 @@ class Supervisor:
         rules = (
             (imminent, _FULL_BRAKE),
             (self._braking, -1.15 * needed),
+            (too_near, -FALLBACK_DECEL / 2),
             (self._must_stand(tracks, speed, clearance, goal), -FALLBACK_DECEL),
             (tracks.stale_for > STALE_AFTER, -blind_decel),
             (not_finite, -FALLBACK_DECEL),
@@ -74,7 +77,7 @@ class Supervisor:
         nearest = np.arange(len(speed)), clearance.argmin(axis=1)
         room, lead_speed, unseen_for = clearance[nearest], tracks.speed[nearest], tracks.unseen_for[nearest]
         beyond_rest = room - (goal.d0 - GAP_OFFSET)
-        arrived = (beyond_rest < 0.2) & (lead_speed < STOPPED) & (speed < 1.5)
+        arrived = (beyond_rest < 0.1) & (lead_speed < STOPPED) & (speed < 1.5)
         self._holding = arrived | (self._holding & (beyond_rest < 1.0) & (lead_speed < PULLING_AWAY))
         # Something narrow and off centre slips out of the beam as we creep up to it. It is still there.
         at_edge = np.abs(tracks.azimuth[nearest]) > self._edge_of_view

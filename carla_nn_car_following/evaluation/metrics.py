@@ -40,8 +40,8 @@ METRICS = {
     "supervisor_share": "of ticks in which the supervisor lowered the pedal of a moving car",
     "clipped_share": "of ticks in which a net's input was clipped to its trained range",
     "comfort_share": "of ticks within the limits after ISO 15622",
-    "phantom_brakings": "brakings over 2 m/s² with no cause in the last 2 s: no lead closing or within 10 m "
-    "of the desired gap, no speeding, no scripted fault",
+    "phantom_brakings": "brakings over 2 m/s² with no cause in the last 2 s: no lead that is closing, "
+    "braking or inside the desired gap, no speeding, no scripted fault",
     "max_hesitation": "s in a row (counted up to 4) with a faster lead and no acceleration",
     "max_brake": "of the pedal, 0 to 1",
     "min_clearance_at_rest": "m, while the ego stands",
@@ -161,7 +161,8 @@ class Metrics:
             yield reason, "sum", signals["reason"] == index
 
     def _cause_to_brake(self, signals: Trace) -> Array:
-        cause = (signals["v_rel_true"] < -0.5) | (signals["gap_true"] < signals["gap_desired"] + 10)
+        cause = (signals["v_rel_true"] < -0.5) | (signals["a_lead"] < -0.5)
+        cause |= signals["gap_true"] < signals["gap_desired"]
         cause |= signals["v_ego"] > signals["v_set"] + 0.5
         t = signals["t"][:, 0]
         for row, case in enumerate(self._cases):

@@ -84,9 +84,10 @@ class Traffic:
         self._event_actor = np.array(
             [row * columns + column for row, column, _ in self._events], dtype=np.intp
         )
-        self._due_at = np.array([np.inf if e.at is None else e.at for *_, e in self._events])
+        self._due_at = np.array([np.inf if e.at is None else e.at for *_, e in self._events], dtype=float)
         self._due_below = np.array(
-            [-np.inf if e.when_clearance_below is None else e.when_clearance_below for *_, e in self._events]
+            [-np.inf if e.when_clearance_below is None else e.when_clearance_below for *_, e in self._events],
+            dtype=float,
         )
         self._load_profiles()
 
