@@ -1,7 +1,8 @@
 """How much of a CARLA tick is our own work: `python benchmarks/carla_tick.py [key=value ...]`.
 
 It starts the stand-in server. The arguments are parameters, such as `radar=automotive` or `sensors=gnss,imu`.
-Time spent waiting for the server (its batch, its step and its sensors) is measured apart.
+Time spent waiting for the server (its batch, its step and its sensors) is measured apart. On a busy
+machine the clock also counts other programs' turns, so the verdict is on the loop's processor time.
 """
 
 import subprocess
@@ -37,16 +38,16 @@ def timed(function):
 
 
 def measure(params):
-    """(ticks, 2) ms of our own work and of waiting."""
+    """(ticks, 3) ms: our processor time, our work by the clock, and waiting."""
     Session.send, Session.tick, Feed.take = map(timed, (Session.send, Session.tick, Feed.take))
     rows = []
     for scenario in load_scenarios("all"):
         with Episode([make_case(scenario, params)], load_controller("nn", params)) as episode:
             while not episode.done:
                 waits.clear()
-                start = time.perf_counter()
+                start, used = time.perf_counter(), time.thread_time()
                 episode.step()
-                rows.append((time.perf_counter() - start - sum(waits), sum(waits)))
+                rows.append((time.thread_time() - used, time.perf_counter() - start - sum(waits), sum(waits)))
     return 1000 * np.array(rows)
 
 
@@ -59,7 +60,9 @@ def main():
             times = measure(load_params(**{"town": "Oval", **chosen, "host": host, "port": port}))
         finally:
             server.kill()
-    for name, column in zip(("our work", "waiting for the stand-in"), times.T, strict=True):
+    for name, column in zip(
+        ("our processor time", "our work by the clock", "waiting for the stand-in"), times.T, strict=True
+    ):
         median, p99 = np.percentile(column, [50, 99])
         print(f"{name}: median {median:.2f} ms, 99th percentile {p99:.2f} ms ({len(column)} ticks)")
     return int(np.percentile(times[:, 0], 99) > BUDGET)

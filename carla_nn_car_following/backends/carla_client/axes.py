@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import carla
 import numpy as np
@@ -44,12 +45,12 @@ class Motion:
     acceleration: Array  # (N, 3)
     yaw_rate: Array
 
-    @property
+    @cached_property
     def forward(self) -> Array:
         level = np.cos(self.pitch)
         return np.column_stack([level * np.cos(self.yaw), level * np.sin(self.yaw), np.sin(self.pitch)])
 
-    @property
+    @cached_property
     def speed(self) -> Array:
         """Along each actor's own axis."""
         return (self.velocity * self.forward).sum(axis=1)

@@ -16,14 +16,13 @@ from ..radar_faults import RadarFaults
 from ..truth import own_lane_centre, touching, true_lead
 from . import axes
 from .fleet import columns
-from .session import Session
+from .session import SETUP_PATIENCE, Session
 from .staging import set_stage
 
 __all__ = ["CarlaBackend"]
 
 log = logging.getLogger(__name__)
 
-SETUP_PATIENCE = 5  # time-outs; a real server loads meshes and shaders at their first use
 CHASE_VIEW = 9.0, 4.5, -0.25  # m behind, m above, rad of pitch
 
 

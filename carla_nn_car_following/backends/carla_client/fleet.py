@@ -55,14 +55,15 @@ class Fleet:
             centre, curvature, _ = self._roads.locate(s, 0 * d)
             cos, sin = np.cos(centre.yaw), np.sin(centre.yaw)
             d = (y - centre.y) * cos - (x - centre.x) * sin
-            s = s + ((x - centre.x) * cos + (y - centre.y) * sin) / np.maximum(1 - curvature * d, 0.5)
+            short = (x - centre.x) * cos + (y - centre.y) * sin
+            s = s + short / np.maximum(1 - curvature * d, 0.5)
         self._s, self.curvature, self.road_height = s[0], curvature[0], centre.z[0]
 
         def along_road(vectors: Array) -> Array:
             return vectors[:, 0] * cos + vectors[:, 1] * sin
 
         self.lateral_speed = (motion.velocity[:, 1] * cos - motion.velocity[:, 0] * sin)[0]
-        near = motion.alive & (np.abs(d) < OFF_ROUTE[0]) & (np.abs(z - centre.z) < OFF_ROUTE[1])
+        near = motion.alive & (np.hypot(d, short) < OFF_ROUTE[0]) & (np.abs(z - centre.z) < OFF_ROUTE[1])
         near[:, 0] = True
         turn = np.arcsin(np.sin(motion.yaw - centre.yaw) * np.sign(np.cos(motion.yaw - centre.yaw)))
         speed = along_road(motion.velocity) / np.cos(motion.pitch)

@@ -14,10 +14,10 @@ from ...scenario.model import Actor, Ego, Scenario
 from ...signals import Command
 from ...vehicle import EGO_LENGTH
 from . import axes
-from .backend import SETUP_PATIENCE, CarlaBackend
+from .backend import CarlaBackend
 from .cars import SHORTEST_TRIAL, Trial, throttle_trial
 from .routes import trace
-from .session import Session
+from .session import SETUP_PATIENCE, Session
 from .towns import spawn_order, town_name
 
 __all__ = ["SpawnReport", "try_driving", "try_sensors", "try_spawn_points"]

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 ROLE = "carla_acc"  # the role_name by which our actors are known, after a crash too
 PROBE_TIMEOUT = 1.0  # s; asks whether a silent server is gone for good
+SETUP_PATIENCE = 5  # time-outs; a real server loads meshes and shaders at their first use
 LOADING_PATIENCE = 30  # time-outs; a town loads slowly the first time
 SUBSTEP, MAX_SUBSTEPS = 0.01, 16  # s and count: CARLA's limits for sound physics
 
@@ -75,7 +76,7 @@ class Session:
 
     @contextmanager
     def patient(self, time_outs: float) -> Iterator[None]:
-        usual, self._timeout = self._timeout, time_outs * self._timeout
+        usual, self._timeout = self._timeout, time_outs * self._params.timeout
         self.client.set_timeout(self._timeout)
         try:
             yield
@@ -91,11 +92,12 @@ class Session:
                 f"dt = {dt:g} s is more than CARLA's physics can cover ({MAX_SUBSTEPS} substeps of "
                 f"{SUBSTEP} s). Use a dt of at most {SUBSTEP * MAX_SUBSTEPS:g}."
             )
-        self.world = self._join()
+        with self.patient(SETUP_PATIENCE):
+            self.world = self._join()
+            self.map, self.library = self.world.get_map(), self.world.get_blueprint_library()
         found = self.world.get_settings()
         if found.synchronous_mode:
             self._refuse_if_in_use()
-        self.map = self.world.get_map()
         load = self._loader(town) if town else None
 
         settings = self.world.get_settings()
@@ -107,7 +109,10 @@ class Session:
         self.tick()  # a client sees no actors in a synchronous world until it has ticked
         leftovers = self._our_actors()
         if found.synchronous_mode or leftovers:
-            log.warning("an earlier run did not clean up: removing its %d actors", len(leftovers))
+            log.warning(
+                "an earlier run did not clean up: freeing the clock and removing its %d actors",
+                len(leftovers),
+            )
             found.no_rendering_mode = found.no_rendering_mode and not leftovers
             self.destroy(leftovers)
         if load:
@@ -115,7 +120,6 @@ class Session:
             with self.patient(LOADING_PATIENCE), self.interrupts.held():
                 self.world = load()
                 self.map = self.world.get_map()
-        self.library = self.world.get_blueprint_library()
 
     def on_close(self, undo: Callable[[], object]) -> None:
         """Register a step of the clean-up. The last one registered runs first, all before the actors go."""
@@ -232,7 +236,9 @@ class Session:
         if "time-out" not in str(error):
             return SimulatorError(f"CARLA at {self.address} failed: {error}. Restart it and run again.")
         self._silent = True
-        return SimulatorError(f"CARLA at {self.address} stopped answering. Restart it and run again.")
+        return SimulatorError(
+            f"CARLA at {self.address} stopped answering. Restart it, or raise --timeout if it is only slow."
+        )
 
     def _join(self) -> carla.World:
         try:
