@@ -1,0 +1,127 @@
+"""Whether a disturbance grows or fades along a line of eight cars, each on its own radar.
+
+A radar looks only ahead, so the cars are driven one after another, each behind replays of those before it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...config import MAX_SPEED
+from ...scenario.model import Actor, Ego, Scenario, SpeedProfile
+from ...scenario.sources import scenarios_of
+from ...vehicle import EGO_LENGTH, EGO_WIDTH
+from ..runs import Run, evaluate
+from .confidence import mean_and_margin
+from .suite import USUAL_SETUP, Entry, Job, Row, Suite, grouped, tally, values
+
+CARS = 8
+# From 20 m/s the leader slows by 3 m/s at 1 m/s², waits 2 s, and returns.
+SCRIPTED = SpeedProfile(np.array([0.0, 10, 13, 15, 18, 70]), np.array([20.0, 20, 17, 17, 20, 20]))
+SPARE_SPEED = 10.0  # m/s of set speed over the leader's highest, so that it does not clip an overshoot
+SETTLING = 60.0  # s
+RATIOS = {
+    "dip_ratio": "dip ratio",
+    "oscillation_ratio": "oscillation ratio",
+    "dip_over_leader": "dip over leader's",
+}
+
+
+def drive(job: Job) -> list[Run]:
+    job.check_size(CARS)
+    leader = SCRIPTED
+    if job.params.lead_trace:
+        (scenario,) = scenarios_of(job.params, say=lambda _: None)
+        leader = scenario.vehicles[0].profile or leader
+    ego = Ego(float(leader.speed[0]), min(float(leader.speed.max()) + SPARE_SPEED, MAX_SPEED))
+    clearance = _equilibrium(job, ego)
+    ahead = {seed: [leader] for seed in job.seeds}  # nearest first
+    runs: list[Run] = []
+    for _ in range(min(job.sample or CARS, CARS)):
+        seeded = [(_entry(ego, clearance, profiles), seed) for seed, profiles in ahead.items()]
+        for run in job.drive_seeded(seeded, keep_traces=True):
+            assert run.trace
+            profiles = ahead.pop(run.result["suite_seed"])
+            run.result.update(_ratios(run, leader))
+            runs.append(run)
+            if not run.result["collision"]:  # a collision ends its platoon
+                ahead[run.result["suite_seed"]] = [
+                    SpeedProfile(run.trace["t"], run.trace["v_ego"]),
+                    *profiles,
+                ]
+    return runs
+
+
+def _equilibrium(job: Job, ego: Ego) -> float:
+    """The clearance at which the controller really settles, which need not be the one that it aims for."""
+    aim, settled = job.steady_clearance(ego.speed), {"final_v_ego": (ego.speed - 0.5, ego.speed + 0.5)}
+    scenario = Scenario("settling", SETTLING, ego=ego, vehicles=(_car(aim, ego.speed),), expect=settled)
+    (run,) = evaluate([job.case(scenario, 0)], job.controller)
+    return run.result["final_clearance"] if run.result["passed"] else aim
+
+
+def _car(clearance: float, speed: float, profile: SpeedProfile | None = None) -> Actor:
+    return Actor(clearance, speed, length=EGO_LENGTH, width=EGO_WIDTH, profile=profile)
+
+
+def _entry(ego: Ego, clearance: float, ahead: Sequence[SpeedProfile]) -> Entry:
+    car, leader = len(ahead), ahead[-1]
+    cars = [_car(clearance + n * (clearance + EGO_LENGTH), ego.speed, each) for n, each in enumerate(ahead)]
+    expect = {"distance": (float(np.diff(ahead[0].t) @ ahead[0].speed[1:]) / 2, None)}
+    if leader is SCRIPTED:
+        expect["min_v_ego"] = (float(ahead[0].speed.min()), None)
+    scenario = Scenario(
+        f"platoon-car-{car}", float(leader.t[-1]), ego=ego, vehicles=tuple(cars), expect=expect
+    )
+    return Entry(scenario, f"car {car}", {"car": car}, {"car": car})
+
+
+def _ratios(run: Run, leader: SpeedProfile) -> dict[str, float | None]:
+    """A dip is measured from the leader's median speed: for a brief dip, that is its steady speed."""
+    assert run.trace
+    if run.result["collision"]:
+        return dict.fromkeys(RATIOS)
+    leader_speed = np.interp(run.trace["t"], leader.t, leader.speed)
+    steady, result = float(np.median(leader_speed)), run.result
+
+    def ratio(own: float, other: float) -> float | None:
+        return own / other if other > 1e-3 else None
+
+    dip = steady - result["min_v_ego"]
+    return {
+        "dip_ratio": ratio(dip, steady - result["min_v_lead"]),
+        "oscillation_ratio": ratio(result["std_v_ego"], result["std_v_lead"]),
+        "dip_over_leader": ratio(dip, steady - float(leader_speed.min())),
+    }
+
+
+def summarise(runs: Sequence[Run]) -> list[Row]:
+    rows = []
+    for car, group in grouped(runs, "car").items():
+        row = {"car": car, **tally(group), "min clearance m": min(values(group, "min_clearance"))}
+        for key, heading in RATIOS.items():
+            found = values(group, key)
+            mean, margin = mean_and_margin(found) if found else (None, None)
+            row[heading] = (
+                None if mean is None else f"{mean:.3f}" + ("" if margin is None else f" ± {margin:.3f}")
+            )
+        rows.append(row)
+    return rows
+
+
+SUITE = Suite(
+    "platoon",
+    "String stability of eight cars",
+    USUAL_SETUP,
+    (
+        "Ratios are to the car ahead, as means with a 95 % interval over the seeds. Above 1 a wave grows.",
+        "The leader dips from 20 to 17 m/s, and a car fails if it dips lower than the one ahead.",
+        "Behind a recorded leader (--lead-trace), a car fails only if it collides or stays behind.",
+    ),
+    drive,
+    summarise,
+    seeds=10,
+    takes_recordings=True,
+)
