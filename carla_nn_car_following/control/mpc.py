@@ -24,8 +24,8 @@ TIMES = np.cumsum(STEPS)
 
 # The cost of a second is: accel² + JERK_WEIGHT jerk² + (v_rel² + (GAP_RATE gap error)²) / time scale².
 JERK_WEIGHT = 0.1  # s²
-BRISKNESS = 0.6  # time scale over headway; under 1, to make up for the jerk weight and the lag
-GAP_RATE = 0.25  # 1/s at which a small gap error dies away
+BRISKNESS = 0.56  # time scale over headway; under 1, to make up for the jerk weight and the lag
+GAP_RATE = 0.23  # 1/s at which a small gap error dies away
 FAR_SPEED = 12.0  # m/s: each 12 m beyond the desired gap add a second to the time scale
 NEAR_ERROR = 10.0  # m inside the desired gap at which the urge to drop back has halved
 DISCOMFORT_WEIGHT, INTRUSION_WEIGHT = 200.0, 1000.0  # for each (m/s²)² over the limits, and m² under 2 m
