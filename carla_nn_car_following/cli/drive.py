@@ -10,16 +10,18 @@ from ..control.supervisor import REASONS
 from ..controllers import Controller
 from ..episode import Tick
 from ..errors import InputError
-from ..evaluation.runs import Run, drive
+from ..evaluation.runs import Observer, Run, drive
 from ..evaluation.summary import summarise
 from ..files import prepare_folder
 from ..recording import Trace, TraceRecorder, write_trace
 from ..report.plots import plot_run
+from ..report.replay import Replay, ReplayRecorder
 from ..report.table import format_table
 from ..scenario.case import Case
 from . import output
 from .extras import open_extras
 from .options import Options
+from .pages import prepare_pages, write_pages
 from .selection import select_cases, select_controllers
 
 LINE_EVERY = 0.5  # s
@@ -33,17 +35,28 @@ def run(params: Params, options: Options) -> int:
     cases = select_cases(params, options, controller)
     for folder in (Path(params.out), *([Path(options.trace).parent] if options.trace else [])):
         prepare_folder(folder)
-    runs = [
-        _drive_one(case, controller, options, label)
-        for case, label in zip(cases, output.labels(cases), strict=True)
-    ]
+    # An embedded run can be driven again for a page, which is cheaper than recording many.
+    records = prepare_pages(options) and (params.uses_carla or len(cases) == 1)
+    runs, replays = [], []
+    for case, label in zip(cases, output.labels(cases), strict=True):
+        view = ReplayRecorder()
+        finished, trace = _drive_one(case, controller, options, label, [view] if records else [])
+        runs.append(finished)
+        replays += [Replay(finished, trace, view.frames())] if records else []
     results = [run.result for run in runs]
-    print(f"\nbackend: {results[0]['backend']}\n{format_table(summarise(results))}")
-    output.document["runs"] = results
+    output.document.update(runs=results, summary=summarise(results))
+    print(f"\nbackend: {results[0]['backend']}\n{format_table(output.document['summary'])}")
+    write_pages(params, options, [controller], runs, replays)
     return 1 if options.strict and not all(result["passed"] for result in results) else 0
 
 
-def _drive_one(case: Case, controller: Controller, options: Options, label: Sequence[object]) -> Run:
+def _drive_one(
+    case: Case,
+    controller: Controller,
+    options: Options,
+    label: Sequence[object],
+    watchers: Sequence[Observer],
+) -> tuple[Run, Trace]:
     params = case.params
     title = f"{controller.name} in {case.scenario.name} ({params.backend_name}, seed {params.seed})"
     print(title)
@@ -51,6 +64,7 @@ def _drive_one(case: Case, controller: Controller, options: Options, label: Sequ
     extras = open_extras(case, controller, options, label)
     try:
         with extras as observers:
+            observers = [*observers, *watchers]
             (result,) = drive(
                 [case], controller, [recorder, _Commentary(params.dt), *observers], bool(observers)
             )
@@ -63,7 +77,7 @@ def _drive_one(case: Case, controller: Controller, options: Options, label: Sequ
         print(f"supervisor: {reason} for {ticks * params.dt:.2f} s")
     if result["clipped_share"]:
         print(f"inputs were clipped to the trained range in {result['clipped_share']:.1%} of ticks")
-    return Run(case, result, trace)
+    return Run(case, result), trace
 
 
 def _save(

@@ -1,0 +1,77 @@
+"""--report and --gif, for scene, run and eval alike."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..config import Params
+from ..controllers import Controller
+from ..errors import InputError
+from ..evaluation.runs import Run
+from ..evaluation.suites import load_suite
+from ..evaluation.suites.suite import grouped
+from ..files import prepare_folder
+from ..report.provenance import provenance
+from ..report.replay import Replay
+from ..report.worst import driven_again, worst_runs
+from . import output
+from .options import Options
+from .replaying import replay_command
+
+
+def prepare_pages(options: Options) -> bool:
+    """Whether any is asked for. A path that cannot be written is refused now, before the driving."""
+    paths = [Path(path) for path in (options.report, options.gif) if path]
+    for path in paths:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Give --report or --gif the name of a file.")
+        prepare_folder(path.parent)
+    return bool(paths)
+
+
+def write_pages(
+    params: Params,
+    options: Options,
+    controllers: Sequence[Controller],
+    runs: Sequence[Run],
+    recorded: Sequence[Replay] = (),
+) -> None:
+    """The tables are those in `output.document`. Runs that are shown but not `recorded` are driven again."""
+    if not (options.report or options.gif):
+        return
+    by_name = {controller.name: controller for controller in controllers}
+    worst = worst_runs([each.run for each in recorded] or runs, "group" if options.suite else "scenario")
+    worst = worst if options.report else worst[:1]
+    replays = {id(replay.run): replay for replay in recorded}
+    for name, own in grouped([run for run in worst if id(run) not in replays], "controller").items():
+        replays |= {id(replay.run): replay for replay in driven_again(own, by_name[name])}
+    shown = [replays[id(run)] for run in worst]
+
+    if options.report:
+        from ..report.page import Page, write_page
+
+        page = Page(
+            _title(options, runs),
+            runs,
+            shown,
+            [replay_command(by_name[run.result["controller"]], run, params) for run in worst],
+            provenance(controllers, runs),
+            params.defaulting(load_suite(options.suite).setup) if options.suite else params,
+            [output.document.get(key, ()) for key in ("summary", "comparison")],
+            output.document.get("notes", ()),
+            output.document.get("setup", {}),
+        )
+        write_page(output.announce(Path(options.report)), page)
+    if options.gif:
+        from ..report.gif import write_gif
+
+        write_gif(output.announce(Path(options.gif)), shown[0])
+
+
+def _title(options: Options, runs: Sequence[Run]) -> str:
+    if options.suite:
+        return load_suite(options.suite).title
+    controllers, scenarios = (list(grouped(runs, key)) for key in ("controller", "scenario"))
+    where = scenarios[0] if len(scenarios) == 1 else f"{len(scenarios)} scenarios"
+    return f"{', '.join(controllers)} in {where}"

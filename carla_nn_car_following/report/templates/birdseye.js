@@ -1,0 +1,135 @@
+/* The road from above, with the ego heading right. Lengths are metres in the ego's frame. */
+
+const PAINT = {
+  verge: "#232a33", road: "#3a434f", marking: "#aab3bd", rail: "#8793a1", beam: "#7fe3ff18", echo: "#7fe3ff",
+  ego: "#3d9be0", lead: "#e69f00", other: "#aab3bd", glass: "#19212b99", estimate: "#fff",
+};
+const DASH = 12; // m from one lane marking to the next
+
+function mix(a, b, share) {
+  return Array.isArray(a) ? a.map((each, i) => mix(each, b[i], share)) : a + (b - a) * share;
+}
+
+/** The scene at time t. Bodies glide between frames; returns belong to one frame. */
+function frameAt({ frames, frameTimes }, t) {
+  const index = indexAt(frameTimes, t);
+  const [before, after = before] = frames.slice(index, index + 2);
+  const share = after === before ? 0 : (t - frameTimes[index]) / (frameTimes[index + 1] - frameTimes[index]);
+  const glide = (a, b) => (a !== null && b ? mix(a, b, share) : a);
+  const sameLead = before.estimate && after.estimate && Math.abs(before.estimate[0] - after.estimate[0]) < 5;
+  return {
+    ...before,
+    view: glide(before.view, after.view),
+    travelled: glide(before.travelled, after.travelled),
+    lane: glide(before.lane, after.lane),
+    estimate: glide(before.estimate, sameLead && after.estimate),
+    cars: before.cars.map((car) => glide(car, after.cars.find(([number]) => number === car[0]))),
+  };
+}
+
+function parallel(lane, offset) {
+  return lane.map(([x, y], i) => {
+    const [from, to] = [lane[Math.max(i - 1, 0)], lane[Math.min(i + 1, lane.length - 1)]];
+    const heading = Math.atan2(to[1] - from[1], to[0] - from[0]);
+    return [x - offset * Math.sin(heading), y + offset * Math.cos(heading)];
+  });
+}
+
+/** The direction in which the lane lies, some way ahead. */
+function bearing(lane, distance) {
+  const beyond = lane.findIndex(([x, y]) => x > 0 && Math.hypot(x, y) > distance);
+  if (beyond < 0) return 0;
+  const [near, far] = [lane[beyond - 1], lane[beyond]];
+  const [x, y] = mix(near, far, (distance - Math.hypot(...near)) / (Math.hypot(...far) - Math.hypot(...near)));
+  return Math.atan2(y, x);
+}
+
+class Birdseye {
+  constructor(canvas, geometry) {
+    Object.assign(this, { canvas, pen: canvas.getContext("2d"), ...geometry });
+  }
+
+  draw(replay, t) {
+    const { canvas, pen } = this;
+    const frame = frameAt(replay, t);
+    canvas.width = canvas.clientWidth * devicePixelRatio;
+    canvas.height = canvas.clientHeight * devicePixelRatio;
+    pen.fillStyle = PAINT.verge;
+    pen.fillRect(0, 0, canvas.width, canvas.height);
+    const scale = Math.min(canvas.width / frame.view, canvas.height / 15);
+    this.pixel = devicePixelRatio / scale;
+    pen.setTransform(scale, 0, 0, -scale, canvas.width * this.behind, canvas.height / 2);
+    pen.rotate(-bearing(frame.lane, 0.6 * frame.view)); // or a far lead in a bend would leave this flat view
+
+    this.road(frame, replay.scenery);
+    for (const [number, ...body] of frame.cars) this.car(body, number === frame.lead ? PAINT.lead : PAINT.other);
+    this.car([0, 0, 0, ...this.ego], PAINT.ego);
+    for (const [x, y] of frame.returns) this.fill(PAINT.echo, () => pen.arc(x, y, 1.7 * this.pixel, 0, 2 * Math.PI));
+    if (frame.estimate) {
+      const bracket = [[1, 1.5], [0, 1.5], [0, -1.5], [1, -1.5]];
+      this.at(frame.estimate, () => this.line(bracket, PAINT.estimate, 2));
+    }
+    this.ruler();
+  }
+
+  road({ lane, travelled }, { edge, dashed, rails, beams }) {
+    const { pen, radar } = this;
+    const sides = [parallel(lane, edge), parallel(lane, -edge).reverse()];
+    this.fill(PAINT.road, () => sides.flat().forEach(([x, y]) => pen.lineTo(x, y)));
+    for (const side of sides) this.line(side, PAINT.marking, 1);
+    for (const offset of rails) this.line(parallel(lane, offset), PAINT.rail, 3);
+    pen.setLineDash([DASH / 3, (2 * DASH) / 3]);
+    pen.lineDashOffset = (travelled + lane[0][0]) % DASH;
+    for (const offset of dashed) this.line(parallel(lane, offset), PAINT.marking, 1.2);
+    pen.setLineDash([]);
+    for (const [halfAngle, range] of beams) {
+      this.fill(PAINT.beam, () => {
+        pen.moveTo(radar, 0);
+        pen.arc(radar, 0, range, -halfAngle, halfAngle);
+      });
+    }
+  }
+
+  car([x, y, yaw, length, width], colour) {
+    const { pen } = this;
+    this.at([x, y, yaw], () => {
+      this.fill(colour, () => pen.roundRect(-length / 2, -width / 2, length, width, [0.25, 0.55, 0.55, 0.25]));
+      this.fill(PAINT.glass, () => pen.roundRect(length / 2 - 1.6, -0.38 * width, 0.6, 0.76 * width, 0.15));
+    });
+  }
+
+  /** The view zooms with the gap, so it needs a scale. */
+  ruler() {
+    const { pen } = this;
+    const y = this.canvas.clientHeight - 8;
+    const end = 10 + 10 / this.pixel;
+    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    pen.fillStyle = PAINT.marking;
+    pen.fillRect(10, y, end - 10, 2);
+    pen.font = "11px system-ui, sans-serif";
+    pen.fillText("10 m", end + 6, y + 4);
+  }
+
+  at([x, y, yaw], paint) {
+    this.pen.save();
+    this.pen.translate(x, y);
+    this.pen.rotate(yaw);
+    paint();
+    this.pen.restore();
+  }
+
+  fill(colour, outline) {
+    this.pen.beginPath();
+    outline();
+    this.pen.fillStyle = colour;
+    this.pen.fill();
+  }
+
+  line(points, colour, pixels) {
+    const { pen } = this;
+    pen.beginPath();
+    for (const [x, y] of points) pen.lineTo(x, y);
+    Object.assign(pen, { strokeStyle: colour, lineWidth: pixels * this.pixel });
+    pen.stroke();
+  }
+}
