@@ -1,0 +1,237 @@
+"""Gymnasium environments, single and vectorised. The agent is the following law of an ordinary `Episode`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from .api import Scenarios, scenarios_from
+from .config import MAX_SPEED, Params, load_params
+from .control.custom import FAR, Briefing, Now
+from .controllers import Controller
+from .episode import Episode
+from .errors import InputError, import_extra
+from .nn_controller import load_perception
+from .scenario.case import Case, make_case
+from .scenario.randomised import random_scenario
+from .signals import Array, Situation
+from .training.dagger import FIRST_TRAINING_SEED
+
+if TYPE_CHECKING:
+    import gymnasium
+else:
+    gymnasium = import_extra("gymnasium", "gym")
+
+__all__ = ["CarFollowingEnv", "CarFollowingVectorEnv", "acceleration", "observation"]
+
+# Fields of `Now`, and the bounds that they are clipped to.
+OBSERVED = {
+    "has_lead": (0.0, 1.0),
+    "gap": (0.0, FAR),
+    "v_rel": (-2 * MAX_SPEED, MAX_SPEED),
+    "lead_accel": (-15.0, 15.0),
+    "speed": (0.0, MAX_SPEED),
+    "accel": (-15.0, 15.0),
+    "set_speed": (0.0, MAX_SPEED),
+    "desired_gap": (0.0, FAR),
+}
+_LOW, _HIGH = np.array(list(OBSERVED.values()), dtype=np.float32).T
+FULL_ACCEL, FULL_DECEL = 3.0, 8.0  # m/s² that the actions 1 and -1 ask for
+COLLISION_REWARD = -100.0
+
+
+def observation(now: Now) -> Array:
+    """What the agent sees, from what an own controller is told. With it, a policy can drive the suites."""
+    return np.clip(np.stack([getattr(now, name) for name in OBSERVED], axis=-1), _LOW, _HIGH).astype(
+        np.float32
+    )
+
+
+def acceleration(action: Any) -> Array:
+    """The m/s² that actions of shape (..., 1) ask for."""
+    return np.interp(np.asarray(action)[..., 0], (-1.0, 0.0, 1.0), (-FULL_DECEL, 0.0, FULL_ACCEL))
+
+
+class _Agent:
+    output = "accel"
+    wanted: Array
+
+    def propose(self, _: Situation) -> Array:
+        return self.wanted
+
+
+class _Task:
+    """The scenarios to draw from, and how the car is set up."""
+
+    def __init__(self, scenario: Scenarios, settings: dict[str, Any]) -> None:
+        self.params = params = load_params(**settings)
+        self.perception = None if params.perception == "truth" else load_perception(params.models_dir)
+        self._scenarios = (
+            scenarios_from(scenario, params) if scenario is not None or params.lead_trace else []
+        )
+
+    def draw(self, rng: np.random.Generator) -> Case:
+        pool = self._scenarios
+        scenario = pool[rng.integers(len(pool))] if pool else random_scenario(rng)
+        seed = int(FIRST_TRAINING_SEED + rng.integers(FIRST_TRAINING_SEED))
+        return make_case(scenario, self.params.updated(seed=seed))
+
+
+class _Cohort:
+    """Episodes that began together, paused where the law is asked."""
+
+    def __init__(self, task: _Task, cases: Sequence[Case]) -> None:
+        self._agent, self._briefing = _Agent(), Briefing(cases[0].params.dt)
+        controller = Controller("agent", lambda _: self._agent, task.perception, bool(task.params.supervisor))
+        self.episode = Episode(cases, controller)
+        self.lengths = np.array([case.ticks for case in cases])
+        self._sense()
+
+    def step(self, actions: Array) -> tuple[Array, Array, Array]:
+        """Reward, terminated and truncated."""
+        if not np.isfinite(actions).all():
+            raise InputError(f"the action at tick {self.episode.ticks} is not finite.")
+        self._agent.wanted = acceleration(actions)
+        self.episode.act(self._percept)
+        self._sense()
+        terminated = self._truth.collision
+        return self._reward(), terminated, ~terminated & (self.episode.ticks + 1 >= self.lengths)
+
+    def _sense(self) -> None:
+        self._percept = self.episode.sense()
+        assert self._percept.truth is not None
+        self._truth, self._now = self._percept.truth, self._briefing(self._percept.situation)
+        self.observations = observation(self._now)
+        lead = self._truth.lead
+        self.info = {
+            "gap_true": np.where(lead.present, lead.gap, FAR),
+            "v_rel_true": np.where(lead.present, lead.v_rel, 0.0),
+            "impact_speed": self._truth.impact_speed,
+        }
+
+    def _reward(self) -> Array:
+        """1 at the desired gap, or beyond it at the set speed. Never under 0, or crashing would pay."""
+        now = self._now
+        off_gap = self.info["gap_true"] / now.desired_gap - 1
+        off_speed = np.abs(now.speed - now.set_speed) / np.maximum(now.set_speed, 1.0)
+        error = np.where(off_gap < 0, -2 * off_gap, np.minimum(off_gap, off_speed))
+        reward = np.maximum(1 - error - (now.accel / FULL_DECEL) ** 2, 0.0)
+        return np.where(self._truth.collision, COLLISION_REWARD, reward)
+
+
+def _spaces() -> tuple[Any, Any]:
+    box = gymnasium.spaces.Box
+    return box(_LOW, _HIGH, dtype=np.float32), box(-1.0, 1.0, (1,), np.float32)
+
+
+class CarFollowingEnv(gymnasium.Env):
+    """One car. With no `scenario`, each episode is a new random one. Other keywords are parameters."""
+
+    def __init__(self, scenario: Scenarios = None, render_mode: None = None, **params: Any) -> None:
+        self._task = _Task(scenario, params)
+        self._cohort: _Cohort | None = None
+        self.observation_space, self.action_space = _spaces()
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.close()
+        self._cohort = _Cohort(self._task, [self._task.draw(self.np_random)])
+        return self._seen(self._cohort)
+
+    def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        if not self._cohort:
+            raise gymnasium.error.ResetNeeded("Call reset before step.")
+        reward, terminated, truncated = (
+            each.item() for each in self._cohort.step(np.reshape(action, (1, 1)))
+        )
+        seen, info = self._seen(self._cohort)
+        return seen, reward, terminated, truncated, info
+
+    def close(self) -> None:
+        if self._cohort:
+            self._cohort.episode.close()
+        self._cohort = None
+
+    @staticmethod
+    def _seen(cohort: _Cohort) -> tuple[Array, dict[str, Any]]:
+        return cohort.observations[0], {name: values.item() for name, values in cohort.info.items()}
+
+
+class CarFollowingVectorEnv(gymnasium.vector.VectorEnv):
+    """`num_envs` cars in one batch of the simulator.
+
+    A batch cannot take in a new episode, so those that restart early form a further one. To keep these
+    few, all episodes are truncated together, once in the length of the longest.
+    """
+
+    metadata: ClassVar = {"autoreset_mode": gymnasium.vector.AutoresetMode.NEXT_STEP}  # type: ignore[misc]
+
+    def __init__(
+        self,
+        num_envs: int,
+        scenario: Scenarios = None,
+        render_mode: None = None,
+        **params: Any,
+    ) -> None:
+        self._task, self.num_envs = _Task(scenario, params), num_envs
+        if self._task.params.uses_carla or num_envs < 1:
+            raise InputError("a vector environment needs the embedded simulator, and num_envs of 1 or more.")
+        self.single_observation_space, self.single_action_space = spaces = _spaces()
+        self.observation_space, self.action_space = (
+            gymnasium.vector.utils.batch_space(space, num_envs) for space in spaces
+        )
+        self._cohorts: dict[_Cohort, Array] = {}  # the environments of each one's rows; -1 once it has ended
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._cohorts, self._steps, self._period = {}, 0, 2
+        self._ended = np.ones(self.num_envs, dtype=bool)
+        self._restart()
+        self._ended[:] = False
+        return self._seen()
+
+    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        if not self._cohorts:
+            raise gymnasium.error.ResetNeeded("Call reset before step.")
+        actions = np.reshape(actions, (self.num_envs, 1))
+        reward, (terminated, truncated) = np.zeros(self.num_envs), np.zeros((2, self.num_envs), dtype=bool)
+        for cohort, envs in list(self._cohorts.items()):
+            envs[self._ended[envs]] = -1
+            live = envs >= 0
+            if not live.any():
+                del self._cohorts[cohort]
+                continue
+            for whole, part in zip((reward, terminated, truncated), cohort.step(actions[envs]), strict=True):
+                whole[envs[live]] = part[live]
+        self._steps += 1
+        if (self._steps + 1) % self._period == 0:
+            truncated = ~terminated & ~self._ended
+        self._restart()
+        self._ended = terminated | truncated
+        seen, info = self._seen()
+        return seen, reward, terminated, truncated, info
+
+    def _restart(self) -> None:
+        by_setup: dict[Params, dict[int, Case]] = {}
+        for env in np.flatnonzero(self._ended).tolist():
+            case = self._task.draw(self.np_random)
+            by_setup.setdefault(case.setup, {})[env] = case
+            self._period = max(self._period, case.ticks)
+        for cases in by_setup.values():
+            self._cohorts[_Cohort(self._task, list(cases.values()))] = np.array(list(cases))
+
+    def _seen(self) -> tuple[Array, dict[str, Any]]:
+        seen, info = np.zeros((self.num_envs, len(OBSERVED)), np.float32), dict[str, Array]()
+        for cohort, envs in self._cohorts.items():
+            live = envs >= 0
+            seen[envs[live]] = cohort.observations[live]
+            for name, values in cohort.info.items():
+                info.setdefault(name, np.zeros(self.num_envs))[envs[live]] = values[live]
+        return seen, info | {f"_{name}": np.ones(self.num_envs, dtype=bool) for name in info}
+
+
+gymnasium.register(
+    "CarFollowing-v0", f"{__name__}:CarFollowingEnv", vector_entry_point=f"{__name__}:CarFollowingVectorEnv"
+)

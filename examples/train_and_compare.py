@@ -1,0 +1,10 @@
+"""What DAgger buys: nets that copy their teacher's drives, against nets that also learn from their own."""
+
+import carla_nn_car_following as acc
+
+for name, rounds in (("cloned", 0), ("dagger", 2)):
+    folder = f"out/models_{name}"
+    validation = acc.train(folder, scenario="decelerate", rounds=rounds, episodes=128, train_epochs=20)
+    print(f"\n{name}: validation RMSE of the gap {validation['gap'].iloc[-1]:.2f} m")
+    # Without the supervisor, so that the nets alone are judged, and on seeds that they have not seen.
+    print(acc.evaluate("nn", scenario="all", seed=100, seeds=5, models_dir=folder, supervisor=False))
