@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .config import Params
+from .control.easing import Easing
 from .control.pedals import PedalLoop
 from .control.reference_acc import follow_state, set_speed_cap
 from .control.steering import Breadcrumbs, steer_along_lane
@@ -55,6 +56,7 @@ class Driver:
         self.goal = goal
         self._params, self._vehicle = params, load_vehicle(params.vehicle)
         self._perception, self._law = controller.perception, controller.make_law(params)
+        self._easing = Easing(params.dt) if getattr(self._law, "eased", False) else None
         self._pedals = PedalLoop(self._vehicle, params.dt, episodes, params.decel_limit)
         with_tracker |= controller.uses_radar
         self._tracker = Tracker(radar_of(params), params.dt, episodes) if with_tracker else None
@@ -104,4 +106,6 @@ class Driver:
 
     def _follow(self, situation: Situation) -> Array:
         proposal = self._law.propose(situation)
+        if self._easing:
+            proposal = self._easing(proposal, situation)
         return self._pedals.pedal(proposal) if self._law.output == "accel" else proposal

@@ -74,6 +74,7 @@ class NetLaw:
     def __init__(self, control: Model) -> None:
         self._net = control
         self.output = "pedal" if control.outputs == PEDAL_OUTPUTS else "accel"
+        self.eased = self.output == "accel"
         ranges = dict(zip(control.inputs, zip(control.low, control.high, strict=True), strict=True))
         self._headways = ranges.get("headway", [control.provenance["headway"]] * 2)
         self.excess: Array | float = 0.0  # of the last inputs over the trained range

@@ -27,7 +27,7 @@ def test_the_rules_alone_avoid_the_standard_collisions():
     assert all(run.result["collision"] for run in runs_of("all", fixed_pedal(1.0), duration=15))
     for run in runs_of("all", RECKLESS, seeds=3):
         assert not run.result["collision"]
-        assert run.result["interventions"].keys() & {"ttc", "stop-short"}
+        assert run.result["interventions"].keys() & {"ttc", "stop-short", "too-near"}
 
 
 def test_they_leave_the_standard_scenarios_to_the_net():

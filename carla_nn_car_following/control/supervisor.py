@@ -77,7 +77,7 @@ class Supervisor:
         nearest = np.arange(len(speed)), clearance.argmin(axis=1)
         room, lead_speed, unseen_for = clearance[nearest], tracks.speed[nearest], tracks.unseen_for[nearest]
         beyond_rest = room - (goal.d0 - GAP_OFFSET)
-        arrived = (beyond_rest < 0.1) & (lead_speed < STOPPED) & (speed < 1.5)
+        arrived = (beyond_rest < 0.1) & (lead_speed < STOPPED) & (speed < np.where(room < 1.2, 1.5, 0.3))
         self._holding = arrived | (self._holding & (beyond_rest < 1.0) & (lead_speed < PULLING_AWAY))
         # Something narrow and off centre slips out of the beam as we creep up to it. It is still there.
         at_edge = np.abs(tracks.azimuth[nearest]) > self._edge_of_view
