@@ -7,6 +7,7 @@ import pickle
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -86,13 +87,13 @@ def evaluate(
     scenario: Scenarios = None,
     seeds: int | None = None,
     sample: int | None = None,
-    km: float = 1000.0,
+    km: int = 1000,
     jobs: int = 1,
     **params: Any,
 ) -> Evaluation:
     """Drive a controller, or a list of them, through a suite or through scenarios."""
     settings = load_params(**params)
-    _check_positive(seeds=seeds, sample=sample, km=km, jobs=jobs)
+    _check_counts(1, seeds=seeds, sample=sample, km=km, jobs=jobs)
     if (scenario is not None) if suite else sample:
         raise InputError("give either a scenario, or a suite and perhaps a sample of it.")
     drivers = [load_controller(each, settings) for each in _listed(controllers)]
@@ -130,9 +131,9 @@ def train(
 ) -> pd.DataFrame:
     """Collect from the classic ACC, fit both nets and save them. Gives each round's validation RMSE."""
     settings = load_params(models_dir=models_dir, **params)
-    _check_positive(seeds=seeds, jobs=jobs)
-    if rounds < 0 or episodes < 4:
-        raise InputError("training needs rounds of 0 or more, and episodes of 4 or more.")
+    _check_counts(1, seeds=seeds, jobs=jobs)
+    _check_counts(0, rounds=rounds)
+    _check_counts(4, episodes=episodes)
     teacher = load_controller("classic", settings)
     cases = _cases(scenario, teacher, settings, seeds)
     prepare_folder(Path(models_dir))
@@ -196,7 +197,7 @@ def _only(found: Sequence[Any]) -> Any:
     return found[0]
 
 
-def _check_positive(**numbers: float | None) -> None:
-    for name, number in numbers.items():
-        if number is not None and not number > 0:
-            raise InputError(f"{name} must be above 0, not {number}.")
+def _check_counts(least: int, **counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and not (isinstance(count, Integral) and count >= least):
+            raise InputError(f"{name} must be a whole number of {least} or more, not {count!r}.")

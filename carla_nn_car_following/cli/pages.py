@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from ..config import Params
@@ -11,10 +12,12 @@ from ..errors import InputError
 from ..evaluation.runs import Run
 from ..evaluation.suites import load_suite
 from ..evaluation.suites.suite import grouped
+from ..execution import Executor
 from ..files import prepare_folder
 from ..report.provenance import provenance
-from ..report.replay import Replay
+from ..report.replay import Replay, record
 from ..report.worst import driven_again, worst_runs
+from ..scenario.case import Case
 from . import output
 from .options import Options
 from .replaying import replay_command
@@ -30,6 +33,16 @@ def prepare_pages(options: Options) -> bool:
     return bool(paths)
 
 
+def record_as_finished(
+    cases: Sequence[Case], controller: Controller, executor: Executor, replays: list[Replay]
+) -> Iterator[tuple[int, Run]]:
+    """`evaluate_as_finished` for CARLA, where a second drive would be slow and need not go the same way."""
+    work, pieces = partial(record, controller=controller), [[case] for case in cases]
+    for index, [(result, trace, frames)] in executor.map(work, pieces, controller.name):
+        replays.append(Replay(Run(cases[index], result, trace), trace, frames))
+        yield index, replays[-1].run
+
+
 def write_pages(
     params: Params,
     options: Options,
@@ -41,7 +54,7 @@ def write_pages(
     if not (options.report or options.gif):
         return
     by_name = {controller.name: controller for controller in controllers}
-    worst = worst_runs([each.run for each in recorded] or runs, "group" if options.suite else "scenario")
+    worst = worst_runs(runs, "group" if options.suite else "scenario")
     worst = worst if options.report else worst[:1]
     replays = {id(replay.run): replay for replay in recorded}
     for name, own in grouped([run for run in worst if id(run) not in replays], "controller").items():

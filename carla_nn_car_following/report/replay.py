@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from ..controllers import Controller
 from ..episode import Tick
-from ..evaluation.runs import Run
+from ..evaluation.runs import Result, Run, drive
 from ..radar import MOUNT_X, radar_of
-from ..recording import Trace
+from ..recording import Trace, TraceRecorder
 from ..scenario.case import Case
 from ..scenario.road import RAIL_OFFSET
 from ..signals import LANE_WIDTH, Array
@@ -102,6 +104,13 @@ class ReplayRecorder:
         if self._last and self._last.t > self._frames[-1].t:
             return [*self._frames, _frame(self._last, self._row, self._travelled)]
         return self._frames
+
+
+def record(cases: Sequence[Case], controller: Controller) -> list[tuple[Result, Trace, list[Frame]]]:
+    """Drive one batch, keeping all that a replay needs."""
+    traces, views = TraceRecorder(), [ReplayRecorder(row) for row in range(len(cases))]
+    results = drive(cases, controller, [traces, *views], with_radar=True)
+    return list(zip(results, traces.traces(), (view.frames() for view in views), strict=True))
 
 
 def _frame(tick: Tick, row: int, travelled: float) -> Frame:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from math import inf, isclose
 
 from ..controllers import Controller
-from ..evaluation.runs import Run, drive
-from ..recording import TraceRecorder
+from ..evaluation.runs import Run
 from ..scenario.case import batches
-from .replay import Replay, ReplayRecorder
+from .replay import Replay, record
 
 MAX_REPLAYS = 8
 
@@ -25,18 +25,18 @@ def _badness(run: Run) -> tuple[float, ...]:
 
 def worst_runs(runs: Sequence[Run], group: str = "scenario") -> list[Run]:
     """Worst first. Controllers and groups take turns, so that one kind of failure does not fill the list."""
-    seen: Counter[tuple[object, ...]] = Counter()
-    turns = []
-    for place, run in enumerate(sorted(runs, key=_badness)):
-        own = run.result["passed"], run.result["controller"]
-        kind = *own, run.result[group]
-        turns.append((own[0], seen[kind], own, place, run))
-        seen[kind] += 1
-    ranked = []
-    for passed, turn, own, place, run in sorted(turns, key=lambda each: (each[1], each[3])):
-        ranked.append((passed, turn, seen[own], place, run))
-        seen[own] += 1
-    return sorted((each[-1] for each in sorted(ranked)[:MAX_REPLAYS]), key=_badness)
+    ranked = _in_turns(_in_turns(sorted(runs, key=_badness), "controller", group), "controller")
+    return sorted(ranked[:MAX_REPLAYS], key=_badness)
+
+
+def _in_turns(runs: Sequence[Run], *keys: str) -> list[Run]:
+    """Failures first; among them, the first of each kind, then the second of each, and so on."""
+    seen: defaultdict[object, Iterator[int]] = defaultdict(count)
+
+    def turn(run: Run) -> tuple[bool, int]:
+        return run.result["passed"], next(seen[tuple(run.result[key] for key in ("passed", *keys))])
+
+    return sorted(runs, key=turn)
 
 
 def driven_again(runs: Sequence[Run], controller: Controller) -> list[Replay]:
@@ -44,12 +44,11 @@ def driven_again(runs: Sequence[Run], controller: Controller) -> list[Replay]:
     cases = [replace(run.case, params=replace(run.case.params, realtime=False)) for run in runs]
     replays = {}
     for batch in batches(cases):
-        traces, views = TraceRecorder(), [ReplayRecorder(row) for row in range(len(batch))]
-        results = drive([cases[index] for index in batch], controller, [traces, *views], with_radar=True)
-        for index, result, trace, view in zip(batch, results, traces.traces(), views, strict=True):
+        recorded = record([cases[index] for index in batch], controller)
+        for index, (result, trace, frames) in zip(batch, recorded, strict=True):
             same = isclose(result["distance"], runs[index].result["distance"], abs_tol=0.01)
             note = (
                 "" if same else "Driven again for this replay, the run went differently from the scored one."
             )
-            replays[index] = Replay(runs[index], trace, view.frames(), note)
+            replays[index] = Replay(runs[index], trace, frames, note)
     return [replays[index] for index in range(len(runs))]
