@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from setuptools import find_packages, setup
 
 PACKAGE = "carla_nn_car_following"
@@ -18,17 +20,20 @@ EXTRAS = {
     "dask": ["dask[distributed]"],
 }
 FEATURES = [needed for name, extra in EXTRAS.items() if name != "carla" for needed in extra]
-EXTRAS["test"] = ["pytest", "hypothesis", "msgpack", "playwright", *FEATURES]
+EXTRAS["test"] = ["pytest", "pytest-xdist", "hypothesis", "msgpack", "playwright", *FEATURES]
 EXTRAS["lint"] = ["ruff", "mypy", "import-linter", "types-PyYAML", "types-tqdm"]
+
+# The shipped nets go inside the installed package, so that they are found from any directory.
+# colcon's --symlink-install runs this file where there are none; its links lead back to the checkout's.
+MODELS = {f"{PACKAGE}.models": "models"} if Path("models").is_dir() else {}
 
 setup(
     name=PACKAGE,  # setup.cfg takes the version from the package
     description="An adaptive cruise control made of two small NumPy networks, for CARLA and ROS 2",
     license="MIT",
     python_requires=">=3.10",
-    # The shipped nets go inside the installed package, so that they are found from any directory.
-    packages=[*find_packages(include=[PACKAGE, f"{PACKAGE}.*"]), f"{PACKAGE}.models"],
-    package_dir={f"{PACKAGE}.models": "models"},
+    packages=[*find_packages(include=[PACKAGE, f"{PACKAGE}.*"]), *MODELS],
+    package_dir=MODELS,
     package_data={
         "": ["*.yaml", "*/*.yaml"],
         f"{PACKAGE}.report": ["templates/*"],

@@ -35,7 +35,10 @@ class AccNode(Node):
 
     def __init__(self, name: str) -> None:
         # Declared for us at first, so that a misspelt name is seen: ROS would drop it in silence.
-        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        try:
+            super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        except ValueError as error:
+            raise InputError(f"a parameter needs a single value, not an empty list ({error}).") from error
         package_log = logging.getLogger("carla_nn_car_following")
         package_log.setLevel(logging.INFO)
         package_log.addHandler(_ToRosLog(self.get_logger()))

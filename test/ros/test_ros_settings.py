@@ -1,0 +1,80 @@
+"""Parameters and packaging, which need no ROS."""
+
+import ast
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+
+import carla_nn_car_following
+from carla_nn_car_following.errors import InputError
+from carla_nn_car_following.report.topics import TYPES
+from carla_nn_car_following.ros.settings import SCENE_SPECS, read_settings, without_flags
+
+ROOT = Path(__file__).resolve().parents[2]
+SHIPPED = ROOT / "config" / "params.yaml"
+MANIFEST = ElementTree.parse(ROOT / "package.xml").getroot()
+
+
+@pytest.mark.parametrize("duration", [60, 60.0, "60", "60.0"])
+def test_a_number_may_come_in_any_type(duration):
+    assert read_settings({"duration": duration})[0].duration == 60.0
+
+
+def test_the_shipped_file_sets_nothing_on_purpose():
+    everything = yaml.safe_load(SHIPPED.read_text())["/**"]["ros__parameters"]
+    assert read_settings(everything | {"seed": 4}, from_ros_file=True)[0].given == {"seed"}
+    as_launched = {"params": str(SHIPPED), "headway": "1.2", "default_duration": "60"}
+    assert read_settings(as_launched, from_ros_file=True)[0].given == {"headway"}
+
+
+@pytest.mark.parametrize(
+    ("in_file", "argument", "expected"),
+    [("auto", {}, 60), (20, {}, 20), (20, {"duration": "5"}, 5), (20, {"duration": "auto"}, None)],
+)
+def test_duration_comes_from_the_argument_then_the_file_then_the_launch(
+    tmp_path, in_file, argument, expected
+):
+    (file := tmp_path / "p.yaml").write_text(f"duration: {in_file}")
+    assert read_settings({"params": str(file), "default_duration": "60", **argument})[0].duration == expected
+
+
+def test_a_misspelt_node_parameter_is_named():
+    with pytest.raises(InputError, match="Did you mean 'paused'"):
+        read_settings({"pased": True})
+
+
+def test_messages_name_parameters_where_there_is_one():
+    assert without_flags("give --models-dir or --mode train") == "give 'models_dir' or --mode train"
+
+
+def test_the_promised_launch_arguments_exist():
+    promised = "host port town weather scenario duration dt lead_distance controller models_dir params"
+    assert set(promised.split()) <= SCENE_SPECS.keys()
+
+
+def test_the_manifest_has_the_version_and_every_ros_package_in_use():
+    assert MANIFEST.findtext("version") == carla_nn_car_following.__version__
+    used = {kind.split("/")[0] for kind in TYPES.values()}
+    for file in [*ROOT.glob("carla_nn_car_following/ros/*.py"), *ROOT.glob("launch/*.py")]:
+        imports = [node for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.ImportFrom)]
+        used |= {node.module.split(".")[0] for node in imports if not node.level}
+    declared = {each.text for each in MANIFEST.findall("exec_depend")}
+    assert used - sys.stdlib_module_names - declared == {"carla_nn_car_following"}
+
+
+def test_rviz_shows_topics_that_exist():
+    displays = yaml.safe_load((ROOT / "config" / "acc.rviz").read_text())["Visualization Manager"]["Displays"]
+    shown = {each["Topic"]["Value"]: each["Class"].split("/")[1] for each in displays if "Topic" in each}
+    assert len(shown) == 3 and all(TYPES[topic[1:]].endswith(f"/{kind}") for topic, kind in shown.items())
+
+
+@pytest.mark.skipif(bool(find_spec("rclpy")), reason="ROS is installed")
+def test_without_ros_the_executable_says_what_is_missing():
+    code = "from carla_nn_car_following.ros.main import scene; raise SystemExit(scene())"
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 2 and done.stderr.startswith("error: this needs ROS 2")
