@@ -18,19 +18,18 @@ def or_far(values: Array, chosen: Array) -> Array:
     return np.fmax(values, (~chosen).astype(np.float32) * (2 * FAR) - FAR)
 
 
+def pick(array: Array, index: Array, axis: int | None = None) -> Array:
+    """`array.take` for indices known to be in range; "wrap" skips the slower bounds check."""
+    return array.take(index, axis, mode="wrap")
+
+
 def look_up(tables: tuple[Array, ...], row: Array) -> list[Array]:
     """From each (K, B) table, the entries that (R, B) `row` names in the episode's own column."""
     episodes = row.shape[1]
-    flat = row.astype(np.intp) * episodes + np.arange(episodes)
-    return [table.take(flat, mode="wrap") for table in tables]  # "wrap" skips the slower bounds check
+    flat = (row.astype(np.int32) * episodes + np.arange(episodes, dtype=np.int32)).astype(np.intp)
+    return [pick(table, flat) for table in tables]
 
 
-def some(chosen: Array) -> Array | slice:
-    """An index of the chosen episodes that copies nothing when all are chosen."""
-    (index,) = chosen.nonzero()
-    return slice(None) if len(index) == len(chosen) else index
-
-
-def columns(array: Array, index: Array | slice) -> Array:
-    """`array[..., index]` for an index from `some`, still with episodes as the inner axis."""
-    return array if isinstance(index, slice) else array.take(index, axis=-1, mode="wrap")
+def episode_of(flat_index: Array, array: Array) -> Array:
+    """The episode of each index into a flattened (R, B) array. NumPy divides far faster than it takes `%`."""
+    return flat_index - flat_index // array.shape[1] * array.shape[1]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..radar import mount_position
-from ..rays_first import look_up
+from ..rays_first import episode_of, look_up, pick
 from ..scenario.road import LANE_STATIONS
 from ..signals import LANE_WIDTH, Array, Observation, RadarFrame
 
@@ -22,8 +22,9 @@ _PIECE_AT_METRE = np.searchsorted(LANE_STATIONS[1:-1], np.arange(LANE_STATIONS[-
 
 
 class Returns(NamedTuple):
-    """(rays, episodes) arrays. The masks leave out the road itself and all that is overhead."""
+    """The returns in or just beside the lane, neither road nor overhead, of all episodes in one list."""
 
+    episode: Array
     distance: Array  # along the lane from the sensor
     lateral: Array  # left of the lane's centre line
     closing: Array  # ego speed minus the object's, along the lane
@@ -31,7 +32,6 @@ class Returns(NamedTuple):
     azimuth: Array
     in_lane: Array
     surely_in_lane: Array
-    on_shoulder: Array
 
 
 def place_returns(frame: RadarFrame, usable: Array, car: Observation, azimuth_noise: Array) -> Returns:
@@ -48,13 +48,18 @@ def place_returns(frame: RadarFrame, usable: Array, car: Observation, azimuth_no
 
     height, aside = z - road_height, np.abs(lateral)
     solid = frame.valid.T & usable & (height > MIN_HEIGHT + MIN_HEIGHT_GROWTH * depth) & (height < MAX_HEIGHT)
-    in_lane = solid & (aside < LANE_WIDTH / 2)
-    clear_of_noise = aside + depth * (SURE_SIGMAS * azimuth_noise) < LANE_WIDTH / 2
-    surely_in_lane = in_lane & (clear_of_noise | (aside < ALWAYS_SURE))
-    on_shoulder = (solid ^ in_lane) & (aside < LANE_WIDTH / 2 + SHOULDER)
+    (kept,) = (solid & (aside < LANE_WIDTH / 2 + SHOULDER)).ravel().nonzero()
+    blur = depth * (SURE_SIGMAS * azimuth_noise)
     # A chord of an arc meets both ends at one angle, so dividing by its cosine also holds in a bend.
     closing = (-(yaw_rate * mount_x) * left - frame.velocity.T) / ahead
-    return Returns(station - mount_x, lateral, closing, depth, azimuth, in_lane, surely_in_lane, on_shoulder)
+    distance, episode = station - mount_x, episode_of(kept, depth)
+    distance, lateral, closing, depth, azimuth, aside, blur = (
+        pick(each, kept) for each in (distance, lateral, closing, depth, azimuth, aside, blur)
+    )
+    surely_in_lane = (aside + blur < LANE_WIDTH / 2) | (aside < ALWAYS_SURE)
+    return Returns(
+        episode, distance, lateral, closing, depth, azimuth, aside < LANE_WIDTH / 2, surely_in_lane
+    )
 
 
 def _onto_lane(lane: Array, x: Array, y: Array) -> tuple[Array, Array, Array]:

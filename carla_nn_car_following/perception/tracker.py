@@ -7,15 +7,14 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from ..radar import Radar
-from ..rays_first import columns, or_far, some
 from ..signals import Array, Observation, RadarFrame
+from .association import Evidence, Gates, associate, nearest_of_each
 from .returns import Returns, place_returns
 from .tracks import FEATURES, Tracks
 
 SLOTS = 4
 CONFIRM_FRAMES = 3  # frames with a return that is surely in the lane
 MAX_COAST, MAX_TENTATIVE_COAST = 1.25, 0.25  # s without a return
-BODY_DEPTH = 4.0  # m behind an object's nearest surface in which returns are taken for its own
 # Returns that speak against a track: its object beside the lane, or something else in its place.
 SUPPORT_NEEDED = 0.2  # returns for it to each one against, to confirm it
 DISPROOF_RETURNS, DISPROOF_TIME = 12, 0.15  # against it with none for it, over this many s, end it
@@ -24,7 +23,7 @@ ACCEL_SMOOTHING = 0.25  # s
 
 @dataclass
 class _Slots:
-    """(N, B) arrays, or (P,) for a choice of tracks. A slot is free while `frames` is 0."""
+    """(N, B) arrays. A slot is free while `frames` is 0."""
 
     frames: Array  # in which it surely had a return
     confirmed: Array  # 0 or 1
@@ -67,7 +66,8 @@ class Tracker:
 
         returns = place_returns(frame, fresh, then, self._azimuth_noise)
         self._predict(then.speed)
-        unclaimed = self._correct(returns, then.speed)
+        evidence, unclaimed = associate(returns, self._gates(then.speed))
+        self._correct(evidence)
         self._confirm_and_drop()
         self._start_tracks(returns, unclaimed, then.speed)
         return self._report(now.speed)
@@ -91,70 +91,42 @@ class Tracker:
         slots.accel *= rolls_on
         slots.unseen_for += dt
 
-    def _correct(self, returns: Returns, ego_speed: Array) -> Array:
-        """Update every live track from the returns in its gate. Gives the returns that no track explains."""
-        unclaimed = returns.surely_in_lane.copy()
-        for slot, live in enumerate(self._slots.frames > 0):
-            if live.any():
-                which = some(live)
-                chosen = columns(self._state[:, slot], which)
-                own = Returns(*(columns(array, which) for array in returns))
-                unclaimed[:, which] &= ~self._correct_tracks(_Slots(*chosen), own, ego_speed[which])
-                self._state[:, slot, which] = chosen
-        return unclaimed
-
-    def _correct_tracks(self, track: _Slots, returns: Returns, ego_speed: Array) -> Array:
-        radar, unseen = self._radar, track.unseen_for
-        gates = (
-            0.8 + 3 * radar.range_noise + 2 * unseen,
-            0.5 + 4 * radar.doppler_noise + np.minimum(6 * unseen, 3),
+    def _gates(self, ego_speed: Array) -> Gates:
+        """They widen while a track goes unseen."""
+        radar, slots = self._radar, self._slots
+        return Gates(
+            live=slots.frames > 0,
+            confirmed=slots.confirmed > 0,
+            distance=slots.distance,
+            closing=ego_speed - slots.speed,
+            lateral=slots.lateral,
+            distance_margin=0.8 + 3 * radar.range_noise + 2 * slots.unseen_for,
+            closing_margin=0.5 + 4 * radar.doppler_noise + np.minimum(6 * slots.unseen_for, 3.0),
+            face_depth=0.25 + 4 * radar.range_noise,
         )
-        expected = np.array(
-            [*gates, track.distance, ego_speed - track.speed, track.lateral], dtype=np.float32
-        )
-        gate, speed_gate, distance, closing, side = expected
-        offset, faster = returns.distance - distance, closing - returns.closing
-        in_place = (offset > -gate) & (offset < BODY_DEPTH)
-        matching = in_place & (np.abs(faster) < speed_gate)
-        hits = matching & returns.in_lane
-        front = np.minimum.reduce(or_far(offset, hits))
-        # The mean over the nearest face, since the nearest of many noisy returns is too near.
-        face = hits & (offset < front + (0.25 + 4 * radar.range_noise))
-        # The shoulder counts only on the side where the track already lies.
-        beside = matching & returns.on_shoulder & (returns.lateral * side > 1.0)
-        masks = np.array(
-            [hits, face, hits & returns.surely_in_lane, beside | (in_place & returns.in_lane & ~hits)]
-        )
-        on_body, on_face, sure, against = np.add.reduce(masks, axis=1, dtype=np.uint16).astype(float)
 
-        confirmed, supported = track.confirmed > 0, sure > 0
-        seen = (front < gate) & (supported | confirmed)
-        track.frames += seen & supported
-        track.support += sure
-        track.against[:] = (track.against + against) * ~(seen & confirmed)
+    def _correct(self, found: Evidence) -> None:
+        radar, slots, seen, unseen = self._radar, self._slots, found.seen, self._slots.unseen_for
+        slots.frames += seen & (found.sure > 0)
+        slots.support += found.sure
+        slots.against[:] = (slots.against + found.against) * ~(seen & (slots.confirmed > 0))
 
-        on_body, on_face = np.maximum(on_body, 1.0), np.maximum(on_face, 1.0)
-        speed_error, lateral, mean_depth = _sums(hits, faster, returns.lateral, returns.depth) / on_body
-        distance_error, azimuth = _sums(face, offset, returns.azimuth) / on_face
-        young = 1 / track.frames
-        speed_gain = _gain(0.03 + 1.2 * unseen, (radar.doppler_noise**2 + 0.03**2) / on_body, young)
-        distance_gain = _gain(0.02 + 0.4 * unseen, (radar.range_noise**2 + 0.1**2) / on_face, young)
-        speed_change = speed_gain * speed_error * seen
-        track.speed += speed_change
-        track.accel += speed_change / (ACCEL_SMOOTHING + unseen) * (track.frames > 2)
-        track.distance += distance_gain * distance_error * seen
-        slant = np.minimum.reduce(or_far(returns.depth - returns.distance, face))
+        young = 1 / np.maximum(slots.frames, 1.0)
+        speed_gain = _gain(0.03 + 1.2 * unseen, (radar.doppler_noise**2 + 0.03**2) / found.on_body, young)
+        distance_gain = _gain(0.02 + 0.4 * unseen, (radar.range_noise**2 + 0.1**2) / found.on_face, young)
+        speed_change = speed_gain * found.speed_error * seen
+        slots.speed += speed_change
+        slots.accel += speed_change / (ACCEL_SMOOTHING + unseen) * (slots.frames > 2)
+        slots.distance += distance_gain * found.distance_error * seen
         for state, measured in (
-            (track.lateral, lateral),
-            (track.azimuth, azimuth),
-            (track.slant, slant),
-            (track.spread, mean_depth - track.distance - slant),
-            (track.points, on_body),
-            (track.unseen_for, 0.0),
+            (slots.lateral, found.lateral),
+            (slots.azimuth, found.azimuth),
+            (slots.slant, found.slant),
+            (slots.spread, found.mean_depth - slots.distance - found.slant),
+            (slots.points, found.on_body),
+            (slots.unseen_for, 0.0),
         ):
             np.copyto(state, measured, where=seen)
-        # A track that is seen also explains the returns with a wrong Doppler on its body.
-        return in_place & (seen | matching)
 
     def _confirm_and_drop(self) -> None:
         slots = self._slots
@@ -170,17 +142,14 @@ class Tracker:
 
     def _start_tracks(self, returns: Returns, unclaimed: Array, ego_speed: Array) -> None:
         """The nearest unexplained return takes a free slot, or that of the farthest track beyond it."""
-        (rows,) = unclaimed.any(axis=0).nonzero()
-        if not len(rows):
+        if not unclaimed.any():
             return
-        nearest = or_far(columns(returns.distance, rows), columns(unclaimed, rows)).argmin(axis=0)
-        slots = self._slots
-        live, distance = slots.frames[:, rows] > 0, slots.distance[:, rows]
-        slot = np.where(live, distance - 1e3 * slots.confirmed[:, rows], np.inf).argmax(axis=0)
-        free = (slots.frames[slot, rows] == 0) | (
-            slots.distance[slot, rows] > returns.distance[nearest, rows]
-        )
-        nearest, at = (nearest[free], rows[free]), (slot[free], rows[free])
+        slots, nearest = self._slots, nearest_of_each(returns, unclaimed)
+        rows = returns.episode[nearest]
+        rank = np.where(slots.frames > 0, slots.distance - 1e3 * slots.confirmed, np.inf)
+        slot = rank[:, rows].argmax(axis=0)
+        free = (slots.frames[slot, rows] == 0) | (slots.distance[slot, rows] > returns.distance[nearest])
+        nearest, at = nearest[free], (slot[free], rows[free])
         self._state[:, at[0], at[1]] = 0.0
         slots.frames[at] = slots.support[at] = slots.points[at] = 1
         slots.distance[at], slots.lateral[at] = returns.distance[nearest], returns.lateral[nearest]
@@ -207,12 +176,6 @@ class Tracker:
         return Tracks(
             confirmed.T, *every, has_lead, slots.accel[lead] * has_lead, features, ready, self._stale_for
         )
-
-
-def _sums(chosen: Array, *values: Array) -> Array:
-    """In float64, so that the order of summing, which differs with the batch's size, leaves no trace."""
-    weights = chosen.astype(np.float32)
-    return np.array([np.add.reduce(weights * each, dtype=float) for each in values])
 
 
 def _gain(drift: Array, noise_variance: Array, at_least: Array) -> Array:

@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..config import MAX_SPEED, Params
+from ..radar import radar_of
 from ..signals import GAP_OFFSET
 from .model import BODY_SIZES, Actor, Ego, Scenario, SpeedProfile
 
-BATCH_SIZE = 512  # episodes: enough to spread the cost of a NumPy call, few enough for the cache
+# Episodes on a one-beam radar: enough to spread the cost of a NumPy call, few enough for the cache.
+BATCH_SIZE = 500
 
 # Background cars: time gap in s, and the span of their speeds as shares of the ego's.
 _TRAFFIC_STYLES = {"calm": (1.8, 0.8, 1.05), "aggressive": (0.8, 0.9, 1.35)}
@@ -92,7 +94,11 @@ def batches(cases: Sequence[Case]) -> list[list[int]]:
         batch = filling.get(setup, [])
         # A small batch costs hardly more than one case, so it takes in short ones too.
         wasteful = len(batch) >= BATCH_SIZE // 8 and case.ticks < cases[batch[0]].ticks / 2
-        if not batch or wasteful or len(batch) >= (1 if setup.uses_carla else BATCH_SIZE):
+        if (
+            not batch
+            or wasteful
+            or len(batch) >= (1 if setup.uses_carla else BATCH_SIZE // len(radar_of(setup).beams))
+        ):
             batch = filling[setup] = []
             found.append(batch)
         batch.append(index)

@@ -56,8 +56,7 @@ class Roads:
             zip(distinct, np.cumsum([0, *(len(d.points) for d in distinct.values())]), strict=False)
         )
         x, y, z, heading = np.concatenate([line.points for line in distinct.values()]).T
-        self._table = np.column_stack([x, y, z, heading])
-        self._frames = np.stack([x, y, z, np.cos(heading), np.sin(heading)])
+        self._table = np.column_stack([x, y, z, heading, np.cos(heading), np.sin(heading)])
         self._low = np.array([[line.start] for line in lines])
         self._high = np.array([[line.start + len(line.points) - 1] for line in lines])
         self._row_of_zero = np.array([[first_rows[id(line)]] for line in lines]) - self._low
@@ -80,7 +79,7 @@ class Roads:
         first = np.floor(s).astype(np.intp)
         stations = LANE_STATIONS[:, None] + first
         on_table = np.minimum(np.maximum(stations, self._low.T), self._high.T)
-        x, y, z, cos, sin = self._frames.take(self._row_of_zero.T + on_table, axis=1, mode="wrap")
+        x, y, z, _, cos, sin = self._table.take(self._row_of_zero.T + on_table, axis=0).transpose(2, 0, 1)
         beyond = (stations - on_table).astype(float)
         # World coordinates need float64; from here on all is near the car, and float32 is enough.
         near = x + beyond * cos - ego.x, y + beyond * sin - ego.y, z - ego.z, cos, sin

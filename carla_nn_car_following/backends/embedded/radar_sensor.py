@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from ...radar import MOUNT_X, Beam, Radar, mount_position
-from ...rays_first import columns, some
+from ...rays_first import FAR, episode_of, pick
 from ...scenario.case import Case
 from ...scenario.road import LANE_STATIONS, RAIL_OFFSET, RoadView
 from ...seeding import draw_runs, random_table, runs, table_offsets
@@ -46,16 +46,15 @@ class Carrier:
 class RadarSensor:
     def __init__(self, radar: Radar, cases: Sequence[Case]) -> None:
         self._seeds = np.array([case.params.seed for case in cases])
-        has_rails = np.array([case.scenario.road.guard_rails for case in cases])
-        self._with_rails = some(has_rails) if has_rails.any() else None
+        self._has_rails = np.array([case.scenario.road.guard_rails for case in cases])
         reaches = [beam.range for beam in radar.beams]
         self._range = np.repeat(reaches, radar.rays).astype(np.float32)[:, None]
         self._patterns = [_ray_patterns(beam, radar.rays) for beam in radar.beams]
         self._surface_errors = _surface_errors(len(self._range))
         # The first two points of the road lie behind the sensor.
         self._ahead = slice(2, int(np.searchsorted(LANE_STATIONS, 1.02 * radar.reach + 4)) + 1)
-        half_angles = np.radians([beam.fov / 2 + 1 for beam in radar.beams])
-        self._cones = list(zip(reaches, np.cos(half_angles), np.sin(half_angles), strict=True))
+        self._widest = float(np.tan(np.radians(max(beam.fov for beam in radar.beams) / 2 + 1)))
+        self._reach = radar.reach + 2
         self._received = np.ones(len(cases), dtype=bool)
 
     def measure(self, tick: int, car: Carrier, road: RoadView, boxes: Boxes) -> RadarFrame:
@@ -69,7 +68,7 @@ class RadarSensor:
 
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):  # rays parallel to a surface
             t = self._hit_scenery(rays, road, *mount)
-            t, (recess, velocity, on_box) = self._hit_boxes(rays, t, self._place(boxes, car.pose, *mount))
+            recess, velocity, on_box = self._hit_boxes(rays, t, self._place(boxes, car.pose, *mount))
         velocity -= speed * (rays.dx + grade * rays.dz) + (MOUNT_X * yaw_rate) * left
         scatter, doppler_error = draw_runs(self._surface_errors, for_surface) * on_box
         length = np.sqrt(1 + left * left + up * up)
@@ -78,15 +77,14 @@ class RadarSensor:
         return RadarFrame(depth.T, azimuth.T, altitude.T, velocity.T, (t <= self._range).T, self._received)
 
     def _hit_scenery(self, rays: Rays, road: RoadView, mount_x: Array, mount_z: Array) -> Array:
-        ahead, which = self._ahead, self._with_rails
+        ahead = self._ahead
         x, y, z = road.x[ahead] - mount_x, road.y[ahead], road.z[ahead] - mount_z
         t = hit_ground(rays, x, y, z)
-        if which is not None:
-            s = (road.s % POLE_SPACING + LANE_STATIONS[ahead, None]).astype(np.float32)
-            rails = x - _RAIL_SIDES * road.sin[ahead], y + _RAIL_SIDES * road.cos[ahead], z, s
-            hit = hit_rails(Rays(*(columns(d, which) for d in rays)), *(columns(a, which) for a in rails))
-            t[:, which] = np.minimum(columns(t, which), hit)
-        return t
+        if not self._has_rails.any():
+            return t
+        s = (road.s % POLE_SPACING + LANE_STATIONS[ahead, None]).astype(np.float32)
+        hit = hit_rails(rays, x - _RAIL_SIDES * road.sin[ahead], y + _RAIL_SIDES * road.cos[ahead], z, s)
+        return np.minimum(t, hit + FAR * ~self._has_rails)
 
     @staticmethod
     def _place(boxes: Boxes, car: Poses, mount_x: Array, mount_z: Array) -> Array:
@@ -103,36 +101,33 @@ class RadarSensor:
         table = *place, boxes.poses.yaw.T - car.yaw, boxes.grade.T, *boxes.size.T, *velocity, boxes.recess.T
         return np.array(table, dtype=np.float32).swapaxes(0, 1)
 
-    def _hit_boxes(self, rays: Rays, t: Array, placed: Array) -> tuple[Array, Array]:
-        """The shortened t; and of the box that each ray hit, its recess, its radial velocity and a 1."""
-        found = np.zeros((3, *t.shape), dtype=np.float32)
-        for box, in_view in zip(placed, self._in_view(placed), strict=True):
-            if not in_view.any():
-                continue
-            which = some(in_view)
-            own, box = Rays(*(columns(d, which) for d in rays)), columns(box, which)
-            x, y, z, yaw, grade, *_, vx, vy, vz, recess = box
-            hit, before, so_far = (
-                hit_box(own, x, y, z, yaw, grade, box[5:8]),
-                columns(t, which),
-                columns(found, which),
+    def _hit_boxes(self, rays: Rays, t: Array, placed: Array) -> Array:
+        """Shortens t. For each ray that ends on a box: its recess, its radial velocity and a 1."""
+        bearing, (lowest, highest) = rays.dy / rays.dx, self._bearings(placed)
+        found = np.zeros((3, t.size), dtype=np.float32)
+        for column in (lowest < highest).any(axis=1).nonzero()[0]:
+            (aimed,) = ((bearing > lowest[column]) & (bearing < highest[column])).ravel().nonzero()
+            own, box = (
+                Rays(*(pick(d, aimed) for d in rays)),
+                pick(placed[column], episode_of(aimed, t), axis=1),
             )
-            nearer = (hit < before).astype(np.float32)
-            for kept, value in zip(
-                so_far, (recess, vx * own.dx + vy * own.dy + vz * own.dz, 1.0), strict=True
-            ):
-                kept += nearer * (value - kept)
-            t[:, which], found[..., which] = np.minimum(hit, before), so_far
-        return t, found
+            x, y, z, yaw, grade, *_, vx, vy, vz, recess = box
+            hit = hit_box(own, x, y, z, yaw, grade, box[5:8])
+            (nearer,) = (hit < pick(t, aimed)).nonzero()
+            ends, radial = aimed[nearer], vx * own.dx + vy * own.dy + vz * own.dz
+            t.ravel()[ends] = hit[nearer]
+            found[0][ends], found[1][ends], found[2][ends] = recess[nearer], radial[nearer], 1.0
+        return found.reshape(3, *t.shape)
 
-    def _in_view(self, placed: Array) -> Array:
-        """Whether the circle round each box reaches into a beam."""
-        x, aside, length, width = placed[:, 0], np.abs(placed[:, 1]), placed[:, 5], placed[:, 6]
-        radius = np.sqrt(length * length + width * width) / 2 + 0.5
-        seen = np.zeros(x.shape, dtype=bool)
-        for reach, cos, sin in self._cones:
-            seen |= (x - radius < reach + 2) & (aside * cos - x * sin < radius)
-        return seen & (length > 0)
+    def _bearings(self, placed: Array) -> tuple[Array, Array]:
+        """Bounds on y / x of each box, so that only rays between them are tested. Out of view, they cross."""
+        x, y, _, yaw, _, length, width, *_ = placed.swapaxes(0, 1)
+        cos, sin = np.abs(np.cos(yaw)) / 2, np.abs(np.sin(yaw)) / 2
+        deep, wide = length * cos + width * sin, length * sin + width * cos
+        near, far, right, left = np.maximum(x - deep, 1e-3), x + deep, y - wide, y + wide
+        lowest = np.maximum(np.minimum(right / near, right / far), -self._widest)
+        highest = np.minimum(np.maximum(left / near, left / far), self._widest)
+        return np.where((far > 0) & (near < self._reach) & (length > 0), lowest, FAR), highest
 
 
 @cache

@@ -29,10 +29,11 @@ def hit_ground(rays: Rays, x: Array, y: Array, z: Array) -> Array:
     distance = np.maximum.accumulate(np.sqrt(x * x + y * y))
     grade = (z[1:] - z[:-1]) / (distance[1:] - distance[:-1] + 1e-4)
     run = np.sqrt(rays.dx * rays.dx + rays.dy * rays.dy)
-    passed = _points_passed(z[1:] / distance[1:], rays.dz / run)
+    elevation, ray_elevation = z[1:] / distance[1:], rays.dz / run
+    passed = _points_passed(elevation[:-1], ray_elevation)
     slope, intercept = look_up((grade, z[:-1] - grade * distance[:-1]), passed)
     t = intercept / (rays.dz - slope * run)
-    return or_far(t, (passed < len(grade)) & (t > 0))
+    return or_far(t, (ray_elevation <= np.maximum.reduce(elevation)) & (t > 0))
 
 
 def hit_rails(rays: Rays, x: Array, y: Array, z: Array, s: Array) -> Array:
@@ -66,7 +67,7 @@ def hit_rails(rays: Rays, x: Array, y: Array, z: Array, s: Array) -> Array:
 
 
 def hit_box(rays: Rays, x: Array, y: Array, z: Array, yaw: Array, grade: Array, size: Array) -> Array:
-    """One box for each episode, placed by the middle of its underside; `size` is length, width, height."""
+    """One box for each ray, placed by the middle of its underside; `size` is length, width, height."""
     cos, sin = np.cos(yaw), np.sin(yaw)
     half_length, half_width, half_height = size / 2
     lengthways, box_x = rays.dx * cos + rays.dy * sin, x * cos + y * sin
