@@ -15,6 +15,7 @@ from carla_nn_car_following.controllers import load_controller
 from carla_nn_car_following.episode import Episode
 from carla_nn_car_following.errors import InputError, SimulatorError
 from carla_nn_car_following.report import dashcam
+from carla_nn_car_following.report.replay import ReplayRecorder
 from carla_nn_car_following.signals import Command
 from carla_nn_car_following.vehicle import Vehicle
 
@@ -103,6 +104,9 @@ def test_a_car_on_the_left_is_on_the_left_everywhere(server, tmp_path):
     assert np.median(radar.azimuth[on_car]) > 0.1
     east, north = truth.others.x[0, 0] - truth.ego.x[0], truth.others.y[0, 0] - truth.ego.y[0]
     assert north * np.cos(truth.ego.yaw[0]) - east * np.sin(truth.ego.yaw[0]) == pytest.approx(3.5, abs=0.2)
+    replay = ReplayRecorder()  # what the page and the GIF plot
+    replay(tick)
+    assert replay.frames()[0].cars[0, 2] == pytest.approx(3.5, abs=0.2)
 
     if server.town == "Oval":  # where vehicles are red, and nothing else is
         picture = tick.observation.sensors["camera"][0]
