@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import shlex
-import sys
 from collections.abc import Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
 
 from ..config import Params
-from ..controllers import Controller, load_controller
+from ..controllers import Controller
 from ..errors import InputError
 from ..evaluation.runs import Run
 from ..evaluation.suites import SuiteResult, run_suite
-from ..evaluation.suites.suite import CAR_PARAMS, grouped
+from ..evaluation.suites.suite import grouped
 from ..files import prepare_folder
 from ..report.table import format_table
-from ..scenario.format import write_scenario
 from . import output
 from .options import Options
+from .replaying import replay_command
 from .saving import keeping_partial, save_runs, table_path
-from .selection import select_executor
+from .selection import select_controllers, select_executor
 
 MAX_SAVED = 10  # failures of a controller
 
@@ -30,10 +28,7 @@ def run_suites(params: Params, options: Options) -> list[SuiteResult]:
         raise InputError(
             "weather changes only CARLA's picture, and suites run without it. Leave out --weather-all."
         )
-    names = [
-        name for name in dict.fromkeys(map(str.strip, (params.controller or "").split(","))) if name
-    ] or ["nn"]
-    controllers = [load_controller(name, params) for name in names]
+    controllers = select_controllers(params, "nn")
     results = [_run_one(each, params, options, len(controllers) > 1) for each in controllers]
     first = results[0]
     print(f"\n{first.name}: {first.title}")
@@ -43,8 +38,8 @@ def run_suites(params: Params, options: Options) -> list[SuiteResult]:
     for rows in filter(None, (summary, comparison)):
         print(f"\n{format_table(rows)}")
     print("", *first.notes, sep="\n")
-    for name, result in zip(names, results, strict=True):
-        _report_failures(name, result, params)
+    for controller, result in zip(controllers, results, strict=True):
+        _report_failures(controller, result, params)
     output.document.update(
         suite=first.name, setup=first.setup, notes=first.notes, summary=summary, comparison=comparison
     )
@@ -71,7 +66,7 @@ def _run_one(controller: Controller, params: Params, options: Options, several: 
     return result
 
 
-def _report_failures(controller: str, result: SuiteResult, params: Params) -> None:
+def _report_failures(controller: Controller, result: SuiteResult, params: Params) -> None:
     failures = result.failures
     shown = _varied(failures)[:MAX_SAVED]
     more = f"; {len(shown)} of the {len(failures)} failures follow" if len(shown) < len(failures) else ""
@@ -81,7 +76,7 @@ def _report_failures(controller: str, result: SuiteResult, params: Params) -> No
         print(
             f"FAILED {run.result['scenario']}, seed {run.result['suite_seed']}: {run.result['reason']}{kind}"
         )
-        run.result["replay"] = shlex.join([*_program(), *_replay_flags(controller, run, params)])
+        run.result["replay"] = replay_command(controller, run, params)
         print(f"  {run.result['replay']}")
 
 
@@ -89,44 +84,3 @@ def _varied(failures: Sequence[Run]) -> list[Run]:
     """One of each group in turn, with avoidable collisions first, and then the other collisions."""
     ranked = sorted(failures, key=lambda run: (not run.result.get("avoidable"), not run.result["collision"]))
     return [run for run in chain(*zip_longest(*grouped(ranked).values())) if run]
-
-
-def _program() -> list[str]:
-    return ["python", sys.argv[0]] if Path(sys.argv[0]).name == "main.py" else ["carla-acc"]
-
-
-def _replay_flags(controller: str, run: Run, params: Params) -> list[str]:
-    """A failed case is saved as a scenario file, unless it replays recorded speeds, which none can hold."""
-    scenario, result = run.case.scenario, run.result
-    given = {key: getattr(params, key) for key in CAR_PARAMS if key in params.given}
-    if not any(actor.profile for actor in scenario.vehicles):
-        name = output.file_name(result["controller"], scenario.name, f"seed{result['suite_seed']}")
-        path = Path(params.out) / "failed" / f"{name}.yaml"
-        write_scenario(path, scenario)
-        flags = {"mode": "run", "scenario": path} | {
-            k: v for k, v in given.items() if k not in scenario.params
-        }
-    else:
-        given |= {key: getattr(params, key) for key in ("lead_column", "speed_unit") if key in params.given}
-        if "recording" in result:
-            flags = {"mode": "run", "lead_trace": result["recording"], **given, **scenario.params}
-        else:  # a car of a platoon needs those ahead of it
-            flags = {
-                "mode": "eval",
-                "suite": result["suite"],
-                "lead_trace": params.lead_trace or None,
-                **given,
-            }
-            flags |= {"seed": result["suite_seed"], "seeds": 1}
-    return [
-        word for key, value in (flags | {"controller": controller}).items() for word in _words(key, value)
-    ]
-
-
-def _words(key: str, value: object) -> list[str]:
-    flag = key.replace("_", "-")
-    if isinstance(value, bool):
-        return [f"--{flag}" if value else f"--no-{flag}"]
-    if value is None:
-        return []
-    return [f"--{flag}={value}"] if str(value).startswith("-") else [f"--{flag}", str(value)]

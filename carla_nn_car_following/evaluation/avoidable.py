@@ -65,7 +65,9 @@ def _danger_and_collision(cases: list[Case], controller: Controller) -> tuple[Ar
             began[danger & ~before], last_seen[danger], before = tick.t, tick.t, danger
             collision_at[tick.truth.collision & tick.active] = tick.t
     # A blow from the side or from behind gives no warning.
-    return np.where(collision_at - last_seen <= _RELATED, began, collision_at), collision_at
+    warned = collision_at - last_seen <= _RELATED
+    began[~warned] = collision_at[~warned]
+    return began, collision_at
 
 
 def _collides_braking(cases: list[Case], controller: Controller, brake_at: Array, until: Array) -> Array:

@@ -94,7 +94,7 @@ class _Play:
     def _stop(self) -> None:
         """One stop in four is an emergency. The queue may crawl on before it clears."""
         rate = self.between(5, 7) if self.rng.random() < 0.25 else self.between(1.5, 4)
-        self._both_go(0.0, rate, self.between(2, 6))
+        self._both_go(0.0, rate, self.between(2, 18))
         if self.rng.random() < 0.4:
             self._both_go(self.between(1.5, 6), self.between(1, 2), self.between(0.5, 3))
             self._both_go(0.0, self.between(1, 3), self.between(1, 4))

@@ -102,7 +102,9 @@ def _cut_out(
 
 
 def drive(job: Job) -> list[Run]:
-    return job.drive([entry(point, job.steady_clearance) for point in job.sampled(list(points()))])
+    chosen = job.sampled(list(points()))
+    job.check_size(len(chosen))  # before the work of building them
+    return job.drive([entry(point, job.steady_clearance) for point in chosen])
 
 
 def summarise(runs: Sequence[Run]) -> list[Row]:
