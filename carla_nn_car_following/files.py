@@ -76,26 +76,40 @@ def _csv_cell(value: object) -> object:
     return value
 
 
-def read_yaml(path: Path) -> Any:
+def read_limited(path: Path, limit: int, what: str) -> bytes:
     try:
         with path.open("rb") as stream:
-            content = stream.read(MAX_YAML_BYTES + 1)
+            content = stream.read(limit + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from error
-    if len(content) > MAX_YAML_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_YAML_BYTES // 1024} kB for a YAML file.")
+    if len(content) > limit:
+        size = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} kB"
+        raise InputError(f"{path} is over the limit of {size} for {what}.")
+    return content
+
+
+def read_yaml(path: Path) -> Any:
+    content = read_limited(path, MAX_YAML_BYTES, "a YAML file")
     try:
         _check_yaml_size(content)
-        return yaml.load(content, _UniqueKeyLoader)
+        return yaml.load(content, _StrictLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
         raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}.") from error
-    except (yaml.YAMLError, ValueError, KeyError, AttributeError, IndexError) as error:
+    except (yaml.YAMLError, ValueError, KeyError, AttributeError, IndexError, TypeError) as error:
         raise InputError(f"cannot read {path} as YAML: {' '.join(str(error).split())}.") from error
 
 
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """PyYAML keeps the last of two equal keys in silence, which would drop a user's setting."""
+class _StrictLoader(yaml.SafeLoader):
+    """Without PyYAML's silent guesses: that 010 is 8, that 1:30 is 90, or that the last equal key counts.
+
+    Values stay text, apart from empty ones; each declared field parses its own.
+    """
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()

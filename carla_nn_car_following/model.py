@@ -95,8 +95,10 @@ class Model:
                 provenance=dict(meta["provenance"]),
                 **{name: arrays[name] for name in _ARRAYS},
             )
-            if not all(np.isfinite(array).all() for array in arrays.values()):
-                raise ValueError("it holds numbers that are not finite")
+            if not (all(np.isfinite(array).all() for array in arrays.values()) and model.scale.all()):
+                raise ValueError("it holds numbers that are not finite, or a scale of zero")
+            if {model.low.shape, model.high.shape} != {(len(model.inputs),)}:
+                raise ValueError("its trained ranges do not fit its inputs")
             if model(np.zeros((2, len(model.inputs)))).shape != (2, len(model.outputs)):
                 raise ValueError("its layers do not fit its inputs and outputs")
         except (KeyError, ValueError, TypeError, IndexError) as error:

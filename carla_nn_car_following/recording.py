@@ -36,6 +36,7 @@ def signals_of(tick: Tick) -> dict[str, Array]:
         "gap_true": truth.lead.gap,
         "v_rel_true": truth.lead.v_rel,
         "a_lead": truth.lead.accel,
+        "hazard": truth.hazard,
         "collision": truth.collision,
         "impact_speed": truth.impact_speed,
         "estimated": estimate.present & (decision.estimate is not None),

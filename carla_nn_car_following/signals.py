@@ -82,6 +82,7 @@ class Truth:
 
     lead: Lead
     lead_index: Array  # its column in `others`, or -1
+    hazard: Array  # a vehicle in the lane, the lead or one beyond it, is less than 6 s from being reached
     collision: Array
     impact_speed: Array
     ego: Poses  # (B,)

@@ -7,14 +7,16 @@ import numpy as np
 from ..scenario.traffic import Bodies
 from ..signals import GAP_OFFSET, LANE_WIDTH, Array, Lead
 
+HAZARD_TTC = 6.0  # s
+
 
 def own_lane_centre(ego: Bodies) -> Array:
     """(B,) d of the middle of the lane that each ego is in."""
     return np.rint(ego.d[:, 0] / LANE_WIDTH) * LANE_WIDTH
 
 
-def true_lead(ego: Bodies, others: Bodies) -> tuple[Lead, Array]:
-    """The nearest vehicle ahead whose body overlaps the ego's lane, and its column or -1."""
+def true_lead(ego: Bodies, others: Bodies) -> tuple[Lead, Array, Array]:
+    """The nearest vehicle ahead whose body overlaps the ego's lane; its column or -1; `Truth.hazard`."""
     clearance = others.s - others.half_length - (ego.s + ego.half_length)
     half_span = others.half_width * np.cos(others.turn) + others.half_length * np.abs(np.sin(others.turn))
     in_lane = np.abs(others.d - own_lane_centre(ego)[:, None]) - half_span < LANE_WIDTH / 2
@@ -27,7 +29,8 @@ def true_lead(ego: Bodies, others: Bodies) -> tuple[Lead, Array]:
     present = np.isfinite(clearance[nearest])
     gap = np.where(present, np.maximum(clearance[nearest], 0.0), 0.0) + GAP_OFFSET
     lead = Lead(present, gap, others.speed[nearest] - ego.speed[:, 0], others.accel[nearest])
-    return lead, np.where(present, nearest[1], -1)
+    hazard = (clearance < HAZARD_TTC * (ego.speed - others.speed)).any(axis=1)
+    return lead, np.where(present, nearest[1], -1), hazard
 
 
 def touching(ego: Bodies, others: Bodies) -> Array:

@@ -41,7 +41,7 @@ METRICS = {
     "clipped_share": "of ticks in which a net's input was clipped to its trained range",
     "comfort_share": "of ticks within the limits after ISO 15622",
     "phantom_brakings": "brakings over 2 m/s² with no cause in the last 2 s: no lead that is closing, "
-    "braking or inside the desired gap, no speeding, no scripted fault",
+    "braking or inside the desired gap, nothing in the lane under 6 s away, no speeding, no scripted fault",
     "max_hesitation": "s in a row (counted up to 4) with a faster lead and no acceleration",
     "max_brake": "of the pedal, 0 to 1",
     "min_clearance_at_rest": "m, while the ego stands",
@@ -162,7 +162,7 @@ class Metrics:
 
     def _cause_to_brake(self, signals: Trace) -> Array:
         cause = (signals["v_rel_true"] < -0.5) | (signals["a_lead"] < -0.5)
-        cause |= signals["gap_true"] < signals["gap_desired"]
+        cause |= (signals["gap_true"] < signals["gap_desired"]) | signals["hazard"]
         cause |= signals["v_ego"] > signals["v_set"] + 0.5
         t = signals["t"][:, 0]
         for row, case in enumerate(self._cases):

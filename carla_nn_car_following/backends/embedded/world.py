@@ -105,9 +105,10 @@ class EmbeddedBackend:
         on_rail = np.abs(ego.d[:, 0]) + EGO_WIDTH / 2 > self._rails
         relative = np.hypot(others.speed - ego.speed, self._traffic.lateral_speed)
         impact = np.maximum((relative * touches).max(axis=1), ego.speed[:, 0] * on_rail)
-        lead, index = true_lead(ego, others)
         collision = touches.any(axis=1) | on_rail
-        return Truth(lead, index, collision, impact, self._ego_pose, self._other_poses, others.size)
+        return Truth(
+            *true_lead(ego, others), collision, impact, self._ego_pose, self._other_poses, others.size
+        )
 
     def _boxes(self) -> Boxes:
         others, poses, grade = self._traffic.bodies, self._other_poses, self._grade[:, 1:]
