@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +42,11 @@ class Radar:
     @property
     def reach(self) -> float:
         return max(beam.range for beam in self.beams)
+
+    @property
+    def edge_of_view(self) -> float:
+        """The azimuth beyond which part of an object may lie outside every beam."""
+        return 0.7 * math.radians(max(beam.fov for beam in self.beams) / 2)
 
     def column_azimuth_noise(self) -> Array:
         """Standard deviation in radians, for each column of a frame."""

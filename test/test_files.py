@@ -1,4 +1,4 @@
-"""Parameter, scenario, model and dataset files: as people save them, damaged, too large, and from old releases."""
+"""Our files: as people save them, damaged, too large, and from earlier releases."""
 
 import contextlib
 import io

@@ -58,6 +58,15 @@ def test_a_motorcycle_that_slips_out_of_the_beam_is_not_forgotten():
         assert run.result["final_v_ego"] > 5
 
 
+def test_nor_is_it_when_a_truck_just_beyond_it_fills_the_beam():
+    queue = [
+        {"type": "motorcycle", "offset": -1.3, "clearance": 9, "speed": 0},
+        {"type": "truck", "clearance": 13.5, "speed": 0},
+    ]
+    for run in runs_of({"duration": 20, "ego": {"speed": 2}, "vehicles": queue}, seeds=4):
+        assert run.result["min_clearance"] > 0.4
+
+
 @pytest.mark.parametrize("fault", ["blackout", "frozen"])
 def test_without_a_radar_the_car_comes_to_a_gentle_stop(fault):
     (run,) = runs_of({"duration": 14, "faults": [{"type": fault, "at": 1}]})

@@ -40,7 +40,7 @@ class Supervisor:
     def __init__(self, params: Params, vehicle: Vehicle, episodes: int) -> None:
         self._available = min(vehicle.grip, params.decel_limit or np.inf)
         self._reaction = params.dt + vehicle.delay + vehicle.lag
-        self._edge_of_view = 0.7 * np.radians(max(beam.fov for beam in radar_of(params).beams) / 2)
+        self._edge_of_view = radar_of(params).edge_of_view
         self._braking, self._holding, self._hidden = np.zeros((3, episodes), dtype=bool)
 
     def limit(

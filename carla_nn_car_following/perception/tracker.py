@@ -18,6 +18,7 @@ MAX_COAST, MAX_TENTATIVE_COAST = 1.25, 0.25  # s without a return
 # Returns that speak against a track: its object beside the lane, or something else in its place.
 SUPPORT_NEEDED = 0.2  # returns for it to each one against, to confirm it
 DISPROOF_RETURNS, DISPROOF_TIME = 12, 0.15  # against it with none for it, over this many s, end it
+NEAR = 12.0  # m
 ACCEL_SMOOTHING = 0.25  # s
 
 
@@ -117,7 +118,13 @@ class Tracker:
         speed_change = speed_gain * found.speed_error * seen
         slots.speed += speed_change
         slots.accel += speed_change / (ACCEL_SMOOTHING + unseen) * (slots.frames > 2)
-        slots.distance += distance_gain * found.distance_error * seen
+        # At the edge of view the rear corner may be cut off; the track must not slide up the flank.
+        slides = (
+            (found.distance_error > 0)
+            & (np.abs(found.azimuth) > radar.edge_of_view)
+            & (slots.distance < NEAR)
+        )
+        slots.distance += distance_gain * found.distance_error * (seen & ~slides)
         for state, measured in (
             (slots.lateral, found.lateral),
             (slots.azimuth, found.azimuth),

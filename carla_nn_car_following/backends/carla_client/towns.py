@@ -8,6 +8,7 @@ from pathlib import Path
 import carla
 
 from ...errors import InputError
+from ...files import read_limited
 from ..geo import GeoReference
 
 __all__ = ["geo_reference", "load_town_file", "spawn_order", "starting_points", "town_name"]
@@ -20,13 +21,7 @@ _TRIAL = "import carla, sys; carla.Map('trial', sys.stdin.buffer.read().decode()
 
 def load_town_file(file: str) -> carla.Map:
     path = Path(file)
-    try:
-        with path.open("rb") as stream:
-            content = stream.read(MAX_MAP_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read the map {path}: {error.strerror}.") from error
-    if len(content) > MAX_MAP_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_MAP_BYTES >> 20} MB for a map.")
+    content = read_limited(path, MAX_MAP_BYTES, "a map")
     return _parse(path, content.decode("utf-8-sig", errors="replace"))
 
 
