@@ -13,12 +13,18 @@ from ..evaluation.suites.suite import grouped
 
 MAX_COLUMNS, MAX_ROWS = 12, 14  # beyond these, neighbouring values share a cell
 MIN_OWN_MAP = 24  # cells; a smaller grid is one row of a common map
+_UNITS = {"kmh": "km/h", "mps": "m/s"}
 
 
 @dataclass(frozen=True)
 class Cell:
     runs: int
     failed: int
+
+    @property
+    def percent(self) -> int:
+        """Of a cell with both outcomes, so never rounded to 0 or 100."""
+        return min(max(round(100 * self.failed / self.runs), 1), 99)
 
     @property
     def shade(self) -> int:
@@ -34,6 +40,12 @@ class Map:
     pooled: list[str]  # the axes that each cell sums over
     columns: list[str]
     rows: dict[str, list[Cell | None]]
+
+
+def axis_label(key: str) -> str:
+    """An axis's key ends in its unit, as in ego_kmh."""
+    name, _, unit = key.rpartition("_")
+    return f"{name} ({_UNITS.get(unit, unit)})" if name else key
 
 
 def maps_of(runs: Sequence[Run]) -> list[Map]:

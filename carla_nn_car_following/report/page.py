@@ -19,7 +19,8 @@ from ..files import write_text
 from ..radar import MOUNT_X
 from ..vehicle import EGO_LENGTH, EGO_WIDTH
 from .curves import curves_of, listed
-from .maps import maps_of
+from .maps import axis_label, maps_of
+from .provenance import senses
 from .replay import BEHIND, Frame, Replay, scenery_of
 from .table import cell
 from .waves import waves_of
@@ -53,6 +54,7 @@ def write_page(path: Path, page: Page) -> None:
         lstrip_blocks=True,
     )
     templates.filters["cell"] = lambda value: value if isinstance(value, str) else cell(value)
+    templates.filters["axis"] = axis_label
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     data = {
         "geometry": {"behind": BEHIND, "radar": MOUNT_X, "ego": (EGO_LENGTH, EGO_WIDTH)},
@@ -75,6 +77,7 @@ def _verdict(runs: Sequence[Run]) -> dict[str, Any]:
         return sum(run.result[key] for run in runs)
 
     return {
+        "senses": senses(runs[0].result["perception"] == "radar", runs[0].result["supervisor"]),
         "runs": len(runs),
         "passed": total("passed"),
         "collisions": total("collision"),

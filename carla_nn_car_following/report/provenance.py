@@ -44,9 +44,12 @@ def provenance(controllers: Sequence[Controller], runs: Sequence[Run]) -> dict[s
     }
 
 
+def senses(on_radar: bool, supervised: bool) -> str:
+    return f"on {'radar' if on_radar else 'ground truth'}, {'supervised' if supervised else 'no supervisor'}"
+
+
 def _described(controller: Controller) -> Iterator[str]:
-    yield "on radar" if controller.perception else "on ground truth"
-    yield "supervised" if controller.supervised else "no supervisor"
+    yield senses(controller.perception is not None, controller.supervised)
     for role, net in (("perception", controller.perception), ("control", controller.control)):
         if net:
             yield f"{role} net SHA-256 {model_hash(net)}"

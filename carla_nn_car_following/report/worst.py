@@ -17,10 +17,10 @@ MAX_REPLAYS = 8
 
 
 def _badness(run: Run) -> tuple[float, ...]:
-    """Lower is worse: failures first, then by impact speed, time to collision and clearance."""
+    """Lower is worse: by failure, by whether it was avoidable, by impact speed, TTC and clearance."""
     result = run.result
     margins = (inf if result[key] is None else result[key] for key in ("min_ttc_bumper", "min_clearance"))
-    return (result["passed"], -(result["impact_speed"] or 0.0), *margins)
+    return (result["passed"], not result.get("avoidable"), -(result["impact_speed"] or 0.0), *margins)
 
 
 def worst_runs(runs: Sequence[Run], group: str = "scenario") -> list[Run]:
