@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 
 from ..config import ALL_WEATHERS, Params
@@ -10,6 +11,7 @@ from ..errors import InputError
 from ..execution import Executor
 from ..scenario.case import Case, make_case
 from ..scenario.sources import scenarios_of
+from . import job
 from .options import Options
 
 MAX_CASES = 1_000_000
@@ -17,7 +19,11 @@ MAX_CASES = 1_000_000
 
 def select_controllers(params: Params, default: str) -> list[Controller]:
     names = dict.fromkeys(name.strip() for name in (params.controller or default).split(",") if name.strip())
-    return [load_controller(name, params) for name in names or [default]]
+    controllers = [load_controller(name, params) for name in names or [default]]
+    for name, count in Counter(controller.name.lower() for controller in controllers).items():
+        if count > 1:  # their results would go to one file
+            raise InputError(f"two controllers are called '{name}'. Rename one class, or name it only once.")
+    return controllers
 
 
 def select_cases(
@@ -42,4 +48,4 @@ def select_cases(
 
 
 def select_executor(params: Params, options: Options) -> Executor:
-    return Executor(1 if params.uses_carla else options.jobs)
+    return job.executor(params, options)

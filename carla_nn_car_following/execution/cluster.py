@@ -15,6 +15,7 @@ from .workers import WorkerError, run_piece
 
 TIMEOUT = 5.0  # s for the scheduler to answer
 PIECES_PER_THREAD = 2  # one at work, and one ready
+_POLL = 0.01  # s
 _REMEDY = f"Install carla_nn_car_following {__version__} for the scheduler and every worker."
 
 log = logging.getLogger(__name__)
@@ -52,17 +53,12 @@ class Cluster:
             self._running[self._client.submit(run_checked, piece, __version__, pure=False)] = index
 
     def wait(self) -> tuple[int, bytes] | None:
-        if not self._running:
-            time.sleep(1.0)
+        future = next((future for future in self._running if future.done()), None)
+        if future is None:
+            time.sleep(_POLL)
             return None
         with self._reporting_loss():
-            try:
-                done, _ = self._dask.wait(list(self._running), timeout=1.0, return_when="FIRST_COMPLETED")
-                future = min(done, key=self._running.__getitem__)
-                outcome = future.result()
-            except self._dask.TimeoutError:
-                return None
-        return self._running.pop(future), outcome
+            return self._running.pop(future), future.result()
 
     def close(self) -> None:
         self._running.clear()

@@ -35,7 +35,7 @@ class Workers(Protocol):
     def submit(self, index: int, piece: bytes) -> None: ...
 
     def wait(self) -> tuple[int, bytes] | None:
-        """A piece's index and outcome, or None if none finished within a second."""
+        """A piece's index and outcome, or None after a short wait for one."""
 
     def close(self) -> None:
         """Drop whatever is unfinished."""

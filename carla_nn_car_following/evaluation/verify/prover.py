@@ -1,4 +1,4 @@
-"""Branch and bound: halve the boxes that the bounds leave open, until none is left or one holds a violation."""
+"""Branch and bound: halve the boxes left open, until there is none or one holds a violation."""
 
 from __future__ import annotations
 
