@@ -157,7 +157,7 @@ def test_we_meet_a_real_acc_at_its_own_time_gap(shared_data):
     result = suite("traces", "idm", lead_trace=shared_data / "openacc/vicolungo/JRC-VC_260219_part3.csv")
     usual, matched = (run.result for run in result.runs)
     assert (usual["vehicle"], usual["headway"], matched["vehicle"]) == ("model3", 1.2, "sedan")
-    assert matched["time_gap"] == pytest.approx(1.25, rel=0.05)
+    assert matched["time_gap"] == pytest.approx(1.25, rel=0.02)
     assert usual["time_gap"] > 1.25 * 1.05  # IDM keeps more than its headway, which had to be corrected
 
 

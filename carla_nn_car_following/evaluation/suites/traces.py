@@ -92,7 +92,8 @@ def _match_better(job: Job, runs: list[Run], recordings: dict[str, LeadTrace]) -
         result, path = run.result, run.result["recording"]
         adjustable = result["group"] == MATCHED and result["time_gap"] and "headway" not in job.params.given
         if adjustable and abs(result["time_gap"] / result["real_time_gap"] - 1) > CLOSE_ENOUGH:
-            headway = result["headway"] * result["real_time_gap"] / result["time_gap"]
+            wanted = result["real_time_gap"]  # the clearance at rest is taken to be stretched alike
+            headway = result["headway"] + wanted * (wanted / result["time_gap"] - 1)
             again.append((_matched(job, path, recordings[path], headway), result["suite_seed"]))
         else:
             kept.append(run)
