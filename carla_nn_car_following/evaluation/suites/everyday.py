@@ -8,6 +8,7 @@ from dataclasses import replace
 from ...scenario.model import Actor, Ego, Event, Fault, Overhead, Road, Scenario, Segment
 from .suite import USUAL_SETUP, Entry, Job, Suite
 
+TO_REST = 25.0  # s after the lead has stopped: the classic law, and a net that copies it, creep for about 20
 NO_TOUCH = {"min_clearance": (0.4, None)}
 STOPS_BEHIND = {**NO_TOUCH, "final_v_ego": (None, 0.1), "final_clearance": (None, 5.0)}
 
@@ -54,7 +55,7 @@ def _following(job: Job) -> Iterator[Scenario]:
     keeps_up = {"min_clearance": (job.steady_clearance(13.5) * 2 / 3, None), "final_v_ego": (12.5, 14.5)}
     yield replace(bend, road=_bends(125), expect={**keeps_up, "max_decel": (None, 3.5)})
 
-    stop = _behind(job, "motorcycle-off-centre", 35, 20, Event(at=10.0, speed=0, rate=2.5))
+    stop = _behind(job, "motorcycle-off-centre", 18 + TO_REST, 20, Event(at=10.0, speed=0, rate=2.5))
     yield replace(stop, vehicles=(replace(stop.vehicles[0], type="motorcycle", offset=1.0),))
 
     overtaker = Actor(-8, 29, lane=1, events=(Event(at=4.0, lane=0, over=3),))
@@ -67,7 +68,9 @@ def _following(job: Job) -> Iterator[Scenario]:
 
 def _standing(job: Job) -> Iterator[Scenario]:
     jam = ((2, 0), (12, 5), (20, 0), (27, 2), (31, 0), (38, 10), (50, 0))
-    yield _behind(job, "stop-and-go", 68, 8, *(Event(at=float(t), speed=speed, rate=2.0) for t, speed in jam))
+    yield _behind(
+        job, "stop-and-go", 55 + TO_REST, 8, *(Event(at=float(t), speed=speed, rate=2.0) for t, speed in jam)
+    )
 
     for name, grade in (("uphill", 0.1), ("downhill", -0.1)):
         wait = _behind(
@@ -87,7 +90,7 @@ def _radar_trouble(job: Job) -> Iterator[Scenario]:
         ("frozen-while-lead-brakes", Fault("frozen", at=5, over=1)),
         ("misaligned-radar", Fault("misaligned", angle=2)),
     ):
-        yield replace(_behind(job, name, 25, 22, Event(at=5.0, speed=0, rate=4)), faults=(fault,))
+        yield replace(_behind(job, name, 10.5 + TO_REST, 22, Event(at=5.0, speed=0, rate=4)), faults=(fault,))
 
 
 SUITE = Suite(
