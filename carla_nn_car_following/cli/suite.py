@@ -18,17 +18,16 @@ from . import output
 from .options import Options
 from .replaying import replay_command
 from .saving import keeping_partial, save_runs, table_path
-from .selection import select_controllers, select_executor
+from .selection import select_executor
 
 MAX_SAVED = 10  # failures of a controller
 
 
-def run_suites(params: Params, options: Options) -> list[SuiteResult]:
+def run_suites(controllers: Sequence[Controller], params: Params, options: Options) -> list[SuiteResult]:
     if options.weather_all:
         raise InputError(
             "weather changes only CARLA's picture, and suites run without it. Leave out --weather-all."
         )
-    controllers = select_controllers(params, "nn")
     results = [_run_one(each, params, options, len(controllers) > 1) for each in controllers]
     first = results[0]
     print(f"\n{first.name}: {first.title}")

@@ -21,8 +21,8 @@ def test_the_two_files_in_a_row_are_the_cascade_even_far_outside_the_trained_ran
     features = dict(zip(nn.perception.inputs, x.T, strict=True))
     lead = answer("perception", x)
     pedals = answer("control", np.column_stack([lead, features["v_ego"]]))
-    assert lead.T == pytest.approx(np.array(nn.estimate(features, features["v_ego"])), abs=1e-5)
-    assert pedals.T == pytest.approx(np.array(nn.labels(features, features["v_ego"])), abs=1e-5)
+    assert pytest.approx(np.array(nn.estimate(features, features["v_ego"])), abs=1e-5) == lead.T
+    assert pytest.approx(np.array(nn.labels(features, features["v_ego"])), abs=1e-5) == pedals.T
     assert (pedals > 0).any(axis=0).all() and not pedals.all(axis=1).any()
 
 
