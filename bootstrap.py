@@ -20,7 +20,7 @@ def install(extra: str) -> None:
     version = hashlib.sha256((HERE / "setup.py").read_bytes()).hexdigest()
     if stamp.exists() and stamp.read_text() == version:
         return
-    print(f"Installing {f'the {extra} extra' if extra else 'the package'} into {VENV} ...", file=sys.stderr)
+    print(f"Installing {f'the extra {extra}' if extra else 'the package'} into {VENV} ...", file=sys.stderr)
     if not (VENV / "installed-core").exists():
         set_up([sys.executable, "-m", "venv", str(VENV)], "On Ubuntu, run: sudo apt install python3-venv")
         (VENV / "COLCON_IGNORE").touch()
@@ -43,7 +43,7 @@ def main(arguments: list) -> None:
         raise SystemExit(2)
     install("")
     if arguments[:1] == ["test"]:
-        install("test")
+        install("test,carla")
         os.chdir(HERE)
         command = [str(PYTHON), "-m", "pytest", "-n", "auto", "--maxprocesses", "4", *arguments[1:]]
     else:

@@ -7,6 +7,8 @@ from types import ModuleType
 
 __all__ = ["AccError", "InputError", "SimulatorError"]
 
+INTERRUPTED = 130  # the exit status after Ctrl-C
+
 
 class AccError(Exception):
     """Shown as one or two lines, never as a traceback."""

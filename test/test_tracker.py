@@ -43,6 +43,12 @@ def test_a_stopped_car_is_kept_in_our_lane_and_ignored_beside_it(radar):
     np.testing.assert_allclose(feature(ticks, "closing_rate"), 25, atol=0.5)
 
 
+def test_range_noise_does_not_pull_a_truck_that_we_pass_closely_into_our_lane():
+    truck = {"type": "truck", "lane": -1, "offset": 0.4, "clearance": 6, "speed": 16}
+    scenario = {"duration": 5, "ego": {"speed": 20}, "vehicles": [truck]}
+    assert not has_lead(ticks_of(scenario, seeds=100, radar="automotive")).any()
+
+
 @both_radars
 @pytest.mark.parametrize("radius", [125, -125])
 def test_the_lead_is_held_in_a_bend_beyond_8_degrees_and_rails_are_not_taken(radar, radius):

@@ -11,14 +11,13 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
-from ..errors import AccError
+from ..errors import INTERRUPTED, AccError
 from . import job, output
 from .options import MODES
 from .parser import parse
 
 __all__ = ["main"]
 
-INTERRUPTED = 130
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 

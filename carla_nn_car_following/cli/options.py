@@ -22,6 +22,13 @@ MODES = {
     "diagnose": ("diagnose", "try each of CARLA's spawn points at full throttle"),
     "calibrate": ("calibrate", "measure the vehicle's pedal response and write a vehicle file"),
 }
+# Flags that the other modes would ignore, so that a user would wait in vain for their file or effect.
+ONLY_IN = {
+    **dict.fromkeys(("trace", "report", "gif"), ("scene", "run", "eval")),
+    "bag": ("scene", "run"),
+    "suite": ("eval",),
+    "hard_cases": ("train",),
+}
 SUITES = ("ncap", "maneuvers", "r157", "everyday", "random", "traces", "platoon")
 
 _any = partial(declare, group="every mode")

@@ -10,7 +10,7 @@ from .. import __version__
 from ..config import Params, load_params
 from ..declared import Spec, parse_values, specs
 from ..errors import InputError, unknown
-from .options import MODES, Options
+from .options import MODES, ONLY_IN, Options
 
 _SHORT_FLAGS = {"train_epochs": "--epochs", "train_lr": "--lr"}
 _EXAMPLES = """examples:
@@ -42,6 +42,9 @@ def parse(arguments: Sequence[str]) -> tuple[Params, Options]:
     options = Options(
         **parse_values(Options, {name: given.pop(name) for name in specs(Options) if name in given})
     )
+    for name, modes in ONLY_IN.items():
+        if getattr(options, name) and options.mode not in modes:
+            raise InputError(f"{flags_of(declared[name])[0]} needs --mode {' or '.join(modes)}.")
     return load_params(options.params, **given), options
 
 

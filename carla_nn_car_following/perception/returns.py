@@ -14,7 +14,7 @@ from ..signals import LANE_WIDTH, Array, Observation, RadarFrame
 MIN_HEIGHT, MIN_HEIGHT_GROWTH = 0.25, 0.001  # m above the road, and more for each m of range
 MAX_HEIGHT = 3.0  # m: we pass under anything higher
 SHOULDER = 1.5  # m beside the lane in which returns still tell us about a tracked object
-# With a noisy azimuth, only returns this many standard deviations inside the lane are surely in it.
+# With a noisy radar, only returns this many standard deviations inside the lane are surely in it.
 SURE_SIGMAS = 2.0
 ALWAYS_SURE = 0.9  # m from the centre line, or far off nothing would be
 
@@ -34,7 +34,9 @@ class Returns(NamedTuple):
     surely_in_lane: Array
 
 
-def place_returns(frame: RadarFrame, usable: Array, car: Observation, azimuth_noise: Array) -> Returns:
+def place_returns(
+    frame: RadarFrame, usable: Array, car: Observation, azimuth_noise: Array, range_noise: float
+) -> Returns:
     """`car` is from the moment of the frame; `usable` says whose frames count."""
     depth, azimuth, altitude = frame.depth.T, frame.azimuth.T, frame.altitude.T
     pitch, yaw_rate = np.array([car.pitch, car.yaw_rate], dtype=np.float32)
@@ -49,7 +51,7 @@ def place_returns(frame: RadarFrame, usable: Array, car: Observation, azimuth_no
     height, aside = z - road_height, np.abs(lateral)
     solid = frame.valid.T & usable & (height > MIN_HEIGHT + MIN_HEIGHT_GROWTH * depth) & (height < MAX_HEIGHT)
     (kept,) = (solid & (aside < LANE_WIDTH / 2 + SHOULDER)).ravel().nonzero()
-    blur = depth * (SURE_SIGMAS * azimuth_noise)
+    blur = depth * (SURE_SIGMAS * azimuth_noise) + np.abs(left) * (SURE_SIGMAS * range_noise)
     # A chord of an arc meets both ends at one angle, so dividing by its cosine also holds in a bend.
     closing = (-(yaw_rate * mount_x) * left - frame.velocity.T) / ahead
     distance, episode = station - mount_x, episode_of(kept, depth)

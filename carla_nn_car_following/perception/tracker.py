@@ -65,7 +65,7 @@ class Tracker:
         self._frames += fresh
         self._stale_for = np.where(fresh, 0.0, self._stale_for + self._dt)
 
-        returns = place_returns(frame, fresh, then, self._azimuth_noise)
+        returns = place_returns(frame, fresh, then, self._azimuth_noise, self._radar.range_noise)
         self._predict(then.speed)
         evidence, unclaimed = associate(returns, self._gates(then.speed))
         self._correct(evidence)
