@@ -11,11 +11,12 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
 from multiprocessing.connection import wait
 from typing import Any, Protocol
 
+from ..backends.carla_client.interrupts import Interrupts
 from ..errors import AccError
 
 # Our matrices are tiny: more threads would only fight the other workers. BLAS reads these as it loads.
@@ -158,13 +159,13 @@ def _environment(values: dict[str, str]) -> Iterator[None]:
 
 @contextmanager
 def _interrupts_held_back() -> Iterator[None]:
-    """A child inherits this, so Ctrl-C cannot break into its imports."""
-    if sys.platform == "win32":
+    """Ctrl-C must neither cut a child's start in half nor break into its imports."""
+    with ExitStack() as stack:
+        interrupts = Interrupts()
+        stack.callback(interrupts.release)
+        stack.enter_context(interrupts.held())
+        if sys.platform != "win32":  # the child inherits the mask
+            resource_tracker.ensure_running()  # first, since its own start clears the mask
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield
-        return
-    resource_tracker.ensure_running()  # as it starts, it lets interrupts through again
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -89,3 +89,29 @@ def test_resume_refuses_what_has_changed(stuck, tmp_path, launch):
         (tmp_path / name).write_text(before.replace(old, new))
         assert "has changed" in finish(launch(*COMMAND, "--resume"), 2)
         (tmp_path / name).write_text(before)
+
+
+AT_START = """
+import os, signal, sys, threading, time
+from multiprocessing import util
+import pieces
+from carla_nn_car_following.execution import Executor
+
+def spawn_then_interrupt(path, arguments, descriptors, spawn=util.spawnv_passfds):
+    pid = spawn(path, arguments, descriptors)
+    if "--multiprocessing-fork" in arguments:
+        os.killpg(0, signal.SIGINT)
+        time.sleep(0.2)
+    return pid
+
+util.spawnv_passfds = spawn_then_interrupt
+threading.Thread(target=time.sleep, args=(60,), daemon=True).start()  # any thread may take the signal
+try:
+    list(Executor(2).map(pieces.square, [1, 2], ""))
+except KeyboardInterrupt:
+    sys.exit(130)
+"""
+
+
+def test_ctrl_c_while_a_worker_starts_is_quiet(launch):
+    assert finish(launch("-c", AT_START), 130) == ""
