@@ -34,9 +34,8 @@ def run(params: Params, options: Options) -> int:
     for path in find_datasets(data_dir):
         datasets.append(data := Dataset.load(path))
         note = "" if labels_fit(data, teacher, params) else "; relabelled for this teacher and these gains"
-        print(
-            f"{path}: {len(data):,} frames, {len(data.scenarios)} episodes, {data.provenance.get('backend')}{note}"
-        )
+        backend = data.provenance.get("backend")
+        print(f"{path}: {len(data):,} frames, {len(data.scenarios)} episodes, {backend}{note}")
     if not datasets:
         raise InputError(f"{data_dir} holds no dataset_*.npz. Record one with --mode collect.")
     if sum(len(data.scenarios) for data in datasets) == 1:
@@ -49,9 +48,7 @@ def run(params: Params, options: Options) -> int:
         params, teacher, options.rounds, options.episodes, hard_cases, executor, given_perception=perception
     ).run(datasets)
     if teacher.trains_perception:
-        print(
-            f"left out of the perception fit, of {training.frames:,} frames (of the control fit, only the first):"
-        )
+        print(f"of {training.frames:,} frames, left out of the perception fit (the first, of both fits):")
         for why, count in training.left_out.items():
             print(f"  {count:>8,}  {why}")
     for path in training.save(models_dir):

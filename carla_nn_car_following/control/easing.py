@@ -7,6 +7,7 @@ import numpy as np
 from ..signals import Array, Situation
 from . import comfort
 from .mpc import MIN_CLEARANCE
+from .reserve import keeping_reserve
 from .supervisor import decel_to_stop_short
 
 AT_ONCE, MEMORY = 0.55, 1.6  # share of a second's allowance; AT_ONCE / MEMORY more come with each second
@@ -29,4 +30,6 @@ class Easing:
         allowance = AT_ONCE * comfort.JERK_WINDOW * comfort.max_negative_jerk(speed)
         allowance += URGENCY * np.maximum(needed - URGENT_FROM * comfort.max_decel(speed), 0.0)
         # Braking that is already there, the supervisor's say, is never taken back.
-        return np.maximum(asked, np.minimum(self._lately - allowance, accel))
+        floor = np.minimum(self._lately - allowance, accel)
+        in_reserve = keeping_reserve(lead.clearance, speed, speed + lead.v_rel, lead.accel)
+        return np.maximum(asked, np.where(lead.present, np.minimum(floor, in_reserve), floor))

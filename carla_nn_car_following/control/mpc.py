@@ -11,11 +11,12 @@ from ..errors import import_extra
 from ..signals import GAP_OFFSET, Array, Situation
 from ..vehicle import load_vehicle
 from . import comfort
+from .reserve import keeping_reserve
 
 __all__ = ["MIN_D0", "MPC"]
 
-MIN_CLEARANCE = 2.0  # m that the plan defends
-MIN_D0 = GAP_OFFSET + MIN_CLEARANCE + 0.5  # m: the gap at rest
+MIN_CLEARANCE = 2.2  # m that the plan defends at the end of each step, so that 2 m hold in between
+MIN_D0 = GAP_OFFSET + 2.5  # m: the gap at rest
 COMFORT_SHARE = 0.9  # of the comfort limits; the rest is room for the errors of pedals and student
 
 # s for which each command of the plan is held: 15 s in all, enough to stop from motorway speed.
@@ -24,11 +25,11 @@ TIMES = np.cumsum(STEPS)
 
 # The cost of a second is: accel² + JERK_WEIGHT jerk² + (v_rel² + (GAP_RATE gap error)²) / time scale².
 JERK_WEIGHT = 0.1  # s²
-BRISKNESS = 0.56  # time scale over headway; under 1, to make up for the jerk weight and the lag
+BRISKNESS, REACTION = 0.6, 0.2  # time scale = BRISKNESS (headway - REACTION s), so that waves die away
 GAP_RATE = 0.23  # 1/s at which a small gap error dies away
 FAR_SPEED = 12.0  # m/s: each 12 m beyond the desired gap add a second to the time scale
 NEAR_ERROR = 10.0  # m inside the desired gap at which the urge to drop back has halved
-DISCOMFORT_WEIGHT, INTRUSION_WEIGHT = 200.0, 1000.0  # for each (m/s²)² over the limits, and m² under 2 m
+DISCOMFORT_WEIGHT, INTRUSION_WEIGHT = 200.0, 1000.0  # for each (m/s²)² over the limits, and m² too near
 EARNEST_BRAKING = 2.5  # m/s² of the lead, half of which is expected to last
 
 _N = len(STEPS)
@@ -46,17 +47,17 @@ class MPC:
         vehicle = load_vehicle(params.vehicle)
         self._grip = min(vehicle.grip, params.decel_limit or np.inf)
         # The ego's motion is linear in (its acceleration now, the N commands).
-        self._accel, self._speed, self._travel = lagged_motion(params.dt + vehicle.delay + vehicle.lag)
+        self._speed, self._travel = lagged_motion(params.dt + vehicle.delay + vehicle.lag)
         changes = np.diff(np.eye(_N + 1), axis=0)
         spans = np.append(comfort.JERK_WINDOW, (STEPS[:-1] + STEPS[1:]) / 2)
-        self._jerk = changes / spans[:, None]
-        self._ride_cost = np.diag(np.append(0.0, STEPS)) + JERK_WEIGHT * self._jerk.T @ changes
+        jerk = changes / spans[:, None]
+        self._ride_cost = np.diag(np.append(0.0, STEPS)) + JERK_WEIGHT * jerk.T @ changes
         # The unknowns are the commands, then how far comfort and clearance give way.
         ones, zeros = np.ones((_N, 1)), np.zeros((_N, 1))
         self._constraints = np.block(
             [
                 [-np.eye(_N), -ones, zeros],
-                [-self._jerk[:, 1:], -2 * ones, zeros],
+                [-jerk[1:, 1:], -2 * ones[1:], zeros[1:]],  # the first change is left to `Easing`
                 [self._travel[:, 1:], zeros, -ones],
             ]
         )
@@ -96,19 +97,21 @@ class MPC:
         hessian[:, _N, _N], hessian[:, -1, -1] = DISCOMFORT_WEIGHT, INTRUSION_WEIGHT
         gradient[:, :_N] = np.einsum("bij,bi->bj", gain, residual) + a_ego * self._ride_cost[1:, 0]
 
-        upper = self._upper_bounds(gap, speed, a_ego, free_gap)
+        upper = self._upper_bounds(gap, speed, free_gap)
+        in_reserve = keeping_reserve(gap - GAP_OFFSET, speed, speed + v_rel, a_lead)
+        upper[:, :1] = np.clip(in_reserve, -self._grip, upper[:, :1])
         return np.array(list(starmap(self._commands, zip(hessian, gradient, upper, strict=True))))
 
-    def _upper_bounds(self, gap: Array, speed: Array, a_ego: Array, free_gap: Array) -> Array:
+    def _upper_bounds(self, gap: Array, speed: Array, free_gap: Array) -> Array:
         """Of the commands themselves, then of the rows of `_constraints`."""
         each_step = np.ones(_N)
-        # Behind a car that has cut in nearer than 2 m, most of what is left is defended.
-        defended = np.minimum(MIN_CLEARANCE, 0.8 * (gap - GAP_OFFSET))
+        # Behind a car that has cut in too near, what is left is defended.
+        defended = np.minimum(MIN_CLEARANCE, gap - GAP_OFFSET)
         return np.hstack(
             [
                 comfort.gentle_accel(speed) * each_step,
                 COMFORT_SHARE * comfort.max_decel(speed) * each_step,
-                COMFORT_SHARE * comfort.max_negative_jerk(speed) + np.append(np.inf, each_step[1:] * 0),
+                COMFORT_SHARE * comfort.max_negative_jerk(speed) * each_step[1:],
                 free_gap - GAP_OFFSET - defended,
             ]
         )
@@ -121,8 +124,8 @@ class MPC:
         return solution[:_N] if status > 0 else lower[:_N]
 
 
-def lagged_motion(lag: float) -> tuple[Array, Array, Array]:
-    """Acceleration, speed gained and distance gained at `TIMES` behind a first-order lag.
+def lagged_motion(lag: float) -> tuple[Array, Array]:
+    """Speed and distance gained at `TIMES` behind a first-order lag.
 
     Each is (N, 1 + N): the answer to a unit of present acceleration, then to a unit of each command.
     """
@@ -130,12 +133,10 @@ def lagged_motion(lag: float) -> tuple[Array, Array, Array]:
     accel = 1 - np.exp(-since / lag)  # the step response, and its two integrals
     speed = since - lag * accel
     travel = since**2 / 2 - lag * speed
-    fading = 1 - accel[:, 0], lag * accel[:, 0], lag * speed[:, 0]
-    accel, speed, travel = (
-        np.column_stack([first, -np.diff(step)])
-        for first, step in zip(fading, (accel, speed, travel), strict=True)
+    return (
+        np.column_stack([lag * accel[:, 0], -np.diff(speed)]),
+        np.column_stack([lag * speed[:, 0], -np.diff(travel)]),
     )
-    return accel, speed, travel
 
 
 def lead_motion(speed: Array, accel: Array) -> tuple[Array, Array]:
@@ -149,10 +150,10 @@ def lead_motion(speed: Array, accel: Array) -> tuple[Array, Array]:
 def _tracking_weights(error: Array, headway: Array) -> tuple[Array, Array]:
     """The square roots of the weights of v_rel and gap error at `TIMES`.
 
-    With the headway as time scale, the car takes up its lead's speed with that time constant, which
-    damps waves. Far behind, a longer one spreads the braking over the whole approach.
+    Near the desired gap, the car takes up its lead's speed with the headway as time constant, which
+    damps waves. Far behind, a longer time scale spreads the braking over the whole approach.
     """
     beyond, inside = np.maximum(error, 0.0), np.maximum(-error, 0.0)
-    time_scale = BRISKNESS * headway + beyond**2 / (beyond + NEAR_ERROR) / FAR_SPEED
+    time_scale = BRISKNESS * (headway - REACTION) + beyond**2 / (beyond + NEAR_ERROR) / FAR_SPEED
     speed_weight = np.sqrt(STEPS) / time_scale
     return speed_weight, speed_weight * GAP_RATE / (1 + inside / NEAR_ERROR)

@@ -12,7 +12,7 @@ _STANDING = 0.05  # m/s
 
 # What is learnt, row by row: an offset in m/s², and how much stronger throttle and brake are than modelled.
 _LOWEST, _HIGHEST = np.array([[-3.5], [-0.5], [-0.5]]), np.array([[3.5], [1.0], [1.0]])
-_DOUBT = np.array([[1.0], [0.5], [0.25]]) ** 2  # of each: it decides which one a surprise is put down to
+_DOUBT = np.array([[1.0], [0.5], [0.5]]) ** 2  # of each: it decides which one a surprise is put down to
 
 
 class PedalLoop:

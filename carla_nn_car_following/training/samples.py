@@ -54,7 +54,7 @@ def label(data: Dataset, teacher: Teacher, params: Params) -> Array:
 
 
 def split_by_episode(data: Dataset, rng: np.random.Generator) -> Array:
-    """Neighbouring frames are near copies, so whole episodes are held out. A lone one gives its last fifth."""
+    """Neighbouring frames are near copies, so whole episodes are held out; of a lone one, the end."""
     episodes = np.unique(data["episode"][data["lead_present"]])
     if len(episodes) < 2:
         return np.arange(len(data)) >= (1 - HELD_OUT_SHARE) * len(data)
@@ -105,7 +105,7 @@ def coverage_samples(
     # Drawn from a wider box and clipped, so that its faces and corners are covered too.
     inputs = np.clip(low + (high - low) * rng.uniform(-0.05, 1.05, (count, len(low))), low, high)
     if near := round(teacher.near_share * count):
-        states = _near_states(params.d0, teacher.ranges["headway"], near, rng)
+        states = _near_states(params.d0, teacher.ranges, near, rng)
         inputs = np.vstack(
             [inputs, np.clip(np.column_stack([states[n] for n in teacher.shape.inputs]), low, high)]
         )
@@ -113,17 +113,17 @@ def coverage_samples(
 
 
 def _near_states(
-    d0: float, headways: tuple[float, float], count: int, rng: np.random.Generator
+    d0: float, ranges: Mapping[str, tuple[float, float]], count: int, rng: np.random.Generator
 ) -> dict[str, Array]:
     """States round steady following, at every scale from radar noise to an emergency."""
-    speed, headway = 52.0 * rng.random(count) ** 1.5, rng.uniform(*headways, count)
-    gap_error, v_rel, a_lead, a_ego = rng.normal(size=(4, count)) * rng.uniform(0.05, 1.0, (4, count))
+    speed = ranges["v_ego"][1] * rng.random(count) ** 1.5
+    headway = rng.uniform(*ranges["headway"], count)
+    gap_error, v_rel, a_lead = rng.normal(size=(3, count)) * rng.uniform(0.05, 1.0, (3, count))
     return {
         "gap": d0 + headway * speed + gap_error * (6.0 + speed),
         "v_rel": v_rel * 8.0,
         "v_ego": speed,
         "a_lead": a_lead * 4.0,
-        "a_ego": a_ego * 3.0,
         "headway": headway,
     }
 

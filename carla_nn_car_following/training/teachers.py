@@ -30,21 +30,25 @@ class Teacher:
     ranges: Mapping[str, tuple[float, float]]  # of each input
     min_d0: float = 0.0  # m: the least gap at rest that it keeps
     trains_perception: bool = True  # if not, its student drives on the perception net that is there
-    effort: int = 1  # multiplies the epochs
+    effort: int = 1  # multiplies the last round's epochs
     near_share: float = 0.0  # states drawn close behind a lead, for each one drawn from the whole range
 
     def labels(self, params: Params, states: Mapping[str, Array]) -> Array:
         """(N, outputs) for N true states, by the names of a control net's inputs."""
-        speed = states["v_ego"]
-        zero = np.zeros_like(speed)
-        lead = Lead(zero == 0, states["gap"], states["v_rel"], states.get("a_lead", zero))
-        headway = states["headway"] if "headway" in self.shape.inputs else zero + params.headway
-        situation = Situation(
-            lead, speed, states.get("a_ego", zero), Goal(zero + np.inf, headway, params.d0), {}
-        )
+        if "headway" not in self.shape.inputs:  # then the net is trained for one time gap
+            states = {name: values for name, values in states.items() if name != "headway"}
         law = self.make_law(params)
-        proposal = law.propose(situation)[:, None]
+        proposal = law.propose(situation_of(states, params))[:, None]
         return np.maximum(proposal * [1, -1], 0.0) if law.output == "pedal" else proposal
+
+
+def situation_of(states: Mapping[str, Array], params: Params) -> Situation:
+    """Behind a lead and with no set speed. An acceleration that is not given is zero."""
+    speed = states["v_ego"]
+    zero = np.zeros_like(speed)
+    lead = Lead(zero == 0, states["gap"], states["v_rel"], states.get("a_lead", zero))
+    goal = Goal(zero + np.inf, states.get("headway", zero + params.headway), params.d0)
+    return Situation(lead, speed, states.get("a_ego", zero), goal, {})
 
 
 TEACHERS = {
@@ -60,7 +64,7 @@ TEACHERS = {
         MPC_RANGES,
         min_d0=mpc.MIN_D0,
         trains_perception=False,
-        effort=3,
+        effort=2,
         near_share=1.0,
     ),
 }
