@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import pkgutil
 import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -28,6 +29,7 @@ class Cluster:
         logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
         self._address, self._threads, self._counted_at = address, -1, -float("inf")
         self._running: dict[Any, int] = {}
+        self._checked: set[str] = set()
         try:
             self._client = self._dask.Client(address, timeout=TIMEOUT, set_as_default=False)
         except (ValueError, TypeError) as error:
@@ -42,7 +44,9 @@ class Cluster:
     def room(self) -> int:
         if time.monotonic() - self._counted_at > 1.0:  # workers come and go
             with self._reporting_loss():
-                threads = sum(self._client.nthreads().values())
+                workers = self._client.nthreads()
+                self._check_release(workers.keys() - self._checked)
+            threads = sum(workers.values())
             if not threads and self._threads:
                 log.warning("waiting for a worker. Start one with `dask worker %s`.", self._address)
             self._threads, self._counted_at = threads, time.monotonic()
@@ -50,7 +54,7 @@ class Cluster:
 
     def submit(self, index: int, piece: bytes) -> None:
         with self._reporting_loss():
-            self._running[self._client.submit(run_checked, piece, __version__, pure=False)] = index
+            self._running[self._client.submit(run_piece, piece, pure=False)] = index
 
     def wait(self) -> tuple[int, bytes] | None:
         future = next((future for future in self._running if future.done()), None)
@@ -64,6 +68,18 @@ class Cluster:
         self._running.clear()
         self._client.close()
 
+    def _check_release(self, workers: set[str]) -> None:
+        """A worker without this package would die of its first piece, so the question needs none."""
+        if not workers:
+            return
+        name = "carla_nn_car_following:__version__"
+        answers = self._client.run(pkgutil.resolve_name, name, workers=list(workers), on_error="return")
+        for worker, release in answers.items():
+            if release != __version__ and not isinstance(release, OSError):  # else it has just left
+                found = f"has release {release}" if isinstance(release, str) else "lacks this package"
+                raise WorkerError(f"the Dask worker {worker} {found}. {_REMEDY}")
+        self._checked |= workers
+
     @contextmanager
     def _reporting_loss(self) -> Iterator[None]:
         try:
@@ -75,12 +91,5 @@ class Cluster:
         except (Exception, CancelledError) as error:  # Dask raises many kinds, also a bare Exception
             if isinstance(error, (OSError, CancelledError)) or self._client.status != "running":
                 raise WorkerError(f"the Dask scheduler at {self._address} was lost.") from error
-            cause = " ".join(str(error).split())[:200]
-            raise WorkerError(f"the Dask cluster cannot run our work: {cause} {_REMEDY}") from error
-
-
-def run_checked(piece: bytes, version: str) -> bytes:
-    """In a worker. Another release might give other results."""
-    if version != __version__:
-        raise WorkerError(f"a Dask worker has release {__version__}, not {version}. Install the same on all.")
-    return run_piece(piece)
+            cause = " ".join(str(error).split()).split(". ")[0][:200]
+            raise WorkerError(f"the Dask cluster cannot run our work: {cause}. {_REMEDY}") from error

@@ -65,6 +65,12 @@ def test_a_job_outlives_a_worker_but_not_its_scheduler(cluster, tmp_path, until,
         job.result(60)
 
 
+def test_a_worker_with_another_release_is_named(cluster, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("carla_nn_car_following.execution.cluster.__version__", "99")
+    assert evaluation(tmp_path, "--scheduler", cluster.address) == 3
+    assert "has release" in capsys.readouterr().err
+
+
 def test_a_scheduler_that_is_not_there_is_named(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("carla_nn_car_following.execution.cluster.TIMEOUT", 0.5)
     with socket.socket() as closed:
