@@ -1,0 +1,96 @@
+"""The README and docs stay true: their commands run, their links lead somewhere, their examples load."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+import yaml
+from conftest import ROOT
+
+from carla_nn_car_following.scenario.format import parse_scenario
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OUR_PROGRAMS = {
+    "python main.py": [],
+    "./main.sh": [],
+    "python analyze_dataset.py": ["--mode", "analyze", "--data-dir"],
+}
+NEEDS_A_SERVER = re.compile(r"--host|--backend carla|--scheduler")
+# CI runs these itself, or test/ros and test/carla_backend do; the rest start other people's programs.
+RUN_ELSEWHERE = re.compile(
+    r"\./main\.sh test|\./reproduce\.sh|(\S+=\S+ |\.ci/isolated )?python (-m pytest|test/carla_standin|benchmarks/)"
+    r"|\.ci/|pip |git |cd |colcon |ros2 |rosdep |source |dask |\./CarlaUE4"
+)
+
+
+def blocks(page, languages):
+    return re.findall(rf"```(?:{languages})\n(.*?)```", page.read_text(encoding="utf-8"), re.S)
+
+
+def commands(page):
+    lines = "\n".join(blocks(page, "bash|sh")).replace("\\\n", " ").splitlines()
+    return [line for line in lines if line and not (NEEDS_A_SERVER.search(line) or RUN_ELSEWHERE.match(line))]
+
+
+def scaled_down(arguments):
+    flags = dict(zip(arguments, arguments[1:], strict=False))
+    smaller = {"train": "--epochs 2 --episodes 8", "falsify": "--runs 96"}.get(flags.get("--mode"), "")
+    if flags.get("--mode") == "train" and "--rounds" not in flags:
+        smaller += " --rounds 1"
+    if flags.get("--mode") in ("run", "eval", "collect", None):
+        smaller += " --sample 2 --km 1" if "--suite" in flags else ""
+        smaller += " --duration 4" if flags.get("--suite") not in ("traces", "platoon") else ""
+    return [*arguments, *smaller.split(), "--jobs", "1", *(["--seeds", "2"] if "--seeds" in flags else [])]
+
+
+@pytest.fixture
+def users_folder(tmp_path):
+    for name in ("examples", "data", "models"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    (tmp_path / "my_recordings").mkdir()
+    for name in ("drive.csv", "my_recordings/drive.csv"):
+        (tmp_path / name).write_text("time,speed\n0,15\n2,15\n4,12\n6,12\n")
+    for town in ("Town03", "Town04"):
+        shutil.copy(ROOT / "test" / "carla_standin" / "Oval.xodr", tmp_path / f"{town}.xodr")
+    for found_nothing in ("nn", "nn-mpc"):  # a scaled-down search may save no case
+        (tmp_path / "out" / "falsify" / found_nothing).mkdir(parents=True)
+        shutil.copy(
+            ROOT / "examples" / "van_reveals_truck.yaml", tmp_path / "out" / "falsify" / found_nothing
+        )
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("users_folder")
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_every_command_that_needs_no_server_runs(cli, page):
+    for line in commands(page):
+        program = next((program for program in OUR_PROGRAMS if line.startswith(program)), None)
+        assert program, f"no test runs: {line}"
+        outcome = cli(*scaled_down(OUR_PROGRAMS[program] + shlex.split(line[len(program) :], comments=True)))
+        if "this needs the" in outcome.err:
+            pytest.skip(outcome.err)
+        verdict_failed = outcome.status == 1 and re.search("verify|falsify", line)
+        assert outcome.status == 0 or verdict_failed, f"{line}\n{outcome.err}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_example_scenario_loads():
+    (example,) = blocks(ROOT / "docs" / "scenarios.md", "yaml")
+    assert len(parse_scenario(yaml.safe_load(example)).vehicles) == 2
+
+
+def test_the_readmes_controller_is_scored_on_ncap(capsys):
+    (example,) = blocks(ROOT / "README.md", "python")
+    assert len(example.splitlines()) <= 15
+    exec(example, {})
+    assert "/36" in capsys.readouterr().out
