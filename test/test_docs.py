@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+from itertools import pairwise
 
 import pytest
 import yaml
@@ -19,7 +20,8 @@ OUR_PROGRAMS = {
 NEEDS_A_SERVER = re.compile(r"--host|--backend carla|--scheduler")
 # CI runs these itself, or test/ros and test/carla_backend do; the rest start other people's programs.
 RUN_ELSEWHERE = re.compile(
-    r"\./main\.sh test|\./reproduce\.sh|(\S+=\S+ |\.ci/isolated )?python (-m pytest|test/carla_standin|benchmarks/)"
+    r"\./main\.sh test|\./reproduce\.sh"
+    r"|(\S+=\S+ |\.ci/isolated )?python (-m pytest|test/carla_standin|benchmarks/)"
     r"|\.ci/|pip |git |cd |colcon |ros2 |rosdep |source |dask |\./CarlaUE4"
 )
 
@@ -34,7 +36,7 @@ def commands(page):
 
 
 def scaled_down(arguments):
-    flags = dict(zip(arguments, arguments[1:], strict=False))
+    flags = dict(pairwise(arguments))
     smaller = {"train": "--epochs 2 --episodes 8", "falsify": "--runs 96"}.get(flags.get("--mode"), "")
     if flags.get("--mode") == "train" and "--rounds" not in flags:
         smaller += " --rounds 1"

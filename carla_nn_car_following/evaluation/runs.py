@@ -43,7 +43,8 @@ def drive(
     metrics = Metrics(cases)
     with Episode(cases, controller, with_radar) as episode:
         for tick in episode:
-            for observe in (metrics, *observers):
+            metrics(tick)
+            for observe in observers:
                 observe(tick)
     return results_of(episode, metrics)
 

@@ -16,8 +16,8 @@ from multiprocessing import resource_tracker
 from multiprocessing.connection import wait
 from typing import Any, Protocol
 
-from ..backends.carla_client.interrupts import Interrupts
 from ..errors import AccError
+from ..interrupts import Interrupts
 
 # Our matrices are tiny: more threads would only fight the other workers. BLAS reads these as it loads.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")

@@ -178,10 +178,18 @@ class Tracker:
             slots.points[lead],
         )
         features = dict(zip(FEATURES, [*(np.array(values) * has_lead), ego_speed], strict=True))
-        every = np.array([distance, speed, slots.accel, slots.azimuth, slots.unseen_for]).transpose(0, 2, 1)
-        ready = self._frames >= CONFIRM_FRAMES
         return Tracks(
-            confirmed.T, *every, has_lead, slots.accel[lead] * has_lead, features, ready, self._stale_for
+            confirmed.T,
+            distance.T,
+            speed.T,
+            slots.accel.copy().T,
+            slots.azimuth.copy().T,
+            slots.unseen_for.copy().T,
+            has_lead,
+            slots.accel[lead] * has_lead,
+            features,
+            self._frames >= CONFIRM_FRAMES,
+            self._stale_for,
         )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields, is_dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -118,8 +117,10 @@ def write_scenario(path: Path, scenario: Scenario) -> None:
     document = {"name": scenario.name, **_plain(scenario)}
     if scenario.expect:
         document["expect"] = {metric: _plain(_Bounds(*bounds)) for metric, bounds in scenario.expect.items()}
-    dump = partial(yaml.safe_dump, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110)
-    write_text(path, dump(document))
+    write_text(
+        path,
+        yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110),
+    )
 
 
 def _plain(value: Any) -> Any:

@@ -10,8 +10,8 @@ import carla
 
 from ...config import Params
 from ...errors import InputError, SimulatorError, unknown
+from ...interrupts import Interrupts
 from . import is_map_file
-from .interrupts import Interrupts
 from .manager import ManagedClock
 from .towns import load_town_file
 

@@ -105,7 +105,7 @@ class RadarSensor:
         """Shortens t. For each ray that ends on a box: its recess, its radial velocity and a 1."""
         bearing, (lowest, highest) = rays.dy / rays.dx, self._bearings(placed)
         found = np.zeros((3, t.size), dtype=np.float32)
-        for column in (lowest < highest).any(axis=1).nonzero()[0]:
+        for column in np.flatnonzero((lowest < highest).any(axis=1)):
             (aimed,) = ((bearing > lowest[column]) & (bearing < highest[column])).ravel().nonzero()
             own, box = (
                 Rays(*(pick(d, aimed) for d in rays)),
