@@ -154,7 +154,7 @@ def _read_file(path: Path) -> dict[str, Any]:
     """A ROS parameter file, or a plain mapping of the same keys."""
     document = read_yaml(path) or {}
     try:
-        if isinstance(document, dict) and isinstance(next(iter(document.values())), dict):
+        if isinstance(document, dict) and isinstance(next(iter(document.values()), None), dict):
             document = _ros_parameters(document)
         return parse_values(Params, document)
     except InputError as error:

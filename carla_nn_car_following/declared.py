@@ -93,7 +93,8 @@ def specs(cls: Any) -> dict[str, Spec]:
 def keyed(mapping: object, known: list[str]) -> dict[str, Any]:
     """A user's mapping with its keys as we spell them. Unknown keys are errors."""
     if not isinstance(mapping, Mapping):
-        raise InputError(f"expected 'key: value' pairs such as '{known[0]}: ...', not {str(mapping)[:40]!r}.")
+        found = "nothing" if mapping is None else repr(str(mapping)[:40])
+        raise InputError(f"expected 'key: value' pairs such as '{known[0]}: ...', but found {found}.")
     result = {}
     for written, value in mapping.items():
         key = str(written).strip().lower().replace("-", "_")

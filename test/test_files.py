@@ -51,6 +51,11 @@ def test_a_flag_wins_over_the_file_and_the_file_over_the_default(tmp_path):
     assert not load_params(ROOT / "config" / "params.yaml").given
 
 
+def test_a_parameter_file_with_only_comments_gives_the_defaults(tmp_path):
+    (tmp_path / "p.yaml").write_text("# headway: 2\n")
+    assert load_params(tmp_path / "p.yaml") == Params()
+
+
 @pytest.mark.parametrize("name", ["scenario.yaml", "params.yaml"])
 @pytest.mark.parametrize(
     "resave",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 import json
 import logging
 import os
@@ -24,6 +25,8 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 def main(arguments: Sequence[str] | None = None) -> int:
     # Our matrices are tiny: BLAS threads would only spin. This must come before NumPy is imported.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the console cannot show must not end the run
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(levelname)s: %(message)s", force=True)
     logging.getLogger("carla_nn_car_following").setLevel(logging.INFO)
     previous = {number: signal.signal(number, _interrupt) for number in _STOP_SIGNALS}

@@ -17,7 +17,8 @@ from .options import Options
 from .selection import select_controllers
 
 SCOPE = (
-    "The proof covers the net, not the radar: it takes the net's inputs as true, and the lead as not speeding "
+    "The proof covers the net, not the radar: it takes the net's inputs as true, "
+    "and the lead as not speeding "
     "up.\nThe set speed and the supervisor act after the net, and can only lower its pedal."
 )
 
