@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from ..errors import InputError
+from ..radar import MOUNT_X, MOUNT_Z
 from ..report.topics import TYPES, Message
 from ..report.topics.health import Diagnostics, health
 from ..report.topics.parts import OK, STALE, named_floats, status
@@ -45,11 +46,13 @@ class ControllerNode(AccNode):
         # Best effort matches every publisher. A route is often sent once, before we start, and latched.
         live = QoSProfile(depth=DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        x, z = self.options.radar_x, self.options.radar_z
+        mount = MOUNT_X if x is None else x, MOUNT_Z if z is None else z
         for topic, kind, take, qos in (
             ("acc/lane", TYPES["acc/lane"], self._follower.take_path, live),
             ("acc/route", TYPES["acc/lane"], self._follower.take_path, latched),
             ("acc/odometry", TYPES["acc/odometry"], self._follower.take_odometry, live),
-            ("acc/radar", TYPES["acc/radar"], self._follower.take_cloud, live),
+            ("acc/radar", TYPES["acc/radar"], partial(self._follower.take_cloud, mount=mount), live),
         ):
             self.create_subscription(message_class(kind), topic, self._receiver(topic, take), qos)
         self.every(self.params.dt, self._watch)

@@ -15,7 +15,7 @@ from ..config import Params
 from ..controllers import load_controller
 from ..driver import Decision, Driver
 from ..errors import InputError
-from ..radar import Radar, radar_of
+from ..radar import MOUNT_X, MOUNT_Z, Radar, radar_of
 from ..report.topics.cloud import read_returns
 from ..report.topics.parts import yaw_and_pitch
 from ..signals import Array, Goal, Observation, RadarFrame
@@ -61,15 +61,16 @@ class Follower:
         self._goal = Goal(np.zeros(1), np.zeros(1), self._params.d0)
         self._auto_speed: float | None = None
         self._previous: Motion | None = None
+        self._start, self._last_frame, self._tick = 0.0, 0.0, -1
 
     def retune(self, params: Params) -> None:
         self._params = self._controller.adjusted(params)
 
-    def take_cloud(self, cloud: Any) -> None:
+    def take_cloud(self, cloud: Any, mount: tuple[float, float] = (MOUNT_X, MOUNT_Z)) -> None:
         t = _seconds(cloud.header)
         if self._clouds and t < self._clouds[-1][0]:
             self._clouds.clear()
-        self._clouds.append((t, read_returns(cloud)))
+        self._clouds.append((t, read_returns(cloud, mount)))
 
     def take_odometry(self, odometry: Any) -> None:
         pose, twist = odometry.pose.pose, odometry.twist.twist

@@ -5,12 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ..config import MAX_DURATION, Params, load_params
 from ..declared import Spec, declare, keyed, parse_values, specs
 
 LIVE = ("headway", "v_set")  # these can be changed while driving
+
+_controller = partial(declare, group="the controller node")
 
 
 @dataclass(frozen=True)
@@ -20,9 +23,11 @@ class NodeOptions:
     default_duration: float | None = declare(
         None, "of the scene, if nothing gives a duration; auto: the scenario's own", "s", (0.1, MAX_DURATION)
     )
-    stale_after: float = declare(
-        0.3, "the controller node releases the throttle after this long without input", "s", (0.02, 60)
+    stale_after: float = _controller(
+        0.3, "release the throttle after this long without input", "s", (0.02, 60)
     )
+    radar_x: float | None = _controller(None, "the radar ahead of the car's middle; auto: ours", "m", (-3, 5))
+    radar_z: float | None = _controller(None, "the radar above the road; auto: ours", "m", (0.1, 4))
 
 
 SPECS = specs(Params) | specs(NodeOptions)
@@ -30,7 +35,7 @@ SPECS = specs(Params) | specs(NodeOptions)
 SCENE_SPECS = {
     name: spec
     for name, spec in SPECS.items()
-    if spec.group != "collect and train" and name not in ("realtime", "stale_after")
+    if spec.group not in ("collect and train", "the controller node") and name != "realtime"
 }
 
 

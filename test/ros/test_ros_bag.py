@@ -266,6 +266,14 @@ def test_clouds_of_other_layouts_read_the_same(bag):
     assert read_returns(replace(cloud, width=0, data=b"")).shape == (0, 4)
 
 
+def test_a_radar_mounted_elsewhere_reads_the_same(bag):
+    cloud = bag["/acc/radar"][10]
+    points = points_of(cloud).copy()
+    points[:, [0, 2]] -= 0.4, 0.8
+    moved = read_returns(replace(cloud, data=points.tobytes()), mount=(2.4, 2.0))
+    np.testing.assert_allclose(moved, read_returns(cloud), atol=1e-4)
+
+
 def test_unusable_messages_are_refused_with_their_cause(bag):
     cloud, follower = bag["/acc/radar"][10], Follower(load_params())
     with pytest.raises(InputError, match="needs x, y, z and Velocity"):

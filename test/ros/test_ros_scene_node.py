@@ -7,7 +7,12 @@ import numpy as np
 import pytest
 from carla_backend.conftest import dead_port, standin  # noqa: F401
 
-from carla_nn_car_following.report.topics import TYPES
+from carla_nn_car_following.config import load_params
+from carla_nn_car_following.controllers import load_controller
+from carla_nn_car_following.episode import Episode
+from carla_nn_car_following.report.topics import TYPES, SceneTopics
+from carla_nn_car_following.scenario.case import make_case
+from carla_nn_car_following.scenario.format import load_scenarios
 
 NAMES = "t,gap,v_rel,v_ego,throttle,brake,follow_state"
 # The stand-in counts its empty frames from its own start, so with them two runs would differ.
@@ -58,6 +63,18 @@ def test_classic_has_seven_fields_and_nan_without_a_lead(start, probe, tmp_path)
     assert probe.heard["acc/imu"][0].linear_acceleration.z == pytest.approx(9.81)
     statuses = {each.name for each in probe.heard["/diagnostics"][0].status}
     assert statuses == {"acc: radar", "acc: controller", "acc: tick loop"}
+
+
+def test_the_transforms_fit_their_message_even_without_tf2(prefix):
+    from carla_nn_car_following.ros.node import fill, message_class
+
+    case = make_case(load_scenarios("constant")[0], load_params())
+    with Episode([case], load_controller("classic", case.params), with_radar=True) as episode:
+        messages = dict(SceneTopics().messages(episode.step()))
+    kind = message_class("geometry_msgs/TransformStamped")
+    links = [fill(kind(), each) for topic in ("/tf", "/tf_static") for each in messages[topic]["transforms"]]
+    heights = {link.child_frame_id: link.transform.translation.z for link in links}
+    assert heights == {"odom": 0, "base_link": 0, "radar": 1.2, "camera": 2, "camera_optical": 0}
 
 
 def test_pause_holds_the_scene_and_reset_repeats_it(start, probe):

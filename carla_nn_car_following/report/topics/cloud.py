@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
+from ...radar import MOUNT_X, MOUNT_Z
 from ...signals import Array, RadarFrame
 from .parts import RADAR, Message, header
 
@@ -38,8 +39,11 @@ def radar_cloud(t: float, frame: RadarFrame) -> Message:
     }
 
 
-def read_returns(cloud: Any) -> Array:
-    """(N, 4) depth, azimuth, altitude and velocity of a received cloud's finite points."""
+def read_returns(cloud: Any, mount: tuple[float, float] = (MOUNT_X, MOUNT_Z)) -> Array:
+    """(N, 4) depth, azimuth, altitude and velocity of a received cloud's finite points.
+
+    `mount` is the x and z of its radar on the car. The returns are given as seen from ours.
+    """
     fields = {field.name.lower(): field for field in cloud.fields}
     columns = []
     for name in ("x", "y", "z", "velocity"):
@@ -48,6 +52,7 @@ def read_returns(cloud: Any) -> Array:
         columns.append(_column(cloud, fields[name]))
     points = np.array(columns, dtype=float)
     x, y, z, velocity = points[:, (np.abs(points) < 1e4).all(axis=0)]  # NaN marks a missing return
+    x, z = x + (mount[0] - MOUNT_X), z + (mount[1] - MOUNT_Z)
     level = np.hypot(x, y)
     return np.column_stack([np.hypot(level, z), np.arctan2(y, x), np.arctan2(z, level), velocity])
 
