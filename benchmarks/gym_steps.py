@@ -6,19 +6,29 @@ import gymnasium
 import numpy as np
 
 ENV = "carla_nn_car_following.gym_env:CarFollowing-v0"
-STEPS = 500  # one whole episode
-POLICIES = {
-    "following": lambda seen: (0.04 * (seen[:, [1]] - seen[:, [7]]) + 0.25 * seen[:, [2]]).clip(-1, 1),
-    "never braking": lambda seen: np.ones((len(seen), 1)),
-}
+STEPS = 499  # one whole episode
 
-for cars, mode in ((1, "sync"), (64, "vector_entry_point")):
-    for name, policy in POLICIES.items():
-        env = gymnasium.make_vec(ENV, cars, mode)
-        seen, _ = env.reset(seed=0)
-        crashes, start = 0, time.process_time()
-        for _ in range(STEPS):
-            seen, _, terminated, _, _ = env.step(policy(seen))
-            crashes += terminated.sum()
-        rate = cars * STEPS / (time.process_time() - start)
-        print(f"{cars:>4} cars, {name}: {rate:,.0f} steps a CPU second, {crashes} collisions")
+
+def following(seen):
+    return (0.04 * (seen[:, [1]] - seen[:, [7]]) + 0.25 * seen[:, [2]]).clip(-1, 1)
+
+
+def never_braking(seen):
+    return np.ones((len(seen), 1))
+
+
+for cars, policy, autoreset in (
+    (1, following, "NextStep"),
+    (64, following, "NextStep"),
+    (64, never_braking, "NextStep"),
+    (64, never_braking, "Disabled"),
+):
+    env = gymnasium.make_vec(ENV, cars, autoreset_mode=autoreset)
+    seen, _ = env.reset(seed=0)
+    steps, ended, start = 0, np.zeros(cars, dtype=bool), time.process_time()
+    for _ in range(STEPS):
+        steps += (~ended).sum()  # a car that waits or restarts is not counted
+        seen, _, terminated, truncated, _ = env.step(policy(seen))
+        ended = terminated | truncated
+    rate = steps / (time.process_time() - start)
+    print(f"{cars:>3} cars, {policy.__name__}, autoreset {autoreset}: {rate:,.0f} steps a CPU second")

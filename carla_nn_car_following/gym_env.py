@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,8 +21,10 @@ from .training.dagger import FIRST_TRAINING_SEED
 
 if TYPE_CHECKING:
     import gymnasium
+    from gymnasium.vector import AutoresetMode
 else:
     gymnasium = import_extra("gymnasium", "gym")
+    AutoresetMode = gymnasium.vector.AutoresetMode
 
 __all__ = ["CarFollowingEnv", "CarFollowingVectorEnv", "acceleration", "observation"]
 
@@ -163,59 +165,69 @@ class CarFollowingVectorEnv(gymnasium.vector.VectorEnv):
     """`num_envs` cars in one batch of the simulator.
 
     A batch cannot take in a new episode, so those that restart early form a further one. To keep these
-    few, all episodes are truncated together, once in the length of the longest.
+    few, autoreset truncates all episodes together, once in the length of the longest. With autoreset
+    disabled, a car whose episode has ended waits, without reward, until it is reset.
     """
-
-    metadata: ClassVar = {"autoreset_mode": gymnasium.vector.AutoresetMode.NEXT_STEP}  # type: ignore[misc]
 
     def __init__(
         self,
         num_envs: int,
         scenario: Scenarios = None,
         render_mode: None = None,
+        autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
         **params: Any,
     ) -> None:
         self._task, self.num_envs = _Task(scenario, params), num_envs
         if self._task.params.uses_carla or num_envs < 1:
             raise InputError("a vector environment needs the embedded simulator, and num_envs of 1 or more.")
+        if getattr(autoreset_mode, "value", autoreset_mode) not in ("NextStep", "Disabled"):
+            raise InputError(f"autoreset_mode must be 'NextStep' or 'Disabled', not {autoreset_mode!r}.")
+        self.metadata = {"autoreset_mode": AutoresetMode(autoreset_mode)}
         self.single_observation_space, self.single_action_space = spaces = _spaces()
         self.observation_space, self.action_space = (
             gymnasium.vector.utils.batch_space(space, num_envs) for space in spaces
         )
         self._cohorts: dict[_Cohort, Array] = {}  # the environments of each one's rows; -1 once it has ended
+        self._terminated, self._truncated = np.zeros((2, num_envs), dtype=bool)
+        self._observations, self._info = np.zeros((num_envs, len(OBSERVED)), np.float32), dict[str, Array]()
+        self._steps = self._period = 0
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
-        self._cohorts, self._steps, self._period = {}, 0, 2
-        self._ended = np.ones(self.num_envs, dtype=bool)
-        self._restart()
-        self._ended[:] = False
+        chosen = np.asarray((options or {}).get("reset_mask", [True] * self.num_envs), dtype=bool)
+        if chosen.all():
+            self._steps, self._period = 0, 2
+        self._release(chosen)
+        self._restart(chosen)
         return self._seen()
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        if not self._cohorts:
+        if not self._period:
             raise gymnasium.error.ResetNeeded("Call reset before step.")
-        actions = np.reshape(actions, (self.num_envs, 1))
-        reward, (terminated, truncated) = np.zeros(self.num_envs), np.zeros((2, self.num_envs), dtype=bool)
-        for cohort, envs in list(self._cohorts.items()):
-            envs[self._ended[envs]] = -1
-            live = envs >= 0
-            if not live.any():
-                del self._cohorts[cohort]
-                continue
-            for whole, part in zip((reward, terminated, truncated), cohort.step(actions[envs]), strict=True):
-                whole[envs[live]] = part[live]
+        actions, reward = np.reshape(actions, (self.num_envs, 1)), np.zeros(self.num_envs)
+        ended = self._terminated | self._truncated
+        self._release(ended)
+        outcomes = reward, self._terminated, self._truncated
+        for cohort, envs in self._cohorts.items():
+            for whole, part in zip(outcomes, cohort.step(actions[envs]), strict=True):
+                whole[envs[envs >= 0]] = part[envs >= 0]
         self._steps += 1
-        if (self._steps + 1) % self._period == 0:
-            truncated = ~terminated & ~self._ended
-        self._restart()
-        self._ended = terminated | truncated
+        if self.metadata["autoreset_mode"] is AutoresetMode.NEXT_STEP:
+            if (self._steps + 1) % self._period == 0:
+                self._truncated = ~self._terminated
+            self._restart(ended)
         seen, info = self._seen()
-        return seen, reward, terminated, truncated, info
+        return seen, reward, self._terminated.copy(), self._truncated.copy(), info
 
-    def _restart(self) -> None:
+    def _release(self, chosen: Array) -> None:
+        for envs in self._cohorts.values():
+            envs[chosen[envs]] = -1
+        self._cohorts = {cohort: envs for cohort, envs in self._cohorts.items() if (envs >= 0).any()}
+
+    def _restart(self, chosen: Array) -> None:
+        self._terminated[chosen] = self._truncated[chosen] = False
         by_setup: dict[Params, dict[int, Case]] = {}
-        for env in np.flatnonzero(self._ended).tolist():
+        for env in np.flatnonzero(chosen).tolist():
             case = self._task.draw(self.np_random)
             by_setup.setdefault(case.setup, {})[env] = case
             self._period = max(self._period, case.ticks)
@@ -223,13 +235,13 @@ class CarFollowingVectorEnv(gymnasium.vector.VectorEnv):
             self._cohorts[_Cohort(self._task, list(cases.values()))] = np.array(list(cases))
 
     def _seen(self) -> tuple[Array, dict[str, Any]]:
-        seen, info = np.zeros((self.num_envs, len(OBSERVED)), np.float32), dict[str, Array]()
         for cohort, envs in self._cohorts.items():
             live = envs >= 0
-            seen[envs[live]] = cohort.observations[live]
+            self._observations[envs[live]] = cohort.observations[live]
             for name, values in cohort.info.items():
-                info.setdefault(name, np.zeros(self.num_envs))[envs[live]] = values[live]
-        return seen, info | {f"_{name}": np.ones(self.num_envs, dtype=bool) for name in info}
+                self._info.setdefault(name, np.zeros(self.num_envs))[envs[live]] = values[live]
+        masks = {f"_{name}": np.ones(self.num_envs, dtype=bool) for name in self._info}
+        return self._observations.copy(), {name: values.copy() for name, values in self._info.items()} | masks
 
 
 gymnasium.register(

@@ -95,7 +95,8 @@ def _bounded(page: Page) -> Sequence[Sequence[Row]]:
 
 def _table(rows: Sequence[Row]) -> dict[str, Any]:
     """Columns without any value are left out. For each of the others, whether it holds text."""
-    keys = dict.fromkeys(key for row in rows for key, value in row.items() if value is not None)
+    headings = dict.fromkeys(key for row in rows for key in row)
+    keys = [key for key in headings if any(row.get(key) is not None for row in rows)]
     return {
         "rows": rows,
         "columns": {key: any(isinstance(row.get(key), str) for row in rows) for key in keys},

@@ -72,6 +72,15 @@ def test_the_vector_environment_is_gymnasiums_own_until_it_truncates_all():
     assert native.step(actions)[0] == pytest.approx(copies.reset()[0])
 
 
+def test_without_autoreset_a_crashed_car_waits_until_it_is_reset():
+    env = gymnasium.make_vec(ID, 2, autoreset_mode="Disabled", **ON_TRUTH)
+    first, _ = env.reset(seed=0)
+    *_, before, (seen, reward, terminated, _, _) = (env.step([[0.0], [-1.0]]) for _ in range(40))
+    assert list(terminated) == [True, False] and reward[0] == 0 and np.array_equal(seen[0], before[0][0])
+    again, _ = env.reset(options={"reset_mask": terminated})
+    assert np.array_equal(again, [first[0], seen[1]]) and not env.step([[0.0], [0.0]])[2].any()
+
+
 def test_random_episodes_repeat_with_the_seed_and_stay_in_their_space():
     def rollout(seed):
         env = gymnasium.make_vec(ID, 8, duration=1)

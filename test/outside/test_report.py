@@ -168,6 +168,18 @@ def test_a_platoon_has_a_wave_for_the_leader_and_each_car(cli):
     assert [min(speeds) for speeds in wave["speeds"]] == pytest.approx(lowest, abs=0.006)
 
 
+def test_a_name_like_a_formula_stays_text_in_the_table_and_the_gif(cli):
+    Path("s.yaml").write_text(json.dumps({"name": "=1+$\\x$", "duration": 0.2}))
+    assert cli("--mode", "eval", "--controller", "idm", "--scenario", "s.yaml", "--gif", "a.gif").status == 0
+    assert ",'=1+$" in Path("data/eval_idm.csv").read_text() and Path("a.gif").stat().st_size
+
+
+def test_the_pages_columns_are_the_printed_ones_in_their_order(cli):
+    outcome = cli("--mode", "eval", "--scenario", "all", "--duration", 3.5, "--report", "r.html", "--json")
+    printed = [key.replace("s3", "s³") for key in json.loads(outcome.out)["summary"][0]]
+    assert re.findall("<th(?: [^>]*)?>(.*?)</th>", Path("r.html").read_text("utf-8")) == printed
+
+
 def test_the_gif_moves_and_keeps_real_time(cli):
     assert cli("--mode", "run", "--duration", 2, "--gif", "new/a.gif").status == 0
     with Image.open("new/a.gif") as gif:
