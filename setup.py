@@ -21,6 +21,7 @@ EXTRAS = {
 }
 FEATURES = [needed for name, extra in EXTRAS.items() if name != "carla" for needed in extra]
 EXTRAS["test"] = ["pytest", "pytest-xdist", "hypothesis", "msgpack", "playwright", *FEATURES]
+EXTRAS["bench"] = ["libsumo", "highway-env"]
 EXTRAS["lint"] = ["ruff", "mypy", "import-linter", "types-PyYAML", "types-tqdm"]
 
 # The shipped nets go inside the installed package, so that they are found from any directory.

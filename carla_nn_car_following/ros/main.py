@@ -9,12 +9,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from ..errors import AccError, InputError
+from ..errors import INTERRUPTED, AccError, InputError
 from .settings import without_flags
 
 __all__ = ["controller", "scene"]
 
-INTERRUPTED = 130
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
