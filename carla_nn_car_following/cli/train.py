@@ -14,9 +14,8 @@ from ..training.dagger import LOG_COLUMNS, Training
 from ..training.dataset import Dataset, find_datasets
 from ..training.samples import labels_fit
 from ..training.teachers import TEACHERS
-from . import output
+from . import job, output
 from .options import Options
-from .selection import select_executor
 
 
 def run(params: Params, options: Options) -> int:
@@ -43,7 +42,7 @@ def run(params: Params, options: Options) -> int:
     for folder in ((models_dir / teacher.file).parent, data_dir, Path(params.out)):
         prepare_folder(folder)
 
-    executor = select_executor(params, options)
+    executor = job.executor(params, options)
     training = Training(
         params, teacher, options.rounds, options.episodes, hard_cases, executor, given_perception=perception
     ).run(datasets)

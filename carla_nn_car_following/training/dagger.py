@@ -17,11 +17,10 @@ from ..nn_controller import PEDAL_OUTPUTS, signed_pedal
 from ..scenario.case import Case, make_case
 from ..scenario.model import Scenario
 from ..scenario.randomised import random_scenario
-from ..signals import Array
 from . import samples
 from .collect import collect
 from .dataset import FEATURE_COLUMNS, STATE_COLUMNS, Dataset, join, label_settings
-from .fitting import Schedule, fit
+from .fitting import Samples, Schedule, fit
 from .teachers import Teacher
 
 LOG_COLUMNS = ("round", "net", "epoch", "train_loss", "val_loss")
@@ -122,7 +121,7 @@ class Training:
         self,
         number: int,
         frames: samples.Frames,
-        coverage: tuple[Array, Array] | None,
+        coverage: Samples | None,
         rng: np.random.Generator,
     ) -> None:
         p, found = self.params, frames.data.provenance

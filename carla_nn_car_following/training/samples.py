@@ -83,33 +83,35 @@ def perception_samples(frames: Frames) -> Samples:
     return _checked(Samples(inputs[usable], targets[usable], np.ones(usable.sum()), frames.held_out[usable]))
 
 
-def control_samples(frames: Frames, teacher: Teacher, coverage: tuple[Array, Array] | None) -> Samples:
+def control_samples(frames: Frames, teacher: Teacher, coverage: Samples | None) -> Samples:
     present = frames.data["lead_present"]
     inputs, targets = frames.table(STATE_COLUMNS, teacher.shape.inputs)[present], frames.labels[present]
-    held_out = frames.held_out[present]
+    columns = [inputs, targets, np.ones(len(inputs)), frames.held_out[present]]
     if coverage:
-        low, high = np.array([teacher.ranges[name] for name in teacher.shape.inputs]).T
+        low, high = teacher.box
         inside = ((inputs >= low) & (inputs <= high)).all(axis=1)
-        inputs, targets = np.vstack([inputs[inside], coverage[0]]), np.vstack([targets[inside], coverage[1]])
-        held_out = np.append(held_out[inside], np.zeros(len(coverage[0]), dtype=bool))
+        added = vars(coverage).values()
+        columns = [
+            np.concatenate([driven[inside], more]) for driven, more in zip(columns, added, strict=True)
+        ]
+    inputs, targets, weights, held_out = columns
     # At rest the car has under a metre to spare, so errors at a crawl weigh more.
-    weights = 1 + 4 * np.exp(-inputs[:, teacher.shape.inputs.index("v_ego")] / 1.5)
+    weights = weights * (1 + 4 * np.exp(-inputs[:, teacher.shape.inputs.index("v_ego")] / 1.5))
     return _checked(Samples(inputs, targets, weights, held_out))
 
 
-def coverage_samples(
-    teacher: Teacher, params: Params, count: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
+def coverage_samples(teacher: Teacher, params: Params, count: int, rng: np.random.Generator) -> Samples:
     """States from all over the range, labelled, so that the net is also right where no drive went."""
-    low, high = np.array([teacher.ranges[name] for name in teacher.shape.inputs]).T
+    names, (low, high) = teacher.shape.inputs, teacher.box
     # Drawn from a wider box and clipped, so that its faces and corners are covered too.
-    inputs = np.clip(low + (high - low) * rng.uniform(-0.05, 1.05, (count, len(low))), low, high)
-    if near := round(teacher.near_share * count):
-        states = _near_states(params.d0, teacher.ranges, near, rng)
-        inputs = np.vstack(
-            [inputs, np.clip(np.column_stack([states[n] for n in teacher.shape.inputs]), low, high)]
-        )
-    return inputs, teacher.labels(params, dict(zip(teacher.shape.inputs, inputs.T, strict=True)))
+    inputs = low + (high - low) * rng.uniform(-0.05, 1.05, (count, len(names)))
+    if teacher.near_share:
+        near = _near_states(params.d0, teacher.ranges, round(teacher.near_share * count), rng)
+        inputs = np.vstack([inputs, np.column_stack([near[name] for name in names])])
+    inputs = np.clip(inputs, low, high)
+    labels = teacher.labels(params, dict(zip(names, inputs.T, strict=True)))
+    weights = np.where(np.arange(len(inputs)) < count, teacher.range_weight, 1.0)
+    return Samples(inputs, labels, weights, np.zeros(len(inputs), dtype=bool))
 
 
 def _near_states(

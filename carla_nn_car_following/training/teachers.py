@@ -32,6 +32,12 @@ class Teacher:
     trains_perception: bool = True  # if not, its student drives on the perception net that is there
     effort: int = 1  # multiplies the last round's epochs
     near_share: float = 0.0  # states drawn close behind a lead, for each one drawn from the whole range
+    range_weight: float = 1.0  # in the loss, of a state drawn from the whole range
+
+    @property
+    def box(self) -> Array:
+        """(2, inputs): the lowest and the highest of each input."""
+        return np.array([self.ranges[name] for name in self.shape.inputs]).T
 
     def labels(self, params: Params, states: Mapping[str, Array]) -> Array:
         """(N, outputs) for N true states, by the names of a control net's inputs."""
@@ -60,11 +66,12 @@ TEACHERS = {
         "nn-mpc",
         "mpc/control.npz",
         mpc.MPC,
-        Shape(tuple(MPC_RANGES), ACCEL_OUTPUTS, hidden=(32, 24)),
+        Shape(tuple(MPC_RANGES), ACCEL_OUTPUTS, hidden=(32, 24, 24, 16)),
         MPC_RANGES,
         min_d0=mpc.MIN_D0,
         trains_perception=False,
-        effort=2,
+        effort=4,
         near_share=1.0,
+        range_weight=0.25,
     ),
 }
