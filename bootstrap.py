@@ -45,6 +45,7 @@ def main(arguments: list) -> None:
     if arguments[:1] == ["test"]:
         install("test,carla")
         os.chdir(HERE)
+        os.environ.pop("ACC_LAUNCHER", None)
         command = [str(PYTHON), "-m", "pytest", "-n", "auto", "--maxprocesses", "4", *arguments[1:]]
     else:
         asked = [str(PYTHON), "-m", "carla_nn_car_following.cli.needs", *arguments]

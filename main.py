@@ -1,7 +1,13 @@
 #!/usr/bin/env python3
 """The command line, from a checkout. See `python main.py --help`."""
 
-from carla_nn_car_following.cli.main import main
+import sys
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    try:
+        from carla_nn_car_following.cli.main import main
+
+        raise SystemExit(main())
+    except ModuleNotFoundError as error:
+        print(f"error: {error}. Use ./main.sh (or main.bat), which installs what it needs.", file=sys.stderr)
+        raise SystemExit(2) from None

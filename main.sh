@@ -2,4 +2,5 @@
 # Makes .venv on first use and passes its arguments to main.py. `./main.sh test` runs the tests.
 set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+export ACC_LAUNCHER=$0
 exec "${PYTHON:-python3}" "$here/bootstrap.py" "$@"

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import logging
+import math
 import pickle
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,13 @@ from .control.custom import Now
 from .controllers import Controller, load_controller
 from .errors import InputError
 from .evaluation import runs
+from .evaluation.selection import cross, load_controllers
 from .evaluation.suites import run_suite
 from .evaluation.summary import summarise
 from .execution import Executor
 from .files import prepare_folder
 from .recording import TRACE_COLUMNS
-from .scenario.case import Case, make_case
+from .scenario.case import Case
 from .scenario.format import parse_scenario
 from .scenario.model import Scenario
 from .scenario.sources import scenarios_of
@@ -63,7 +65,10 @@ class Evaluation:
         return bool(self.runs["passed"].all())
 
     def __repr__(self) -> str:
-        return str(self.summary.round(2).to_string(index=False, na_rep="-"))
+        setup = "; ".join(
+            f"{key} {', '.join(self.runs[key].unique())}" for key in ("backend", "vehicle", "radar")
+        )
+        return f"{setup}\n{self.summary.round(2).to_string(index=False, na_rep='-')}"
 
 
 def load_scenario(source: OneScenario) -> Scenario:
@@ -71,34 +76,35 @@ def load_scenario(source: OneScenario) -> Scenario:
     return _only(scenarios_from(source, Params()))
 
 
-def run(scenario: OneScenario | None = None, controller: Any = "nn", **params: Any) -> Result:
+def run(scenario: OneScenario | None = None, controller: Any = None, **params: Any) -> Result:
     """Drive once. `controller` is what --controller takes, or your own class or an instance of it."""
-    settings = load_params(**params)
-    driver = load_controller(controller, settings)
+    settings = _settings(params)
+    driver = load_controller(controller or settings.controller or "nn", settings)
     (finished,) = runs.evaluate([_only(_cases(scenario, driver, settings, 1))], driver, keep_traces=True)
     assert finished.trace is not None
     return Result(finished.result, {name: finished.trace[name] for name in TRACE_COLUMNS})
 
 
 def evaluate(
-    controllers: Any = "nn",
+    controller: Any = None,
     *,
     suite: str | None = None,
     scenario: Scenarios = None,
     seeds: int | None = None,
     sample: int | None = None,
-    km: int = 1000,
+    km: float = 1000,
     jobs: int = 1,
     **params: Any,
 ) -> Evaluation:
     """Drive a controller, or a list of them, through a suite or through scenarios."""
-    settings = load_params(**params)
-    _check_counts(1, seeds=seeds, sample=sample, km=km, jobs=jobs)
+    settings = _settings(params)
+    _check_counts(1, seeds=seeds, sample=sample, jobs=jobs)
+    if not (isinstance(km, Real) and 1 <= km < math.inf):
+        raise InputError(f"km must be a number of 1 or more, not {km!r}.")
     if (scenario is not None) if suite else sample:
         raise InputError("give either a scenario, or a suite and perhaps a sample of it.")
-    drivers = [load_controller(each, settings) for each in _listed(controllers)]
-    if len({driver.name for driver in drivers}) < len(drivers):
-        raise InputError("two controllers have one name. Give each a `name` attribute of its own.")
+    wanted = (settings.controller or "nn") if controller is None else controller
+    drivers = load_controllers(wanted if isinstance(wanted, str) else _listed(wanted), settings)
     for driver in drivers * (jobs > 1):
         _check_portable(driver)
     results: list[runs.Result] = []
@@ -130,7 +136,7 @@ def train(
     **params: Any,
 ) -> pd.DataFrame:
     """Collect from the classic ACC, fit both nets and save them. Gives each round's validation RMSE."""
-    settings = load_params(models_dir=models_dir, **params)
+    settings = _settings(params | {"models_dir": models_dir})
     _check_counts(1, seeds=seeds, jobs=jobs)
     _check_counts(0, rounds=rounds)
     _check_counts(4, episodes=episodes)
@@ -159,13 +165,13 @@ def scenarios_from(source: Scenarios, params: Params) -> list[Scenario]:
     return found
 
 
+def _settings(keywords: dict[str, Any]) -> Params:
+    """The keyword `params` names a parameter file, as --params does."""
+    return load_params(keywords.pop("params", None), **keywords)
+
+
 def _cases(source: Scenarios, controller: Controller, params: Params, seeds: int) -> list[Case]:
-    cases = []
-    for scenario in scenarios_from(source, controller.adjusted(params)):
-        own = params.defaulting(scenario.params)
-        controller.warn_of_differences(own)
-        cases += [make_case(scenario, own.updated(seed=own.seed + number)) for number in range(seeds)]
-    return cases
+    return cross(scenarios_from(source, controller.adjusted(params)), controller, params, seeds)
 
 
 def _executor(params: Params, jobs: int) -> Executor:

@@ -25,6 +25,7 @@ WEATHERS = (
     ),
     *("MidRainyNoon", "MidRainSunset", "MidRainyNight", "DustStorm", "Default"),
 )
+SUITES = ("ncap", "maneuvers", "r157", "everyday", "random", "traces", "platoon")
 SENSORS = ("camera", "gnss", "imu")
 
 _drive = partial(declare, group="the drive")
@@ -45,7 +46,7 @@ class Params:
     initial_speed: float | None = _drive(
         None, "of the ego and cars that start as fast", "m/s", (0, MAX_SPEED)
     )
-    lead_distance: float | None = _drive(None, "starting gap to the first vehicle", "m", (4.5, 1000))
+    lead_distance: float | None = _drive(None, "starting gap to the lead", "m", (4.5, 1000))
     lead_trace: str = _drive("", "a recording whose speed the lead replays (a folder for --suite traces)")
     lead_column: str = _drive("", "the recording's speed column, if it has several")
     speed_unit: str = _drive(
@@ -143,11 +144,14 @@ class Params:
         return {k: getattr(self, k) for k, spec in specs(Params).items() if getattr(self, k) != spec.default}
 
 
-def load_params(path: str | Path | None = None, **overrides: Any) -> Params:
+def load_params(path: str | Path | None = None, /, **overrides: Any) -> Params:
     """Parameters by precedence: `overrides`, then the file, then the defaults."""
     from_file = _read_file(Path(path)) if path else {}
-    # A file that lists every key at its default says nothing on purpose.
-    return Params().updated(**{**replace(Params(), **from_file).changed(), **overrides})
+    if len(from_file) > len(specs(Params)) / 2:  # a full listing says nothing on purpose by its defaults
+        from_file = replace(Params(), **from_file).changed()
+    if overrides.keys() & {"scenario", "lead_trace"}:  # two ways to say one thing
+        from_file = {key: value for key, value in from_file.items() if key not in ("scenario", "lead_trace")}
+    return Params().updated(**from_file | overrides)
 
 
 def _read_file(path: Path) -> dict[str, Any]:

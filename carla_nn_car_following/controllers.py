@@ -13,10 +13,9 @@ from .control.law import Law
 from .control.reference_acc import ClassicACC
 from .errors import unknown
 from .model import Model, pedal_settings, radar_settings
-from .nn_controller import NetLaw, load_control, load_perception
+from .nn_controller import CONTROL_NETS, NetLaw, load_control, load_perception
 
 BUILT_IN = ("classic", "nn", "idm", "mpc", "nn-mpc")
-_CONTROL_NETS = {"nn": "control.npz", "nn-mpc": "mpc/control.npz"}
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +34,11 @@ class Controller:
     @property
     def uses_radar(self) -> bool:
         return self.perception is not None or self.supervised
+
+    @property
+    def sees(self) -> str:
+        """For tables, so that an unequal comparison shows."""
+        return ("radar" if self.perception else "truth") + (", supervised" if self.supervised else "")
 
     def adjusted(self, params: Params) -> Params:
         """The parameters with the gap at rest that this controller really keeps."""
@@ -85,8 +89,8 @@ def _find(name: object, params: Params) -> tuple[Controller, bool]:
         maker = custom.load_law(name)
         return Controller(maker.name, maker), maker.on_radar
     key = name.strip().lower()
-    if key in _CONTROL_NETS:
-        return cascade(key, None, load_control(params.models_dir, _CONTROL_NETS[key]), supervised=True), True
+    if key in CONTROL_NETS:
+        return cascade(key, None, load_control(params.models_dir, CONTROL_NETS[key]), supervised=True), True
     if key == "classic":
         return Controller(key, ClassicACC), False
     if key == "idm":

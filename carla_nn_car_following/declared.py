@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 from .errors import InputError, unknown
@@ -46,8 +47,8 @@ class Spec:
             return self._number(text)
         if "\0" in text:
             raise InputError(f"{self.name} holds a NUL character.")
-        if not self.choices:
-            return text
+        if not self.choices:  # no shell has seen a path in a file, or after '--flag='
+            return str(Path.home() / text[2:]) if text.startswith("~/") and self.group else text
         for choice in self.choices:
             if choice.lower() == text.lower():
                 return choice

@@ -96,6 +96,10 @@ def read_yaml(path: Path) -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
         raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}.") from error
+    except yaml.reader.ReaderError as error:
+        raise InputError(
+            f"{path} is not text that we can read ({error.reason}). Save it as UTF-8."
+        ) from error
     except (yaml.YAMLError, ValueError, KeyError, AttributeError, IndexError, TypeError) as error:
         raise InputError(f"cannot read {path} as YAML: {' '.join(str(error).split())}.") from error
 

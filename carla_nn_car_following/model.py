@@ -31,7 +31,7 @@ _ARRAYS = (
     "output_scale",
     "skip",
 )
-_REMEDY = "Make one with --mode train, or give another --models-dir."
+_REMEDY = "Make one with --mode train (for nn-mpc, add --teacher mpc), or give another --models-dir."
 
 
 @dataclass

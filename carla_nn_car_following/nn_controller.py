@@ -18,16 +18,17 @@ from .signals import Array, Lead, Situation
 
 __all__ = ["NNController"]
 
+CONTROL_NETS = {"nn": "control.npz", "nn-mpc": "mpc/control.npz"}  # within the models folder
 LEAD_OUTPUTS = ("gap", "v_rel")
 PEDAL_OUTPUTS, ACCEL_OUTPUTS = ("throttle", "brake"), ("accel",)
 CONTROL_INPUTS = ("gap", "v_rel", "v_ego", "a_lead", "a_ego", "headway")  # a net may use any of these
 
 
 def find_model(models_dir: str | Path, name: str) -> Path:
-    """Where the default folder does not exist, the shipped one stands in; for no other does it."""
+    """Where the default folder holds no nets, the shipped ones stand in; for no other folder do they."""
     path = Path(models_dir) / name
-    is_default = Path(models_dir) == Path(Params.models_dir)
-    return shipped("models") / name if is_default and not path.parent.exists() else path
+    has_nets = any((path.parent / each).exists() for each in ("perception.npz", "control.npz"))
+    return shipped("models") / name if Path(models_dir) == Path(Params.models_dir) and not has_nets else path
 
 
 def load_perception(models_dir: str | Path) -> Model:

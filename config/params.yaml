@@ -8,7 +8,7 @@
     dt: 0.05                    # [s] length of a tick
     seed: 0                     # seed of all that is random
     initial_speed: auto         # [m/s] of the ego and cars that start as fast
-    lead_distance: auto         # [m] starting gap to the first vehicle
+    lead_distance: auto         # [m] starting gap to the lead
     lead_trace: ""              # a recording whose speed the lead replays (a folder for --suite traces)
     lead_column: ""             # the recording's speed column, if it has several
     speed_unit: ""              # of a recording whose header states none

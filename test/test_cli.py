@@ -96,6 +96,10 @@ def test_a_model_on_another_vehicle_or_gains_warns_and_names_the_difference(cli)
         ("--lead-trace nowhere.csv", "nowhere.csv"),
         ("--out a-file/plots", "cannot write in"),
         ("--mode collect --data-dir a-file", "cannot write in"),
+        ("run", "Did you mean '--mode run'"),
+        ("--trace a-file --report a-file", "would overwrite"),
+        ("--trace .", "is a folder"),
+        ("--mode eval --bag x", "--bag needs --mode scene or run"),
         ("--port", "expected one argument"),
     ],
 )
@@ -104,6 +108,25 @@ def test_bad_input_gets_status_2_and_one_line(cli, tmp_path, flags, message):
     outcome = cli(*flags.split())
     assert (outcome.status, len(outcome.err.splitlines())) == (2, 1)
     assert message in outcome.err
+
+
+@pytest.mark.parametrize("flags", ["--trace lead.csv", "--lead-trace lead.csv --trace ./lead.csv"])
+def test_a_recording_is_never_overwritten_by_a_trace(cli, tmp_path, flags):
+    (tmp_path / "lead.csv").write_text("time,speed\n0,10\n2,10\n")
+    assert cli(*flags.split()).status == 2
+    assert (tmp_path / "lead.csv").read_text().startswith("time,speed")
+
+
+def test_a_flag_without_effect_is_pointed_out_and_a_foreign_models_folder_is_no_obstacle(cli, tmp_path):
+    (tmp_path / "models").mkdir()
+    outcome = cli("--mode", "eval", "--duration", 0.2, "--port", 3000)
+    assert (outcome.status, "--port has no effect" in outcome.err) == (0, True)
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_chinese_name_is_plotted_without_complaint(cli, tmp_path):
+    (tmp_path / "前车 急刹.yaml").write_text("duration: 0.5")
+    assert cli("--scenario", "前车 急刹.yaml", "--gif", "a.gif").status == 0
 
 
 def test_main_py_keeps_standard_output_for_the_json(tmp_path):
@@ -124,7 +147,7 @@ def test_help_imports_no_numpy():
     [("--mode run", []), ("--host 127.0.0.1", ["carla"]), ("--mode eval --controller nn-mpc,mpc", ["mpc"])],
 )
 def test_main_sh_installs_only_what_a_command_needs(flags, extras):
-    assert needed_extras(*parse(flags.split())) == extras
+    assert needed_extras(*parse(flags.split())[:2]) == extras
 
 
 @pytest.mark.parametrize("name", reference.DERIVED)

@@ -37,6 +37,11 @@ def test_the_standard_scenarios_are_as_designed():
     assert ticks_of("cutin", duration=3.1)[60].truth.others.y[0, 1] == pytest.approx(-1.75)
 
 
+def test_at_another_speed_the_cut_in_still_comes_at_15_m():
+    (run,) = runs_of("cutin", steady(), duration=3.1, initial_speed=25)
+    assert run.trace["gap_true"][60] == pytest.approx(15, abs=0.01)
+
+
 def test_events_fire_on_clearance_and_after_each_other():
     events = [{"when_clearance_below": 20, "speed": 20, "rate": 5}, {"after": 3, "speed": 15, "rate": 5}]
     (run,) = runs_of({"duration": 8, "ego": {"speed": 15}, "vehicles": [CAR | {"events": events}]}, steady())
@@ -101,6 +106,7 @@ def test_a_saved_scenario_reads_back_equal(seed, tmp_path):
         ),
         ({"vehicles": [{"speed": 3}]}, "'clearance' is missing"),
         ({"vehicles": [CAR | {"events": [{"speed": 3}]}]}, "events entry 1: an event needs exactly one"),
+        ({"vehicles": [CAR | {"events": [{"at": 1, "speed": 0, "over": 2}]}]}, "give 'rate'"),
         ({"vehicles": [CAR | {"clearance": -1}]}, "starts inside the ego"),
         ({"vehicles": [CAR] * 65}, "over the limit of 64"),
         ({"vehicles": CAR}, "must be a list"),

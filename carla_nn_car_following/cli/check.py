@@ -10,6 +10,7 @@ from importlib.metadata import PackageNotFoundError, version
 from ..backends.carla_client import CARLA_VERSION, require_carla
 from ..config import Params
 from ..errors import AccError
+from ..nn_controller import NNController
 from . import output
 from .options import Options
 
@@ -42,12 +43,16 @@ def run(params: Params, options: Options) -> int:
 def _client(params: Params) -> Verdict:
     python = f"Python {platform.python_version()}"
     try:
+        NNController.load(params.models_dir)
+    except AccError as error:
+        return FAIL, str(error)
+    try:
         require_carla()
         installed = version("carla")
     except AccError as error:
-        return (
-            (FAIL, str(error)) if params.uses_carla else (SKIP, f"{python}; no carla, which only CARLA needs")
-        )
+        if params.uses_carla:
+            return FAIL, str(error)
+        return PASS, f"{python}, and the nets load; no carla, which only CARLA needs"
     except PackageNotFoundError:
         installed = "of unknown version"
     if installed != CARLA_VERSION:

@@ -13,16 +13,16 @@ from ..files import prepare_folder
 from ..scenario.case import Case
 from ..training.collect import FrameRecorder, collect
 from ..training.dataset import Dataset, join
-from . import output
+from . import job, output
 from .options import Options
-from .selection import select_cases, select_controllers, select_executor
+from .selection import select_cases, select_controller
 
 DEFAULT_SEEDS = 5  # so that `train` has whole episodes to hold out
 MAX_FRAMES = 5_000_000  # in one file, which must stay under the limit of what we read back
 
 
 def run(params: Params, options: Options) -> int:
-    controller = select_controllers(params, "classic")[0]
+    controller = select_controller(params, "classic")
     by_file: dict[Path, list[Case]] = {}
     for case in select_cases(params, options, controller, DEFAULT_SEEDS):
         by_file.setdefault(
@@ -38,7 +38,7 @@ def run(params: Params, options: Options) -> int:
         if params.uses_carla:
             dataset = _collect_live(cases, controller, path.with_suffix(".partial.npz"))
         else:
-            dataset = join(list(collect(cases, controller, select_executor(params, options))))
+            dataset = join(list(collect(cases, controller, job.executor(params, options))))
         print(f"{len(dataset):,} frames of {len(cases)} episodes ({params.backend_name})")
         dataset.save(output.announce(path))
         written.append({"path": str(path), "frames": len(dataset), "backend": params.backend_name})

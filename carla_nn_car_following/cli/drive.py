@@ -9,7 +9,6 @@ from ..config import Params
 from ..control.supervisor import REASONS
 from ..controllers import Controller
 from ..episode import Tick
-from ..errors import InputError
 from ..evaluation.runs import Observer, Run, drive
 from ..evaluation.summary import summarise
 from ..files import prepare_folder
@@ -21,22 +20,19 @@ from ..scenario.case import Case
 from . import output
 from .extras import open_extras
 from .options import Options
-from .pages import prepare_pages, write_pages
-from .selection import select_cases, select_controllers
+from .pages import write_pages
+from .selection import select_cases, select_controller
 
 LINE_EVERY = 0.5  # s
 _STATES = ("free", "following", "too close")
 
 
 def run(params: Params, options: Options) -> int:
-    controller, *others = select_controllers(params, "nn" if options.mode == "run" else "classic")
-    if others or options.suite:
-        raise InputError("a list of controllers, or a --suite, needs --mode eval.")
+    controller = select_controller(params, "nn" if options.mode == "run" else "classic")
     cases = select_cases(params, options, controller)
-    for folder in (Path(params.out), *([Path(options.trace).parent] if options.trace else [])):
-        prepare_folder(folder)
+    prepare_folder(Path(params.out))
     # An embedded run can be driven again for a page, which is cheaper than recording many.
-    records = prepare_pages(options) and (params.uses_carla or len(cases) == 1)
+    records = options.wants_pages and (params.uses_carla or len(cases) == 1)
     runs, replays = [], []
     for case, label in zip(cases, output.labels(cases), strict=True):
         view = ReplayRecorder()

@@ -11,16 +11,15 @@ from ..evaluation.runs import Run, evaluate_as_finished
 from ..evaluation.summary import summarise
 from ..report.replay import Replay
 from ..report.table import format_table
-from . import output
+from . import job, output
 from .options import Options
-from .pages import prepare_pages, record_as_finished, write_pages
+from .pages import record_as_finished, write_pages
 from .saving import keeping_partial, save_runs, table_path
-from .selection import select_cases, select_controllers, select_executor
+from .selection import select_cases, select_controllers
 from .suite import run_suites
 
 
 def run(params: Params, options: Options) -> int:
-    prepare_pages(options)
     controllers = select_controllers(params, "nn" if options.suite else "classic,nn")
     replays: list[Replay] = []
     if options.suite:
@@ -55,7 +54,7 @@ def _evaluate(
     table = table_path(params, controller.name)
     finished: dict[int, Run] = {}
     with keeping_partial(table, finished.values()):
-        executor = select_executor(params, options)
+        executor = job.executor(params, options)
         if params.uses_carla and (options.report or options.gif):
             finished.update(record_as_finished(cases, controller, executor, replays))
         else:

@@ -7,12 +7,12 @@ from pathlib import Path
 from ..config import Params
 from ..errors import AccError
 from ..files import replacing
-from ..nn_controller import find_model, load_control, load_perception
+from ..nn_controller import CONTROL_NETS, find_model, load_control, load_perception
 from ..onnx_export import TOLERANCE, disagreement, to_onnx
 from . import output
 from .options import Options
 
-_MPC_NET = "mpc/control.npz"
+_MPC_NET = CONTROL_NETS["nn-mpc"]
 
 
 def run(params: Params, _: Options) -> int:

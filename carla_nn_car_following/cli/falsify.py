@@ -17,10 +17,10 @@ from ..files import prepare_folder
 from ..report.table import format_table
 from ..scenario.case import Case
 from ..scenario.format import write_scenario
-from . import output
+from . import job, output
 from .options import Options
 from .replaying import replay_command
-from .selection import select_controllers, select_executor
+from .selection import select_controllers
 
 _SEARCHED = ("scenario", "lead_trace", "duration", "initial_speed", "lead_distance", "traffic", "realtime")
 _COUNTED = {
@@ -51,7 +51,7 @@ def _falsify(controller: Controller, params: Params, options: Options) -> dict[s
     controller.warn_of_differences(params)
     folder = Path(params.out) / "falsify" / output.file_name(controller.name)
     prepare_folder(folder)
-    executor = select_executor(params, options)
+    executor = job.executor(params, options)
     tallies = search(controller, params, options.runs, executor)
     worst = sorted((found for tally in tallies.values() for found in tally.worst), key=lambda x: x[0].cost)
     causes = blame(worst, controller, executor)

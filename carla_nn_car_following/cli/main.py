@@ -16,6 +16,7 @@ from ..errors import INTERRUPTED, AccError
 from . import job, output
 from .options import MODES
 from .parser import parse
+from .vetting import vet
 
 __all__ = ["main"]
 
@@ -58,7 +59,8 @@ def _interrupt(*_: object) -> None:
 
 
 def _run(arguments: Sequence[str]) -> int:
-    params, options = parse(arguments)
+    params, options, flags = parse(arguments)
+    vet(params, options, flags)
     mode = importlib.import_module(f".{MODES[options.mode][0]}", __package__)
     output.document.clear()
     with redirect_stdout(sys.stderr if options.json else sys.stdout), job.command():

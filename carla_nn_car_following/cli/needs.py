@@ -23,4 +23,4 @@ def needed_extras(params: Params, options: Options) -> list[str]:
 
 
 if __name__ == "__main__" and not {"-h", "--help", "--version"} & set(sys.argv):
-    print(*needed_extras(*parse(sys.argv[1:])))
+    print(*needed_extras(*parse(sys.argv[1:])[:2]))

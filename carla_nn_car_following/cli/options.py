@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 
+from ..config import SUITES
 from ..declared import declare
 
 # Mode: the module in this package whose `run(params, options)` does it, and a line of help.
@@ -22,14 +23,6 @@ MODES = {
     "diagnose": ("diagnose", "try each of CARLA's spawn points at full throttle"),
     "calibrate": ("calibrate", "measure the vehicle's pedal response and write a vehicle file"),
 }
-# Flags that the other modes would ignore, so that a user would wait in vain for their file or effect.
-ONLY_IN = {
-    **dict.fromkeys(("trace", "report", "gif"), ("scene", "run", "eval")),
-    "bag": ("scene", "run"),
-    "suite": ("eval",),
-    "hard_cases": ("train",),
-}
-SUITES = ("ncap", "maneuvers", "r157", "everyday", "random", "traces", "platoon")
 
 _any = partial(declare, group="every mode")
 _output = partial(declare, group="scene, run and eval")
@@ -70,3 +63,7 @@ class Options:
     hard_cases: str = _train("", "a folder of scenario files to add to each round")
 
     runs: int = declare(2000, "runs that the search may spend", "", (16, 10_000_000), group="falsify")
+
+    @property
+    def wants_pages(self) -> bool:
+        return bool(self.report or self.gif)

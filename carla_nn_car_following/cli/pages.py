@@ -8,12 +8,10 @@ from pathlib import Path
 
 from ..config import Params
 from ..controllers import Controller
-from ..errors import InputError
 from ..evaluation.runs import Run
 from ..evaluation.suites import load_suite
 from ..evaluation.suites.suite import grouped
 from ..execution import Executor
-from ..files import prepare_folder
 from ..report.provenance import provenance
 from ..report.replay import Replay, record
 from ..report.worst import driven_again, worst_runs
@@ -21,16 +19,6 @@ from ..scenario.case import Case
 from . import output
 from .options import Options
 from .replaying import replay_command
-
-
-def prepare_pages(options: Options) -> bool:
-    """Whether any is asked for. A path that cannot be written is refused now, before the driving."""
-    paths = [Path(path) for path in (options.report, options.gif) if path]
-    for path in paths:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Give --report or --gif the name of a file.")
-        prepare_folder(path.parent)
-    return bool(paths)
 
 
 def record_as_finished(
@@ -51,7 +39,7 @@ def write_pages(
     recorded: Sequence[Replay] = (),
 ) -> None:
     """The tables are those in `output.document`. Runs that are shown but not `recorded` are driven again."""
-    if not (options.report or options.gif):
+    if not options.wants_pages:
         return
     by_name = {controller.name: controller for controller in controllers}
     worst = worst_runs(runs, "group" if options.suite else "scenario")

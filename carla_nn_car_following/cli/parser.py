@@ -10,7 +10,7 @@ from .. import __version__
 from ..config import Params, load_params
 from ..declared import Spec, parse_values, specs
 from ..errors import InputError, unknown
-from .options import MODES, ONLY_IN, Options
+from .options import MODES, Options
 
 _SHORT_FLAGS = {"train_epochs": "--epochs", "train_lr": "--lr"}
 _EXAMPLES = """examples:
@@ -33,19 +33,22 @@ def flags_of(spec: Spec) -> list[str]:
     return [_SHORT_FLAGS[spec.name], full] if spec.name in _SHORT_FLAGS else [full]
 
 
-def parse(arguments: Sequence[str]) -> tuple[Params, Options]:
+def parse(arguments: Sequence[str]) -> tuple[Params, Options, set[str]]:
+    """The parameters, the options, and the names of the flags that were given."""
     declared = {**specs(Options), **specs(Params)}
     namespace, left_over = _parser(declared).parse_known_args(arguments)
+    if left_over and not left_over[0].startswith("-"):
+        word = left_over[0]
+        hint = f"Did you mean '--mode {word}'?" if word in MODES else "A switch takes no value; see --help."
+        raise InputError(f"{word!r} belongs to no flag. {hint}")
     if left_over:
         raise unknown("flag", left_over[0], [flag for spec in declared.values() for flag in flags_of(spec)])
     given = vars(namespace)
     options = Options(
-        **parse_values(Options, {name: given.pop(name) for name in specs(Options) if name in given})
+        **parse_values(Options, {name: given[name] for name in specs(Options) if name in given})
     )
-    for name, modes in ONLY_IN.items():
-        if getattr(options, name) and options.mode not in modes:
-            raise InputError(f"{flags_of(declared[name])[0]} needs --mode {' or '.join(modes)}.")
-    return load_params(options.params, **given), options
+    overrides = {name: value for name, value in given.items() if name in specs(Params)}
+    return load_params(options.params, **overrides), options, set(given)
 
 
 def _parser(declared: dict[str, Spec]) -> argparse.ArgumentParser:

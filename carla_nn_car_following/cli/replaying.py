@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 import sys
 from collections.abc import Iterable
@@ -28,6 +29,8 @@ def replay_command(controller: Controller, run: Run, params: Params) -> str:
     own = isinstance(maker, OwnLawMaker) and f"{maker.path}:{maker.name}"
     flags["controller"] = own or controller.name
     program = ["python", sys.argv[0]] if Path(sys.argv[0]).name == "main.py" else ["carla-acc"]
+    if launcher := os.environ.get("ACC_LAUNCHER"):  # main.sh or main.bat, as the user typed it
+        program = [launcher]
     return shlex.join([*program, *(word for key, value in flags.items() for word in _words(key, value))])
 
 

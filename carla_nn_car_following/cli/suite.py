@@ -14,11 +14,10 @@ from ..evaluation.suites import SuiteResult, run_suite
 from ..evaluation.suites.suite import grouped
 from ..files import prepare_folder
 from ..report.table import format_table
-from . import output
+from . import job, output
 from .options import Options
 from .replaying import replay_command
 from .saving import keeping_partial, save_runs, table_path
-from .selection import select_executor
 
 MAX_SAVED = 10  # failures of a controller
 
@@ -57,7 +56,7 @@ def _run_one(controller: Controller, params: Params, options: Options, several: 
             sample=options.sample,
             km=options.km,
             seeds=options.seeds,
-            executor=select_executor(params, options),
+            executor=job.executor(params, options),
             keep_traces=bool(options.trace),
             on_run=finished.append,
         )

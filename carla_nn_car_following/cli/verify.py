@@ -11,21 +11,20 @@ from ..controllers import Controller
 from ..errors import InputError
 from ..evaluation.verify import PROPERTIES, Verdict, verify
 from ..model import Model
-from ..nn_controller import PEDAL_OUTPUTS, find_model
+from ..nn_controller import CONTROL_NETS, PEDAL_OUTPUTS, find_model
 from . import output
 from .options import Options
 from .selection import select_controllers
 
 SCOPE = (
     "The proof covers the net, not the radar: it takes the net's inputs as true, "
-    "and the lead as not speeding "
-    "up.\nThe set speed and the supervisor act after the net, and can only lower its pedal."
+    "and the lead as not speeding up.\n"
+    "The set speed and the supervisor act after the net, and can only lower its pedal."
 )
 
 
 def run(params: Params, options: Options) -> int:
-    nets = {"nn": "control.npz", "nn-mpc": "mpc/control.npz"}
-    at_hand = [name for name, file in nets.items() if find_model(params.models_dir, file).is_file()]
+    at_hand = [name for name, file in CONTROL_NETS.items() if find_model(params.models_dir, file).is_file()]
     results = []
     for controller in select_controllers(params.updated(perception="truth"), ",".join(at_hand) or "nn"):
         results += _verify_net(controller, controller.adjusted(params))

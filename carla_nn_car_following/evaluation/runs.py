@@ -64,6 +64,7 @@ def results_of(episode: Episode, metrics: Metrics) -> list[Result]:
             **figures,
             "perception": "radar" if controller.perception else "truth",
             "supervisor": controller.supervised,
+            "sees": controller.sees,
             "radar": params.radar,
             "vehicle": Path(params.vehicle).name,
             "headway": params.headway,

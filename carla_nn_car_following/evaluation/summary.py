@@ -32,7 +32,8 @@ def summarise(
     rows = []
     for labels, group in groups.items():
         row = dict(zip(by, labels, strict=True)) | {
-            "passed": f"{sum(r['passed'] for r in group)}/{len(group)}"
+            "sees": group[0]["sees"],
+            "passed": f"{sum(r['passed'] for r in group)}/{len(group)}",
         }
         for heading, (metric, combine) in _COLUMNS.items():
             values = [result[metric] for result in group if result[metric] is not None]

@@ -17,7 +17,7 @@ from ..files import replacing
 from ..radar import MOUNT_X
 from ..signals import Array
 from ..vehicle import EGO_LENGTH, EGO_WIDTH
-from .plots import ORANGE, draw_curves
+from .plots import ORANGE, draw_curves, plain_text
 from .replay import BEHIND, Frame, Replay, Scenery, scenery_of
 
 WIDTH, HEIGHT = 900, 480
@@ -80,7 +80,7 @@ def _backdrop(replay: Replay, title: str) -> tuple[Image.Image, list[Axes]]:
     figure.subplots_adjust(left=0.335, right=0.865, top=1 - PANEL[1] / HEIGHT, bottom=0.09, hspace=0.12)
     axes = list(figure.subplots(3, sharex=True))
     draw_curves(axes, replay.trace)
-    figure.text(PANEL[0] / WIDTH, 0.945, title.replace("$", r"\$"), fontsize=14, weight="bold")
+    figure.text(PANEL[0] / WIDTH, 0.945, fontsize=14, weight="bold", **plain_text(title))
     keys = {"ego": (_EGO, "s"), "true lead": (ORANGE, "s"), "returns": (_RETURN, "o")}
     if replay.trace["estimated"].any():
         keys["estimate"] = _ESTIMATE, "_"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -15,6 +16,7 @@ from ..recording import Trace
 
 # From Okabe and Ito's palette, which stays distinct without telling red from green.
 BLUE, ORANGE, GREY, PURPLE = "#0072B2", "#E69F00", "#666666", "#CC79A7"
+_CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "SimHei", "PingFang SC")
 
 
 def draw_curves(axes: Sequence[Axes], trace: Trace) -> None:
@@ -42,11 +44,21 @@ def draw_curves(axes: Sequence[Axes], trace: Trace) -> None:
         axis.legend(loc="upper left", bbox_to_anchor=(1.0, 1.0), frameon=False)
 
 
+def plain_text(title: str) -> dict[str, Any]:
+    """Arguments of `Figure.text` that keep a user's name text, in a font that has its letters if any does."""
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    families = ["DejaVu Sans", *(family for family in _CJK_FONTS if family in installed)]
+    letters = {name: font_manager.get_font(font_manager.findfont(name)).get_charmap() for name in families}
+    family = min(families, key=lambda name: sum(ord(letter) not in letters[name] for letter in title))
+    shown = "".join(letter if ord(letter) in letters[family] else "?" for letter in title)
+    return {"s": shown.replace("$", r"\$"), "fontfamily": family}
+
+
 def plot_run(path: Path, trace: Trace, title: str) -> None:
     figure = Figure(figsize=(10, 7))
     figure.subplots_adjust(left=0.07, right=0.86, top=0.93, bottom=0.08, hspace=0.1)
     draw_curves(figure.subplots(3, sharex=True), trace)
-    figure.suptitle(title.replace("$", r"\$"))  # or matplotlib would read a name as a formula
+    figure.text(0.5, 0.955, ha="center", fontsize=12, **plain_text(title))
     _save(figure, path)
 
 

@@ -45,14 +45,30 @@ def make_case(scenario: Scenario, params: Params) -> Case:
     params = params.defaulting(scenario.params)
     ego, vehicles = scenario.ego, list(scenario.vehicles)
     if params.initial_speed is not None:
-        vehicles = [replace(v, speed=params.initial_speed) if v.speed == ego.speed else v for v in vehicles]
+        vehicles = [_at_pace(vehicle, ego.speed, params.initial_speed) for vehicle in vehicles]
         ego = replace(ego, speed=params.initial_speed)
-    if params.lead_distance is not None and vehicles:
-        vehicles[0] = replace(vehicles[0], clearance=params.lead_distance - GAP_OFFSET)
+    ahead = [(v.clearance, index) for index, v in enumerate(vehicles) if v.lane == 0 and v.clearance > 0]
+    if params.lead_distance is not None and ahead:
+        _, lead = min(ahead)
+        vehicles[lead] = replace(vehicles[lead], clearance=params.lead_distance - GAP_OFFSET)
     if not params.uses_carla:  # there the Traffic Manager drives them
         vehicles += _background_cars(params, ego.speed, vehicles)
     duration = params.duration or scenario.duration
     return Case(replace(scenario, duration=duration, ego=ego, vehicles=tuple(vehicles)), params)
+
+
+def _at_pace(vehicle: Actor, written: float, wanted: float) -> Actor:
+    """A vehicle for an ego that starts at the `wanted` speed instead of the `written` one."""
+    if vehicle.profile:
+        return vehicle
+    if vehicle.speed == written:
+        return replace(vehicle, speed=wanted)
+    # A timed cut-in is moved so that it still crosses the lane line at the same clearance.
+    crossings = [
+        event.at + event.over / 2 for event in vehicle.events if event.lane == 0 and event.at is not None
+    ]
+    shift = (wanted - written) * min(crossings) if vehicle.lane and crossings else 0.0
+    return replace(vehicle, clearance=vehicle.clearance + shift)
 
 
 def replay_scenario(name: str, profile: SpeedProfile, params: Params) -> Scenario:

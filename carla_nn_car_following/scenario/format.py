@@ -40,6 +40,8 @@ def load_scenarios(what: str | Path) -> list[Scenario]:
         return [read_scenario(file) for file in found]
     if path.suffix or path.is_file():
         return [read_scenario(path)]
+    if "," in name:
+        raise InputError("--scenario takes one name or file. For several, give 'all' or a folder.")
     raise unknown("scenario", what, [*STANDARD, "all"])
 
 

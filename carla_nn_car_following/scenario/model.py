@@ -86,6 +86,12 @@ class Event:
             raise InputError("an event needs exactly one of 'at', 'when_clearance_below' and 'after'.")
         if self.speed is None and self.lane is None and self.offset is None:
             raise InputError("an event needs a 'speed', a 'lane' or an 'offset' to change to.")
+        if self.lane is None and self.offset is None and self.over != Event.over:
+            raise InputError(
+                "'over' is the time of a lane change. For a change of speed, give 'rate' in m/s²."
+            )
+        if self.speed is None and self.rate != Event.rate:
+            raise InputError("'rate' belongs to a change of speed. For a lane change, give 'over' in s.")
         if self.ease_in + self.ease_out > 1 + 1e-9:
             raise InputError("ease_in and ease_out must not add up to more than 1.")
 

@@ -65,7 +65,7 @@ def test_trained_nets_drive(tmp_path):
         (lambda: acc.evaluate(seeds=0), "seeds must be"),
         (lambda: acc.evaluate(seeds=2.5), "seeds must be"),
         (lambda: acc.evaluate([]), "empty"),
-        (lambda: acc.evaluate(["idm", "idm"]), "one name"),
+        (lambda: acc.evaluate(["idm", "idm"]), "two controllers are called"),
     ],
 )
 def test_bad_arguments_are_input_errors(call, message):
@@ -85,7 +85,7 @@ def example(tmp_path, monkeypatch, capsys):
 
 
 def test_the_own_controller_example_scores_on_ncap(example):
-    assert re.search(r"MyController +all +\d+/36", example("own_controller.py"))
+    assert re.search(r"MyController +radar +all +\d+/36", example("own_controller.py"))
     lines = (ROOT / "examples" / "own_controller.py").read_text().splitlines()
     assert len([line for line in lines if line.strip()]) <= 15
 

@@ -6,16 +6,14 @@ import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ...config import Params
+from ...config import SUITES, Params
 from ...controllers import Controller
 from ...errors import unknown
 from ...execution import Executor
 from ..runs import Run
 from .suite import Job, Row, Suite
 
-__all__ = ["NAMES", "SuiteResult", "load_suite", "run_suite"]
-
-NAMES = ("ncap", "maneuvers", "r157", "everyday", "random", "traces", "platoon")
+__all__ = ["SuiteResult", "load_suite", "run_suite"]
 
 
 @dataclass(frozen=True)
@@ -41,8 +39,8 @@ class SuiteResult:
 
 
 def load_suite(name: str) -> Suite:
-    if name.lower() not in NAMES:
-        raise unknown("suite", name, NAMES)
+    if name.lower() not in SUITES:
+        raise unknown("suite", name, SUITES)
     return importlib.import_module(f".{name.lower()}", __name__).SUITE
 
 
@@ -63,7 +61,7 @@ def run_suite(
     job = Job(suite, controller, params, sample, km, seeds, executor or Executor(), keep_traces, on_run)
     runs = suite.drive(job)
     summary, comparison = (
-        [{"controller": controller.name, **row} for row in table(runs)]
+        [{"controller": controller.name, "sees": controller.sees, **row} for row in table(runs)]
         for table in (suite.summarise, suite.compare)
     )
     return SuiteResult(
