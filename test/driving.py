@@ -1,5 +1,7 @@
 """Short ways to write and drive scenarios in tests."""
 
+from pathlib import Path
+
 import numpy as np
 
 from carla_nn_car_following.config import load_params
@@ -10,6 +12,7 @@ from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.scenario.format import load_scenarios, parse_scenario
 from carla_nn_car_following.vehicle import load_vehicle
 
+ROOT = Path(__file__).resolve().parents[1]
 FIRST_SEED = 7000
 
 

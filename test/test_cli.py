@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import ROOT
+from driving import ROOT
 
 from carla_nn_car_following.cli import reference
 from carla_nn_car_following.cli.needs import needed_extras

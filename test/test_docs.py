@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pytest
 import yaml
-from conftest import ROOT
+from driving import ROOT
 
 from carla_nn_car_following.scenario.format import parse_scenario
 

@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 import yaml
-from conftest import ROOT
+from driving import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from driving import ROOT
 
 from carla_nn_car_following.model import Model
 from carla_nn_car_following.training.analysis import analyse
