@@ -114,10 +114,8 @@ class World:
     def _publish(self, sensor, dt):
         if self.is_every(self.habits.missing) and sensor.kind != wire.COLLISION:
             return
-        # A radar draws its rays even unheard, so that a seed's run does not depend on when a client connects.
-        heard = self.streams.has_subscriber(sensor.id)
-        payload = sensor.measure(self, dt) if heard or sensor.kind == wire.RADAR else None
-        if heard and payload is not None:
+        payload = sensor.measure(self, dt) if self.streams.has_subscriber(sensor.id) else None
+        if payload is not None:
             delay = 0.005 * self.is_every(self.habits.late)
             self.streams.publish(
                 sensor.id, sensor.kind, self.frame, self.clock, sensor.pose(), payload, delay

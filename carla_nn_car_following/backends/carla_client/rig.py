@@ -24,7 +24,7 @@ __all__ = ["Rig"]
 
 PATIENCE = 0.25  # share of the time-out for which a tick's measurements are awaited
 MAX_MISSED = 5  # frames in a row
-MAX_WAKING_TICKS = 100
+MAX_WAKING_TICKS = 10
 # Automatic exposure would make a frame depend on those before it. Releases differ in what they offer.
 LOCKED_EXPOSURE = {
     "exposure_mode": "manual",
@@ -67,7 +67,7 @@ class Rig:
         """A sensor sends nothing until its subscription stands, so tick until each has delivered."""
         for _ in range(MAX_WAKING_TICKS):
             frame = self._session.tick().frame
-            silent = [name for name, feed in self._feeds.items() if feed.take(frame, 0.05) is None]
+            silent = [name for name, feed in self._feeds.items() if feed.take(frame, 1.0) is None]
             if all(self._feeds[name].newest >= 0 for name in silent):
                 return
         raise self._silence(silent[0])
