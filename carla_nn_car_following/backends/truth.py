@@ -8,6 +8,7 @@ from ..scenario.traffic import Bodies
 from ..signals import GAP_OFFSET, LANE_WIDTH, Array, Lead
 
 HAZARD_TTC = 6.0  # s
+HARD_BRAKING = 2.5  # m/s²: a vehicle that brakes harder is as much a hazard as one that stands
 
 
 def own_lane_centre(ego: Bodies) -> Array:
@@ -29,7 +30,8 @@ def true_lead(ego: Bodies, others: Bodies) -> tuple[Lead, Array, Array]:
     present = np.isfinite(clearance[nearest])
     gap = np.where(present, np.maximum(clearance[nearest], 0.0), 0.0) + GAP_OFFSET
     lead = Lead(present, gap, others.speed[nearest] - ego.speed[:, 0], others.accel[nearest])
-    hazard = (clearance < HAZARD_TTC * (ego.speed - others.speed)).any(axis=1)
+    speed_ahead = np.where(others.accel < -HARD_BRAKING, 0.0, others.speed)
+    hazard = (clearance < HAZARD_TTC * (ego.speed - speed_ahead)).any(axis=1)
     return lead, np.where(present, nearest[1], -1), hazard
 
 

@@ -41,7 +41,8 @@ METRICS = {
     "clipped_share": "of ticks in which a net's input was clipped to its trained range",
     "comfort_share": "of ticks within the limits after ISO 15622",
     "phantom_brakings": "brakings over 2 m/s² with no cause in the last 2 s: no lead that is closing, "
-    "braking or inside the desired gap, nothing in the lane under 6 s away, no speeding, no scripted fault",
+    "braking or inside the desired gap, nothing in the lane under 6 s away (one that brakes hard counts as "
+    "standing), no speeding, no scripted fault",
     "max_hesitation": "s in a row (counted up to 4) with a faster lead and no acceleration",
     "max_brake": "of the pedal, 0 to 1",
     "min_clearance_at_rest": "m, while the ego stands",
