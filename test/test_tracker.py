@@ -43,6 +43,13 @@ def test_a_stopped_car_is_kept_in_our_lane_and_ignored_beside_it(radar):
     np.testing.assert_allclose(feature(ticks, "closing_rate"), 25, atol=0.5)
 
 
+def test_a_distant_motorcycle_in_a_bend_is_confirmed_in_time_though_it_is_seldom_hit():
+    road = {"segments": [{"arc": 600, "radius": 700}]}
+    bike = {"type": "motorcycle", "clearance": 120, "speed": 0}
+    scenario = {"duration": 1.3, "ego": {"speed": 33}, "road": road, "vehicles": [bike]}
+    assert has_lead(ticks_of(scenario, seeds=200, radar="automotive"))[-1].mean() > 0.975
+
+
 def test_range_noise_does_not_pull_a_truck_that_we_pass_closely_into_our_lane():
     truck = {"type": "truck", "lane": -1, "offset": 0.4, "clearance": 6, "speed": 16}
     scenario = {"duration": 5, "ego": {"speed": 20}, "vehicles": [truck]}

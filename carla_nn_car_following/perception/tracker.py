@@ -14,7 +14,10 @@ from .tracks import FEATURES, Tracks
 
 SLOTS = 4
 CONFIRM_FRAMES = 3  # frames with a return that is surely in the lane
-MAX_COAST, MAX_TENTATIVE_COAST = 1.25, 0.25  # s without a return
+MAX_COAST = 1.25  # s without a return
+# An unconfirmed track may go unseen for longer the farther it is: a distant motorcycle is seldom hit.
+TENTATIVE_COAST, TENTATIVE_COAST_PER_METRE = 0.2, 0.008  # s
+NEAR_SUPPORT = 5  # returns that confirm a near object on a radar with ghosts, of which three can line up
 # Returns that speak against a track: its object beside the lane, or something else in its place.
 SUPPORT_NEEDED = 0.2  # returns for it to each one against, to confirm it
 DISPROOF_RETURNS, DISPROOF_TIME = 12, 0.15  # against it with none for it, over this many s, end it
@@ -138,11 +141,16 @@ class Tracker:
     def _confirm_and_drop(self) -> None:
         slots = self._slots
         proven = (slots.frames >= CONFIRM_FRAMES) & (slots.support >= SUPPORT_NEEDED * slots.against)
+        if self._radar.ghost_rate:
+            proven &= (slots.support >= NEAR_SUPPORT) | (slots.distance > NEAR)
         confirmed = (slots.confirmed > 0) | proven
+        patience = np.minimum(
+            np.maximum(TENTATIVE_COAST_PER_METRE * slots.distance, TENTATIVE_COAST), MAX_COAST
+        )
         disproved = (slots.against >= DISPROOF_RETURNS) & (slots.unseen_for > DISPROOF_TIME - 1e-6)
         # One that lingers unproven starts afresh, so that old evidence cannot delay a real cut-in.
         lingering = ~confirmed & (slots.frames > CONFIRM_FRAMES + 1)
-        faded = slots.unseen_for > np.where(confirmed, MAX_COAST, MAX_TENTATIVE_COAST) + 1e-6
+        faded = slots.unseen_for > np.where(confirmed, MAX_COAST, patience) + 1e-6
         kept = ~(disproved | lingering | faded | (slots.distance < -0.5))
         slots.confirmed[:] = confirmed & kept
         slots.frames *= kept
