@@ -57,24 +57,19 @@ def rms(values):
 
 def student():
     states, _ = unseen_states()
-    everything = situation_of(states, PARAMS)
-    batch = situation_of(
-        {name: values[:: len(values) // 256][:256] for name, values in states.items()}, PARAMS
-    )
     laws = [load_controller(name, PARAMS).make_law(PARAMS) for name in ("mpc", "nn-mpc")]
-    error = np.abs(laws[0].propose(everything) - laws[1].propose(everything))
-    costs = [microseconds_each(law, batch) for law in laws]
-    return [
-        {
-            "states": len(error),
-            "RMSE m/s²": rms(error),
-            "99th percentile": float(np.percentile(error, 99)),
-            "worst": float(error.max()),
-            "mpc µs": costs[0],
-            "nn-mpc µs": costs[1],
-            "times cheaper": round(costs[0] / costs[1]),
-        }
-    ]
+    error = np.abs(np.subtract(*(law.propose(situation_of(states, PARAMS)) for law in laws)))
+    row = {
+        "states": len(error),
+        "RMSE m/s²": rms(error),
+        "99th percentile": float(np.percentile(error, 99)),
+        "worst": float(error.max()),
+    }
+    for size in (256, 1024, 4096):
+        batch = {name: values[:: len(values) // size][:size] for name, values in states.items()}
+        slow, fast = (microseconds_each(law, situation_of(batch, PARAMS)) for law in laws)
+        row[f"µs each of {size}: mpc / nn-mpc"] = f"{slow:.1f} / {fast:.2f} = {slow / fast:.0f}"
+    return [row]
 
 
 def microseconds_each(law, batch):

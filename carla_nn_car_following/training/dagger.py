@@ -98,13 +98,11 @@ class Training:
         scenarios += [*self.hard_cases] * max(1, self.episodes // (4 * len(self.hard_cases) or 1))
         embedded = replace(
             self.params,
-            **{
-                "backend": "embedded",
-                "duration": None,
-                "initial_speed": None,
-                "lead_distance": None,
-                "v_set": None,
-            },
+            backend="embedded",
+            duration=None,
+            initial_speed=None,
+            lead_distance=None,
+            v_set=None,
             given=frozenset({"seed", "vehicle", "d0", "headway"}),
         )
         seeds = FIRST_TRAINING_SEED + rng.integers(FIRST_TRAINING_SEED, size=len(scenarios))
@@ -141,9 +139,8 @@ class Training:
             self.perception, perception_losses = fit(
                 samples.PERCEPTION,
                 samples.perception_samples(frames),
-                Schedule(
-                    max(1, epochs // 3), p.train_lr, p.train_batch
-                ),  # it only corrects a skip connection
+                # It only corrects a skip connection, and so needs fewer epochs.
+                Schedule(max(1, epochs // 3), p.train_lr, p.train_batch),
                 rng,
                 common | sensing | {"vehicle": found.get("vehicle")},
             )
