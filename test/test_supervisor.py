@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from driving import fixed_pedal, runs_of
+from driving import fixed_pedal, over_time, runs_of, ticks_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from carla_nn_car_following.control.supervisor import decel_to_stop_short
+from carla_nn_car_following.control.supervisor import REASONS, decel_to_stop_short
 
 RECKLESS = fixed_pedal(1.0, supervised=True)
 
@@ -34,9 +34,19 @@ def test_they_leave_the_standard_scenarios_to_the_net():
     assert max(run.result["supervisor_share"] for run in runs_of("all", seeds=5)) < 0.02
 
 
+def test_it_stops_speeding_up_for_a_distant_obstacle_before_that_is_confirmed():
+    bike = {"type": "motorcycle", "clearance": 110, "speed": 0}
+    scenario = {"duration": 1.5, "ego": {"speed": 33, "set_speed": 40}, "vehicles": [bike]}
+    ticks = ticks_of(scenario, RECKLESS, seeds=20, radar="automotive")
+    glimpse = over_time(ticks, lambda tick: tick.decision.reason) == REASONS.index("glimpse")
+    assert glimpse.any(axis=0).all()
+    assert not over_time(ticks, lambda tick: tick.decision.tracks.has_lead)[glimpse].any()
+    assert over_time(ticks, lambda tick: tick.decision.command.pedal)[glimpse].max() < 0.9
+
+
 def test_the_car_is_held_downhill_and_released_when_the_lead_leaves():
     lead = {"clearance": 6, "speed": 0, "events": [{"at": 20, "speed": 8, "rate": 1.5}]}
-    road = {"segments": [{"straight": 900, "grade": -0.08}]}
+    road = {"segments": [{"straight": 900, "grade": -0.1}]}
     scenario = {"duration": 26, "road": road, "ego": {"speed": 0, "set_speed": 10}, "vehicles": [lead]}
     assert runs_of(scenario, supervisor=False)[0].result["collision"]
     (run,) = runs_of(scenario)

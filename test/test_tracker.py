@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from driving import fixed_pedal, over_time, runs_of, ticks_of
 
+from carla_nn_car_following.vehicle import load_vehicle
+
 both_radars = pytest.mark.parametrize("radar", ["standard", "automotive"])
 DIP = {"segments": [{"straight": 120, "grade": -0.06}, {"straight": 150, "grade": 0.06}, {"straight": 99}]}
 
@@ -104,8 +106,11 @@ def test_a_lead_that_has_left_the_lane_is_let_go_before_it_would_have_faded(rada
 @both_radars
 def test_an_empty_first_frame_neither_brakes_nor_speeds_up(radar):
     for run in runs_of("constant", seeds=4, radar=radar, duration=1):
-        assert np.isnan(run.trace["gap_est"][0])
-        assert run.result["max_brake"] == 0
+        blind = np.isnan(run.trace["gap_est"])
+        assert blind[0]
+        np.testing.assert_allclose(
+            run.trace["throttle"][blind], load_vehicle("model3").hold(16.67), atol=0.01
+        )
         assert np.abs(run.trace["v_ego"] - 16.67).max() < 0.3
 
 

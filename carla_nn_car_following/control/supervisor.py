@@ -12,7 +12,10 @@ from ..signals import GAP_OFFSET, Array, Goal
 from ..vehicle import EGO_LENGTH, Vehicle
 
 # Why the supervisor acted, in the order of its rules. 0 stands for "it did not".
-REASONS = ("", "ttc", "stop-short", "too-near", "standstill", "stale-radar", "not-finite", "out-of-range")
+REASONS = (
+    *("", "ttc", "stop-short", "too-near", "standstill"),
+    *("stale-radar", "not-finite", "out-of-range", "glimpse"),
+)
 
 BUMPER_TO_SURFACE = EGO_LENGTH / 2 - MOUNT_X + 0.25  # m: tracked distance minus clearance, for a typical car
 MARGIN = 0.45  # m of clearance that the rules defend
@@ -51,7 +54,11 @@ class Supervisor:
         closing = speed[:, None] - tracks.speed
         imminent = ((clearance < MIN_TTC * closing) & (closing > MIN_TTC_CLOSING)).any(axis=1)
         too_near = (clearance < MARGIN + MIN_TIME_GAP * speed[:, None]).any(axis=1)
-        needed = self._needed_decel(tracks, speed, clearance, closing)
+        for_each = self._needed_decel(tracks, speed, closing)
+        needed, suspected = (
+            (for_each * tracks.confirmed).max(axis=1),
+            (for_each * tracks.glimpsed).max(axis=1),
+        )
         self._braking = needed > np.where(self._braking, RELEASE_SHARE, ENGAGE_SHARE) * self._available
         # Blind with nothing ahead, it first only stops gaining speed.
         blind_decel = FALLBACK_DECEL * (tracks.has_lead | (tracks.stale_for > MAX_COAST - 0.2))
@@ -63,14 +70,14 @@ class Supervisor:
             (tracks.stale_for > STALE_AFTER, -blind_decel),
             (not_finite, -FALLBACK_DECEL),
             (excess > FAR_OUTSIDE, 0.0),
+            (suspected > ENGAGE_SHARE * self._available, 0.0),
         )
         limits = np.array([np.where(applies, accel, np.inf) for applies, accel in rules])
         return np.maximum(limits.min(axis=0), _FULL_BRAKE), limits.argmin(axis=0) + 1
 
-    def _needed_decel(self, tracks: Tracks, speed: Array, clearance: Array, closing: Array) -> Array:
-        room = np.minimum(clearance, 1e4) - MARGIN - np.maximum(closing, 0.0) * self._reaction
-        needed = decel_to_stop_short(room, speed[:, None], tracks.speed, -tracks.accel)
-        return (needed * tracks.confirmed).max(axis=1)
+    def _needed_decel(self, tracks: Tracks, speed: Array, closing: Array) -> Array:
+        room = tracks.distance - (BUMPER_TO_SURFACE + MARGIN) - np.maximum(closing, 0.0) * self._reaction
+        return decel_to_stop_short(room, speed[:, None], tracks.speed, -tracks.accel)
 
     def _must_stand(self, tracks: Tracks, speed: Array, clearance: Array, goal: Goal) -> Array:
         """Hold behind a stopped object until it is seen to pull away."""

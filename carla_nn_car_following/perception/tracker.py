@@ -16,7 +16,7 @@ SLOTS = 4
 CONFIRM_FRAMES = 3  # frames with a return that is surely in the lane
 MAX_COAST = 1.25  # s without a return
 # An unconfirmed track may go unseen for longer the farther it is: a distant motorcycle is seldom hit.
-TENTATIVE_COAST, TENTATIVE_COAST_PER_METRE = 0.2, 0.008  # s
+TENTATIVE_COAST, TENTATIVE_COAST_PER_METRE = 0.2, 0.008  # s; the second for each frame that saw it
 NEAR_SUPPORT = 5  # returns that confirm a near object on a radar with ghosts, of which three can line up
 # Returns that speak against a track: its object beside the lane, or something else in its place.
 SUPPORT_NEEDED = 0.2  # returns for it to each one against, to confirm it
@@ -144,9 +144,8 @@ class Tracker:
         if self._radar.ghost_rate:
             proven &= (slots.support >= NEAR_SUPPORT) | (slots.distance > NEAR)
         confirmed = (slots.confirmed > 0) | proven
-        patience = np.minimum(
-            np.maximum(TENTATIVE_COAST_PER_METRE * slots.distance, TENTATIVE_COAST), MAX_COAST
-        )
+        earned = TENTATIVE_COAST_PER_METRE * slots.distance * slots.frames
+        patience = np.minimum(np.maximum(earned, TENTATIVE_COAST), MAX_COAST)
         disproved = (slots.against >= DISPROOF_RETURNS) & (slots.unseen_for > DISPROOF_TIME - 1e-6)
         # One that lingers unproven starts afresh, so that old evidence cannot delay a real cut-in.
         lingering = ~confirmed & (slots.frames > CONFIRM_FRAMES + 1)
@@ -188,6 +187,7 @@ class Tracker:
         features = dict(zip(FEATURES, [*(np.array(values) * has_lead), ego_speed], strict=True))
         return Tracks(
             confirmed.T,
+            (slots.frames >= CONFIRM_FRAMES - 1).T,
             distance.T,
             speed.T,
             slots.accel.copy().T,

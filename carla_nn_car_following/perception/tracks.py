@@ -11,9 +11,10 @@ FEATURES = ("d_radar", "azimuth", "closing_rate", "mean_depth", "n_points", "v_e
 
 @dataclass(frozen=True)
 class Tracks:
-    """The objects in our lane, as (B, N) arrays; only `confirmed` columns mean anything."""
+    """The objects in our lane, as (B, N) arrays; only `glimpsed` columns mean anything."""
 
     confirmed: Array
+    glimpsed: Array  # confirmed, or one frame short of that
     distance: Array  # from the radar to the object's nearest surface, along the lane
     speed: Array
     accel: Array
