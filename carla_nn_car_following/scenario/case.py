@@ -13,7 +13,7 @@ from ..signals import GAP_OFFSET
 from .model import BODY_SIZES, Actor, Ego, Scenario, SpeedProfile
 
 # Episodes on a one-beam radar: enough to spread the cost of a NumPy call, few enough for the cache.
-BATCH_SIZE = 500
+BATCH_SIZE = 1000
 
 # Background cars: time gap in s, and the span of their speeds as shares of the ego's.
 _TRAFFIC_STYLES = {"calm": (1.8, 0.8, 1.05), "aggressive": (0.8, 0.9, 1.35)}
