@@ -31,7 +31,7 @@ def blocks(page, languages):
 
 
 def commands(page):
-    lines = "\n".join(blocks(page, "bash|sh")).replace("\\\n", " ").splitlines()
+    lines = map(str.strip, "\n".join(blocks(page, "bash|sh")).replace("\\\n", " ").splitlines())
     return [line for line in lines if line and not (NEEDS_A_SERVER.search(line) or RUN_ELSEWHERE.match(line))]
 
 
@@ -41,8 +41,7 @@ def scaled_down(arguments):
     if flags.get("--mode") == "train" and "--rounds" not in flags:
         smaller += " --rounds 1"
     if flags.get("--mode") in ("run", "eval", "collect", None):
-        smaller += " --sample 2 --km 1" if "--suite" in flags else ""
-        smaller += " --duration 4" if flags.get("--suite") not in ("traces", "platoon") else ""
+        smaller += " --sample 2 --km 1" if "--suite" in flags else " --duration 4"
     return [*arguments, *smaller.split(), "--jobs", "1", *(["--seeds", "2"] if "--seeds" in flags else [])]
 
 

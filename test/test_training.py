@@ -61,7 +61,7 @@ def test_cloning_is_repeatable_keeps_the_earlier_nets_and_can_drive_its_own_scen
     flags = "--mode", "train", "--rounds", 0, "--epochs", 30
     report = json.loads(cli(*flags, "--json").out)
     assert report["validation_rmse"]["gap"] < 0.05
-    assert sum(report["left_out"].values()) == 10  # two frames of each episode, before a track is confirmed
+    assert 10 <= sum(report["left_out"].values()) <= 15  # each of five tracks takes two or three frames
     assert "replaced" in cli(*flags).out
     new, old = (Model.load(tmp_path / "models" / name) for name in ("control.npz", "control.previous.npz"))
     np.testing.assert_array_equal(new.mlp.weights[0], old.mlp.weights[0])
@@ -89,7 +89,8 @@ def test_a_save_that_breaks_off_leaves_every_earlier_file_whole(
 
     def save_until_the_last_file(path, **arrays):
         save(path, **arrays)
-        calls.append(path)
+        if ".journal" not in str(path):  # a job outlives its journal
+            calls.append(path)
         if len(calls) == (2 if mode == "train" else 1):
             raise failure
 

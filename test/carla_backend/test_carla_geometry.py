@@ -139,7 +139,7 @@ def test_a_faulty_map_is_an_input_error(oval, tmp_path, damage, message):
     [
         ({"spawn_index": 9999}, "has only 0 to"),
         ({"duration": 20000}, "over 200 km"),
-        ({"town": "absent.xodr"}, "cannot read the map absent.xodr"),
+        ({"town": "absent.xodr"}, "cannot read absent.xodr"),
     ],
 )
 def test_impossible_requests_are_refused(oval, values, message):

@@ -97,7 +97,7 @@ def test_the_own_scenario_example_finds_the_limit(example):
 
 @pytest.mark.slow
 def test_the_training_example_shows_what_dagger_buys(example):
-    cloned, dagger = re.findall(r"emergency +(\d)/5", example("train_and_compare.py"))
+    cloned, dagger = re.findall(r"emergency\D+(\d)/5", example("train_and_compare.py"))
     assert cloned < dagger == "5"
 
 

@@ -34,13 +34,17 @@ def test_the_shipped_file_sets_nothing_on_purpose():
 
 @pytest.mark.parametrize(
     ("in_file", "argument", "expected"),
-    [("auto", {}, 60), (20, {}, 20), (20, {"duration": "5"}, 5), (20, {"duration": "auto"}, None)],
+    [("auto", {}, None), (20, {}, 20), (20, {"duration": "5"}, 5), (20, {"duration": "auto"}, None)],
 )
 def test_duration_comes_from_the_argument_then_the_file_then_the_launch(
     tmp_path, in_file, argument, expected
 ):
     (file := tmp_path / "p.yaml").write_text(f"duration: {in_file}")
     assert read_settings({"params": str(file), "default_duration": "60", **argument})[0].duration == expected
+
+
+def test_the_shipped_file_leaves_the_duration_to_the_launch():
+    assert read_settings({"params": str(SHIPPED), "default_duration": "60"})[0].duration == 60
 
 
 def test_a_misspelt_node_parameter_is_named():

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -39,6 +40,8 @@ def launch(tmp_path):
                 stderr=output,
                 text=True,
                 start_new_session=True,
+                # Tests that were started in the background would hand down an ignored Ctrl-C.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
         )
         return started[-1]
