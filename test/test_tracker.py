@@ -52,6 +52,14 @@ def test_a_distant_motorcycle_in_a_bend_is_confirmed_in_time_though_it_is_seldom
     assert has_lead(ticks_of(scenario, seeds=200, radar="automotive"))[-1].mean() > 0.975
 
 
+def test_a_truck_that_cuts_in_flank_first_ends_up_with_one_track():
+    truck = {"type": "truck", "lane": 1, "clearance": 25, "speed": 30}
+    cutting_in = truck | {"events": [{"at": 0.5, "lane": 0, "over": 4}]}
+    scenario = {"duration": 9, "ego": {"speed": 30}, "vehicles": [cutting_in]}
+    last = ticks_of(scenario, seeds=60, radar="automotive")[-1]
+    assert (last.decision.tracks.confirmed.sum(axis=1) == 1).all()
+
+
 def test_range_noise_does_not_pull_a_truck_that_we_pass_closely_into_our_lane():
     truck = {"type": "truck", "lane": -1, "offset": 0.4, "clearance": 6, "speed": 16}
     scenario = {"duration": 5, "ego": {"speed": 20}, "vehicles": [truck]}

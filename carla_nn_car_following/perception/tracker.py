@@ -22,6 +22,7 @@ NEAR_SUPPORT = 5  # returns that confirm a near object on a radar with ghosts, o
 SUPPORT_NEEDED = 0.2  # returns for it to each one against, to confirm it
 DISPROOF_RETURNS, DISPROOF_TIME = 12, 0.15  # against it with none for it, over this many s, end it
 NEAR = 12.0  # m
+TWINS_WITHIN = 0.1  # m and m/s: two tracks fed by the same returns soon agree so well
 ACCEL_SMOOTHING = 0.25  # s
 
 
@@ -150,9 +151,19 @@ class Tracker:
         # One that lingers unproven starts afresh, so that old evidence cannot delay a real cut-in.
         lingering = ~confirmed & (slots.frames > CONFIRM_FRAMES + 1)
         faded = slots.unseen_for > np.where(confirmed, MAX_COAST, patience) + 1e-6
-        kept = ~(disproved | lingering | faded | (slots.distance < -0.5))
+        kept = ~(disproved | lingering | faded | (slots.distance < -0.5) | self._twins(confirmed))
         slots.confirmed[:] = confirmed & kept
         slots.frames *= kept
+
+    def _twins(self, confirmed: Array) -> Array:
+        """Tracks that repeat an earlier slot's object. They would fill the slots that a new one needs."""
+        slots = self._slots
+        distance = np.where(confirmed & (slots.unseen_for == 0), slots.distance, np.nan)
+        twins = np.zeros_like(confirmed)
+        for slot in range(1, SLOTS):
+            apart = np.hypot(distance[:slot] - distance[slot], slots.speed[:slot] - slots.speed[slot])
+            twins[slot] = (apart < TWINS_WITHIN).any(axis=0)
+        return twins
 
     def _start_tracks(self, returns: Returns, unclaimed: Array, ego_speed: Array) -> None:
         """The nearest unexplained return takes a free slot, or that of the farthest track beyond it."""
