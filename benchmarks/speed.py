@@ -118,15 +118,15 @@ def figures():
     yield "--help, s", command("--help", TRIES)[0]
     yield "a 30 s run, start of process to result, s", command("--mode run", TRIES)[0]
     evaluate = "--mode eval --controller nn --seeds"
-    (base, base_mb), (cases, cases_mb) = command(f"{evaluate} 500"), command(f"{evaluate} 5000")
-    long, long_mb = command(f"{evaluate} 500 --duration 300")
+    (base, base_mb), (cases, cases_mb) = command(f"{evaluate} 1000"), command(f"{evaluate} 10000")
+    long, long_mb = command(f"{evaluate} 1000 --duration 300")
     yield "ten times the cases: time ratio", cases / base
     yield "ten times the duration: time ratio", long / base
     yield (
-        "peak MB: 500 runs, ten times the cases, the duration",
+        "peak MB: 1,000 runs, ten times the cases, the duration",
         f"{base_mb:.0f}, {cases_mb:.0f}, {long_mb:.0f}",
     )
-    yield "--jobs 2 over one job", cases / command(f"{evaluate} 5000 --jobs 2")[0]
+    yield "--jobs 2 over one job", cases / command(f"{evaluate} 10000 --jobs 2")[0]
     if "--r157" in sys.argv:
         seconds, peak = command("--mode eval --controller nn --suite r157 --jobs 2")
         yield "the r157 suite with --jobs 2: s, peak MB of a process", f"{seconds:.0f}, {peak:.0f}"
