@@ -75,13 +75,20 @@ def test_the_scrubber_the_cars_and_the_plots_share_one_clock(report):
     sync_api.expect(page.locator("#play")).to_have_text("Play")
 
 
-def test_names_stay_text_and_interventions_are_marked(report):
+def test_names_stay_text_and_a_collision_is_named(report):
     Path("s.yaml").write_text(json.dumps({"name": NAME, "vehicles": [{"clearance": 9, "speed": 0}]}))
     page = report("--mode", "run", "--scenario", "s.yaml")
     assert page.inner_text("h1") == page.title() == f"nn in {NAME}"
     assert page.locator("img").count() == 0 and page.locator("script").count() == 2
     assert "Failed" in page.inner_text(".verdict") and "collision at" in page.inner_text("#status")
-    assert page.locator("#charts rect.spell").count() >= 4
+
+
+@pytest.mark.slow
+def test_the_plots_mark_where_the_supervisor_drove(report):
+    blackout = {"type": "blackout", "at": 1, "over": 1}
+    scenario = {"duration": 5, "vehicles": [{"clearance": 25, "speed": 20}], "faults": [blackout]}
+    Path("s.yaml").write_text(json.dumps(scenario))
+    assert report("--mode", "run", "--scenario", "s.yaml").locator("#charts rect.spell").count() >= 4
 
 
 @pytest.mark.slow
