@@ -11,6 +11,7 @@ from driving import ROOT
 from carla_nn_car_following.cli import reference
 from carla_nn_car_following.cli.needs import needed_extras
 from carla_nn_car_following.cli.parser import parse
+from carla_nn_car_following.report.table import format_table
 
 FIRST_SIX = ["weather", "scenario", "mean_abs_gap_error", "min_gap", "min_ttc", "mean_v_ego"]
 PROMISED = (
@@ -98,6 +99,8 @@ def test_a_model_on_another_vehicle_or_gains_warns_and_names_the_difference(cli)
         ("--mode collect --data-dir a-file", "cannot write in"),
         ("run", "Did you mean '--mode run'"),
         ("--trace a-file --report a-file", "would overwrite"),
+        ("--gif replay.mp4", "writes a .gif file"),
+        ("--report results.csv", "writes a .html file"),
         ("--trace .", "is a folder"),
         ("--mode eval --bag x", "--bag needs --mode scene or run"),
         ("--port", "expected one argument"),
@@ -123,10 +126,22 @@ def test_a_flag_without_effect_is_pointed_out_and_a_foreign_models_folder_is_no_
     assert (outcome.status, "--port has no effect" in outcome.err) == (0, True)
 
 
+def test_an_event_after_the_end_is_pointed_out(cli, tmp_path):
+    (tmp_path / "late.yaml").write_text(
+        "{duration: 0.5, vehicles: [{clearance: 30, events: [{at: 40, speed: 0}]}]}"
+    )
+    outcome = cli("--scenario", "late.yaml")
+    assert outcome.status == 0 and "event at 40 s, but a duration of 0.5 s" in outcome.err
+
+
 @pytest.mark.filterwarnings("error:Glyph")
 def test_a_chinese_name_is_plotted_without_complaint(cli, tmp_path):
     (tmp_path / "前车 急刹.yaml").write_text("duration: 0.5")
     assert cli("--scenario", "前车 急刹.yaml", "--gif", "a.gif").status == 0
+
+
+def test_a_chinese_name_keeps_the_columns_of_a_table():
+    assert format_table([{"a": "急刹"}, {"a": "brake"}]).splitlines()[2:] == ["| 急刹  |", "| brake |"]
 
 
 def test_main_py_keeps_standard_output_for_the_json(tmp_path):

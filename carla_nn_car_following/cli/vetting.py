@@ -12,6 +12,7 @@ from ..files import prepare_folder
 from .options import Options
 
 _OUTPUTS = ("trace", "report", "gif")
+_SUFFIXES = {"report": (".html", ".htm"), "gif": (".gif",)}
 # The other modes would ignore these, and a user would wait in vain for their file or effect.
 _ONLY_IN = {
     **dict.fromkeys(_OUTPUTS, ("scene", "run", "eval")),
@@ -62,6 +63,9 @@ def _check_outputs(params: Params, options: Options) -> None:
                 f"{_flag(name)} would overwrite {path}, the file of {_flag(other)}. Name another."
             )
         prepare_folder(path.parent)
+    for name, suffixes in _SUFFIXES.items():
+        if (given := getattr(options, name)) and Path(given).suffix.lower() not in suffixes:
+            raise InputError(f"{_flag(name)} writes a {suffixes[0]} file. Give {given} that ending.")
     if options.trace and _is_recording(Path(options.trace)):
         raise InputError(
             f"--trace would overwrite {options.trace}, a recording. To follow it, use --lead-trace."

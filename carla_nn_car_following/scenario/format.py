@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from pathlib import Path
@@ -27,6 +28,8 @@ SCENARIO_PARAMS = [
 ]
 _BUILT_IN = Path(__file__).parent / "standard"
 
+log = logging.getLogger(__name__)
+
 
 def load_scenarios(what: str | Path) -> list[Scenario]:
     """The scenarios that a built-in name, `all`, a file or a folder stands for."""
@@ -48,9 +51,14 @@ def load_scenarios(what: str | Path) -> list[Scenario]:
 def read_scenario(path: Path) -> Scenario:
     document = read_yaml(path)
     try:
-        return parse_scenario(document, default_name=path.stem)
+        scenario = parse_scenario(document, default_name=path.stem)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    starts = [event.at or 0.0 for actor in scenario.vehicles for event in actor.events]
+    last = max([*starts, *(fault.at for fault in scenario.faults)], default=0.0)
+    if last > scenario.duration:
+        log.warning("%s has an event at %g s, but a duration of %g s.", path, last, scenario.duration)
+    return scenario
 
 
 def parse_scenario(document: object, default_name: str = "unnamed") -> Scenario:
