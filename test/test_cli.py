@@ -128,7 +128,7 @@ def test_a_flag_without_effect_is_pointed_out_and_a_foreign_models_folder_is_no_
 
 def test_an_event_after_the_end_is_pointed_out(cli, tmp_path):
     (tmp_path / "late.yaml").write_text(
-        "{duration: 0.5, vehicles: [{clearance: 30, events: [{at: 40, speed: 0}]}]}"
+        "{duration: 0.5, vehicles: [{clearance: 30, speed: 9, events: [{at: 40, speed: 0}]}]}"
     )
     outcome = cli("--scenario", "late.yaml")
     assert outcome.status == 0 and "event at 40 s, but a duration of 0.5 s" in outcome.err
