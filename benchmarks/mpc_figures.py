@@ -1,6 +1,7 @@
-"""The figures of docs/mpc.md: `python benchmarks/mpc_figures.py [student] [standard] [robustness] [inputs]`.
+"""The MPC's figures: `python benchmarks/mpc_figures.py [student] [standard] [robustness] [inputs]`.
 
-All are from the embedded simulator, on seeds and scenarios that training never draws. It needs the mpc extra.
+They stand in docs/results.md, and are from the embedded simulator, on seeds and scenarios that training
+never draws. It needs the mpc extra.
 """
 
 import sys
