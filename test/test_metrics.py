@@ -49,6 +49,9 @@ def test_blockwise_figures_equal_those_of_the_whole_trace():
     assert result["gap_rmse"] == pytest.approx(np.sqrt(np.mean(error**2)))
 
 
-def test_a_scenarios_expectation_decides_the_verdict():
-    (run,) = runs_of({"duration": 1, "expect": {"final_v_ego": {"max": 10}}}, steady())
-    assert (run.result["passed"], run.result["reason"]) == (False, "final_v_ego 16.7 is over 10")
+@pytest.mark.parametrize(
+    ("limits", "reason"), [({"max": 10}, "16.7 is over 10"), ({"min": 16.7}, "16.67 is under 16.7")]
+)
+def test_a_scenarios_expectation_decides_the_verdict(limits, reason):
+    (run,) = runs_of({"duration": 1, "expect": {"final_v_ego": limits}}, steady())
+    assert (run.result["passed"], run.result["reason"]) == (False, f"final_v_ego {reason}")

@@ -82,10 +82,16 @@ def failure(case: Case, figures: Result) -> str:
         if value is None:
             return f"{metric} has no value"
         if low is not None and value < low:
-            return f"{metric} {value:.3g} is under {low:g}"
+            return f"{metric} {_told_apart(value, 'is under', low)}"
         if high is not None and value > high:
-            return f"{metric} {value:.3g} is over {high:g}"
+            return f"{metric} {_told_apart(value, 'is over', high)}"
     return ""
+
+
+def _told_apart(value: float, relation: str, limit: float) -> str:
+    """With three digits, or as many as it takes for the two to differ."""
+    digits = next((n for n in range(3, 17) if f"{value:.{n}g}" != f"{limit:.{n}g}"), 17)
+    return f"{value:.{digits}g} {relation} {limit:.{digits}g}"
 
 
 def check_expectations(cases: Sequence[Case]) -> None:
