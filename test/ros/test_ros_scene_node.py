@@ -65,6 +65,16 @@ def test_classic_has_seven_fields_and_nan_without_a_lead(start, probe, tmp_path)
     assert statuses == {"acc: radar", "acc: controller", "acc: tick loop"}
 
 
+def test_a_users_own_controller_drives_the_node(start, probe, tmp_path):
+    (tmp_path / "mine.py").write_text("class Mine:\n    def accel(self, now):\n        return -2.0\n")
+    probe.listen("acc/state")
+    node = start(scenario="constant", controller="mine.py:Mine", duration=3, paused=True)
+    probe.go()
+    assert probe.to_the_end_of(node) == 0
+    t, speed = probe.table()[20:, [0, 3]].T
+    assert np.polyfit(t, speed, 1)[0] == pytest.approx(-2.0, abs=0.1)
+
+
 def test_the_transforms_fit_their_message_even_without_tf2(prefix):
     from carla_nn_car_following.ros.node import fill, message_class
 
