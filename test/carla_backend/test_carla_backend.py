@@ -21,6 +21,8 @@ from carla_nn_car_following.vehicle import Vehicle
 
 carla = pytest.importorskip("carla")
 
+from carla_nn_car_following.backends.carla_client.feeds import Feed  # noqa: E402
+
 ON_THE_LEFT = {"duration": 2, "ego": {"speed": 0}, "vehicles": [{"lane": 1, "clearance": 18, "speed": 0}]}
 EMPTY_ROAD = {"duration": 4, "ego": {"speed": 15}}
 
@@ -47,8 +49,30 @@ def test_a_drive_starts_on_the_scenarios_marks(server):
     assert now.speed[0] == pytest.approx(16.67, abs=0.3)
     assert (truth.lead.gap[0], truth.lead.v_rel[0]) == pytest.approx((25, 0), abs=0.3)
     assert truth.others.x[0, 0] != 0 and not truth.collision[0]
-    on_lead = now.radar.valid & (np.abs(now.radar.depth - 21.4) < 1)
+    ahead = now.radar.valid & (np.abs(now.radar.azimuth) < 0.04)  # a rail has returns at the lead's range too
+    on_lead = ahead & (np.abs(now.radar.depth - 21.4) < 1)
     assert on_lead.sum() > 5 and np.abs(now.radar.velocity[on_lead]).max() < 0.5
+
+
+def test_a_seed_gives_the_same_rays_however_late_the_sensor_wakes(start_standin, monkeypatch):
+    server = start_standin("--empty", 7)
+
+    def rays(seed):
+        with server.backend("constant", seed=seed) as backend:
+            return np.array([now.radar.azimuth for now, _ in drive(backend, 8)])
+
+    first, again, other = rays(1), rays(1), rays(2)
+    take, slept_through = Feed.take, iter(range(3))
+
+    def drowsy(feed, frame, timeout):
+        data = take(feed, frame, timeout)
+        if next(slept_through, None) is not None:
+            data, feed.newest = None, -1
+        return data
+
+    monkeypatch.setattr(Feed, "take", drowsy)
+    assert np.array_equal(first, again) and np.array_equal(first, rays(1))
+    assert not np.array_equal(first, other)
 
 
 def test_scripted_cars_hold_their_profile_and_really_change_lanes(server):

@@ -30,12 +30,16 @@ class Sensor(Actor):
         self.parent, self._mount = parent, self.position
         self._attributes = {name: value for name, _, value in description[2]}
         self.track = [np.zeros(3)] * 3  # the last positions; like CARLA's, they start at zero
-        self._rng = np.random.default_rng(int(self._attributes.get("noise_seed", 0)))
+        self.age = 0  # ticks; rays and faults go by it, so a run does not depend on the server's past
 
     def number(self, name):
         return float(self._attributes[name])
 
+    def is_every(self, period):
+        return period > 0 and self.age % period == 0
+
     def follow_parent(self):
+        self.age += 1
         self.position = self.parent.position + self.parent.axes() @ self._mount
         self.rotation = self.parent.rotation
         self.track = [*self.track[1:], self.position]
@@ -48,9 +52,11 @@ class Radar(Sensor):
     kind = wire.RADAR
 
     def measure(self, world, dt):
-        if world.is_every(world.habits.empty):
+        if self.is_every(world.habits.empty):
             return b""
-        radius, angle = self._rng.random((2, int(self.number("points_per_second") * dt + 1e-6)))
+        # CARLA draws new rays on every tick, whether or not anybody listens.
+        rng = np.random.default_rng([int(self._attributes["noise_seed"]), self.age])
+        radius, angle = rng.random((2, int(self.number("points_per_second") * dt + 1e-6)))
         wide, tall = (
             math.tan(math.radians(self.number(f"{way}_fov") / 2)) for way in ("horizontal", "vertical")
         )

@@ -23,7 +23,7 @@ MAP_CHANGED = 1
 
 @dataclass(frozen=True)
 class Habits:
-    late: int = 11  # periods, in frames
+    late: int = 11  # periods, in a sensor's frames
     empty: int = 211
     missing: int = 499
     occupied: Sequence[int] = (0,)  # spawn points
@@ -108,15 +108,12 @@ class World:
         for sensor in measuring:
             self._publish(sensor, dt)
 
-    def is_every(self, period):
-        return period > 0 and self.frame % period == 0
-
     def _publish(self, sensor, dt):
-        if self.is_every(self.habits.missing) and sensor.kind != wire.COLLISION:
+        if sensor.is_every(self.habits.missing) and sensor.kind != wire.COLLISION:
             return
         payload = sensor.measure(self, dt) if self.streams.has_subscriber(sensor.id) else None
         if payload is not None:
-            delay = 0.005 * self.is_every(self.habits.late)
+            delay = 0.005 * sensor.is_every(self.habits.late)
             self.streams.publish(
                 sensor.id, sensor.kind, self.frame, self.clock, sensor.pose(), payload, delay
             )

@@ -24,7 +24,7 @@ __all__ = ["Rig"]
 
 PATIENCE = 0.25  # share of the time-out for which a tick's measurements are awaited
 MAX_MISSED = 5  # frames in a row
-MAX_WAKING_TICKS = 10
+WAKING_TICKS = 10
 # Automatic exposure would make a frame depend on those before it. Releases differ in what they offer.
 LOCKED_EXPOSURE = {
     "exposure_mode": "manual",
@@ -65,10 +65,11 @@ class Rig:
 
     def wake(self) -> None:
         """A sensor sends nothing until its subscription stands, so tick until each has delivered."""
-        for _ in range(MAX_WAKING_TICKS):
+        for left in reversed(range(WAKING_TICKS)):
             frame = self._session.tick().frame
             silent = [name for name, feed in self._feeds.items() if feed.take(frame, 1.0) is None]
             if all(self._feeds[name].newest >= 0 for name in silent):
+                self._session.tick(left)  # each tick draws rays, so a seed repeats only after as many
                 return
         raise self._silence(silent[0])
 
