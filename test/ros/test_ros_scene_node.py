@@ -15,8 +15,7 @@ from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.scenario.format import load_scenarios
 
 NAMES = "t,gap,v_rel,v_ego,throttle,brake,follow_state"
-# The stand-in counts its empty frames from its own start, so with them two runs would differ.
-PLAIN = "--empty", 0, "--occupied", "--wedged"
+PLAIN = "--occupied", "--wedged"  # no spawn point is blocked
 FLOAT32 = {"rtol": 1e-6, "atol": 1e-6}
 
 
