@@ -62,15 +62,14 @@ def test_a_seed_gives_the_same_rays_however_late_the_sensor_wakes(start_standin,
             return np.array([now.radar.azimuth for now, _ in drive(backend, 8)])
 
     first, again, other = rays(1), rays(1), rays(2)
-    take, slept_through = Feed.take, iter(range(3))
+    take, receive, waits = Feed.take, Feed._receive, []
 
-    def drowsy(feed, frame, timeout):
-        data = take(feed, frame, timeout)
-        if next(slept_through, None) is not None:
-            data, feed.newest = None, -1
-        return data
+    def counted(feed, frame, timeout):
+        waits.append(frame)
+        return take(feed, frame, timeout if len(waits) > 3 else 0.0)
 
-    monkeypatch.setattr(Feed, "take", drowsy)
+    monkeypatch.setattr(Feed, "take", counted)
+    monkeypatch.setattr(Feed, "_receive", lambda feed, data: len(waits) > 3 and receive(feed, data))
     assert np.array_equal(first, again) and np.array_equal(first, rays(1))
     assert not np.array_equal(first, other)
 

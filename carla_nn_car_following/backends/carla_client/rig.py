@@ -64,14 +64,16 @@ class Rig:
             )
 
     def wake(self) -> None:
-        """A sensor sends nothing until its subscription stands, so tick until each has delivered."""
-        for left in reversed(range(WAKING_TICKS)):
+        """A sensor sends nothing until its subscription stands, so wait on each tick for those still silent.
+
+        Each tick draws radar rays, so a seed repeats only if their number is fixed.
+        """
+        for _ in range(WAKING_TICKS):
             frame = self._session.tick().frame
-            silent = [name for name, feed in self._feeds.items() if feed.take(frame, 1.0) is None]
-            if all(self._feeds[name].newest >= 0 for name in silent):
-                self._session.tick(left)  # each tick draws rays, so a seed repeats only after as many
-                return
-        raise self._silence(silent[0])
+            for name in self._silent():
+                self._feeds[name].take(frame, 1.0)
+        if silent := self._silent():
+            raise self._silence(silent[0])
 
     def read(self, frame: int) -> tuple[RadarFrame, dict[str, Array]]:
         """One tick's measurements. A radar says when its frame is lost; the others repeat their last."""
@@ -102,6 +104,9 @@ class Rig:
         if self._missed_in_a_row[name] >= MAX_MISSED:
             raise self._silence(name)
         return None
+
+    def _silent(self) -> list[str]:
+        return [name for name, feed in self._feeds.items() if feed.newest < 0]
 
     def _silence(self, name: str) -> SimulatorError:
         return SimulatorError(
