@@ -62,10 +62,9 @@ def _check_outputs(params: Params, options: Options) -> None:
             raise InputError(
                 f"{_flag(name)} would overwrite {path}, the file of {_flag(other)}. Name another."
             )
+        if (suffixes := _SUFFIXES.get(name)) and path.suffix.lower() not in suffixes:
+            raise InputError(f"{_flag(name)} writes a {suffixes[0]} file. Give {path} that ending.")
         prepare_folder(path.parent)
-    for name, suffixes in _SUFFIXES.items():
-        if (given := getattr(options, name)) and Path(given).suffix.lower() not in suffixes:
-            raise InputError(f"{_flag(name)} writes a {suffixes[0]} file. Give {given} that ending.")
     if options.trace and _is_recording(Path(options.trace)):
         raise InputError(
             f"--trace would overwrite {options.trace}, a recording. To follow it, use --lead-trace."
