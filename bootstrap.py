@@ -5,6 +5,7 @@ Standard library only, since nothing is installed yet. ACC_VENV names another pl
 
 import hashlib
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,11 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 VENV = Path(os.environ.get("ACC_VENV", HERE / ".venv"))
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+# Two short runs that meet every kernel, so that no later run waits for the compiler.
+COMPILE_KERNELS = """import carla_nn_car_following as acc
+for lane in ("camera", "none"):
+    acc.run(controller="nn", radar="production", lane=lane, duration=1)
+"""
 
 
 def install(extra: str) -> None:
@@ -42,6 +48,16 @@ def main(arguments: list) -> None:
         print("error: Python 3.10 or newer is needed. Name one in the variable PYTHON.", file=sys.stderr)
         raise SystemExit(2)
     install("")
+    if arguments[:1] == ["install"]:
+        known = re.findall(r'^    "(\w+)": \[', (HERE / "setup.py").read_text(encoding="utf-8"), re.MULTILINE)
+        if not set(arguments[1:]) <= set(known):
+            print(f"error: the extras are {', '.join(known)}.", file=sys.stderr)
+            raise SystemExit(2)
+        for extra in arguments[1:]:
+            install(extra)
+        if "fast" in arguments:
+            raise SystemExit(subprocess.call([str(PYTHON), "-c", COMPILE_KERNELS]))
+        return
     if arguments[:1] == ["test"]:
         install("test,carla")
         os.chdir(HERE)

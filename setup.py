@@ -10,6 +10,11 @@ HAS_CARLA = (
     " or sys_platform == 'win32' and platform_machine == 'AMD64')"
 )
 
+# Each is a package of Ubuntu 22.04 with a rosdep key, and is listed in package.xml too.
+CORE = [
+    *("numpy>=1.21", "scipy>=1.8", "pandas", "matplotlib>=3.5", "Pillow", "Jinja2"),
+    *("PyYAML", "defusedxml", "gpxpy", "tabulate", "tqdm"),
+]
 EXTRAS = {
     "carla": [f"carla==0.9.16; {HAS_CARLA}"],
     "bag": ["rosbags>=0.11"],
@@ -18,11 +23,12 @@ EXTRAS = {
     "gym": ["gymnasium>=1.1"],
     "onnx": ["onnx", "onnxruntime"],
     "dask": ["dask[distributed]"],
+    "fast": ["numba>=0.57"],
 }
 FEATURES = [needed for name, extra in EXTRAS.items() if name != "carla" for needed in extra]
 EXTRAS["test"] = ["pytest", "pytest-xdist", "hypothesis", "msgpack", "playwright", *FEATURES]
-EXTRAS["bench"] = ["libsumo", "highway-env"]
-EXTRAS["lint"] = ["ruff", "mypy", "import-linter", "types-PyYAML", "types-tqdm"]
+EXTRAS["bench"] = ["libsumo", "highway-env", "psutil"]
+EXTRAS["lint"] = ["ruff", "mypy", "import-linter", "types-PyYAML", "types-tabulate", "types-tqdm"]
 
 # The shipped nets go inside the installed package, so that they are found from any directory.
 # colcon's --symlink-install runs this file where there are none; its links lead back to the checkout's.
@@ -38,7 +44,7 @@ setup(
     package_data={
         "": ["*.yaml", "*/*.yaml"],
         f"{PACKAGE}.report": ["templates/*"],
-        f"{PACKAGE}.models": ["perception.npz", "control.npz", "mpc/control.npz"],
+        f"{PACKAGE}.models": ["perception.npz", "control.npz", "selector.npz", "mpc/control.npz"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
@@ -46,7 +52,7 @@ setup(
         (f"share/{PACKAGE}/config", ["config/params.yaml", "config/acc.rviz"]),
         (f"share/{PACKAGE}/launch", ["launch/main.launch.py"]),
     ],
-    install_requires=["numpy>=1.21", "matplotlib>=3.5", "PyYAML", "tqdm", "pandas", "Jinja2", "Pillow"],
+    install_requires=CORE,
     extras_require=EXTRAS,
     entry_points={
         "console_scripts": [

@@ -1,25 +1,25 @@
 """How near the embedded simulator comes to what was measured in CARLA.
 
-python benchmarks/carla_fit.py [DATA]   (DATA holds carla-model3/ and carla-runs/)
+python benchmarks/carla_fit.py [DATA] [--tiny]   (DATA holds carla-model3/ and carla-runs/)
 """
 
-import sys
+import argparse
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from carla_nn_car_following.backends.embedded.plant import Plant
+from carla_nn_car_following.car.vehicle import Vehicle
 from carla_nn_car_following.config import Params
-from carla_nn_car_following.controllers import load_controller
-from carla_nn_car_following.episode import Episode
+from carla_nn_car_following.driving.controllers import load_controller
+from carla_nn_car_following.driving.episode import Episode
 from carla_nn_car_following.evaluation.runs import evaluate
 from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.scenario.format import load_scenarios
 from carla_nn_car_following.scenario.model import Actor, Ego, Scenario, SpeedProfile
 from carla_nn_car_following.signals import GAP_OFFSET
 from carla_nn_car_following.training.vehicle_fit import rmse
-from carla_nn_car_following.vehicle import Vehicle
 
 PARAMS = Params()
 
@@ -61,9 +61,9 @@ def logged_run_rmse(data: Path) -> tuple[float, float]:
     return float(gap), float(speed)
 
 
-def range_offsets() -> tuple[float, float]:
+def range_offsets(seeds: int = 20) -> tuple[float, float]:
     """Mean gap minus range in `decelerate` from 10 s on: for the nearest raw return, and for the track."""
-    cases = [make_case(load_scenarios("decelerate")[0], replace(PARAMS, seed=seed)) for seed in range(20)]
+    cases = [make_case(load_scenarios("decelerate")[0], replace(PARAMS, seed=seed)) for seed in range(seeds)]
     offsets = []
     for tick in Episode(cases, load_controller("classic", PARAMS), with_radar=True):
         if tick.t >= 10:
@@ -74,11 +74,21 @@ def range_offsets() -> tuple[float, float]:
     return float(raw), float(tracked)
 
 
-if __name__ == "__main__":
-    folder = Path(sys.argv[1] if len(sys.argv) > 1 else "../shared/data")
-    print(f"pedal maps: RMSE {rmse(Vehicle(), *pedal_maps(folder)):.2f} m/s2")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--tiny", action="store_true", help="one seed, to see that it runs")
+    asked = parser.parse_args()
     print(f"0 to 60 km/h: {time_to_60():.2f} s; braking from 16.58 m/s: {braking_distance():.2f} m")
-    print(
-        "behind the logged lead: RMSE {:.2f} m in gap, {:.2f} m/s in speed".format(*logged_run_rmse(folder))
-    )
-    print("gap minus range: {:.2f} m nearest return, {:.2f} m tracked".format(*range_offsets()))
+    offsets = range_offsets(1 if asked.tiny else 20)
+    print("gap minus range: {:.2f} m nearest return, {:.2f} m tracked".format(*offsets))
+    if not (asked.data / "carla-model3").is_dir():
+        print(f"skipped the pedal maps and the logged run: {asked.data} does not hold them")
+        return
+    print(f"pedal maps: RMSE {rmse(Vehicle(), *pedal_maps(asked.data)):.2f} m/s2")
+    errors = logged_run_rmse(asked.data)
+    print("behind the logged lead: RMSE {:.2f} m in gap, {:.2f} m/s in speed".format(*errors))
+
+
+if __name__ == "__main__":
+    main()

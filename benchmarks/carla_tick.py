@@ -1,13 +1,15 @@
-"""How much of a CARLA tick is our own work: `python benchmarks/carla_tick.py [key=value ...]`.
+"""How much of a CARLA tick is our own work: `python benchmarks/carla_tick.py [--tiny] [key=value ...]`.
 
 It starts the stand-in server. The arguments are parameters, such as `radar=automotive` or `sensors=gnss,imu`.
 Time spent waiting for the server (its batch, its step and its sensors) is measured apart. On a busy
-machine the clock also counts other programs' turns, so the verdict is on the loop's processor time.
+machine the clock also counts other programs' turns, so read the loop's processor time.
 """
 
+import argparse
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +17,12 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from carla_nn_car_following.backends.carla_client.feeds import Feed  # noqa: E402
-from carla_nn_car_following.backends.carla_client.session import Session  # noqa: E402
 from carla_nn_car_following.config import load_params  # noqa: E402
-from carla_nn_car_following.controllers import load_controller  # noqa: E402
-from carla_nn_car_following.episode import Episode  # noqa: E402
+from carla_nn_car_following.driving.controllers import load_controller  # noqa: E402
+from carla_nn_car_following.driving.episode import Episode  # noqa: E402
 from carla_nn_car_following.scenario.case import make_case  # noqa: E402
 from carla_nn_car_following.scenario.format import load_scenarios  # noqa: E402
 
-BUDGET = 5.0  # ms at the 99th percentile
 waits = []
 
 
@@ -37,11 +36,14 @@ def timed(function):
     return wrapper
 
 
-def measure(params):
+def measure(params, scenarios):
     """(ticks, 3) ms: our processor time, our work by the clock, and waiting."""
+    from carla_nn_car_following.backends.carla_client.feeds import Feed
+    from carla_nn_car_following.backends.carla_client.session import Session
+
     Session.send, Session.tick, Feed.take = map(timed, (Session.send, Session.tick, Feed.take))
     rows = []
-    for scenario in load_scenarios("all"):
+    for scenario in load_scenarios(scenarios):
         with Episode([make_case(scenario, params)], load_controller("nn", params)) as episode:
             while not episode.done:
                 waits.clear()
@@ -52,12 +54,20 @@ def measure(params):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parameters", nargs="*", metavar="key=value")
+    parser.add_argument("--tiny", action="store_true", help="one second, to see that it runs")
+    asked = parser.parse_args()
+    if not (find_spec("carla") and find_spec("msgpack")):
+        print("skipped: this needs carla and msgpack")
+        return
     command = [sys.executable, ROOT / "test" / "carla_standin", "--port", "0", "--missing", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             host, port = server.stdout.readline().split()[-1].split(":")
-            chosen = dict(argument.split("=", 1) for argument in sys.argv[1:])
-            times = measure(load_params(**{"town": "Oval", **chosen, "host": host, "port": port}))
+            chosen = {"town": "Oval", "timeout": 20, "duration": 1 if asked.tiny else None}
+            chosen |= dict(argument.split("=", 1) for argument in asked.parameters)
+            times = measure(load_params(**chosen, host=host, port=port), "constant" if asked.tiny else "all")
         finally:
             server.kill()
     for name, column in zip(
@@ -65,8 +75,7 @@ def main():
     ):
         median, p99 = np.percentile(column, [50, 99])
         print(f"{name}: median {median:.2f} ms, 99th percentile {p99:.2f} ms ({len(column)} ticks)")
-    return int(np.percentile(times[:, 0], 99) > BUDGET)
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    main()

@@ -1,7 +1,7 @@
 """The MPC's figures: `python benchmarks/mpc_figures.py [student] [standard] [robustness] [inputs]`.
 
 They stand in docs/results.md, and are from the embedded simulator, on seeds and scenarios that training
-never draws. It needs the mpc extra.
+never draws. It needs the mpc extra. With --tiny it only shows that it works.
 """
 
 import sys
@@ -15,25 +15,27 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from carla_nn_car_following.config import Params
-from carla_nn_car_following.controllers import BUILT_IN, load_controller
+from carla_nn_car_following.driving.controllers import BUILT_IN, load_controller
 from carla_nn_car_following.evaluation.metrics import SMOOTHING
 from carla_nn_car_following.evaluation.runs import evaluate
-from carla_nn_car_following.execution import Executor
-from carla_nn_car_following.nn_controller import CONTROL_INPUTS
+from carla_nn_car_following.nets.folder import CONTROL_INPUTS
 from carla_nn_car_following.report.table import format_table
 from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.scenario.format import load_scenarios
 from carla_nn_car_following.scenario.model import Segment
 from carla_nn_car_following.scenario.randomised import random_scenario
 from carla_nn_car_following.signals import GAP_OFFSET
+from carla_nn_car_following.support.execution import Executor
 from carla_nn_car_following.training.collect import collect
 from carla_nn_car_following.training.dataset import STATE_COLUMNS, join
 from carla_nn_car_following.training.fitting import Samples, Schedule, fit
 from carla_nn_car_following.training.teachers import TEACHERS, situation_of
 
 TEACHER = TEACHERS["mpc"]
-PARAMS = Params(d0=TEACHER.min_d0)
-SEEDS, EPISODES = 5, 512
+TINY = "--tiny" in sys.argv
+SEEDS, EPISODES, EPOCHS, TIMED_FOR = (1, 6, 1, 0.01) if TINY else (5, 512, 150, 1.0)
+CUT = {"duration": 4.0} if TINY else {}
+PARAMS = Params(d0=TEACHER.min_d0, **CUT)
 
 
 def unseen_states():
@@ -67,7 +69,9 @@ def student():
         "worst": float(error.max()),
     }
     for size in (256, 1024, 4096):
-        batch = {name: values[:: len(values) // size][:size] for name, values in states.items()}
+        batch = {
+            name: np.resize(values[:: max(len(values) // size, 1)], size) for name, values in states.items()
+        }
         slow, fast = (microseconds_each(law, situation_of(batch, PARAMS)) for law in laws)
         row[f"µs each of {size}: mpc / nn-mpc"] = f"{slow:.1f} / {fast:.2f} = {slow / fast:.0f}"
     return [row]
@@ -75,7 +79,7 @@ def student():
 
 def microseconds_each(law, batch):
     start, decisions = time.process_time(), 0
-    while time.process_time() < start + 1.0:
+    while time.process_time() < start + TIMED_FOR:
         decisions += len(law.propose(batch))
     return 1e6 * (time.process_time() - start) / decisions
 
@@ -92,7 +96,7 @@ def inputs():
         errors = []
         for seed in range(3):
             shape, rng = replace(TEACHER.shape, inputs=names), np.random.default_rng(seed)
-            net, _ = fit(shape, samples, Schedule(150, PARAMS.train_lr, PARAMS.train_batch), rng, {})
+            net, _ = fit(shape, samples, Schedule(EPOCHS, PARAMS.train_lr, PARAMS.train_batch), rng, {})
             errors.append(rms((net(table) - labels)[held_out]))
         rows.append({"left out": ", ".join(left_out) or "nothing", "RMSE m/s²": float(np.median(errors))})
     return rows
@@ -100,7 +104,7 @@ def inputs():
 
 def drive(name, scenarios, seeds=SEEDS, **changes):
     """The runs, by scenario."""
-    params = Params(**changes)
+    params = Params(**changes, **CUT)
     cases = [make_case(each, replace(params, seed=seed)) for each in scenarios for seed in range(seeds)]
     runs = evaluate(cases, load_controller(name, params), keep_traces=True)
     return {each.name: runs[index * seeds : (index + 1) * seeds] for index, each in enumerate(scenarios)}
@@ -159,8 +163,7 @@ def on_slope(scenario, grade):
 
 
 def robustness():
-    rows = []
-    for car, grade, changes in (
+    cars = (
         ("as modelled", 0.0, {}),
         ("pedals 30 % weaker", 0.0, {"pedal_gain": 0.7}),
         ("pedals 30 % stronger", 0.0, {"pedal_gain": 1.3}),
@@ -173,7 +176,9 @@ def robustness():
             -0.06,
             {"vehicle": "sedan", "pedal_gain": 0.7, "extra_delay": 0.2},
         ),
-    ):
+    )
+    rows = []
+    for car, grade, changes in cars[-1:] if TINY else cars:
         row, scenarios = {"car": car}, [on_slope(each, grade) for each in load_scenarios("all")]
         for name in ("nn-mpc", "nn"):
             runs = drive(name, scenarios, **changes)
@@ -186,7 +191,8 @@ def robustness():
 
 if __name__ == "__main__":
     TABLES = {table.__name__: table for table in (student, standard, robustness, inputs)}
-    if not set(sys.argv[1:]) <= TABLES.keys():
+    WANTED = [word for word in sys.argv[1:] if word != "--tiny"]
+    if not set(WANTED) <= TABLES.keys():
         sys.exit(__doc__)
-    for title in sys.argv[1:] or TABLES:
+    for title in WANTED or TABLES:
         print(f"\n{title}\n\n{format_table(TABLES[title]())}", flush=True)

@@ -1,6 +1,6 @@
-"""Our closed loop beside SUMO and highway-env, and the other speed and memory figures, in one run.
+"""Our closed loop beside SUMO, and the other figures of speed and memory, side by side in one run.
 
-    pip install '.[bench]' && python benchmarks/speed.py [--r157]
+    pip install '.[bench,fast,gym]' && python benchmarks/speed.py
 
 Use an idle machine. Rates are the best of several tries, taken in turn so that all meet the same load.
 """
@@ -9,27 +9,30 @@ import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import argparse
 import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
+from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
-from carla_nn_car_following.config import Params
-from carla_nn_car_following.controllers import load_controller
-from carla_nn_car_following.driver import Driver
-from carla_nn_car_following.episode import Episode
-from carla_nn_car_following.errors import import_extra
+from carla_nn_car_following.config import load_params
+from carla_nn_car_following.driving.controllers import load_controller
+from carla_nn_car_following.driving.driver import Driver
+from carla_nn_car_following.driving.episode import Episode
 from carla_nn_car_following.evaluation.runs import drive
 from carla_nn_car_following.report.table import format_table
-from carla_nn_car_following.scenario.case import BATCH_SIZE, make_case
+from carla_nn_car_following.scenario.case import BATCH_SIZE, batches, make_case
 from carla_nn_car_following.scenario.format import load_scenarios
+from carla_nn_car_following.support import fast
+from carla_nn_car_following.support.errors import import_extra
 
 MAIN = Path(__file__).resolve().parents[1] / "main.py"
-PARAMS, TRIES = Params(), 3
 SUMO_NET = """<net version="1.20">
 <location netOffset="0,0" convBoundary="0,0,1e5,0" origBoundary="0,0,1e5,0" projParameter="!"/>
 <edge id="road" from="a" to="b"><lane id="road_0" index="0" speed="50" length="1e5" shape="0,0 1e5,0"/></edge>
@@ -38,20 +41,37 @@ SUMO_NET = """<net version="1.20">
 </net>"""
 
 
-def decelerate(episodes: int) -> list:
-    (scenario,) = load_scenarios("decelerate")
-    return [make_case(scenario, replace(PARAMS, seed=seed)) for seed in range(episodes)]
+def decelerate(episodes: int, duration: float, **settings: str) -> list:
+    """One batch of the standard scenario, with at most so many seeds."""
+    (scenario,), params = load_scenarios("decelerate"), load_params(duration=duration, **settings)
+    cases = [make_case(scenario, params.updated(seed=seed)) for seed in range(episodes)]
+    return [cases[index] for index in batches(cases)[0]]
 
 
-def ours(episodes: int) -> float:
-    """Ego-steps for each CPU-second: rays, tracker, both nets, supervisor, vehicle and metrics."""
-    cases, controller = decelerate(episodes), load_controller("nn", PARAMS)
-    start = time.process_time()
-    drive(cases, controller)
-    return episodes * cases[0].ticks / (time.process_time() - start)
+def ours(name: str, episodes: int, duration: float, compiled: bool = True, **settings: str) -> float:
+    """Ego-steps for each CPU second: rays, tracker, nets, supervisor, vehicle and metrics."""
+    with patch.dict(os.environ, {} if compiled else {fast.SWITCH: "0"}):
+        cases = decelerate(episodes, duration, **settings)
+        controller = load_controller(name, cases[0].params)
+        drive(decelerate(min(episodes, 2), 0.5, **settings), controller)  # loads the kernels
+        start = time.process_time()
+        drive(cases, controller)
+        return len(cases) * cases[0].ticks / (time.process_time() - start)
 
 
-def sumo(steps: int = 100_000) -> float:
+def gym(crashing: bool, steps: int) -> float:
+    """Steps of 64 cars for each CPU second. The step in which a car restarts is not counted."""
+    env = import_extra("gymnasium", "gym").make_vec("carla_nn_car_following.gym_env:CarFollowing-v0", 64)
+    seen, _ = env.reset(seed=0)
+    counted, start = 0, time.process_time()
+    for _ in range(steps):
+        following = (0.04 * (seen[:, [1]] - seen[:, [7]]) + 0.25 * seen[:, [2]]).clip(-1, 1)
+        seen, _, terminated, truncated, _ = env.step(np.ones((64, 1)) if crashing else following)
+        counted += (~terminated & ~truncated).sum()
+    return counted / (time.process_time() - start)
+
+
+def sumo(steps: int) -> float:
     """A Python ACC behind a lead: no sensor, three reads and one write a step."""
     libsumo = import_extra("libsumo", "bench")
     Path("road.net.xml").write_text(SUMO_NET)
@@ -87,60 +107,118 @@ def highway_env(steps: int = 600) -> float:
     return steps / (time.process_time() - start)
 
 
-def decision_ms() -> float:
-    """The 99th percentile of tracker, nets, supervisor and steering for one car."""
-    controller, times = load_controller("nn", PARAMS), []
-    for case in decelerate(3):
+def decision_ms(duration: float) -> float:
+    """The 99th percentile of tracker, nets, supervisor and steering for one car, in CPU time."""
+    cases, times = decelerate(2, duration), []
+    controller = load_controller("nn", cases[0].params)
+    for case in cases:
         episode = Episode([case], controller)
         driver = Driver(controller, episode.params, episode.goal)
         for tick in episode:
-            start = time.perf_counter()
-            driver.decide(tick.observation)
-            times.append(time.perf_counter() - start)
+            start = time.thread_time()
+            driver.decide(tick.seen)
+            times.append(time.thread_time() - start)
     return float(np.percentile(times, 99)) * 1e3
 
 
-def command(flags: str, tries: int = 1) -> tuple[float, float]:
-    """Seconds from start to end of main.py, and the peak MB of its largest process."""
-    measured = []
+def command(flags: str, tries: int = 1) -> tuple[float, float, float]:
+    """Of main.py with its workers: seconds on the clock, CPU seconds, and the peak MB of all together."""
+    psutil, measured = import_extra("psutil", "bench"), []
     for _ in range(tries):
-        start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, MAIN, *flags.split()], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
+        start, cpu, peak = time.perf_counter(), sum(os.times()[2:4]), 0
+        process = psutil.Popen([sys.executable, MAIN, *flags.split()], stdout=subprocess.DEVNULL)
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                family = process, *process.children(recursive=True)
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.5)
+        if process.returncode:
             raise SystemExit(f"main.py {flags} failed")
-        measured.append((time.perf_counter() - start, usage.ru_maxrss / 1024))
+        measured.append((time.perf_counter() - start, sum(os.times()[2:4]) - cpu, peak / 1e6))
     return min(measured)
 
 
-def figures():
-    # Processes come first: one that starts later would inherit this one's peak memory.
-    yield "--help, s", command("--help", TRIES)[0]
-    yield "a 30 s run, start of process to result, s", command("--mode run", TRIES)[0]
-    evaluate = "--mode eval --controller nn --seeds"
-    (base, base_mb), (cases, cases_mb) = command(f"{evaluate} 1000"), command(f"{evaluate} 10000")
-    long, long_mb = command(f"{evaluate} 1000 --duration 300")
-    yield "ten times the cases: time ratio", cases / base
-    yield "ten times the duration: time ratio", long / base
+def r157(sample: int | None):
+    flags = "--mode eval --controller nn --suite r157 --jobs 2" + (f" --sample {sample}" if sample else "")
+    seconds, cpu, peak = command(flags)
     yield (
-        "peak MB: 1,000 runs, ten times the cases, the duration",
-        f"{base_mb:.0f}, {cases_mb:.0f}, {long_mb:.0f}",
+        f"{f'{sample:,} cases' if sample else 'all'} of r157 on two cores",
+        f"{seconds / 60:.1f} min ({cpu / 60:.1f} CPU-min); {peak:.0f} MB",
     )
-    yield "--jobs 2 over one job", cases / command(f"{evaluate} 10000 --jobs 2")[0]
-    if "--r157" in sys.argv:
-        seconds, peak = command("--mode eval --controller nn --suite r157 --jobs 2")
-        yield "the r157 suite with --jobs 2: s, peak MB of a process", f"{seconds:.0f}, {peak:.0f}"
-    rates = [(ours(BATCH_SIZE), sumo(), highway_env(), ours(1)) for _ in range(TRIES)]
-    batched, libsumo, highway, single = np.max(rates, axis=0).tolist()
-    yield "steps a CPU-second: ours, libsumo, highway-env", f"{batched:,.0f}; {libsumo:,.0f}; {highway:,.0f}"
-    yield "ours over libsumo", batched / libsumo
-    yield "ours over highway-env", batched / highway
-    yield "one run over real time", single * PARAMS.dt
-    yield "one decision, 99th percentile, ms", decision_ms()
+
+
+def scaling():
+    yield "--help", f"{command('--help', 3)[0]:.2f} s"
+    yield "a 30 s run, from start of process to result", f"{command('--mode run', 3)[0]:.1f} s"
+    evaluate = "--mode eval --controller nn --seeds"
+    base, _, base_mb = command(f"{evaluate} 1000 --jobs 1")
+    cases, _, cases_mb = command(f"{evaluate} 10000 --jobs 1")
+    long, _, long_mb = command(f"{evaluate} 1000 --duration 300 --jobs 1")
+    yield "1,000 runs", f"{base:.0f} s; {base_mb:.0f} MB"
+    yield "ten times the runs", f"{cases / base:.1f} times as long; {cases_mb:.0f} MB"
+    yield "ten times the duration", f"{long / base:.1f} times as long; {long_mb:.0f} MB"
+    yield "--jobs 2 over one job", f"{cases / command(f'{evaluate} 10000 --jobs 2')[0]:.2f}"
+
+
+def rates(tiny: bool, more: bool, tries: int):
+    episodes, duration, steps = (4, 0.5, 5) if tiny else (BATCH_SIZE, 30.0, 1000)
+    loops = {
+        "nn on the standard radar": lambda: ours("nn", episodes, duration),
+        "the same without fast": lambda: ours("nn", episodes, duration, compiled=False),
+        "nn-mpc, camera, production": lambda: ours(
+            "nn-mpc", episodes, duration, lane="camera", radar="production"
+        ),
+        "idm on truth": lambda: ours("idm", episodes, duration),
+    }
+    trials = loops | {"single": lambda: ours("nn", 1, duration), "decision": lambda: -decision_ms(duration)}
+    optional = {
+        "libsumo": {"libsumo": lambda: sumo(100 * steps)},
+        "gymnasium": {"following": lambda: gym(False, steps), "crashing": lambda: gym(True, steps)},
+    } | ({"highway_env": {"highway-env": highway_env}} if more else {})
+    for module, measures in optional.items():
+        if find_spec(module):
+            trials |= measures
+        else:
+            print(f"{module} is not installed, so its figures are left out.")
+    best = dict.fromkeys(trials, -np.inf)
+    for name in [*trials] * tries:
+        best[name] = max(best[name], trials[name]())
+        print(f"{name}: {abs(best[name]):.5g}", file=sys.stderr)
+
+    for name in ("libsumo", "highway-env"):
+        if name in best:
+            yield f"{name} with a Python ACC and no sensor", f"{best[name]:,.0f} steps/s"
+    for name in loops:
+        ratio = f"; {best[name] / best['libsumo']:.2f} times libsumo" if "libsumo" in best else ""
+        yield name, f"{best[name]:,.0f} steps/s{ratio}"
+    if "crashing" in best:
+        yield "vector Gymnasium, 64 cars, following", f"{best['following']:,.0f} steps/s"
+        yield "the same, crashing", f"{best['crashing'] / best['following']:.2f} times that"
+    yield "one run over real time", f"{best['single'] * load_params().dt:.0f}"
+    yield "one decision, 99th percentile", f"{-best['decision']:.2f} ms"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--r157", action=argparse.BooleanOptionalAction, default=True, help="takes minutes")
+    parser.add_argument("--sample", type=int, help="only so many cases of r157")
+    parser.add_argument("--more", action="store_true", help="also start-up, scaling and highway-env")
+    parser.add_argument("--tries", type=int, default=3, choices=range(1, 10))
+    parser.add_argument("--tiny", action="store_true", help="only see that it runs")
+    flags = parser.parse_args()
+    more, tries = flags.more and not flags.tiny, 1 if flags.tiny else flags.tries
+    if not flags.tiny:
+        import_extra("psutil", "bench")  # before the minutes of work
+    print(f"The fast extra is {'on' if fast.enabled() else 'off'}.")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        figures = list(rates(flags.tiny, more, tries))  # first, since it compiles the kernels
+        figures += r157(flags.sample) if flags.r157 and not flags.tiny else []
+        figures += scaling() if more else []
+        os.chdir(MAIN.parent)
+    print(format_table([{"what": what, "measured": value} for what, value in figures]))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
-        print(format_table([{"what": what, "measured": value} for what, value in figures()]))
-        os.chdir(MAIN.parent)
+    main()

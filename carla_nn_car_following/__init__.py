@@ -3,23 +3,49 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .errors import AccError, InputError, SimulatorError
+from .support.errors import AccError, InputError, SimulatorError
 
 if TYPE_CHECKING:
-    from .api import Evaluation, Now, Result, evaluate, load_scenario, run, train
+    from .api import (
+        Evaluation,
+        Findings,
+        Now,
+        Result,
+        Seen,
+        analyze,
+        calibrate,
+        collect,
+        evaluate,
+        export,
+        falsify,
+        load_scenario,
+        replay,
+        run,
+        train,
+        verify,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
     "AccError",
     "Evaluation",
+    "Findings",
     "InputError",
     "Now",
     "Result",
+    "Seen",
     "SimulatorError",
+    "analyze",
+    "calibrate",
+    "collect",
     "evaluate",
+    "export",
+    "falsify",
     "load_scenario",
+    "replay",
     "run",
     "train",
+    "verify",
 ]
 
 

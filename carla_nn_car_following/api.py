@@ -1,40 +1,49 @@
-"""The Python API. Keyword arguments beyond the named ones are the parameters of the command line."""
+"""The Python API: a function for each job. Every flag of that job is a keyword, with `_` for `-`.
+
+`progress=print` shows the lines that the command line prints as it goes; otherwise they are logged.
+"""
 
 from __future__ import annotations
 
 import logging
-import math
-import pickle
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from .config import Params, load_params
-from .control.custom import Now
-from .controllers import Controller, load_controller
-from .errors import InputError
-from .evaluation import runs
-from .evaluation.selection import cross, load_controllers
-from .evaluation.suites import run_suite
-from .evaluation.summary import summarise
-from .execution import Executor
-from .files import prepare_folder
-from .recording import TRACE_COLUMNS
-from .scenario.case import Case
-from .scenario.format import parse_scenario
+from .config import Params
+from .control.laws.custom import Now
+from .driving.recording import TRACE_COLUMNS
+from .evaluation.summary import for_people
+from .perception.own import Seen
 from .scenario.model import Scenario
-from .scenario.sources import scenarios_of
 from .signals import Array
-from .training.collect import collect
-from .training.dagger import Training
-from .training.teachers import TEACHERS
+from .support.declared import keyed, specs
+from .support.errors import AccError, InputError
+from .workflows import variants
+from .workflows.job import Job, Outcome
+from .workflows.options import SHORT_NAMES, Options, load_settings, options_of
 
-__all__ = ["Evaluation", "Now", "Result", "evaluate", "load_scenario", "run", "train"]
+__all__ = [
+    "Evaluation",
+    "Findings",
+    "Now",
+    "Result",
+    "Seen",
+    "analyze",
+    "calibrate",
+    "collect",
+    "evaluate",
+    "export",
+    "falsify",
+    "load_scenario",
+    "replay",
+    "run",
+    "train",
+    "verify",
+]
 
 OneScenario = str | Path | Mapping[str, Any] | Scenario
 Scenarios = OneScenario | Sequence[OneScenario] | None
@@ -55,155 +64,154 @@ class Result:
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """`runs` has a row for each run, and `summary` is the table that --mode eval prints."""
+    """`runs` has a row for each run, `summary` is the table that --mode eval prints, `document` its JSON."""
 
     runs: pd.DataFrame
     summary: pd.DataFrame
+    document: dict[str, Any] = field(default_factory=dict)
 
     @property
     def passed(self) -> bool:
-        return bool(self.runs["passed"].all())
+        return not self.document.get("errors") and bool(self.runs["passed"].all())
 
     def __repr__(self) -> str:
-        setup = "; ".join(
-            f"{key} {', '.join(self.runs[key].unique())}" for key in ("backend", "vehicle", "radar")
-        )
-        return f"{setup}\n{self.summary.round(2).to_string(index=False, na_rep='-')}"
+        keys = [
+            key for key in ("backend", "vehicle", "radar") if key in self.runs
+        ]  # a folder may give no run
+        setup = "; ".join(f"{key} {', '.join(self.runs[key].unique())}" for key in keys)
+        shown = pd.DataFrame(for_people(self.summary.to_dict("records")))
+        return f"{setup}\n{shown.round(2).to_string(index=False, na_rep='-')}"
 
 
-def load_scenario(source: OneScenario) -> Scenario:
-    """From a built-in name, a YAML file, or a mapping with a file's keys."""
-    return _only(scenarios_from(source, Params()))
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What the other jobs give. `document` is what --json prints, and `table` is its main list."""
+
+    table: pd.DataFrame
+    document: dict[str, Any] = field(repr=False)
+    passed: bool
+
+    def __repr__(self) -> str:
+        return str(self.table)
 
 
-def run(scenario: OneScenario | None = None, controller: Any = None, **params: Any) -> Result:
+def load_scenario(source: OneScenario, vary: Mapping[str, Any] | None = None) -> Scenario:
+    """From a built-in name, a file, or a mapping with a file's keys.
+
+    `vary` gives one value each to parameters that an OpenSCENARIO file declares.
+    """
+    first, *others = scenarios_from(source, Params(), vary)
+    if others:
+        raise InputError(f"that names {len(others) + 1} scenarios, where one is needed.")
+    return first
+
+
+def run(scenario: OneScenario | None = None, controller: Any = None, **settings: Any) -> Result:
     """Drive once. `controller` is what --controller takes, or your own class or an instance of it."""
-    settings = _settings(params)
-    driver = load_controller(controller or settings.controller or "nn", settings)
-    (finished,) = runs.evaluate([_only(_cases(scenario, driver, settings, 1))], driver, keep_traces=True)
+    job = _job("run", settings, controller, scenario)
+    (finished,) = _performed(job).runs
     assert finished.trace is not None
     return Result(finished.result, {name: finished.trace[name] for name in TRACE_COLUMNS})
 
 
-def evaluate(
-    controller: Any = None,
-    *,
-    suite: str | None = None,
-    scenario: Scenarios = None,
-    seeds: int | None = None,
-    sample: int | None = None,
-    km: float = 1000,
-    jobs: int = 1,
-    **params: Any,
-) -> Evaluation:
-    """Drive a controller, or a list of them, through a suite or through scenarios."""
-    settings = _settings(params)
-    _check_counts(1, seeds=seeds, sample=sample, jobs=jobs)
-    if not (isinstance(km, Real) and 1 <= km < math.inf):
-        raise InputError(f"km must be a number of 1 or more, not {km!r}.")
-    if (scenario is not None) if suite else sample:
+def evaluate(controller: Any = None, *, scenario: Scenarios = None, **settings: Any) -> Evaluation:
+    """Drive a controller, or a list or folder of them, through a `suite` or through scenarios."""
+    if (scenario is not None) if settings.get("suite") else (settings.get("sample") and scenario is None):
         raise InputError("give either a scenario, or a suite and perhaps a sample of it.")
-    wanted = (settings.controller or "nn") if controller is None else controller
-    drivers = load_controllers(wanted if isinstance(wanted, str) else _listed(wanted), settings)
-    for driver in drivers * (jobs > 1):
-        _check_portable(driver)
-    results: list[runs.Result] = []
-    summary: list[dict[str, Any]] = []
-    with _executor(settings, jobs) as executor:
-        for driver in drivers:
-            if suite:
-                outcome = run_suite(
-                    suite, driver, settings, sample=sample, km=km, seeds=seeds, executor=executor
-                )
-                own, rows = [each.result for each in outcome.runs], outcome.summary
-            else:
-                cases = _cases(scenario, driver, settings, seeds or 1)
-                own = [each.result for each in runs.evaluate(cases, driver, executor)]
-                rows = summarise(own)
-            results += own
-            summary += rows
-    return Evaluation(pd.DataFrame(results), pd.DataFrame(summary).dropna(axis="columns", how="all"))
+    document = _performed(_job("eval", settings, controller, scenario)).document
+    summary = pd.DataFrame(document.get("ranking") or document["summary"]).dropna(axis="columns", how="all")
+    return Evaluation(pd.DataFrame(document["runs"]), summary, document)
 
 
 def train(
-    models_dir: str | Path,
-    *,
-    scenario: Scenarios = None,
-    seeds: int = 5,
-    rounds: int = 3,
-    episodes: int = 1024,
-    jobs: int = 1,
-    **params: Any,
+    models_dir: str | Path | None = None, *, scenario: Scenarios = None, **settings: Any
 ) -> pd.DataFrame:
-    """Collect from the classic ACC, fit both nets and save them. Gives each round's validation RMSE."""
-    settings = _settings(params | {"models_dir": models_dir})
-    _check_counts(1, seeds=seeds, jobs=jobs)
-    _check_counts(0, rounds=rounds)
-    _check_counts(4, episodes=episodes)
-    teacher = load_controller("classic", settings)
-    cases = _cases(scenario, teacher, settings, seeds)
-    prepare_folder(Path(models_dir))
-    with _executor(settings, jobs) as executor:
-        training = Training(settings, TEACHERS["classic"], rounds, episodes, executor=executor, say=log.info)
-        training.run(list(collect(cases, teacher, executor)))
-    training.save(Path(models_dir))
-    return pd.DataFrame(training.validation).rename_axis("round")
+    """Fit the nets and save them. Gives each round's validation RMSE.
+
+    It starts from the datasets in `data_dir`, if that is given; otherwise the classic ACC drives `scenario`.
+    """
+    settings |= {"models_dir": models_dir} if models_dir else {}
+    document = _performed(_job("train", settings, None, scenario)).document
+    return pd.DataFrame(document["rounds"]).rename_axis("round")
 
 
-def scenarios_from(source: Scenarios, params: Params) -> list[Scenario]:
-    """With no source, those that the parameters name."""
-    if source is None:
-        return scenarios_of(params, log.info)
-    if params.lead_trace:
-        raise InputError("a lead trace is a scenario of its own. Give scenario or lead_trace, not both.")
-    found = []
-    for each in _listed(source):
-        if isinstance(each, (str, Path)):
-            found += scenarios_of(params.updated(scenario=each), log.info)
-        else:
-            found.append(each if isinstance(each, Scenario) else parse_scenario(each))
-    return found
+def collect(scenario: Scenarios = None, controller: Any = None, **settings: Any) -> Findings:
+    """Record a dataset for each scenario in `data_dir`. The table has a row for each file."""
+    return _findings(_job("collect", settings, controller, scenario), "datasets")
 
 
-def _settings(keywords: dict[str, Any]) -> Params:
-    """The keyword `params` names a parameter file, as --params does."""
-    return load_params(keywords.pop("params", None), **keywords)
+def analyze(data_dir: str | Path | None = None, **settings: Any) -> Findings:
+    """Compare radar with truth in a dataset, or in a folder of them."""
+    return _findings(_job("analyze", settings | ({"data_dir": data_dir} if data_dir else {})), "datasets")
 
 
-def _cases(source: Scenarios, controller: Controller, params: Params, seeds: int) -> list[Case]:
-    return cross(scenarios_from(source, controller.adjusted(params)), controller, params, seeds)
+def verify(controller: Any = None, **settings: Any) -> Findings:
+    """Prove properties of the control nets. The table has a row for each; `passed` means all are proved."""
+    return _findings(_job("verify", settings, controller), "properties")
 
 
-def _executor(params: Params, jobs: int) -> Executor:
-    return Executor(1 if params.uses_carla else jobs)
+def falsify(controller: Any = None, **settings: Any) -> Findings:
+    """Search for avoidable collisions, and save the worst in `out`. `passed` means that none was found."""
+    return _findings(_job("falsify", settings, controller), "searches")
 
 
-def _check_portable(controller: Controller) -> None:
-    """Worker processes start afresh, and must be able to import a user's class."""
-    try:
-        portable = b"__main__" not in pickle.dumps(controller) or hasattr(sys.modules["__main__"], "__file__")
-    except (pickle.PicklingError, AttributeError, TypeError):
-        portable = False
-    if not portable:
-        raise InputError(
-            f"{controller.name} cannot be sent to worker processes. "
-            "Define it at the top level of a .py file, or leave out jobs."
-        )
+def calibrate(**settings: Any) -> Findings:
+    """Measure the vehicle's pedal response, and write a vehicle file in `out`."""
+    return _findings(_job("calibrate", settings), "vehicle")
+
+
+def export(scenario: Scenarios = None, **settings: Any) -> Findings:
+    """Write the nets as ONNX in `out` or, given a scenario, that as OpenSCENARIO."""
+    return _findings(_job("export", settings, None, scenario), "models" if scenario is None else "scenarios")
+
+
+def replay(radar_log: str | Path, controller: Any = None, **settings: Any) -> Findings:
+    """Run perception and controller, open loop, over a recorded radar log. The table has one row."""
+    return _findings(_job("replay", settings | {"radar_log": radar_log}, controller), "replay")
+
+
+def scenarios_from(
+    source: Scenarios, params: Params, vary: Mapping[str, Any] | None = None, sample: int | None = None
+) -> list[Scenario]:
+    """With no source, those that the parameters name. `vary` and `sample` are for OpenSCENARIO files."""
+    declared = {name: str(value) for name, value in (vary or {}).items()}
+    return variants.scenarios_from(
+        _listed(source), params, log.info, declared, specs(Options)["sample"].parse(sample)
+    )
+
+
+def _job(mode: str, settings: dict[str, Any], controller: Any = None, scenario: Scenarios = None) -> Job:
+    say = settings.pop("progress", None) or log.info
+    options = [name for name in options_of(mode, from_python=True) if name not in ("mode", "json")]
+    values = keyed(settings, [*specs(Params), *SHORT_NAMES.values(), *options])
+    values = {name: value for name, value in values.items() if value is not None or name in specs(Params)}
+    for name in values.keys() & {"suite", "hidden", "sensors"}:
+        values[name] = ",".join(map(str, _listed(values[name])))
+    perception = None if isinstance(values.get("perception"), (str, Path)) else values.pop("perception", None)
+    if isinstance(controller, (str, Path)):
+        values["controller"], controller = controller, None
+    if isinstance(scenario, (str, Path)):
+        values["scenario"], scenario = scenario, None
+    params, checked = load_settings(values | {"mode": mode})
+    return Job(params, checked, say, _listed(controller), _listed(scenario), perception, from_python=True)
+
+
+def _performed(job: Job) -> Outcome:
+    outcome = job.perform()
+    if job.options.strict and not outcome.passed:
+        raise AccError(outcome.text.strip())
+    return outcome
+
+
+def _findings(job: Job, main_key: str) -> Findings:
+    outcome = _performed(job)
+    rows = outcome.document.get(main_key, outcome.document)
+    return Findings(
+        pd.DataFrame(rows if isinstance(rows, list) else [rows]), outcome.document, outcome.passed
+    )
 
 
 def _listed(given: Any) -> list[Any]:
     if isinstance(given, (list, tuple)) and not given:
-        raise InputError("the list of controllers or scenarios is empty.")
-    return list(given) if isinstance(given, (list, tuple)) else [given]
-
-
-def _only(found: Sequence[Any]) -> Any:
-    if len(found) > 1:
-        raise InputError(f"that names {len(found)} scenarios, where one is needed. evaluate() takes several.")
-    return found[0]
-
-
-def _check_counts(least: int, **counts: int | None) -> None:
-    for name, count in counts.items():
-        if count is not None and not (isinstance(count, Integral) and count >= least):
-            raise InputError(f"{name} must be a whole number of {least} or more, not {count!r}.")
+        raise InputError("a list that was given is empty.")
+    return list(given) if isinstance(given, (list, tuple)) else [] if given is None else [given]

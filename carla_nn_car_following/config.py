@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .declared import declare, parse_values, specs
-from .errors import InputError, unknown
-from .files import read_yaml
+from .support.declared import build, declare, keyed, parse_values, specs
+from .support.errors import InputError, unknown
+from .support.files import read_yaml
+from .support.ros_files import NODE_KEYS, SCENE_NODE, node_values
 
 __all__ = ["Params", "load_params"]
 
@@ -26,7 +27,22 @@ WEATHERS = (
     *("MidRainyNoon", "MidRainSunset", "MidRainyNight", "DustStorm", "Default"),
 )
 SUITES = ("ncap", "maneuvers", "r157", "everyday", "random", "traces", "platoon")
+SPEED_UNITS = ("m/s", "km/h", "mph", "ft/s", "knots", "cm/s", "mm/s")
 SENSORS = ("camera", "gnss", "imu")
+
+FORMAT_VERSION = 2  # of parameter files
+# Frozen: a file that names no version and lists over half of these keys is a full listing.
+_VERSION_1_KEYS = frozenset(
+    """
+    scenario duration dt seed initial_speed lead_distance lead_trace lead_column speed_unit traffic
+    traffic_style friction out realtime fast controller perception supervisor steering models_dir v_set
+    v_set_margin headway d0 kp kv k_speed k_throttle k_brake k_feedforward vehicle decel_limit
+    pedal_gain extra_delay radar radar_fov radar_vertical_fov radar_range sensors jpeg_quality backend
+    host port timeout town spawn_index weather fog rain sun_altitude follow rendering tm_port data_dir
+    train_epochs train_lr train_batch
+    """.split()  # noqa: SIM905
+)
+_VERSION_1_TM_PORT = ("tm_port", 8000)  # its default in those files
 
 _drive = partial(declare, group="the drive")
 _control = partial(declare, group="the controller")
@@ -39,7 +55,7 @@ _train = partial(declare, group="collect and train")
 class Params:
     """The settings of a drive. `None` stands for `auto`. Build one with `load_params`, which checks it."""
 
-    scenario: str = _drive("decelerate", "a built-in name, 'all', a YAML file or a folder of them")
+    scenario: str = _drive("decelerate", "a built-in name, 'all', a .yaml or .xosc file, or a folder")
     duration: float | None = _drive(None, "auto: the scenario's own", "s", (0.1, MAX_DURATION))
     dt: float = _drive(0.05, "length of a tick", "s", (0.01, 0.1))
     seed: int = _drive(0, "seed of all that is random", "", (0, 2**31 - 1))
@@ -49,9 +65,9 @@ class Params:
     lead_distance: float | None = _drive(None, "starting gap to the lead", "m", (4.5, 1000))
     lead_trace: str = _drive("", "a recording whose speed the lead replays (a folder for --suite traces)")
     lead_column: str = _drive("", "the recording's speed column, if it has several")
-    speed_unit: str = _drive(
-        "", "of a recording whose header states none", choices=("", "m/s", "km/h", "mph", "ft/s")
-    )
+    time_column: str = _drive("", "the recording's time column, if its name does not tell")
+    lead_vehicle: str = _drive("", "the vehicle to replay, if the recording holds several")
+    speed_unit: str = _drive("", "of a recording that states none that we know", choices=("", *SPEED_UNITS))
     traffic: int = _drive(0, "background cars", "", (0, 50))
     traffic_style: str = _drive("calm", "how background cars drive", choices=("calm", "aggressive"))
     friction: float = _drive(1.0, "tyre grip, as a share of a dry road's", "", (0.1, 1))
@@ -60,9 +76,15 @@ class Params:
     fast: bool = _drive(False, "do not keep real time in CARLA or the ROS node")
 
     controller: str | None = _control(
-        None, "classic, nn, idm, mpc, nn-mpc or FILE.py:Class; a comma list in eval"
+        None, "classic, nn, idm, mpc, nn-mpc, reference or FILE.py:Class; in eval a comma list, or a FOLDER"
     )
-    perception: str | None = _control(None, "auto: radar for nets, else truth", choices=("truth", "radar"))
+    perception: str | None = _control(
+        None,
+        "auto: radar for nets, else truth; or FILE.py:Class",
+        choices=("truth", "radar", "tracker"),
+        or_file=r"\.py(:.*)?",
+    )
+    selector: str | None = _control(None, "what picks the obstacles; auto: the net", choices=("net", "rule"))
     supervisor: bool | None = _control(None, "the safety rules; auto: on for cascades")
     steering: str = _control("lane", "follow the lane, or the lead's trail", choices=("lane", "breadcrumb"))
     models_dir: str = _control("models", "the nets' folder; without a local 'models', the shipped ones")
@@ -72,6 +94,7 @@ class Params:
     v_set_margin: float = _control(2.0, "set speed over the initial speed", "m/s", (0, 30))
     headway: float = _control(1.2, "time gap", "s", (0.5, 5))
     d0: float = _control(5.0, "desired gap at rest; 4.25 is contact", "m", (4.3, 30))
+    max_lateral_accel: float = _control(3.0, "a supervised car slows for bends to this", "m/s²", (0.5, 10))
     kp: float = _control(0.35, "gain on the gap error", "1/s²", (0, 10))
     kv: float = _control(1.5, "gain on the relative speed", "1/s", (0, 10))
     k_speed: float = _control(1.0, "gain on the set-speed error", "1/s", (0.01, 10))
@@ -84,11 +107,19 @@ class Params:
     pedal_gain: float = _car(1.0, "scales the embedded car's pedals, unknown to the controller", "", (0.3, 3))
     extra_delay: float = _car(0.0, "delays the embedded car's pedals, unknown to the controller", "s", (0, 1))
     radar: str = _car(
-        "standard", "CARLA's ideal radar, or a production-like one", choices=("standard", "automotive")
+        "standard",
+        "a built-in data sheet, or FILE.yaml",
+        choices=("standard", "automotive", "production"),
+        or_file=r"\.ya?ml",
     )
+    lane: str = _car("map", "what the car knows of its lane", choices=("map", "camera", "none"))
     radar_fov: float = _car(30.0, "width of the standard radar's cone", "°", (2, 120))
     radar_vertical_fov: float = _car(4.0, "height of the radar's cone", "°", (0.5, 40))
     radar_range: float = _car(100.0, "reach of the standard radar", "m", (10, 200))
+    radar_x: float | None = _car(
+        None, "the radar ahead of the car's middle; auto: its data sheet's", "m", (-3, 5)
+    )
+    radar_z: float | None = _car(None, "the radar above the road; auto: its data sheet's", "m", (0.1, 4))
     sensors: str = _car("", "more sensors, a comma list of camera, gnss, imu")
     jpeg_quality: int | None = _car(None, "pass camera frames through JPEG; auto: do not", "", (1, 100))
 
@@ -96,7 +127,10 @@ class Params:
     host: str = _carla("", "address of the CARLA server")
     port: int = _carla(2000, "its port; the next one must be open too", "", (1, 65534))
     timeout: float = _carla(4.0, "longest wait for an answer from the server", "s", (0.1, 600))
-    town: str = _carla("Town03", "CARLA's map, or FILE.xodr on either backend")
+    town: str = _carla(
+        "Town03",
+        "CARLA's map, or FILE.xodr on either backend; unless given, only the standard scenarios use it",
+    )
     spawn_index: int = _carla(0, "first spawn point to try", "", (0, 100_000))
     weather: str = _carla("ClearNoon", "a CARLA preset; it changes the picture only", choices=WEATHERS)
     fog: float | None = _carla(None, "fog density; auto: the preset's", "%", (0, 100))
@@ -104,10 +138,15 @@ class Params:
     sun_altitude: float | None = _carla(None, "auto: the preset's", "°", (-90, 90))
     follow: bool = _carla(True, "the spectator follows the ego")
     rendering: bool = _carla(True, "the server draws the scene")
-    tm_port: int = _carla(8000, "port of the Traffic Manager", "", (1, 65535))
+    tm_port: int | None = _carla(None, "port of the Traffic Manager; auto: a free one", "", (1, 65535))
 
     data_dir: str = _train("data", "folder of datasets, training logs and eval tables")
-    train_epochs: int = _train(60, "passes over the frames", "", (1, 100_000))
+    train_epochs: int = _train(
+        60,
+        "epochs, of 50 steps or more, in the last control fit (x4 for mpc); other fits take fewer",
+        "",
+        (1, 100_000),
+    )
     train_lr: float = _train(0.005, "Adam's first learning rate", "", (1e-6, 1))
     train_batch: int = _train(256, "frames in a step", "", (1, 1_000_000))
 
@@ -125,6 +164,11 @@ class Params:
     @property
     def sensor_names(self) -> tuple[str, ...]:
         return tuple(name.strip().lower() for name in self.sensors.split(",") if name.strip())
+
+    @property
+    def named_files(self) -> tuple[str, ...]:
+        """The values that may name a file on which a run depends."""
+        return self.vehicle, self.town, self.radar
 
     def updated(self, **values: Any) -> Params:
         """A copy with these values checked and marked as given."""
@@ -144,29 +188,37 @@ class Params:
         return {k: getattr(self, k) for k, spec in specs(Params).items() if getattr(self, k) != spec.default}
 
 
+@dataclass(frozen=True)
+class _Header:
+    format_version: int = declare(1, "from 2 on, every value in the file counts", "", (1, 1000))
+
+
 def load_params(path: str | Path | None = None, /, **overrides: Any) -> Params:
     """Parameters by precedence: `overrides`, then the file, then the defaults."""
-    from_file = _read_file(Path(path)) if path else {}
-    if len(from_file) > len(specs(Params)) / 2:  # a full listing says nothing on purpose by its defaults
-        from_file = replace(Params(), **from_file).changed()
+    return with_overrides(read_parameters(Path(path))[0] if path else {}, overrides)
+
+
+def with_overrides(from_file: Mapping[str, Any], overrides: Mapping[str, Any]) -> Params:
     if overrides.keys() & {"scenario", "lead_trace"}:  # two ways to say one thing
         from_file = {key: value for key, value in from_file.items() if key not in ("scenario", "lead_trace")}
-    return Params().updated(**from_file | overrides)
+    return Params().updated(**{**from_file, **overrides})
 
 
-def _read_file(path: Path) -> dict[str, Any]:
-    """A ROS parameter file, or a plain mapping of the same keys."""
-    document = read_yaml(path) or {}
+def read_parameters(path: str | Path, node: str = SCENE_NODE) -> tuple[dict[str, Any], dict[str, Any]]:
+    """From a ROS parameter file or a plain mapping: our values, and those that only nodes have, unchecked."""
+    document, known = read_yaml(Path(path)) or {}, [*specs(Params), *specs(_Header), *NODE_KEYS]
     try:
-        if isinstance(document, dict) and isinstance(next(iter(document.values()), None), dict):
-            document = _ros_parameters(document)
-        return parse_values(Params, document)
+        written = keyed(node_values(document, node, known), known)
+        of_nodes = {key: written.pop(key) for key in NODE_KEYS if key in written}
+        version = build(_Header, {"format_version": written.pop("format_version", 1)}).format_version
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"it has format version {version}; this release reads {FORMAT_VERSION}. Upgrade."
+            )
+        values = parse_values(Params, written)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-
-
-def _ros_parameters(document: dict[Any, Any]) -> object:
-    section = next(iter(document.values()))
-    if len(document) != 1 or [str(key).lower() for key in section] != ["ros__parameters"]:
-        raise InputError("expected flat keys, or one section '/**' that holds 'ros__parameters'.")
-    return next(iter(section.values())) or {}
+    if version == 1 and len(values.keys() & _VERSION_1_KEYS) > len(_VERSION_1_KEYS) / 2:
+        listed = replace(Params(), **values).changed()  # its defaults were not set on purpose
+        values = {key: value for key, value in listed.items() if (key, value) != _VERSION_1_TM_PORT}
+    return values, of_nodes

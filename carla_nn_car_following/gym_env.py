@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .api import Scenarios, scenarios_from
 from .config import MAX_SPEED, Params, load_params
-from .control.custom import FAR, Briefing, Now
-from .controllers import Controller
-from .episode import Episode
-from .errors import InputError, import_extra
-from .nn_controller import load_perception
+from .control.laws.custom import FAR, Briefing, Now
+from .driving.controllers import Controller, load_sight
+from .driving.episode import Episode
 from .scenario.case import Case, make_case
 from .scenario.randomised import random_scenario
 from .signals import Array, Situation
+from .support.errors import InputError, import_extra
 from .training.dagger import FIRST_TRAINING_SEED
 
 if TYPE_CHECKING:
@@ -68,11 +67,11 @@ class _Task:
     """The scenarios to draw from, and how the car is set up."""
 
     def __init__(self, scenario: Scenarios, settings: dict[str, Any]) -> None:
+        vary, sample = settings.pop("vary", None), settings.pop("sample", None)
         self.params = params = load_params(**settings)
-        self.perception = None if params.perception == "truth" else load_perception(params.models_dir)
-        self._scenarios = (
-            scenarios_from(scenario, params) if scenario is not None or params.lead_trace else []
-        )
+        self.sight = load_sight(params.perception or "radar", params)
+        named = scenario is not None or params.lead_trace or vary
+        self._scenarios = scenarios_from(scenario, params, vary, sample) if named else []
 
     def draw(self, rng: np.random.Generator) -> Case:
         pool = self._scenarios
@@ -81,28 +80,29 @@ class _Task:
         return make_case(scenario, self.params.updated(seed=seed))
 
 
-class _Cohort:
-    """Episodes that began together, paused where the law is asked."""
+class _Batch:
+    """Episodes of one setup, paused where the law is asked."""
 
     def __init__(self, task: _Task, cases: Sequence[Case]) -> None:
         self._agent, self._briefing = _Agent(), Briefing(cases[0].params.dt)
-        controller = Controller("agent", lambda _: self._agent, task.perception, bool(task.params.supervisor))
-        self.episode = Episode(cases, controller)
-        self.lengths = np.array([case.ticks for case in cases])
-        self._sense()
+        controller = Controller("agent", lambda _: self._agent, task.sight, bool(task.params.supervisor))
+        self.episode, self.setup = Episode(cases, controller), cases[0].setup
+        self._sense({})
 
-    def step(self, actions: Array) -> tuple[Array, Array, Array]:
-        """Reward, terminated and truncated."""
+    def step(self, actions: Array, restarts: Mapping[int, Case]) -> tuple[Array, Array, Array]:
+        """Reward, terminated and truncated. The rows in `restarts` begin a new case instead."""
         if not np.isfinite(actions).all():
             raise InputError(f"the action at tick {self.episode.ticks} is not finite.")
         self._agent.wanted = acceleration(actions)
         self.episode.act(self._percept)
-        self._sense()
+        if restarts:
+            self._briefing.restart(np.array(list(restarts)))
+        self._sense(restarts)
         terminated = self._truth.collision
-        return self._reward(), terminated, ~terminated & (self.episode.ticks + 1 >= self.lengths)
+        return self._reward(), terminated, ~terminated & self.episode.is_last(self._truth)
 
-    def _sense(self) -> None:
-        self._percept = self.episode.sense()
+    def _sense(self, restarts: Mapping[int, Case]) -> None:
+        self._percept = self.episode.sense(restarts)
         assert self._percept.truth is not None
         self._truth, self._now = self._percept.truth, self._briefing(self._percept.situation)
         self.observations = observation(self._now)
@@ -133,40 +133,39 @@ class CarFollowingEnv(gymnasium.Env):
 
     def __init__(self, scenario: Scenarios = None, render_mode: None = None, **params: Any) -> None:
         self._task = _Task(scenario, params)
-        self._cohort: _Cohort | None = None
+        self._batch: _Batch | None = None
         self.observation_space, self.action_space = _spaces()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         self.close()
-        self._cohort = _Cohort(self._task, [self._task.draw(self.np_random)])
-        return self._seen(self._cohort)
+        self._batch = _Batch(self._task, [self._task.draw(self.np_random)])
+        return self._seen(self._batch)
 
     def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        if not self._cohort:
+        if not self._batch:
             raise gymnasium.error.ResetNeeded("Call reset before step.")
         reward, terminated, truncated = (
-            each.item() for each in self._cohort.step(np.reshape(action, (1, 1)))
+            each.item() for each in self._batch.step(np.reshape(action, (1, 1)), {})
         )
-        seen, info = self._seen(self._cohort)
+        seen, info = self._seen(self._batch)
         return seen, reward, terminated, truncated, info
 
     def close(self) -> None:
-        if self._cohort:
-            self._cohort.episode.close()
-        self._cohort = None
+        if self._batch:
+            self._batch.episode.close()
+        self._batch = None
 
     @staticmethod
-    def _seen(cohort: _Cohort) -> tuple[Array, dict[str, Any]]:
-        return cohort.observations[0], {name: values.item() for name, values in cohort.info.items()}
+    def _seen(batch: _Batch) -> tuple[Array, dict[str, Any]]:
+        return batch.observations[0], {name: values.item() for name, values in batch.info.items()}
 
 
 class CarFollowingVectorEnv(gymnasium.vector.VectorEnv):
-    """`num_envs` cars in one batch of the simulator.
+    """`num_envs` cars in one batch of the simulator. A car whose episode has ended restarts in its row.
 
-    A batch cannot take in a new episode, so those that restart early form a further one. To keep these
-    few, autoreset truncates all episodes together, once in the length of the longest. With autoreset
-    disabled, a car whose episode has ended waits, without reward, until it is reset.
+    Car i draws its episodes as a single environment with the seed `seed + i` would, or the i-th of a list.
+    With autoreset disabled, a car whose episode has ended waits, without reward, until it is reset.
     """
 
     def __init__(
@@ -187,59 +186,84 @@ class CarFollowingVectorEnv(gymnasium.vector.VectorEnv):
         self.observation_space, self.action_space = (
             gymnasium.vector.utils.batch_space(space, num_envs) for space in spaces
         )
-        self._cohorts: dict[_Cohort, Array] = {}  # the environments of each one's rows; -1 once it has ended
+        # The car in each row of a batch, or -1. Scenarios with other `params` need a batch of their own.
+        self._batches: dict[_Batch, Array] = {}
+        self._generators = [np.random.default_rng() for _ in range(num_envs)]
         self._terminated, self._truncated = np.zeros((2, num_envs), dtype=bool)
         self._observations, self._info = np.zeros((num_envs, len(OBSERVED)), np.float32), dict[str, Array]()
-        self._steps = self._period = 0
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Any]]:
-        super().reset(seed=seed)
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: Any = None
+    ) -> tuple[Array, dict[str, Any]]:
+        seeds: Any = seed
+        if np.ndim(seeds) == 0:
+            super().reset(seed=None if seed is None else int(seeds))
+            seeds = [None if seed is None else seeds + car for car in range(self.num_envs)]
         chosen = np.asarray((options or {}).get("reset_mask", [True] * self.num_envs), dtype=bool)
-        if chosen.all():
-            self._steps, self._period = 0, 2
+        if len(seeds) != self.num_envs or chosen.shape != (self.num_envs,):
+            raise InputError(f"a list of seeds, or a reset_mask, needs {self.num_envs} entries: one a car.")
+        for car in np.flatnonzero(chosen):
+            if seeds[car] is not None:
+                self._generators[car] = gymnasium.utils.seeding.np_random(int(seeds[car]))[0]
         self._release(chosen)
-        self._restart(chosen)
+        self._open(self._draw(chosen))
+        self._terminated[chosen] = self._truncated[chosen] = False
         return self._seen()
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        if not self._period:
+        if not self._info:
             raise gymnasium.error.ResetNeeded("Call reset before step.")
         actions, reward = np.reshape(actions, (self.num_envs, 1)), np.zeros(self.num_envs)
-        ended = self._terminated | self._truncated
-        self._release(ended)
+        ended, new = self._terminated | self._truncated, {}
+        if ended.any():
+            self._release(ended)
+            if self.metadata["autoreset_mode"] is AutoresetMode.NEXT_STEP:
+                new = self._draw(ended)
         outcomes = reward, self._terminated, self._truncated
-        for cohort, envs in self._cohorts.items():
-            for whole, part in zip(outcomes, cohort.step(actions[envs]), strict=True):
-                whole[envs[envs >= 0]] = part[envs >= 0]
-        self._steps += 1
-        if self.metadata["autoreset_mode"] is AutoresetMode.NEXT_STEP:
-            if (self._steps + 1) % self._period == 0:
-                self._truncated = ~self._terminated
-            self._restart(ended)
+        for batch, cars in list(self._batches.items()):
+            restarts = self._seat(new.get(batch.setup, {}), cars) if new and batch.episode.can_restart else {}
+            if not (live := cars >= 0).any():
+                del self._batches[batch]
+                continue
+            for whole, part in zip(outcomes, batch.step(actions[cars], restarts), strict=True):
+                whole[cars[live]] = part[live]
+        if new:
+            self._open(new)
+            for outcome in outcomes:
+                outcome[ended] = 0
         seen, info = self._seen()
         return seen, reward, self._terminated.copy(), self._truncated.copy(), info
 
     def _release(self, chosen: Array) -> None:
-        for envs in self._cohorts.values():
-            envs[chosen[envs]] = -1
-        self._cohorts = {cohort: envs for cohort, envs in self._cohorts.items() if (envs >= 0).any()}
+        for cars in self._batches.values():
+            cars[chosen[cars]] = -1
 
-    def _restart(self, chosen: Array) -> None:
-        self._terminated[chosen] = self._truncated[chosen] = False
-        by_setup: dict[Params, dict[int, Case]] = {}
-        for env in np.flatnonzero(chosen).tolist():
-            case = self._task.draw(self.np_random)
-            by_setup.setdefault(case.setup, {})[env] = case
-            self._period = max(self._period, case.ticks)
-        for cases in by_setup.values():
-            self._cohorts[_Cohort(self._task, list(cases.values()))] = np.array(list(cases))
+    def _draw(self, chosen: Array) -> dict[Params, dict[int, Case]]:
+        """A new case for each chosen car, by setup."""
+        drawn: dict[Params, dict[int, Case]] = {}
+        for car in np.flatnonzero(chosen).tolist():
+            case = self._task.draw(self._generators[car])
+            drawn.setdefault(case.setup, {})[car] = case
+        return drawn
+
+    @staticmethod
+    def _seat(waiting: dict[int, Case], cars: Array) -> dict[int, Case]:
+        """Takes as many of the waiting cars as there are free rows, and gives their cases by row."""
+        seats = dict(zip(np.flatnonzero(cars < 0).tolist(), waiting, strict=False))
+        cars[list(seats)] = list(seats.values())
+        return {row: waiting.pop(car) for row, car in seats.items()}
+
+    def _open(self, drawn: dict[Params, dict[int, Case]]) -> None:
+        self._batches = {batch: cars for batch, cars in self._batches.items() if cars.max() >= 0}
+        for cases in filter(None, drawn.values()):
+            self._batches[_Batch(self._task, list(cases.values()))] = np.array(list(cases))
 
     def _seen(self) -> tuple[Array, dict[str, Any]]:
-        for cohort, envs in self._cohorts.items():
-            live = envs >= 0
-            self._observations[envs[live]] = cohort.observations[live]
-            for name, values in cohort.info.items():
-                self._info.setdefault(name, np.zeros(self.num_envs))[envs[live]] = values[live]
+        for batch, cars in self._batches.items():
+            live = cars >= 0
+            self._observations[cars[live]] = batch.observations[live]
+            for name, values in batch.info.items():
+                self._info.setdefault(name, np.zeros(self.num_envs))[cars[live]] = values[live]
         masks = {f"_{name}": np.ones(self.num_envs, dtype=bool) for name in self._info}
         return self._observations.copy(), {name: values.copy() for name, values in self._info.items()} | masks
 

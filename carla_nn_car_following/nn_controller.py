@@ -8,90 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .config import Params
-from .control.comfort import cruise_accel
-from .errors import InputError
-from .files import shipped
-from .model import Model
-from .perception.tracks import FEATURES, Tracks
-from .signals import Array, Lead, Situation
+from .nets.folder import FEATURES, load_control, load_perception, signed_pedal
+from .nets.model import Model
+from .signals import Array
+from .support.errors import InputError
 
 __all__ = ["NNController"]
-
-CONTROL_NETS = {"nn": "control.npz", "nn-mpc": "mpc/control.npz"}  # within the models folder
-LEAD_OUTPUTS = ("gap", "v_rel")
-PEDAL_OUTPUTS, ACCEL_OUTPUTS = ("throttle", "brake"), ("accel",)
-CONTROL_INPUTS = ("gap", "v_rel", "v_ego", "a_lead", "a_ego", "headway")  # a net may use any of these
-
-
-def find_model(models_dir: str | Path, name: str) -> Path:
-    """Where the default folder holds no nets, the shipped ones stand in; for no other folder do they."""
-    path = Path(models_dir) / name
-    has_nets = any((path.parent / each).exists() for each in ("perception.npz", "control.npz"))
-    return shipped("models") / name if Path(models_dir) == Path(Params.models_dir) and not has_nets else path
-
-
-def load_perception(models_dir: str | Path) -> Model:
-    return _load(find_model(models_dir, "perception.npz"), "perception", FEATURES, [LEAD_OUTPUTS])
-
-
-def load_control(models_dir: str | Path, name: str = "control.npz") -> Model:
-    return _load(find_model(models_dir, name), "control", CONTROL_INPUTS, [PEDAL_OUTPUTS, ACCEL_OUTPUTS])
-
-
-def _load(path: Path, role: str, inputs: tuple[str, ...], outputs: list[tuple[str, ...]]) -> Model:
-    model = Model.load(path)
-    if model.outputs not in outputs or not set(model.inputs) <= set(inputs):
-        maps = f"({', '.join(model.inputs)}) to ({', '.join(model.outputs)})"
-        raise InputError(f"{path} is not a {role} net: it maps {maps}.")
-    if role == "control" and not all(
-        isinstance(model.provenance.get(k), (int, float)) for k in ("d0", "headway")
-    ):
-        raise InputError(f"{path} is a damaged model: it does not state its d0 and headway.")
-    return model
-
-
-def estimate_lead(perception: Model, tracks: Tracks) -> tuple[Lead, Array]:
-    """The lead as the net sees it, and how far the features lie outside the trained range."""
-    x = perception.columns(tracks.features)
-    gap, v_rel = perception(x).T
-    return Lead(tracks.has_lead, gap, v_rel, tracks.lead_accel), perception.excess(x) * tracks.has_lead
-
-
-def control_inputs(situation: Situation) -> dict[str, Array]:
-    lead = situation.lead
-    values = lead.gap, lead.v_rel, situation.speed, lead.accel, situation.accel, situation.goal.headway
-    return dict(zip(CONTROL_INPUTS, values, strict=True))
-
-
-def signed_pedal(outputs: Array) -> Array:
-    """One pedal from a net's throttle and brake, so that both are never pressed."""
-    return np.minimum(np.maximum(outputs[:, 0] - outputs[:, 1], -1.0), 1.0)
-
-
-class NetLaw:
-    """A control net as a following law."""
-
-    def __init__(self, control: Model) -> None:
-        self._net = control
-        self.output = "pedal" if control.outputs == PEDAL_OUTPUTS else "accel"
-        self.eased = self.output == "accel"
-        ranges = dict(zip(control.inputs, zip(control.low, control.high, strict=True), strict=True))
-        self._headways = ranges.get("headway", [control.provenance["headway"]] * 2)
-        self.excess: Array | float = 0.0  # of the last inputs over the trained range
-
-    def propose(self, situation: Situation) -> Array:
-        net, goal, present = self._net, situation.goal, situation.lead.present
-        values = control_inputs(situation)
-        # Another d0, or a headway outside the trained ones, is a shift of its gap input.
-        values["headway"] = np.minimum(np.maximum(goal.headway, self._headways[0]), self._headways[1])
-        trained_for = net.provenance["d0"] + values["headway"] * situation.speed
-        values["gap"] = values["gap"] + trained_for - goal.desired_gap(situation.speed)
-        x = net.columns(values)
-        self.excess = net.excess(x) * present
-        if self.output == "pedal":
-            return np.where(present, signed_pedal(net(x)), 1.0)
-        return np.minimum(np.where(present, net(x)[:, 0], np.inf), cruise_accel(situation))
 
 
 class NNController:

@@ -29,6 +29,8 @@ class RadarFrame:
     velocity: Array  # along the ray, negative when closing
     valid: Array
     received: Array  # (B,) False when no frame came; a frame may also come and be empty
+    # (B,) s: when it was measured, on the clock of `Observation.t`. A frozen radar repeats its old stamp.
+    stamp: Array = field(default_factory=lambda: np.zeros(1))
 
 
 @dataclass(frozen=True)
@@ -42,14 +44,18 @@ class Observation:
     yaw_rate: Array
     # (B, K, 3) centre line of the own lane, from about the car's origin onward. Origin: the road
     # under the car's middle; x along its heading and level, z against gravity.
-    lane: Array
+    # From a camera it is (B, K, 2), with no height; with neither map nor camera it is None.
+    lane: Array | None
     sensors: dict[str, Array] = field(default_factory=dict)  # "camera", "gnss", "imu", when switched on
+    t: Array = field(default_factory=lambda: np.zeros(1))  # (B,) s since each episode began
 
     @property
     def slope(self) -> Array:
-        """Rise over run of the road under the car."""
-        step = self.lane[:, 1] - self.lane[:, 0]
-        return step[:, 2] / np.hypot(step[:, 0], step[:, 1])
+        """Rise over run of the road under the car. Without a map, the pitch stands in for it."""
+        if self.lane is None or self.lane.shape[2] < 3:
+            return np.tan(self.pitch)
+        ahead, left, up = (self.lane[:, 1] - self.lane[:, 0]).T
+        return up / np.sqrt(ahead * ahead + left * left)
 
 
 @dataclass(frozen=True)
@@ -77,17 +83,33 @@ class Poses:
 
 
 @dataclass(frozen=True)
+class Ahead:
+    """Every road user as seen along the road from the ego, (B, V)."""
+
+    clearance: Array  # infinite for one that is not ahead
+    lateral: Array  # of its middle, left of the ego's
+    half_span: Array  # half of its extent across the road
+    v_rel: Array
+    accel: Array
+    in_lane: Array  # it is ahead, and its body overlaps the ego's lane
+
+
+@dataclass(frozen=True)
 class Truth:
-    """What really is. For teachers, labels, metrics and breadcrumb steering only."""
+    """What really is. For teachers, labels, metrics and steering only."""
 
     lead: Lead
     lead_index: Array  # its column in `others`, or -1
-    hazard: Array  # a vehicle in the lane, the lead or one beyond it, is less than 6 s from being reached
+    ahead: Ahead
     collision: Array
     impact_speed: Array
     ego: Poses  # (B,)
     others: Poses  # (B, V)
     sizes: Array  # (B, V, 3) length, width and height of `others`; zero in unused columns
+    # (B,) for scenarios with `until`: the outcome is plain, so the run ends; nothing has happened in it.
+    plain: Array | bool = False
+    uneventful: Array | bool = False
+    exact: Observation | None = None  # the car's own state and lane without errors; `Episode` fills it in
 
 
 @dataclass(frozen=True)

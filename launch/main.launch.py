@@ -10,17 +10,17 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from carla_nn_car_following.ros.settings import SCENE_SPECS, describe
+from carla_nn_car_following.ros.settings import LAUNCHED, SCENE_SPECS, as_argument, describe
 from launch import LaunchDescription
 
 PACKAGE = "carla_nn_car_following"
 CONFIG = Path(get_package_share_directory(PACKAGE)) / "config"
-# Every other argument is empty unless given, so that it does not override the parameter file.
 DEFAULTS = {"params": str(CONFIG / "params.yaml"), "default_duration": "60"}
 
 
 def scene(context):
-    given = {name: text for name, text in context.launch_configurations.items() if text}
+    """It runs before the arguments are declared, so that no default overrides the parameter file."""
+    given = DEFAULTS | {name: text for name, text in context.launch_configurations.items() if text}
     # As text: the node parses and checks it, as the command line does.
     values = {name: ParameterValue(given[name], value_type=str) for name in given.keys() & SCENE_SPECS}
     node = Node(
@@ -29,7 +29,8 @@ def scene(context):
         parameters=[values],
         output="screen",
         emulate_tty=True,
-        sigterm_timeout="20",  # CARLA cannot be left while it loads a town
+        additional_env={LAUNCHED: "1"},
+        sigterm_timeout="20",  # the clean-up may have to wait for a slow CARLA server
         on_exit=Shutdown(),
     )
     # Only a hint: an unknown argument may be meant for a launch file that includes this one.
@@ -43,7 +44,9 @@ def scene(context):
 
 def generate_launch_description():
     arguments = [
-        DeclareLaunchArgument(name, default_value=DEFAULTS.get(name, ""), description=describe(spec))
+        DeclareLaunchArgument(
+            name, default_value=DEFAULTS.get(name, as_argument(spec.default)), description=describe(spec)
+        )
         for name, spec in SCENE_SPECS.items()
     ]
     rviz = Node(
@@ -54,4 +57,4 @@ def generate_launch_description():
         condition=IfCondition(LaunchConfiguration("rviz")),
     )
     with_rviz = DeclareLaunchArgument("rviz", default_value="false", description="open RViz too")
-    return LaunchDescription([*arguments, with_rviz, rviz, OpaqueFunction(function=scene)])
+    return LaunchDescription([OpaqueFunction(function=scene), *arguments, with_rviz, rviz])

@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from carla_nn_car_following.cli.main import main
+from carla_nn_car_following.support import fast
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # threads only slow our tiny matrices
 
@@ -46,9 +48,18 @@ class Outcome:
 def cli(tmp_path, monkeypatch, capsys):
     """Runs the command line in this process, from an empty folder."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(logging.root, "handlers", [])  # main() adds one, whose stream ends with this test
 
     def run(*arguments):
         status = main([str(argument) for argument in arguments])
         return Outcome(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(params=["0", "1"], ids=["numpy", "numba"])
+def either_path(request, monkeypatch):
+    if request.param == "1":
+        pytest.importorskip("numba")
+    monkeypatch.setenv(fast.SWITCH, request.param)
+    assert fast.enabled() == (request.param == "1")

@@ -7,20 +7,21 @@ from itertools import pairwise
 
 import pytest
 import yaml
-from driving import ROOT
+from drives import ROOT
 
 from carla_nn_car_following.scenario.format import parse_scenario
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("README*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+WALKTHROUGHS = ROOT / "docs" / "walkthroughs.md"
 OUR_PROGRAMS = {
     "python main.py": [],
     "./main.sh": [],
     "python analyze_dataset.py": ["--mode", "analyze", "--data-dir"],
 }
 NEEDS_A_SERVER = re.compile(r"--host|--backend carla|--scheduler")
-# CI runs these itself, or test/ros and test/carla_backend do; the rest start other people's programs.
+# CI runs these itself, or test/ros and test/backends/carla_client do; the rest start other people's programs.
 RUN_ELSEWHERE = re.compile(
-    r"\./main\.sh test|\./reproduce\.sh"
+    r"\./main\.sh (test|install)|\./reproduce\.sh"
     r"|(\S+=\S+ |\.ci/isolated )?python (-m pytest|test/carla_standin|benchmarks/)"
     r"|\.ci/|pip |git |cd |colcon |ros2 |rosdep |source |dask |\./CarlaUE4"
 )
@@ -49,6 +50,7 @@ def scaled_down(arguments):
 def users_folder(tmp_path):
     for name in ("examples", "data", "models"):
         shutil.copytree(ROOT / name, tmp_path / name)
+    shutil.copytree(ROOT / "test" / "formats" / "v2" / "radar-log", tmp_path / "my_log")
     (tmp_path / "my_recordings").mkdir()
     for name in ("drive.csv", "my_recordings/drive.csv"):
         (tmp_path / name).write_text("time,speed\n0,15\n2,15\n4,12\n6,12\n")
@@ -63,8 +65,11 @@ def users_folder(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("users_folder")
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
-def test_every_command_that_needs_no_server_runs(cli, page):
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if commands(page) and page != WALKTHROUGHS], ids=lambda page: page.name
+)
+def test_every_command_that_needs_no_server_runs(cli, page, tmp_path):
+    (tmp_path / "mine.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
     for line in commands(page):
         program = next((program for program in OUR_PROGRAMS if line.startswith(program)), None)
         assert program, f"no test runs: {line}"
@@ -73,6 +78,28 @@ def test_every_command_that_needs_no_server_runs(cli, page):
             pytest.skip(outcome.err)
         verdict_failed = outcome.status == 1 and re.search("verify|falsify", line)
         assert outcome.status == 0 or verdict_failed, f"{line}\n{outcome.err}"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("user", ["researcher", "teacher", "engineer"])
+def test_a_walkthrough_prints_what_it_shows(cli, tmp_path, user):
+    """A text block holds lines of the output before it, with ... for what is left out."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    (section,) = [
+        each
+        for each in WALKTHROUGHS.read_text(encoding="utf-8").split("\n## ")
+        if each.startswith(f"For the {user}")
+    ]
+    steps = re.findall(r"```bash\npython main\.py (.*?)```\s+```text\n(.*?)```", section, re.S)
+    assert len(steps) == section.count("```bash") > 0
+    for command, expected in steps:
+        outcome = cli(*shlex.split(command.replace("\\\n", " ")))
+        assert outcome.status == ("--strict" in command and "FAILED" in expected), outcome.err
+        for line in expected.splitlines():
+            pattern = ".*".join(re.escape(" ".join(part.split())) for part in line.split("..."))
+            assert re.search(pattern, re.sub(" +", " ", outcome.out)), f"{line}\n{outcome.out}"
+    for file in re.findall(r"out/[\w/]+\.\w+", section):
+        assert (tmp_path / file).stat().st_size
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -90,6 +117,7 @@ def test_the_example_scenario_loads():
     assert len(parse_scenario(yaml.safe_load(example)).vehicles) == 2
 
 
+@pytest.mark.slow
 def test_the_readmes_controller_is_scored_on_ncap(capsys):
     (example,) = blocks(ROOT / "README.md", "python")
     assert len(example.splitlines()) <= 15

@@ -9,9 +9,9 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from carla_nn_car_following.model import Model
+from carla_nn_car_following.nets.mlp import MLP, Adam
+from carla_nn_car_following.nets.model import Model
 from carla_nn_car_following.nn_controller import NNController
-from carla_nn_car_following.nn_numpy import MLP, Adam
 
 
 class MLPTest(unittest.TestCase):
@@ -21,13 +21,14 @@ class MLPTest(unittest.TestCase):
 
     def test_gradients_match_finite_differences(self):
         rng = np.random.default_rng(0)
-        for sizes in ([6, 24, 16, 2], [3, 5, 1], [2, 2]):
+        for sizes, logistic in (([6, 24, 16, 2], False), ([3, 5, 1], True), ([2, 2], False)):
             mlp = MLP.random(sizes, rng)
             problem = (
                 rng.normal(size=(7, sizes[0])),
                 rng.normal(size=(7, sizes[-1])),
                 0.01,
                 rng.random((7, 1)),
+                logistic,
             )
             for parameter, gradient in zip(mlp.parameters, mlp.loss_and_gradients(*problem)[1], strict=True):
                 for index in np.ndindex(parameter.shape):

@@ -8,11 +8,11 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from carla_nn_car_following.car.vehicle import Vehicle
 from carla_nn_car_following.config import Params
-from carla_nn_car_following.control.idm import IDM
-from carla_nn_car_following.control.reference_acc import ClassicACC, follow_state, set_speed_cap
+from carla_nn_car_following.control.laws.classic import ClassicACC, follow_state, set_speed_cap
+from carla_nn_car_following.control.laws.idm import IDM
 from carla_nn_car_following.signals import Goal, Lead, Situation
-from carla_nn_car_following.vehicle import Vehicle
 
 
 def situation(gap, v_rel, speed, present=True, d0=5.0):

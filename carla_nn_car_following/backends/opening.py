@@ -6,6 +6,7 @@ import logging
 from collections.abc import Sequence
 from functools import cache
 
+from ..car.radar import radar_of, warn_of_blind_zone
 from ..scenario.case import Case
 from .carla_client import is_map_file, require_carla
 from .embedded.navigation import NavigatedBackend
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 def open_backend(cases: Sequence[Case], with_radar: bool = True) -> Backend:
     """The cases must share one `Case.setup`; CARLA takes one at a time."""
     params = cases[0].params
+    if with_radar:
+        warn_of_blind_zone(radar_of(params))
     if params.uses_carla:
         require_carla()
         from .carla_client.backend import CarlaBackend

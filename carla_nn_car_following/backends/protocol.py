@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Protocol
 
-from ..scenario.road import Roads
+from ..scenario.road_tables import Roads
 from ..signals import Command, Observation, Truth
 
 

@@ -2,83 +2,141 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..radar import radar_of
+from ..car.radar import Radar, radar_of
 from ..scenario.case import Case
-from ..seeding import draw_runs, random_table, runs, table_offsets
-from ..signals import Array, RadarFrame
+from ..scenario.model import Fault
+from ..signals import Array, Observation, RadarFrame
+from ..support import fast
+from ..support.seeding import Runs, Stream, random_table, table_offsets, within_one
 
-_STREAM = 1 << 40  # keeps this noise apart from the ray directions of the same tick
 _GHOST_FASTEST, _GHOST_SPAN = -40.0, 50.0  # m/s: a ghost's Doppler is anything from -40 to 10
 
 
+def mounting_error(radar: Radar, seeds: Array) -> Array:
+    """(2, B) radians by which each episode's radar points to the left of, and above, where it should."""
+    bounds = np.radians([[radar.yaw_error], [radar.pitch_error]])
+    return (bounds * within_one(seeds, Stream.MOUNTING)[:2]).astype(np.float32)
+
+
+def as_if_tilted(exact: Observation, radar: Radar, seeds: Array) -> Observation:
+    """Adds the mounting error and the sheet's dive to a straight radar's returns, such as CARLA's."""
+    frame, (yaw, pitch) = exact.radar, mounting_error(radar, seeds)
+    assert frame is not None
+    body = exact.pitch
+    if radar.dive is not None:
+        body = np.arctan(exact.slope) + np.radians(radar.dive) * exact.accel
+    up = (pitch + body - exact.pitch).astype(np.float32)[:, None]
+    altitude = frame.altitude - up * np.cos(frame.azimuth)
+    frame = replace(frame, azimuth=frame.azimuth - yaw[:, None], altitude=altitude)
+    return replace(exact, radar=frame, pitch=body)
+
+
+class _Noise(NamedTuple):
+    """Rows and columns of four are depth, azimuth, altitude and velocity."""
+
+    drawn: Runs  # four of standard deviation 1, and the chance that decides a loss
+    scales: Array  # (4, R)
+    ghosts: Runs  # whether each appears, then four shares of the spans
+    lowest: Array  # (beams, 4) of a ghost
+    spans: Array
+
+
+@lru_cache(maxsize=4)
+def _noise_of(radar: Radar) -> _Noise | None:
+    rays = radar.ray_columns
+    in_azimuth, in_altitude = radar.column_azimuth_noise()[:rays], np.radians(radar.elevation_noise)
+    scales = np.array(np.broadcast_arrays(radar.range_noise, in_azimuth, in_altitude, radar.doppler_noise))
+    if not (scales.any() or radar.lost_share or radar.ghost_rate):
+        return None
+    normals = (random_table("normal", stream, rays) for stream in (11, 12, 16, 13))
+    spans = np.array([(b.range - 1, *np.radians([b.fov, b.vertical_fov]), _GHOST_SPAN) for b in radar.beams])
+    return _Noise(
+        Runs(*normals, random_table("uniform", 14, rays)),
+        scales.astype(np.float32),
+        Runs(random_table("uniform", 15, 5 * radar.ghost_columns)),
+        (spans * [0, -0.5, -0.5, 0] + [1, 0, 0, _GHOST_FASTEST]).astype(np.float32),
+        spans.astype(np.float32),
+    )
+
+
 class RadarFaults:
-    """Call `apply` once a tick, with a frame that has `Radar.rays` columns for each beam."""
+    """Call `apply` once a tick, with a frame of `Radar.ray_columns` columns."""
 
     def __init__(self, cases: Sequence[Case]) -> None:
-        radar = self._radar = radar_of(cases[0].params)
-        self._dt = cases[0].params.dt
-        self._seeds = np.array([case.params.seed for case in cases])
-        self._faults = [(row, fault) for row, case in enumerate(cases) for fault in case.scenario.faults]
-        self._spells = np.array([(f.at, f.at + f.over) for _, f in self._faults]).reshape(-1, 2).T
-        rays = radar.rays * len(radar.beams)
-        in_depth, in_azimuth, in_doppler = (random_table("normal", stream, rays) for stream in (11, 12, 13))
-        noise = radar.range_noise * in_depth, in_azimuth, radar.doppler_noise * in_doppler
-        self._noise = runs(*noise, random_table("uniform", 14, rays)) if radar.range_noise else None
-        self._ghosts = runs(random_table("uniform", 15, 5))
-        self._azimuth_noise = radar.column_azimuth_noise()[:rays, None]
-        self._ticks = 0
-        self._in_transit: RadarFrame | None = None
+        self._radar, self._dt = radar_of(cases[0].params), cases[0].params.dt
+        self._noise = _noise_of(self._radar)
+        self._kernels = fast.kernels(".radar_kernels", __package__) if self._noise else None
+        self._seeds, self._ticks = np.zeros((2, len(cases)), dtype=np.int64)
+        self._faults: list[tuple[int, Fault]] = []
+        self._late = round(self._radar.delay / self._dt)
+        self._in_transit: deque[RadarFrame] = deque(maxlen=self._late + 1)
         self._delivered: RadarFrame | None = None
+        self.restart(np.arange(len(cases)), cases)
+
+    def restart(self, rows: Array, cases: Sequence[Case]) -> None:
+        self._seeds[rows], self._ticks[rows] = [case.params.seed for case in cases], 0
+        self._faults = [(row, fault) for row, fault in self._faults if row not in rows]
+        self._faults += [
+            (row, f) for row, case in zip(rows, cases, strict=True) for f in case.scenario.faults
+        ]
+        spells = np.array([(row, f.at, f.at + f.over) for row, f in self._faults]).reshape(-1, 3).T
+        self._fault_rows, self._spells = spells[0].astype(np.intp), spells[1:]
 
     def apply(self, frame: RadarFrame) -> RadarFrame:
-        if self._noise is not None:
-            frame = self._with_noise(frame, self._noise)
-        if self._radar.late:
-            nothing_yet = replace(
-                frame, valid=np.zeros_like(frame.valid), received=np.zeros_like(frame.received)
-            )
-            frame, self._in_transit = self._in_transit or nothing_yet, frame
-        t = self._ticks * self._dt + 1e-9
-        if self._faults and len(active := np.flatnonzero((self._spells[0] <= t) & (t < self._spells[1]))):
-            frame = self._with_faults(frame, active)
+        returns, valid = (frame.depth, frame.azimuth, frame.altitude, frame.velocity), frame.valid
+        if self._noise:
+            returns, valid = self._with_noise(self._noise, returns, valid)
+            valid[:, self._radar.ray_columns :] &= frame.received[:, None]
+        depth, azimuth, altitude, velocity = returns
+        altitude = altitude if self._radar.has_elevation else np.zeros_like(altitude)
+        t = (self._ticks * self._dt).round(9)
+        self._in_transit.append(RadarFrame(depth, azimuth, altitude, velocity, valid, frame.received, t))
+        frame = self._in_transit[0]
+        if self._late and not (arrived := self._ticks >= self._late).all():
+            valid, received = frame.valid & arrived[:, None], frame.received & arrived
+            frame = replace(frame, valid=valid, received=received, stamp=frame.stamp * arrived)
+        if self._faults:
+            t = t[self._fault_rows] + 1e-9
+            if len(active := np.flatnonzero((self._spells[0] <= t) & (t < self._spells[1]))):
+                frame = self._with_faults(frame, active)
         self._ticks += 1
         self._delivered = frame
         return frame
 
-    def _with_noise(self, frame: RadarFrame, noise: Array) -> RadarFrame:
-        """Rays come first in here, as in the ray caster and the tracker."""
-        radar = self._radar
-        for_noise, for_ghost, *_ = table_offsets(self._seeds, _STREAM + self._ticks)
-        in_depth, in_azimuth, in_doppler, chance = draw_runs(noise, for_noise)
-        appears, far, across, up, speed = draw_runs(self._ghosts, for_ghost)[0]
-        beam = radar.beams[self._ticks % len(radar.beams)]
-        real_and_ghost = (
-            (frame.depth.T + in_depth, 1 + far * (beam.range - 1)),
-            (frame.azimuth.T + self._azimuth_noise * in_azimuth, np.radians(beam.fov * (across - 0.5))),
-            (frame.altitude.T, np.radians(beam.vertical_fov * (up - 0.5))),
-            (frame.velocity.T + in_doppler, _GHOST_FASTEST + speed * _GHOST_SPAN),
-            (frame.valid.T & (chance >= radar.lost_share), (appears < radar.ghost_rate) & frame.received),
-        )
-        depth, azimuth, altitude, velocity, valid = (
-            np.concatenate([a, b[None]]).T for a, b in real_and_ghost
-        )
-        return RadarFrame(depth, azimuth, altitude, velocity, valid, frame.received)
+    def _with_noise(self, noise: _Noise, ideal: tuple[Array, ...], valid: Array) -> tuple[Any, Array]:
+        """The returns with their errors, and then the ghosts, which take turns among the beams."""
+        radar, ghosts = self._radar, self._radar.ghost_columns
+        counters, beam = Stream.RADAR_NOISE + self._ticks, self._ticks % len(radar.beams)
+        if self._kernels:
+            of_rays = noise.drawn.tables, noise.scales, np.float32(radar.lost_share)
+            sheet = *of_rays, noise.ghosts.tables[0], ghosts, radar.ghost_rate, noise.lowest, noise.spans
+            ideal, valid = tuple(map(np.ascontiguousarray, ideal)), np.ascontiguousarray(valid)
+            return self._kernels.add_noise(sheet, self._seeds, counters, beam, ideal, valid)
+        for_noise, for_ghosts, *_ = table_offsets(self._seeds, counters)
+        *errors, chance = noise.drawn.runs[:, for_noise]
+        appears, *shares = noise.ghosts.runs[0, for_ghosts].reshape(len(beam), 5, ghosts).swapaxes(0, 1)
+        real = (exact + scale * e for exact, scale, e in zip(ideal, noise.scales, errors, strict=True))
+        false = noise.lowest[beam].T[..., None] + noise.spans[beam].T[..., None] * shares
+        valid = np.hstack([valid & (chance >= radar.lost_share), appears * ghosts < radar.ghost_rate])
+        return [np.hstack(both) for both in zip(real, false, strict=True)], valid
 
     def _with_faults(self, frame: RadarFrame, active: Array) -> RadarFrame:
-        names = [field.name for field in fields(frame)]
-        frame = RadarFrame(*(getattr(frame, name).copy(order="K") for name in names))
+        frame = RadarFrame(*(array.copy(order="K") for array in vars(frame).values()))
         for row, fault in (self._faults[index] for index in active):
             if fault.type in ("blackout", "blind"):
                 frame.valid[row] = False
                 frame.received[row] &= fault.type == "blind"
             elif fault.type == "misaligned":
                 frame.azimuth[row] -= np.radians(fault.angle)
-            elif fault.type == "frozen" and self._delivered:
-                for name in names:
-                    getattr(frame, name)[row] = getattr(self._delivered, name)[row]
+            elif fault.type == "frozen" and self._delivered and self._ticks[row]:
+                for name, array in vars(frame).items():
+                    array[row] = getattr(self._delivered, name)[row]
         return frame

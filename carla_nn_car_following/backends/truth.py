@@ -5,41 +5,46 @@ from __future__ import annotations
 import numpy as np
 
 from ..scenario.traffic import Bodies
-from ..signals import GAP_OFFSET, LANE_WIDTH, Array, Lead
-
-HAZARD_TTC = 6.0  # s
-HARD_BRAKING = 2.5  # m/s²: a vehicle that brakes harder is as much a hazard as one that stands
+from ..signals import GAP_OFFSET, LANE_WIDTH, Ahead, Array, Lead
 
 
-def own_lane_centre(ego: Bodies) -> Array:
+def own_lane_centre(ego: Bodies, lane_width: Array | float = LANE_WIDTH) -> Array:
     """(B,) d of the middle of the lane that each ego is in."""
-    return np.rint(ego.d[:, 0] / LANE_WIDTH) * LANE_WIDTH
+    return np.rint(ego.d[:, 0] / lane_width) * lane_width
 
 
-def true_lead(ego: Bodies, others: Bodies) -> tuple[Lead, Array, Array]:
-    """The nearest vehicle ahead whose body overlaps the ego's lane; its column or -1; `Truth.hazard`."""
-    clearance = others.s - others.half_length - (ego.s + ego.half_length)
-    half_span = others.half_width * np.cos(others.turn) + others.half_length * np.abs(np.sin(others.turn))
-    in_lane = np.abs(others.d - own_lane_centre(ego)[:, None]) - half_span < LANE_WIDTH / 2
+def true_lead(
+    ego: Bodies, others: Bodies, lane_width: Array | float = LANE_WIDTH
+) -> tuple[Lead, Array, Ahead]:
+    """The nearest vehicle ahead whose body overlaps the ego's lane; its column or -1; and all the others."""
+    half_length = others.half_length
+    clearance, lateral = others.s - half_length - (ego.s + ego.half_length), others.d - ego.d
+    half_span = others.half_width * np.cos(others.turn) + half_length * np.abs(np.sin(others.turn))
     # One that is alongside is not ahead; one that we have just run into still is.
-    in_line = np.abs(others.d - ego.d) < half_span + ego.half_width
-    ahead = (clearance > 0) | (in_line & (others.s > ego.s))
-    clearance = np.where(in_lane & ahead & (others.half_length > 0), clearance, np.inf)
+    in_line = np.abs(lateral) < half_span + ego.half_width
+    is_ahead = ((clearance > 0) | (in_line & (others.s > ego.s))) & (half_length > 0)
+    from_centre = np.abs(others.d - own_lane_centre(ego, lane_width)[:, None]) - half_span
+    in_lane = is_ahead & (from_centre < np.reshape(lane_width, (-1, 1)) / 2)
+    column = np.where(in_lane, clearance, np.inf).argmin(axis=1)
+    nearest = column + np.arange(0, clearance.size, clearance.shape[1])
+    clearance = np.where(is_ahead, np.maximum(clearance, 0.0), np.inf)
+    ahead = Ahead(clearance, lateral, half_span, others.speed - ego.speed, others.accel, in_lane)
 
-    nearest = np.arange(len(clearance)), clearance.argmin(axis=1)
-    present = np.isfinite(clearance[nearest])
-    gap = np.where(present, np.maximum(clearance[nearest], 0.0), 0.0) + GAP_OFFSET
-    lead = Lead(present, gap, others.speed[nearest] - ego.speed[:, 0], others.accel[nearest])
-    speed_ahead = np.where(others.accel < -HARD_BRAKING, 0.0, others.speed)
-    hazard = (clearance < HAZARD_TTC * (ego.speed - speed_ahead)).any(axis=1)
-    return lead, np.where(present, nearest[1], -1), hazard
+    present = in_lane.take(nearest)
+    gap = np.where(present, clearance.take(nearest), 0.0) + GAP_OFFSET
+    lead = Lead(present, gap, ahead.v_rel.take(nearest), others.accel.take(nearest))
+    return lead, np.where(present, column, -1), ahead
 
 
 def touching(ego: Bodies, others: Bodies) -> Array:
     """(B, V) whether footprints overlap: no side of either rectangle separates them."""
     along, across = others.s - ego.s, others.d - ego.d
-    touches = (np.abs(along) < ego.half_length + others.half_length + 1.0) & (others.half_length > 0)
-    if not touches.any():
+    half_length, half_width = others.half_length, others.half_width
+    touches = (np.abs(along) < ego.half_length + half_length + half_width + 1.0) & (half_length > 0)
+    if np.count_nonzero(touches):  # most of those alongside are in another lane
+        swing = ego.half_length * np.abs(ego.turn) + half_length * np.abs(others.turn)
+        touches &= np.abs(across) <= ego.half_width + half_width + swing
+    if not np.count_nonzero(touches):
         return touches
     cos, sin = np.abs(np.cos(others.turn - ego.turn)), np.abs(np.sin(others.turn - ego.turn))
     for one, other in ((ego, others), (others, ego)):

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-import importlib
 import io
 import json
 import logging
 import os
-import signal
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
-from ..errors import INTERRUPTED, AccError
-from . import job, output
-from .options import MODES
+from ..support.errors import INTERRUPTED, AccError
+from ..support.interrupts import stopping_on_signals
 from .parser import parse
-from .vetting import vet
 
 __all__ = ["main"]
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -30,9 +25,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(levelname)s: %(message)s", force=True)
     logging.getLogger("carla_nn_car_following").setLevel(logging.INFO)
-    previous = {number: signal.signal(number, _interrupt) for number in _STOP_SIGNALS}
     try:
-        return _run(sys.argv[1:] if arguments is None else arguments)
+        with stopping_on_signals():
+            return _run(sys.argv[1:] if arguments is None else arguments)
     except AccError as error:
         print(f"error: {error}", file=sys.stderr)
         return error.exit_status
@@ -45,26 +40,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return INTERRUPTED
-    finally:
-        for number, handler in previous.items():
-            if signal.getsignal(number) is _interrupt:
-                signal.signal(number, handler)
-
-
-def _interrupt(*_: object) -> None:
-    """Only the first signal counts, so that a second cannot cut short the clean-up and the saving."""
-    for number in _STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt
 
 
 def _run(arguments: Sequence[str]) -> int:
-    params, options, flags = parse(arguments)
-    vet(params, options, flags)
-    mode = importlib.import_module(f".{MODES[options.mode][0]}", __package__)
-    output.document.clear()
-    with redirect_stdout(sys.stderr if options.json else sys.stdout), job.command():
-        status = int(mode.run(params, options))
+    params, options = parse(arguments)
+    from ..workflows.job import Job  # not at the top: --help must not wait for NumPy
+
+    with redirect_stdout(sys.stderr if options.json else sys.stdout):
+        outcome = Job(params, options, _show).perform()
+        if outcome.text:
+            _show(outcome.text)
     if options.json:
-        print(json.dumps(output.document, allow_nan=False))
-    return status
+        print(json.dumps(outcome.document, allow_nan=False))
+    is_verdict = options.strict or options.mode in ("check", "verify")
+    return int(is_verdict and not outcome.passed)
+
+
+def _show(text: str) -> None:
+    """A name from someone's file must not steer the terminal."""
+    print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text), flush=True)

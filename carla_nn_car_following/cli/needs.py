@@ -5,17 +5,18 @@ from __future__ import annotations
 import sys
 
 from ..config import Params
-from .options import Options
+from ..workflows.options import Options
 from .parser import parse
 
 
 def needed_extras(params: Params, options: Options) -> list[str]:
-    controllers = [name.strip().lower() for name in (params.controller or "").split(",")]
+    named = [*(params.controller or "").split(","), *(options.vary or {}).get("controller", ())]
+    controllers = [name.strip().lower() for name in named]
     needed = {
         "carla": params.uses_carla or params.town.lower().endswith(".xodr") or options.mode == "diagnose",
         "mpc": "mpc" in controllers or options.teacher == "mpc" or options.mode == "falsify",
         "falsify": options.mode == "falsify",
-        "onnx": options.mode == "export",
+        "onnx": options.mode == "export" and "scenario" not in options.given,
         "bag": options.bag,
         "dask": options.scheduler,
     }
@@ -23,4 +24,4 @@ def needed_extras(params: Params, options: Options) -> list[str]:
 
 
 if __name__ == "__main__" and not {"-h", "--help", "--version"} & set(sys.argv):
-    print(*needed_extras(*parse(sys.argv[1:])[:2]))
+    print(*needed_extras(*parse(sys.argv[1:])))

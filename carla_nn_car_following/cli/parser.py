@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import __version__
-from ..config import Params, load_params
-from ..declared import Spec, parse_values, specs
-from ..errors import InputError, unknown
-from .options import MODES, Options
+from ..config import Params
+from ..support.declared import Spec, specs
+from ..support.errors import InputError, unknown
+from ..workflows.options import MODES, SHORT_NAMES, Options, flag, load_settings
 
-_SHORT_FLAGS = {"train_epochs": "--epochs", "train_lr": "--lr"}
 _EXAMPLES = """examples:
   %(prog)s --mode run --scenario cutin
   %(prog)s --mode run --lead-trace my_drive.csv
   %(prog)s --mode eval --scenario all --controller classic,nn --seeds 20
   %(prog)s --mode eval --suite ncap --report out/ncap.html
+  %(prog)s --mode eval --scenario cutin --vary headway=1,1.5,2 --seeds 20
   %(prog)s --mode run --host 192.168.56.1
 
 exit status: 0 done, 1 a verdict failed, 2 bad input, 3 simulator unreachable, 130 interrupted"""
@@ -29,12 +29,11 @@ class _Parser(argparse.ArgumentParser):
 
 
 def flags_of(spec: Spec) -> list[str]:
-    full = "--" + spec.name.replace("_", "-")
-    return [_SHORT_FLAGS[spec.name], full] if spec.name in _SHORT_FLAGS else [full]
+    full = flag(spec.name)
+    return [flag(SHORT_NAMES[spec.name]), full] if spec.name in SHORT_NAMES else [full]
 
 
-def parse(arguments: Sequence[str]) -> tuple[Params, Options, set[str]]:
-    """The parameters, the options, and the names of the flags that were given."""
+def parse(arguments: Sequence[str]) -> tuple[Params, Options]:
     declared = {**specs(Options), **specs(Params)}
     namespace, left_over = _parser(declared).parse_known_args(arguments)
     if left_over and not left_over[0].startswith("-"):
@@ -42,17 +41,12 @@ def parse(arguments: Sequence[str]) -> tuple[Params, Options, set[str]]:
         hint = f"Did you mean '--mode {word}'?" if word in MODES else "A switch takes no value; see --help."
         raise InputError(f"{word!r} belongs to no flag. {hint}")
     if left_over:
-        raise unknown("flag", left_over[0], [flag for spec in declared.values() for flag in flags_of(spec)])
-    given = vars(namespace)
-    options = Options(
-        **parse_values(Options, {name: given[name] for name in specs(Options) if name in given})
-    )
-    overrides = {name: value for name, value in given.items() if name in specs(Params)}
-    return load_params(options.params, **overrides), options, set(given)
+        raise unknown("flag", left_over[0], [each for spec in declared.values() for each in flags_of(spec)])
+    return load_settings(vars(namespace))
 
 
 def _parser(declared: dict[str, Spec]) -> argparse.ArgumentParser:
-    modes = "\n".join(f"  {name:<10} {line}" for name, (_, line) in MODES.items())
+    modes = "\n".join(f"  {name:<10} {mode.help}" for name, mode in MODES.items())
     parser = _Parser(
         prog="carla-acc",
         usage="%(prog)s [--mode MODE] [flags]",
@@ -72,6 +66,8 @@ def _parser(declared: dict[str, Spec]) -> argparse.ArgumentParser:
         }
         if spec.kind == "bool":
             how = {"action": "store_true" if spec.default is False else argparse.BooleanOptionalAction}
+        elif spec.kind == "Sweep":
+            how = {"action": "append", "metavar": "NAME=A,B"}
         groups[spec.group].add_argument(*flags_of(spec), dest=spec.name, help=_help(spec), **how)
     return parser
 

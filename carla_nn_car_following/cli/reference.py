@@ -5,84 +5,112 @@ After changing a declaration, run `python -m carla_nn_car_following.cli.referenc
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import MISSING
 from itertools import groupby
 from pathlib import Path
 
-from ..config import Params
-from ..declared import Spec, specs
+from ..car.vehicle import Vehicle
+from ..config import FORMAT_VERSION, MAX_DURATION, MAX_SPEED, Params
 from ..evaluation.metrics import METRICS
-from ..files import write_text
 from ..scenario import model
-from ..vehicle import Vehicle
-from .options import MODES, Options
+from ..scenario.format import SCENARIO_PARAMS
+from ..support.declared import Spec, specs
+from ..support.files import write_text
+from ..support.grouping import group_by
+from ..workflows.options import MODES, Options
 from .parser import flags_of
 
+_LEFT_OPEN = {
+    *SCENARIO_PARAMS,
+    *("scenario", "lead_trace", "duration", "initial_speed", "lead_distance", "v_set", "traffic", "town"),
+}
+_WIDEST = {"s": MAX_DURATION, "m": model.MAX_DISTANCE, "m/s": MAX_SPEED, "m/s²": model.MAX_RATE}
+_WIDEST_TEXT = ", ".join(f"{high:,.0f} {unit}" for unit, high in _WIDEST.items())
 _SCENARIO_PARTS = {
-    "Top level": model.Scenario,
+    "top level": model.Scenario,
     "`ego`": model.Ego,
+    "triggers, in any event": model.Trigger,
+    "`ego.events`": model.EgoEvent,
     "`road`": model.Road,
     "`road.segments`": model.Segment,
     "`road.overhead`": model.Overhead,
     "`vehicles`": model.Actor,
     "`vehicles.events`": model.Event,
     "`faults`": model.Fault,
+    "`until`": model.Until,
 }
 
 
 def params_yaml() -> str:
     lines = [
         "# Every parameter at its default. Flags and launch arguments override this file.",
+        "# Every value here counts. Those that a scenario or a suite may decide are commented out.",
         "/**:",
         "  ros__parameters:",
+        f"    format_version: {FORMAT_VERSION}",
     ]
     for group, members in groupby(specs(Params).values(), lambda spec: spec.group):
         lines.append(f"\n    # {group}")
         for spec in members:
             unit = f"[{spec.unit.replace('²', '2').replace('°', 'deg')}] " if spec.unit else ""
-            lines.append(
-                f"    {spec.name}: {_default(spec)}".ljust(32) + f"# {unit}{spec.help.replace('²', '2')}"
-            )
+            entry = f"    {'# ' * (spec.name in _LEFT_OPEN)}{spec.name}: {_default(spec)} "
+            lines.append(entry.ljust(32) + f"# {unit}{spec.help.replace('²', '2')}")
     return "\n".join(lines) + "\n"
 
 
 def reference_page() -> str:
     parts = [
         "# Reference",
-        "Made from the declarations in the code by `python -m carla_nn_car_following.cli.reference`.",
+        "Made by `python -m carla_nn_car_following.cli.reference`. Where no default is shown, it is `auto`, "
+        f"empty or off. Where no range is shown, it is from 0 to {_WIDEST_TEXT}.",
         "## Modes",
-        _table(("`--mode`", "does"), ((f"`{name}`", line) for name, (_, line) in MODES.items())),
+        _table(("`--mode`", "does"), ((f"`{name}`", mode.help) for name, mode in MODES.items())),
         "## Parameters",
-        "Each is a flag, a key of the `--params` file (with `_` for `-`) and a ROS parameter. "
+        "Each is a flag and, with `_` for `-`, a Python keyword, a key of `--params` and a ROS parameter. "
         "A flag wins over the file, and the file over the default. "
-        "A switch that is not off by default also has a `--no-` form.",
-        *_grouped(Params),
-        "## Flags of the command line alone",
-        *_grouped(Options),
+        "A switch that is not off by default also has a `--no-` form. "
+        "A file should name `format_version: 2`; then each of its values counts as given.",
+        _spec_table(_grouped(Params)),
+        "## Flags of a job",
+        "These are flags and Python keywords only.",
+        _spec_table(_grouped(Options)),
         "## Metrics",
         "The keys of each run in `--json` and the columns of an eval table. Empty or `null` means that the "
         "figure has no meaning for that run.",
         _table(("name", "meaning"), ((f"`{name}`", meaning) for name, meaning in METRICS.items())),
         "## Keys of a scenario file",
+        _spec_table({title: _own_specs(cls) for title, cls in _SCENARIO_PARTS.items()}),
+        "## Keys of a vehicle file",
+        _spec_table({"": _own_specs(Vehicle)}),
     ]
-    for title, cls in _SCENARIO_PARTS.items():
-        parts += [f"### {title}", _spec_table(specs(cls).values())]
-    return "\n\n".join([*parts, "## Keys of a vehicle file", _spec_table(specs(Vehicle).values())]) + "\n"
+    return "\n\n".join(parts) + "\n"
 
 
-def _grouped(cls: type) -> Iterable[str]:
-    for group, members in groupby(specs(cls).values(), lambda spec: spec.group):
-        yield f"### {group[0].upper()}{group[1:]}"
-        yield _spec_table(members)
+def _own_specs(cls: type) -> list[Spec]:
+    shared = specs(model.Trigger) if model.Trigger in cls.__bases__ else {}
+    return [spec for spec in specs(cls).values() if spec.name not in shared]
 
 
-def _spec_table(members: Iterable[Spec]) -> str:
-    def row(spec: Spec) -> tuple[str, ...]:
-        takes = spec.range_text if spec.kind in ("int", "float") else ", ".join(filter(None, spec.choices))
-        return f"`{flags_of(spec)[0] if spec.group else spec.name}`", _default(spec), takes, spec.help
+def _grouped(cls: type) -> dict[str, list[Spec]]:
+    return group_by([spec for spec in specs(cls).values() if spec.name != "mode"], lambda spec: spec.group)
 
-    return _table(("name", "default", "takes", "meaning"), map(row, members))
+
+def _spec_table(groups: Mapping[str, list[Spec]]) -> str:
+    rows = []
+    for title, members in groups.items():
+        rows += [(f"**{title}**", "")] * bool(title) + [_row(spec) for spec in members]
+    return _table(("name, default", "meaning"), rows)
+
+
+def _row(spec: Spec) -> tuple[str, ...]:
+    name = flags_of(spec)[0] if spec.group else spec.name
+    shown = not (spec.default in (None, "") or spec.default is False)
+    takes = ", ".join(filter(None, spec.choices))
+    if spec.kind in ("int", "float"):
+        takes = spec.unit if spec.within == (0, _WIDEST.get(spec.unit)) else spec.range_text
+    meaning = spec.help.removeprefix("trigger: ") + f" ({takes})" * bool(takes)
+    return f"`{name}`" + f" {_default(spec).removesuffix('.0')}" * shown, meaning
 
 
 def _default(spec: Spec) -> str:
@@ -94,7 +122,7 @@ def _default(spec: Spec) -> str:
 
 
 def _table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ("---",) * len(headings), *rows))
+    return "\n".join(" | ".join(row).rstrip() for row in (headings, ("---",) * len(headings), *rows))
 
 
 DERIVED = {"config/params.yaml": params_yaml, "docs/reference.md": reference_page}

@@ -6,10 +6,9 @@ from collections import deque
 
 import numpy as np
 
+from ..car.vehicle import MAX_STEER, MIN_LOOK_AHEAD, WHEELBASE, aiming_distance
 from ..signals import Array, Observation, Truth
-from ..vehicle import MAX_STEER, WHEELBASE
 
-MIN_LOOK_AHEAD = 6.0  # m
 TRAIL_AGE = 1.2  # s
 _MIN_AHEAD = 3.0  # m: a crumb nearer than this is under the car
 _MAX_AHEAD = 40.0  # m: steering straight at a farther one would cut across bends
@@ -17,18 +16,22 @@ _MAX_AHEAD = 40.0  # m: steering straight at a farther one would cut across bend
 
 def pursue(x: Array, y: Array, look_ahead: Array) -> Array:
     """The steering, as a share of full lock, whose arc leads to a point in the car's frame."""
-    angle = np.arctan(2 * WHEELBASE * y / (np.hypot(x, y) * look_ahead))
+    angle = np.arctan(2 * WHEELBASE * y / (np.sqrt(x * x + y * y) * look_ahead))
     return np.minimum(np.maximum(angle / MAX_STEER, -1.0), 1.0)
 
 
 def steer_along_lane(now: Observation) -> Array:
-    look_ahead = np.maximum(MIN_LOOK_AHEAD, 8.0 + 0.35 * now.speed)
-    x, y = now.lane[:, :10, 0], now.lane[:, :10, 1]
-    distance = np.sqrt(x * x + y * y)
-    beyond = np.minimum((distance[:, 1:] < look_ahead[:, None]).sum(axis=1) + 1, x.shape[1] - 1)
-    near, far = (np.arange(len(x)), beyond - 1), (np.arange(len(x)), beyond)
-    share = (look_ahead - distance[near]) / np.maximum(distance[far] - distance[near], 0.01)
-    return pursue(x[near] + share * (x[far] - x[near]), y[near] + share * (y[far] - y[near]), look_ahead)
+    if now.lane is None:
+        return np.zeros_like(now.speed)
+    look_ahead = aiming_distance(now.speed)
+    points, episodes = now.lane.T[:2, :10], len(look_ahead)
+    distance = np.sqrt(points[0] * points[0] + points[1] * points[1])
+    near = np.add.reduce(distance[1:-1] < look_ahead) * episodes + np.arange(episodes)
+    table = np.concatenate([points, distance[None]]).reshape(3, -1)
+    before = table.take(near, axis=1)
+    step = table.take(near + episodes, axis=1) - before
+    x, y = before[:2] + step[:2] * ((look_ahead - before[2]) / np.maximum(step[2], 0.01))
+    return pursue(x, y, look_ahead)
 
 
 class Breadcrumbs:
@@ -37,9 +40,13 @@ class Breadcrumbs:
     def __init__(self, dt: float) -> None:
         self._trail: deque[tuple[Array, Array, Array]] = deque(maxlen=round(TRAIL_AGE / dt) + 1)
 
+    def restart(self, rows: Array) -> None:
+        for whose, _, _ in self._trail:
+            whose[rows] = -1
+
     def steer(self, now: Observation, truth: Truth) -> Array:
         lead = np.arange(len(now.speed)), truth.lead_index
-        self._trail.append((truth.lead_index, truth.others.x[lead], truth.others.y[lead]))
+        self._trail.append((truth.lead_index.copy(), truth.others.x[lead], truth.others.y[lead]))
         whose, x, y = self._trail[0]
         east, north = x - truth.ego.x, y - truth.ego.y
         cos, sin = np.cos(truth.ego.yaw), np.sin(truth.ego.yaw)

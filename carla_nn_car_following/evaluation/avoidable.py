@@ -8,12 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from ..control.supervisor import decel_to_stop_short
-from ..controllers import Controller
-from ..episode import Episode, Tick
-from ..execution import Executor
+from ..control.obstacles import decel_to_stop_short
+from ..driving.controllers import Controller
+from ..driving.episode import Episode, Tick
 from ..scenario.case import Case, batches
 from ..signals import Array, Command
+from ..support.execution import Executor
 
 __all__ = ["avoidable"]
 

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..car.radar import radar_of
+from ..car.vehicle import load_vehicle
 from ..control import comfort
+from ..control.arbiter import LIMITS, SOURCES
+from ..control.pedals import snaps_to_rest
 from ..control.supervisor import REASONS
-from ..episode import Tick
-from ..radar import radar_of
-from ..recording import Trace, signals_of, since_lead_changed, stacked, ticks_since
+from ..driving.episode import Tick
+from ..driving.recording import Trace, signals_of, since_lead_changed, stacked, ticks_since
 from ..scenario.case import Case
 from ..signals import GAP_OFFSET, Array
+from .causes import Causes
+from .lead_choice import LeadChoice
 
 MOVING = 0.1  # m/s
 SMOOTHING = 0.5  # s over which acceleration and jerk are taken
@@ -40,9 +46,9 @@ METRICS = {
     "supervisor_share": "of ticks in which the supervisor lowered the pedal of a moving car",
     "clipped_share": "of ticks in which a net's input was clipped to its trained range",
     "comfort_share": "of ticks within the limits after ISO 15622",
-    "phantom_brakings": "brakings over 2 m/s² with no cause in the last 2 s: no lead that is closing, "
-    "braking or inside the desired gap, nothing in the lane under 6 s away (one that brakes hard counts as "
-    "standing), no speeding, no scripted fault",
+    "phantom_brakings": "brakings over 2 m/s² with no cause in the last 2 s. A cause is a bend, speeding, "
+    "the driver, a scripted fault, or something that would meet us and is inside the desired gap, "
+    "under 6 s away, or the nearest and closing or braking",
     "max_hesitation": "s in a row (counted up to 4) with a faster lead and no acceleration",
     "max_brake": "of the pedal, 0 to 1",
     "min_clearance_at_rest": "m, while the ego stands",
@@ -55,6 +61,18 @@ METRICS = {
     "max_lane_offset": "m from the middle of the lane",
     "distance": "m driven",
     "duration": "s driven",
+    "max_accel": "m/s², from the change of speed over 0.5 s",
+    "max_v_ego": "m/s",
+    "min_time_gap": "s, clearance over own speed, above 1 m/s",
+    "max_lateral_accel": "m/s², speed times the turn over 0.5 s; a run beyond the tyres' grip fails",
+    "max_tailgating": "s in a row (counted up to 4) within 1 m/s of the lead's speed, above 3 m/s, at under "
+    "half the desired clearance and under 0.8 s",
+    "pedal_travel": "the sum of the pedal's changes; from full brake to full throttle is 2",
+    "limit_share": "of ticks in which a comfort limit, and not the law, set the pedal of a moving car",
+    "takeover_requests": "times that the driver was asked to take over",
+    "lead_acquired_late": "s, mean, from a new lead in radar range to an estimate within 3 m or 5 % of it",
+    "lead_released_late": "s, mean, for which the estimate stays on a lead that has left the lane",
+    "false_leads_per_km": "estimates of something that is not in our lane within 3 s before or after",
 }
 
 
@@ -68,10 +86,15 @@ class Metrics:
         self._digested = 0  # of `_ticks`: they are kept only to look back on
         self._totals: dict[str, _Total] = {}
         self._estimates = False
+        self._uneventful = np.zeros(len(cases), dtype=bool)
+        self._causes, self._choice = Causes(cases), LeadChoice(len(cases), self._dt, self._reach)
 
     def __call__(self, tick: Tick) -> None:
-        self._ticks.append(signals_of(tick))
-        self._estimates = tick.decision.estimate is not None
+        self._ticks.append(signals_of(tick) | {"cause": self._causes(tick)})
+        self._uneventful = np.where(tick.active, tick.truth.uneventful, self._uneventful)
+        if estimate := tick.decision.estimate:
+            self._estimates = True
+            self._choice.add(tick.t, tick.truth, estimate, tick.active)
         if len(self._ticks) - self._digested == _BLOCK:
             self._digest()
 
@@ -79,18 +102,20 @@ class Metrics:
         if len(self._ticks) > self._digested:
             self._digest()
         columns = {name: total.value().tolist() for name, total in self._totals.items()}
+        for name, values in self._choice.figures(self._totals["distance"].value()).items():
+            columns[name] = _where(self._estimates, values).tolist()
         results = []
         for row in range(len(self._cases)):
             result = {
-                name: columns[name][row] if np.isfinite(columns[name][row]) else None for name in METRICS
+                name: columns[name][row] if math.isfinite(columns[name][row]) else None for name in METRICS
             }
-            result |= {
-                "collision": bool(result["collision"]),
-                "phantom_brakings": int(columns["phantom_brakings"][row]),
-            }
+            result["collision"] = bool(result["collision"])
+            result["nothing_happened"] = bool(self._uneventful[row]) and not result["collision"]
+            result |= {name: int(columns[name][row]) for name in ("phantom_brakings", "takeover_requests")}
             result["interventions"] = {
                 why: int(columns[why][row]) for why in REASONS[1:] if columns[why][row]
             }
+            result["limit_shares"] = {name: columns[name][row] for name in LIMITS if columns[name][row]}
             results.append(result)
         return results
 
@@ -119,18 +144,28 @@ class Metrics:
         yield "min_clearance_at_rest", "min", _where(speed < MOVING, clearance)
         yield "min_ttc", "min", gap / closing
         yield "min_ttc_bumper", "min", clearance / closing
+        yield "min_time_gap", "min", _where(speed > 1.0, clearance / speed)
         yield "collision", "max", signals["collision"]
         yield "impact_speed", "max", signals["impact_speed"]
         hesitates = (signals["v_rel_true"] > 0) & (signals["a_ego"] < 1e-3)
         yield "max_hesitation", "max", np.minimum(ticks_since(~hesitates) * self._dt, _HISTORY)
+        too_near = clearance < np.minimum((signals["gap_desired"] - GAP_OFFSET) / 2, 0.8 * speed)
+        tailgates = too_near & (np.abs(signals["v_rel_true"]) < 1.0) & (speed > 3.0)
+        yield "max_tailgating", "max", np.minimum(ticks_since(~tailgates) * self._dt, _HISTORY)
         yield "min_v_lead", "min", signals["v_lead"]
         yield "std_v_lead", "std", signals["v_lead"]
 
     def _ride(self, signals: Trace) -> Iterator[tuple[str, str, Array]]:
         speed = signals["v_ego"]
-        accel = self._rate(speed, SMOOTHING)
-        for name, reduction in (("mean", "mean"), ("final", "last"), ("min", "min"), ("std", "std")):
-            yield f"{name}_v_ego", reduction, speed
+        accel = self._accel(signals, SMOOTHING)
+        for reduction in ("mean", "min", "max", "std"):
+            yield f"{reduction}_v_ego", reduction, speed
+        yield "final_v_ego", "last", speed
+        yield "max_accel", "max", np.fmax(accel, 0.0)
+        turning, whole_turn = self._rate(signals["yaw"], SMOOTHING), 2 * np.pi / self._span(SMOOTHING)
+        sideways = (turning - np.rint(turning / whole_turn) * whole_turn) * (speed - accel * SMOOTHING / 2)
+        yield "max_lateral_accel", "max", np.fmax(np.abs(sideways), 0.0)
+        yield "pedal_travel", "sum", np.abs(self._rate(signals["pedal"], self._dt)) * self._dt
         yield "max_decel", "max", np.fmax(-accel, 0.0)
         yield "rms_accel", "rms", accel
         yield "rms_jerk", "rms", self._rate(accel, SMOOTHING)
@@ -139,16 +174,14 @@ class Metrics:
         yield "distance", "sum", speed * self._dt
         yield "duration", "last", signals["t"] + self._dt
         uncomfortable = (
-            (-self._rate(speed, comfort.DECEL_WINDOW) > comfort.max_decel(speed))
-            | (self._rate(speed, comfort.ACCEL_WINDOW) > comfort.max_accel(speed))
+            (-self._accel(signals, comfort.DECEL_WINDOW) > comfort.max_decel(speed))
+            | (self._accel(signals, comfort.ACCEL_WINDOW) > comfort.max_accel(speed))
             | (-self._rate(accel, comfort.JERK_WINDOW) > comfort.max_negative_jerk(speed))
         )
         yield "comfort_share", "mean", ~uncomfortable
-        braking = accel < -PHANTOM_DECEL
-        starts = braking & ~np.vstack([braking[:1], braking[:-1]])
-        cause = self._cause_to_brake(signals)
+        cause = signals["cause"]
         excused = np.maximum.accumulate(cause, axis=0) & (ticks_since(cause) * self._dt <= CAUSE_MEMORY)
-        yield "phantom_brakings", "sum", starts & ~excused
+        yield "phantom_brakings", "sum", _onsets(accel < -PHANTOM_DECEL) & ~excused
 
     def _judgement(self, signals: Trace) -> Iterator[tuple[str, str, Array]]:
         settled = since_lead_changed(signals) >= round(SETTLING / self._dt)
@@ -160,26 +193,54 @@ class Metrics:
         yield "supervisor_share", "mean", (signals["reason"] > 0) & (signals["v_ego"] >= MOVING)
         for index, reason in enumerate(REASONS[1:], 1):
             yield reason, "sum", signals["reason"] == index
+        limited = [
+            (signals["source"] == SOURCES.index(name)) & (signals["v_ego"] >= MOVING) for name in LIMITS
+        ]
+        yield from ((name, "mean", ticks) for name, ticks in zip(LIMITS, limited, strict=True))
+        yield "limit_share", "mean", np.any(limited, axis=0)
+        yield "takeover_requests", "sum", _onsets(signals["takeover"] > 0)
 
-    def _cause_to_brake(self, signals: Trace) -> Array:
-        cause = (signals["v_rel_true"] < -0.5) | (signals["a_lead"] < -0.5)
-        cause |= (signals["gap_true"] < signals["gap_desired"]) | signals["hazard"]
-        cause |= signals["v_ego"] > signals["v_set"] + 0.5
-        t = signals["t"][:, 0]
-        for row, case in enumerate(self._cases):
-            for fault in case.scenario.faults:
-                cause[:, row] |= (t >= fault.at) & (t < fault.at + fault.over) & (fault.type != "misaligned")
-        return cause
+    def _accel(self, signals: Trace, window: float) -> Array:
+        """Over the last `window` seconds. In CARLA, none for a window in which the car snaps to rest."""
+        accel = self._rate(signals["v_ego"], window)
+        if not self._cases[0].params.uses_carla:
+            return accel
+        snaps = snaps_to_rest(signals["v_ego"], self._rate(signals["v_ego"], self._dt))
+        snaps[1:] |= snaps[:-1].copy()  # its last tick may be too short to show
+        return _where(self._rate(np.cumsum(snaps, axis=0), window) == 0, accel)
 
     def _rate(self, values: Array, window: float) -> Array:
         """The change over the last `window` seconds, for each second."""
         ticks = round(window / self._dt)
-        rate = np.full(values.shape, np.nan)
-        rate[ticks:] = (values[ticks:] - values[:-ticks]) / (ticks * self._dt)
+        rate = np.empty(values.shape)
+        rate[:ticks] = np.nan
+        np.subtract(values[ticks:], values[:-ticks], out=rate[ticks:])
+        rate /= self._span(window)
         return rate
 
+    def _span(self, window: float) -> float:
+        """The window in whole ticks, in s."""
+        return round(window / self._dt) * self._dt
 
-def _where(counts: Array, values: Array) -> Array:
+
+def beyond_grip(case: Case, figures: dict[str, Any]) -> str:
+    """Why a run fails for its speed in a bend, or nothing. The embedded car itself never skids."""
+    sideways, grip = (
+        figures["max_lateral_accel"],
+        load_vehicle(case.params.vehicle).grip * case.params.friction,
+    )
+    return f"too fast for a bend: {sideways:.1f} m/s² sideways, and the tyres carry {grip:.1f}" * (
+        sideways > grip
+    )
+
+
+def _onsets(happens: Array) -> Array:
+    onsets = happens.copy()
+    onsets[1:] &= ~happens[:-1]
+    return onsets
+
+
+def _where(counts: Array | bool, values: Array) -> Array:
     return np.where(counts, values, np.nan)
 
 
@@ -194,7 +255,11 @@ class _Total:
         self._squares: Any = 0.0
 
     def add(self, values: Array, active: Array) -> None:
-        values = _where(active, values)
+        if values.dtype == bool and self._reduction in ("sum", "mean"):
+            self._count += np.add.reduce(active, dtype=np.int32)
+            self._sum += np.add.reduce(values & active, dtype=np.int32)
+            return
+        values = values if active[-1].all() else _where(active, values)
         if self._reduction == "last":
             last = values[active.sum(axis=0) - 1, np.arange(values.shape[1])]
             self._kept = np.where(active[0], last, self._kept)
@@ -203,10 +268,11 @@ class _Total:
             self._kept = extreme(self._kept, extreme.reduce(values, axis=0))
         else:
             counted = values == values
-            values = np.where(counted, values, 0.0)
-            self._count += counted.sum(axis=0)
+            values = values if counted.all() else np.where(counted, values, 0.0)
+            self._count += np.add.reduce(counted, dtype=np.int32)
             self._sum += values.sum(axis=0)
-            self._squares += (values * values).sum(axis=0)
+            if self._reduction in ("rms", "std"):
+                self._squares += (values * values).sum(axis=0)
 
     def value(self) -> Array:
         count = _where(self._count > 0, self._count)

@@ -1,4 +1,4 @@
-"""Which returns belong to which track, and what they say of it."""
+"""Which returns belong to which track, and what they say of its rear, its edges and its speed."""
 
 from __future__ import annotations
 
@@ -6,104 +6,163 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..rays_first import FAR, or_far, pick
 from ..signals import Array
 from .returns import Returns
 
-BODY_DEPTH = 4.0  # m behind an object's nearest surface in which returns are taken for its own
+GATE_SIGMAS = 3.5
+SPEED_MARGIN, MAX_SPEED_GATE = 0.3, 3.5  # m/s
+SIDE_MARGIN, MAX_SIDE_GATE = 0.25, 1.5  # m
+CLEAN_SIGMAS = 2.0
+FLANK_GATE, FLANK_SIGMA = 0.6, 0.25  # m from the rear's edge, and of noise. Others may be the next vehicle's.
+CREEPING = 1.3  # m/s: a faster track takes no return that stands still
+CAR_LENGTH = 4.0  # m behind the rear from which the perception net's features are taken
+BEYOND = 2.0  # m past a track's rear at which a ray has gone through it
 
 
 class Gates(NamedTuple):
-    """Where each of (N, B) tracks expects its returns."""
+    """Where each of M live tracks expects its returns."""
 
-    live: Array
-    confirmed: Array
+    episode: Array
     distance: Array
-    closing: Array
-    lateral: Array
-    distance_margin: Array
-    closing_margin: Array
-    face_depth: float  # m behind its nearest return in which others lie on the same face
+    distance_gate: Array
+    length: Array  # of the body behind its rear
+    speed: Array
+    speed_variance: Array
+    left: Array
+    right: Array
+    edge_variance: Array
+    lateral_speed: Array
+    lateral_speed_variance: Array
+    azimuth: Array
+    half_angle: Array  # of the middle of its body
+    range: Array
+    highest_rise: Array  # of a ray that cannot pass over it
+    width_in_view: Array
+    least_hits: Array  # in a frame, for it to count as seen
 
 
 class Evidence(NamedTuple):
-    """(N, B) figures from a frame. The means hold only where a track is `seen`."""
+    """(M,) figures from a frame. All after `through` hold only where there are `hits`."""
 
-    seen: Array
-    sure: Array  # its returns that are surely in the lane
-    against: Array  # returns of its object beside the lane, or of something else in its place
-    on_body: Array  # its returns in the lane; at least 1
-    on_face: Array  # those on its nearest face; at least 1
+    hits: Array  # returns on its body
+    through: Array  # rays that went through its place, or met something else there
+    distance_error: Array
+    distance_count: Array
     speed_error: Array
-    distance_error: Array  # the mean over the face, since the nearest of many noisy returns is too near
-    lateral: Array
+    speed_variance: Array
+    left: Array
+    right: Array
+    left_variance: Array
+    right_variance: Array
     azimuth: Array
-    mean_depth: Array
-    slant: Array  # range minus distance along the lane
+    slant: Array  # range minus distance along the path
+    spread: Array  # mean range minus nearest range
+    points: Array
+    rise: Array  # mean, of the rays that hit it
+    moving_hits: Array
 
 
-def associate(returns: Returns, gates: Gates) -> tuple[Evidence, Array]:
-    """The evidence, and a mask of the returns surely in the lane that no track explains."""
-    shape = gates.live.shape
-    table = (
-        np.where(gates.live, gates.distance, 1e6),
-        gates.distance_margin,
-        gates.closing,
-        gates.closing_margin,
-    )
-    distance, margin, closing, closing_margin, side = np.array([*table, gates.lateral], dtype=np.float32)
+def associate(returns: Returns, gates: Gates, face_depth: float) -> tuple[Evidence, Array]:
+    """The evidence, and a (B, R) mask of the returns that a track explains.
+
+    `face_depth` is how far behind its nearest return others still lie on an object's rear face.
+    """
+    rows, count = gates.episode, len(gates.episode)
+    near = Gates(rows, *np.array(gates[1:], dtype=np.float32)[..., None])
+    offsets = np.where(returns.valid & (returns.solid > 0.05), returns.distance, np.float32(1e6))[rows]
+    offsets -= near.distance
+    pair = np.flatnonzero((offsets > -near.distance_gate) & (offsets < near.length))
+    track = pair // offsets.shape[1]
+    at = pair + (rows[track] - track) * offsets.shape[1]  # flat indices are several times faster
+    lateral, variance = returns.lateral.take(at), returns.lateral_variance.take(at)
+    side_gate = SIDE_MARGIN + GATE_SIGMAS * np.sqrt(gates.edge_variance[track] + variance)
+    outside = np.maximum(lateral - gates.left[track], gates.right[track] - lateral)
+    (inside,) = np.nonzero(outside < np.minimum(side_gate, MAX_SIDE_GATE))
 
     # From here on, an entry is a pair of a track and a return that lies in its place.
-    offsets = returns.distance - pick(distance, returns.episode, axis=1)
-    (pair,) = ((offsets > pick(-margin, returns.episode, axis=1)) & (offsets < BODY_DEPTH)).ravel().nonzero()
-    slot = pair // max(len(returns.episode), 1)
-    which = pair - slot * len(returns.episode)
-    own = Returns(*(pick(values, which) for values in returns))
-    track, offset = slot * shape[1] + own.episode, pick(offsets, pair)
-    faster = pick(closing, track) - own.closing
+    track, at, lateral, variance = track[inside], at[inside], lateral[inside], variance[inside]
+    offset, solid, still = offsets.take(pair[inside]), returns.solid.take(at), returns.still.take(at)
+    firsts = np.flatnonzero(np.diff(track, prepend=-1))  # a track's pairs follow each other
+    paired = track[firsts]
 
     def total(values: Array) -> Array:
-        return np.bincount(track, values, gates.live.size).reshape(shape)
+        found = np.zeros(count)
+        found[paired] = np.add.reduceat(values.astype(float), firsts)
+        return found
 
     def least(values: Array, chosen: Array) -> Array:
-        return _least(track, or_far(values, chosen), gates.live.size).reshape(shape)
+        found = np.full(count, 1e6)
+        found[paired] = np.minimum.reduceat(np.where(chosen, values, 1e6), firsts)
+        return found
 
-    matching = np.abs(faster) < pick(closing_margin, track)
-    hits = matching & own.in_lane
-    front = least(offset, hits)
-    face = hits & (offset < pick(front, track) + gates.face_depth)
-    # The shoulder counts only on the side where the track already lies.
-    beside = matching & ~own.in_lane & (own.lateral * pick(side, track) > 1.0)
-    sure = total(hits & own.surely_in_lane)
-    seen = (front < margin) & ((sure > 0) | gates.confirmed)
-    on_body, on_face = np.maximum(total(hits), 1.0), np.maximum(total(face), 1.0)
+    sideways, noise = returns.sideways.take(at), returns.speed_variance.take(at)
+    faster = returns.speed.take(at) - sideways * gates.lateral_speed[track] - gates.speed[track]
+    unknown = sideways**2 * gates.lateral_speed_variance[track]
+    speed_gate = SPEED_MARGIN + GATE_SIGMAS * np.sqrt(gates.speed_variance[track] + noise + unknown)
+    matching = np.abs(faster) < np.minimum(speed_gate, MAX_SPEED_GATE)
+    matching &= ~still | (np.abs(gates.speed) < CREEPING)[track]
+
+    # The mean over the face, since the nearest of many noisy returns is too near.
+    front = least(offset, matching)
+    seen = (front < gates.distance_gate + CAR_LENGTH) & (total(matching) >= gates.least_hits)
+    hit = matching & seen[track]
+    face = hit & (offset < np.maximum(front + face_depth, face_depth / 2)[track])
+    weight = solid * face
+    hits, on_face = total(hit), np.maximum(total(face), 1)
+    some = np.maximum(hits, 1)
+
+    # Of the flanks, only the one that faces us reflects. Where it does, it marks that edge itself.
+    width = np.clip(gates.width_in_view, 0.4, 2.0)
+    # Only the outermost returns tell an edge, so for what stands the road's must be kept out more strictly.
+    blur = np.sqrt(gates.edge_variance[track] + variance)
+    clean = (outside[inside] < CLEAN_SIGMAS * blur) & (np.abs(offset) < face_depth / 2) & (solid > 0.6)
+    clean |= ~still | (total(clean & face) == 0)[track]
+    flank = hit & ~face & (variance < FLANK_SIGMA**2)
+    heading = np.abs(gates.lateral_speed) / np.maximum(np.abs(gates.speed), CAR_LENGTH)
+    flank_gate = FLANK_GATE + heading[track] * (offset - front[track])
+    edges, edge_variances = [], []
+    for side in (1, -1):
+        on_flank = (
+            flank
+            & (side * sideways < 0)
+            & (side * lateral + least(-side * lateral, face)[track] < flank_gate)
+        )
+        telling = (face | on_flank) & clean
+        outermost = -least(-side * lateral, telling)
+        band = telling & (side * lateral > outermost[track] - 2 * np.sqrt(variance))
+        in_band = np.maximum(total(band), 1)
+        unseen_rim = width / (on_face + 1) * (total(band & on_flank) == 0)
+        edges.append(total(lateral * band) / in_band + side * unseen_rim)
+        edge_variances.append(total(variance * band) / in_band * (0.5 + 0.5 / in_band) + 0.5 * unseen_rim**2)
+
+    azimuth = np.where(returns.valid, returns.azimuth, np.float32(9))[rows]
+    passes = (np.abs(azimuth - near.azimuth) < near.half_angle) & (returns.rise[rows] < near.highest_rise)
+    through = (passes & (returns.depth[rows] > near.range + BEYOND)).sum(axis=1)
+    other = ~matching & (offset < gates.distance_gate[track]) & (outside[inside] < 0)
+    on_car = hit & (offset < (front + CAR_LENGTH)[track])
+    points, depth = np.maximum(total(on_car), 1), returns.depth.take(at)
+    distance_error = total(offset * weight) / np.maximum(total(weight), 1e-6)
+    slant = least(depth - returns.distance.take(at), face) * seen
     evidence = Evidence(
-        seen,
-        sure,
-        total(beside | (own.in_lane ^ hits)),
-        on_body,
+        total(solid * hit),
+        through + total(other * solid),
+        distance_error,
         on_face,
-        speed_error=total(faster * hits) / on_body,
-        distance_error=total(offset * face) / on_face,
-        lateral=total(own.lateral * hits) / on_body,
-        azimuth=total(own.azimuth * face) / on_face,
-        mean_depth=total(own.depth * hits) / on_body,
-        slant=least(own.depth - own.distance, face),
+        total(faster * hit) / some,
+        (total(noise * hit) / some + total(unknown * hit)) / some,
+        edges[0],
+        edges[1],
+        edge_variances[0],
+        edge_variances[1],
+        total(returns.azimuth.take(at) * face) / on_face,
+        slant,
+        total(depth * on_car) / points - gates.distance - distance_error - slant,
+        points,
+        total(returns.rise.take(at) * hit) / some,
+        total(hit & ~still),
     )
     # A track that is seen also explains the returns with a wrong Doppler on its body.
-    unclaimed = returns.surely_in_lane.copy()
-    unclaimed[which[matching | pick(seen, track)]] = False
-    return evidence, unclaimed
-
-
-def nearest_of_each(returns: Returns, chosen: Array) -> Array:
-    """The index of the nearest chosen return, for each episode that has one."""
-    (index,) = chosen.nonzero()
-    index = index[np.argsort(returns.distance[index], kind="stable")]
-    return index[np.unique(returns.episode[index], return_index=True)[1]]
-
-
-def _least(group: Array, values: Array, groups: int) -> Array:
-    least = np.full(groups, FAR)
-    np.minimum.at(least, group, values)
-    return least
+    claimed = np.zeros(returns.valid.shape, dtype=bool)
+    own = hit | (seen[track] & (hits > total(~matching))[track])
+    claimed.ravel()[at[own]] = True
+    return evidence, claimed

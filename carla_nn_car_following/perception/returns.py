@@ -1,4 +1,4 @@
-"""Places each radar return on the road ahead, and says which could be a vehicle in our lane."""
+"""Places each radar return on the road ahead, and says how sure that place is."""
 
 from __future__ import annotations
 
@@ -6,81 +6,119 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..radar import mount_position
-from ..rays_first import episode_of, look_up, pick
-from ..scenario.road import LANE_STATIONS
-from ..signals import LANE_WIDTH, Array, Observation, RadarFrame
+from ..car.radar import Radar
+from ..signals import Array, RadarFrame
+from .path import Path
 
-MIN_HEIGHT, MIN_HEIGHT_GROWTH = 0.25, 0.001  # m above the road, and more for each m of range
-MAX_HEIGHT = 3.0  # m: we pass under anything higher
-SHOULDER = 1.5  # m beside the lane in which returns still tell us about a tracked object
-# With a noisy radar, only returns this many standard deviations inside the lane are surely in it.
-SURE_SIGMAS = 2.0
-ALWAYS_SURE = 0.9  # m from the centre line, or far off nothing would be
+LOWEST, LOWEST_GROWTH = 0.2, 0.001  # m above the road, and more for each m of range, to be an object
+OBJECT_HEIGHT = 0.7  # m at which a vehicle's returns lie, on average
+HIGHEST = 3.2  # m: we pass under anything higher
+SURFACE_SIGMA, DOPPLER_FLOOR = 0.05, 0.04  # m and m/s that even a perfect radar scatters by
+USUAL_DIVE = 0.125  # degrees for each m/s², for a data sheet that gives none
+PITCH_SIGMA, GRADE_CHANGE = np.radians(0.15), 3e-4  # without a map: rad; and change of grade for each m
+# A return stands still if its speed over the ground is within its noise and these allowances.
+STILL_SIGMAS, STILL_MARGIN, STILL_SCALE, STILL_YAW = 3.5, 0.1, 0.012, 0.04  # m/s; share of our speed; rad
 
-_PIECE_AT_METRE = np.searchsorted(LANE_STATIONS[1:-1], np.arange(LANE_STATIONS[-1]), side="right")
+
+class Motion(NamedTuple):
+    """(B,) the car at the moment of a frame, with its speed corrected."""
+
+    speed: Array
+    yaw_rate: Array
+    tilt: Array  # of the radar: from the horizontal with a map, else from the road under the car
+    radar_yaw: Array
 
 
 class Returns(NamedTuple):
-    """The returns in or just beside the lane, neither road nor overhead, of all episodes in one list."""
+    """(B, R) float32 and masks."""
 
-    episode: Array
-    distance: Array  # along the lane from the sensor
-    lateral: Array  # left of the lane's centre line
-    closing: Array  # ego speed minus the object's, along the lane
+    valid: Array
+    distance: Array  # along the path from the radar
+    lateral: Array  # left of the path
+    lateral_variance: Array
+    path_error: Array
+    ground_speed: Array  # away from the radar, over the ground
+    speed: Array  # along the path, if its object does not move sideways
+    speed_variance: Array
+    sideways: Array  # how much of its object's sideways speed is in `speed`
+    still: Array
+    height: Array  # above the road, as far as that is known
+    solid: Array  # 1, or less if its height says that it is road or overhead
     depth: Array
     azimuth: Array
-    in_lane: Array
-    surely_in_lane: Array
+    rise: Array  # of its ray
+
+
+class Noise(NamedTuple):
+    """The data sheet's errors as variances; angles in rad."""
+
+    azimuth: Array  # for each column
+    range: float
+    doppler: float
+    elevation: float  # of a return
+    tilt: float  # of the whole radar
+
+    @classmethod
+    def of(cls, radar: Radar) -> Noise:
+        cone = max(beam.vertical_fov for beam in radar.beams) / 4
+        return cls(
+            radar.column_azimuth_noise() ** 2,
+            radar.range_noise**2 + SURFACE_SIGMA**2,
+            radar.doppler_noise**2 + DOPPLER_FLOOR**2,
+            float(np.radians(radar.elevation_noise if radar.has_elevation else cone) ** 2),
+            float(np.radians(radar.pitch_error) ** 2 / 3),
+        )
+
+    def of_road_height(self, distance: Array, has_map: bool) -> Array:
+        """The variance of where the radar takes the road to be, up or down."""
+        square = distance * distance
+        if has_map:
+            return square * self.tilt
+        return square * (self.tilt + float(PITCH_SIGMA) ** 2 + square * (GRADE_CHANGE / 2) ** 2)
 
 
 def place_returns(
-    frame: RadarFrame, usable: Array, car: Observation, azimuth_noise: Array, range_noise: float
+    frame: RadarFrame, usable: Array, car: Motion, path: Path, radar: Radar, noise: Noise
 ) -> Returns:
-    """`car` is from the moment of the frame; `usable` says whose frames count."""
-    depth, azimuth, altitude = frame.depth.T, frame.azimuth.T, frame.altitude.T
-    pitch, yaw_rate = np.array([car.pitch, car.yaw_rate], dtype=np.float32)
-    cos_pitch, sin_pitch = np.cos(pitch), np.sin(pitch)
-    mount_x, mount_z = mount_position(cos_pitch, sin_pitch)
-    level = np.cos(altitude)
-    ahead, left, up = level * np.cos(azimuth), level * np.sin(azimuth), np.sin(altitude)
-    x = depth * (ahead * cos_pitch - up * sin_pitch) + mount_x
-    z = depth * (ahead * sin_pitch + up * cos_pitch) + mount_z
-    station, lateral, road_height = _onto_lane(car.lane, x, depth * left)
+    """`usable` says whose frames count."""
+    speed, yaw_rate, tilt, radar_yaw = np.array(car, dtype=np.float32)[..., None]
+    mount, depth, azimuth = radar.mount, frame.depth, frame.azimuth + radar_yaw
+    level, rise = np.cos(frame.altitude), np.sin(frame.altitude)
+    ahead, left = level * np.cos(azimuth), level * np.sin(azimuth)
+    cos_tilt, sin_tilt = np.cos(tilt), np.sin(tilt)
+    mount_x, mount_z = mount.at_pitch(cos_tilt, sin_tilt)
+    forward, rise = ahead * cos_tilt - rise * sin_tilt, ahead * sin_tilt + rise * cos_tilt
+    place = path.locate(depth * forward + mount_x, depth * left + mount.y)
 
-    height, aside = z - road_height, np.abs(lateral)
-    solid = frame.valid.T & usable & (height > MIN_HEIGHT + MIN_HEIGHT_GROWTH * depth) & (height < MAX_HEIGHT)
-    (kept,) = (solid & (aside < LANE_WIDTH / 2 + SHOULDER)).ravel().nonzero()
-    blur = depth * (SURE_SIGMAS * azimuth_noise) + np.abs(left) * (SURE_SIGMAS * range_noise)
-    # A chord of an arc meets both ends at one angle, so dividing by its cosine also holds in a bend.
-    closing = (-(yaw_rate * mount_x) * left - frame.velocity.T) / ahead
-    distance, episode = station - mount_x, episode_of(kept, depth)
-    distance, lateral, closing, depth, azimuth, aside, blur = (
-        pick(each, kept) for each in (distance, lateral, closing, depth, azimuth, aside, blur)
+    along, across = ahead * place.cos + left * place.sin, left * place.cos - ahead * place.sin
+    along = np.maximum(along, 0.3)
+    ground_speed = frame.velocity + speed * ahead + yaw_rate * (mount.x * left - mount.y * ahead)
+    doppler_variance = noise.doppler + noise.azimuth * (frame.velocity * left / ahead) ** 2
+    allowance = STILL_MARGIN + speed * (STILL_SCALE + STILL_YAW * np.abs(left))
+    still = np.abs(ground_speed) < STILL_SIGMAS * np.sqrt(doppler_variance) + allowance
+
+    height = depth * rise + mount_z - place.height
+    variance = depth * depth * noise.elevation + noise.of_road_height(depth, path.has_height) + 1e-4
+    inside = np.minimum(height - LOWEST - LOWEST_GROWTH * depth, HIGHEST - height)
+    solid = (
+        2 / (1 + np.exp(np.clip(-OBJECT_HEIGHT * inside / variance, 0.0, 20.0)))
+        if radar.has_elevation
+        else 1.0
     )
-    surely_in_lane = (aside + blur < LANE_WIDTH / 2) | (aside < ALWAYS_SURE)
     return Returns(
-        episode, distance, lateral, closing, depth, azimuth, aside < LANE_WIDTH / 2, surely_in_lane
+        frame.valid & usable[:, None],
+        place.station - mount_x,
+        place.lateral,
+        noise.azimuth * (depth * along) ** 2 + noise.range * across * across + SURFACE_SIGMA**2,
+        place.error,
+        ground_speed,
+        ground_speed / along,
+        doppler_variance / (along * along),
+        across / along,
+        still,
+        height * radar.has_elevation,
+        np.where(still, solid, np.float32(1)),  # neither the road nor a bridge moves
+        depth,
+        azimuth,
+        rise,
     )
-
-
-def _onto_lane(lane: Array, x: Array, y: Array) -> tuple[Array, Array, Array]:
-    """Distance along the lane from the ego's middle, offset to its left, and the road's height there."""
-    points = np.ascontiguousarray(lane.T, dtype=np.float32)
-    step_x, step_y, step_z = points[:, 1:] - points[:, :-1]
-    from_x, from_y, from_z = points[:, :-1]
-    length = np.sqrt(step_x * step_x + step_y * step_y) + 1e-6
-    cos, sin = step_x / length, step_y / length
-    start = from_x * cos + from_y * sin
-    station = np.add.accumulate(length) - length + start[0]
-    # Between two points the lane bulges out from their chord; its neighbours tell by how much.
-    bend_at_joint = (cos[:-1] * sin[1:] - sin[:-1] * cos[1:]) / (length[:-1] + length[1:])
-    bulge = np.zeros(length.shape, dtype=np.float32)
-    bulge[1:-1] = (bend_at_joint[:-1] + bend_at_joint[1:]) / 2
-
-    piece = _PIECE_AT_METRE.take(np.sqrt(x * x + y * y).astype(np.intp), mode="clip")
-    tables = cos, sin, start, from_y * cos - from_x * sin, length, bulge, station, from_z, step_z / length
-    cos, sin, start, offset, length, bulge, station, base, grade = look_up(tables, piece)
-    along = x * cos + y * sin - start
-    lateral = y * cos - x * sin - offset + bulge * along * (length - along)
-    return station + along, lateral, base + grade * along

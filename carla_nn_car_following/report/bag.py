@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..episode import Tick
-from ..errors import InputError, import_extra
-from ..files import prepare_folder
-from .topics import LATCHED, TYPES, Message, SceneTopics
-from .topics.parts import nanoseconds
+from ..driving.episode import Tick
+from ..messages import LATCHED, TYPES, Message, SceneTopics
+from ..messages.parts import nanoseconds
+from ..scenario.case import Case
+from ..support.errors import InputError, import_extra
+from ..support.files import prepare_folder
 
 __all__ = ["BagRecorder"]
 
@@ -23,13 +24,13 @@ METADATA = "metadata.yaml"
 class BagRecorder:
     """An observer of one episode. The bag appears in `folder` once it is closed, and is then complete."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, case: Case | None = None) -> None:
         rosbag2 = import_extra("rosbags.rosbag2", "bag")
         prepare_folder(folder)
         name = folder.resolve().name or "bag"
         if (folder / METADATA).exists() or (folder / f"{name}.mcap").exists():
             raise InputError(f"{folder} holds a bag already. Remove it, or give --bag another folder.")
-        self._folder, self._topics = folder, SceneTopics()
+        self._folder, self._topics = folder, SceneTopics(case)
         self._connections: dict[str, Any] = {}
         self._scratch = tempfile.TemporaryDirectory(prefix=".recording-", dir=folder)
         self._writer = rosbag2.Writer(

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from ..control.arbiter import SOURCES
+from ..control.states import STATES
 from ..control.supervisor import REASONS
-from ..recording import Trace
-from ..signals import Array
+from ..control.takeover import REQUESTS
+from ..driving.recording import Trace
+from ..signals import GAP_OFFSET, Array
 
-MAX_POINTS = 1200
-_SIGNALS = ("gap_true", "gap_est", "gap_desired", "v_ego", "v_lead", "v_set", "a_ego", "throttle", "brake")
+MAX_POINTS, MAX_SPELLS = 1200, 300
+_SIGNALS = ("v_ego", "v_lead", "v_set", "a_ego", "accel_request", "throttle", "brake", "lead_probability")
+_SPELLS = {"reason": REASONS, "takeover": REQUESTS, "acc_state": STATES, "source": SOURCES}
 
 
 def listed(values: Any, decimals: int = 2) -> Any:
@@ -40,17 +45,43 @@ def thinned(values: Array, points: int = MAX_POINTS) -> Array:
     return np.take_along_axis(rows, np.sort(np.column_stack([least, greatest])), axis=1).ravel()
 
 
-def interventions(trace: Trace) -> list[tuple[float, float, str]]:
-    """Start, end and rule of each spell in which the supervisor acted."""
-    t, reason = trace["t"], trace["reason"]
-    if len(t) > MAX_POINTS:
-        t, reason = _buckets(t, MAX_POINTS)[:, 0], _buckets(reason, MAX_POINTS).max(axis=1)
-    starts = np.flatnonzero(np.diff(reason, prepend=-1))
-    ends = np.append(t[starts[1:]], trace["t"][-1])
-    spells = zip(listed(t[starts]), listed(ends), reason[starts], strict=True)
-    return [(start, end, REASONS[rule]) for start, end, rule in spells if rule]
+def clearances(trace: Trace) -> dict[str, Array]:
+    """People read clearance, bumper to bumper. The nets and the files keep the gap."""
+    kinds = [kind for kind in ("true", "est", "desired") if f"gap_{kind}" in trace]
+    return {f"clearance_{kind}": trace[f"gap_{kind}"] - GAP_OFFSET for kind in kinds}
+
+
+def closest_tick(trace: Trace) -> int | None:
+    """That of a collision, or else of the least clearance: the true one, if there is a truth."""
+    if "collision" in trace and trace["collision"][-1]:
+        return len(trace["t"]) - 1
+    gap = trace["gap_true" if "gap_true" in trace else "gap_est"]
+    return None if np.isnan(gap).all() else int(np.nanargmin(gap))
+
+
+def spells(t: Array, index: Array, names: Sequence[str]) -> list[tuple[float, float, str]]:
+    """Start, end and name of each spell in which a signal keeps a value that has a name."""
+    end = t[-1]
+    if np.count_nonzero(np.diff(index)) > MAX_SPELLS:
+        t, index = _buckets(t, 2 * MAX_SPELLS)[:, 0], _buckets(index, 2 * MAX_SPELLS).max(axis=1)
+    starts = np.flatnonzero(np.diff(index, prepend=-1))
+    found = zip(listed(t[starts], 3), listed(np.append(t[starts[1:]], end), 3), index[starts], strict=True)
+    return [(start, end, names[each]) for start, end, each in found if names[each]]
 
 
 def curves_of(trace: Trace) -> dict[str, Any]:
-    signals = {name: listed(thinned(trace[name])) for name in _SIGNALS}
-    return {"t": listed(thinned_times(trace["t"])), **signals, "interventions": interventions(trace)}
+    """However much is thinned, the closest moment keeps its own values."""
+    signals = {name: trace[name] for name in _SIGNALS if name in trace} | clearances(trace)
+    t, tick = thinned_times(trace["t"]), closest_tick(trace)
+    curves = {name: thinned(values) for name, values in signals.items()}
+    if len(t) < len(trace["t"]) and tick is not None:
+        at = np.searchsorted(t, trace["t"][tick], "right")
+        curves = {name: np.insert(values, at, signals[name][tick]) for name, values in curves.items()}
+        t = np.insert(t, at, trace["t"][tick])
+    return {"t": listed(t, 3), **{name: listed(values) for name, values in curves.items()}}
+
+
+def spells_of(trace: Trace) -> dict[str, list[tuple[float, float, str]]]:
+    return {
+        key: spells(trace["t"], trace[key], names) if key in trace else [] for key, names in _SPELLS.items()
+    }

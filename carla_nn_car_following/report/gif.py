@@ -12,17 +12,18 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from PIL import Image, ImageColor, ImageDraw
 
+from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..control.supervisor import REASONS
-from ..files import replacing
-from ..radar import MOUNT_X
 from ..signals import Array
-from ..vehicle import EGO_LENGTH, EGO_WIDTH
-from .plots import ORANGE, draw_curves, plain_text
-from .replay import BEHIND, Frame, Replay, Scenery, scenery_of
+from ..support.files import replacing
+from . import MARK
+from .fonts import plain_text
+from .plots import ORANGE, draw_curves
+from .replay import BEHIND, FRAME_TIME, Frame, Replay, Scenery, scenery_of, some_frames, view_lengths
 
 WIDTH, HEIGHT = 900, 480
 PANEL = (16, 44, 236, 400)  # left, top, right and bottom of the replay, in pixels
-MAX_GIF_FRAMES, FRAME_TIME = 300, 0.1  # a longer run is sped up to these; s
+MAX_GIF_FRAMES = 300  # a longer run is sped up
 _FINE = 3  # the replay is drawn this much larger and then shrunk, which smooths its edges
 _VERGE, _ROAD, _RAIL, _OTHER, _RETURN = "#232a33", "#3a434f", "#8793a1", "#aab3bd", "#7fe3ff"
 _EGO, _ESTIMATE = "#3d9be0", "#ffffff"
@@ -33,13 +34,14 @@ _NO_DITHER: Any = 0
 
 def write_gif(path: Path, replay: Replay) -> None:
     duration = float(replay.trace["t"][-1])
-    frames = replay.thinned(min(MAX_GIF_FRAMES, round(duration / FRAME_TIME) + 1))
+    frames = some_frames(replay.frames, min(MAX_GIF_FRAMES, round(duration / FRAME_TIME) + 1))
     speed_up = duration / (MAX_GIF_FRAMES * FRAME_TIME)
     title = (
         f"{replay.title} ({replay.run.result['backend']}{f', {speed_up:.1f}x' if speed_up > 1.05 else ''})"
     )
     backdrop, axes = _backdrop(replay, title)
-    scenery, views = scenery_of(replay.run.case), replay.view_lengths(frames)
+    scenery = scenery_of(replay)
+    views = view_lengths(frames, replay.trace["t"], replay.trace["gap_true"])
 
     def picture(index: int) -> Image.Image:
         frame, image = frames[index], backdrop.copy()
@@ -60,7 +62,7 @@ def write_gif(path: Path, replay: Replay) -> None:
     )
     pauses = [round(1000 * FRAME_TIME)] * len(rest) + [1500]
     with replacing(path) as scratch:
-        first.save(scratch, "GIF", save_all=True, append_images=rest, duration=pauses, loop=0)
+        first.save(scratch, "GIF", save_all=True, append_images=rest, duration=pauses, loop=0, comment=MARK)
 
 
 def _padded(image: Image.Image) -> Array:
@@ -72,12 +74,13 @@ def _caption(replay: Replay, frame: Frame) -> str:
     tick = np.searchsorted(trace["t"], frame.t)
     rule = REASONS[trace["reason"][tick]]
     event = "COLLISION" if trace["collision"][tick] else f"supervisor: {rule}" if rule else ""
-    return f"{frame.t:.1f} s\n{trace['v_ego'][tick]:.1f} m/s\n{event}"
+    request = "TAKE OVER" if trace["takeover"][tick] else ""
+    return f"{frame.t:.1f} s\n{trace['v_ego'][tick]:.1f} m/s\n{event}\n{request}"
 
 
 def _backdrop(replay: Replay, title: str) -> tuple[Image.Image, list[Axes]]:
     figure = Figure(figsize=(WIDTH / 80, HEIGHT / 80), dpi=80)
-    figure.subplots_adjust(left=0.335, right=0.865, top=1 - PANEL[1] / HEIGHT, bottom=0.09, hspace=0.12)
+    figure.subplots_adjust(left=0.335, right=0.845, top=1 - PANEL[1] / HEIGHT, bottom=0.09, hspace=0.12)
     axes = list(figure.subplots(3, sharex=True))
     draw_curves(axes, replay.trace)
     figure.text(PANEL[0] / WIDTH, 0.945, fontsize=14, weight="bold", **plain_text(title))
@@ -116,7 +119,7 @@ class _Panel:
         for number, x, y, yaw, length, width in frame.cars:
             self._car(x + 1j * y, yaw, length, width, ORANGE if number == frame.lead else _OTHER)
         self._car(0, 0, EGO_LENGTH, EGO_WIDTH, _EGO)
-        for x, y in self._pixels(frame.returns @ [1, 1j]):
+        for x, y in self._pixels((frame.returns + scenery.mount) @ [1, 1j]):
             self._draw.ellipse([x - 4, y - 4, x + 4, y + 4], _RETURN)
         if frame.estimate is not None:
             x, y, yaw = frame.estimate
@@ -127,10 +130,11 @@ class _Panel:
     def _road(self, frame: Frame, scenery: Scenery) -> None:
         lane = frame.lane @ [1, 1j]
         left = 1j * np.exp(1j * np.angle(np.gradient(lane)))
-        sides = lane + scenery.edge * left, lane - scenery.edge * left
+        sides = [lane + edge * left for edge in scenery.edges]
         self._draw.polygon(self._pixels(np.append(sides[0], sides[1][::-1])), _ROAD)
         for half_angle, reach in scenery.beams:
-            fan = MOUNT_X + np.append(0, reach * np.exp(1j * np.linspace(-half_angle, half_angle, 16)))
+            rim = reach * np.exp(1j * np.linspace(-half_angle, half_angle, 16))
+            fan = complex(*scenery.mount) + np.append(0, rim)
             ImageDraw.Draw(self._image, "RGBA").polygon(self._pixels(fan), (*ImageColor.getrgb(_RETURN), 24))
         for side in sides:
             self._line(side, _OTHER, 1)
@@ -142,6 +146,7 @@ class _Panel:
                 self._line(np.interp([start, start + _DASH / 3], stations, lane + offset * left), _OTHER, 1)
 
     def _car(self, middle: complex, yaw: float, length: float, width: float, colour: str) -> None:
+        length, width = (max(side, 4 * _FINE / self._scale) for side in (length, width))  # a pedestrian too
         outline = np.array([(0.5, 0.3), (0.42, 0.5), (-0.5, 0.5), (-0.5, -0.5), (0.42, -0.5), (0.5, -0.3)])
         self._draw.polygon(self._pixels(middle + np.exp(1j * yaw) * (outline @ [length, 1j * width])), colour)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..evaluation.runs import Run
 from ..evaluation.suites.suite import grouped
+from .cases import by_side
 
 MAX_COLUMNS, MAX_ROWS = 12, 14  # beyond these, neighbouring values share a cell
 MIN_OWN_MAP = 24  # cells; a smaller grid is one row of a common map
@@ -60,7 +61,7 @@ def maps_of(runs: Sequence[Run]) -> list[Map]:
             continue
         across, down, *pooled = varying
         columns, rows = _bins(spread[across], MAX_COLUMNS), _bins(spread[down], MAX_ROWS)
-        for controller, own in grouped(grid, "controller").items():
+        for controller, own in by_side(grid).items():
             places = [(rows[run.result["axes"][down]], columns[run.result["axes"][across]]) for run in own]
             table = _table(own, places, list(rows.values())[::-1], list(columns.values()))
             maps.append(Map(f"{controller}: {name}", across, down, pooled, *table))
@@ -69,7 +70,7 @@ def maps_of(runs: Sequence[Run]) -> list[Map]:
 
 def _common_maps(runs: Sequence[Run]) -> Iterator[Map]:
     """The first axis runs across; each test is a row."""
-    for controller, own in grouped(runs, "controller").items():
+    for controller, own in by_side(runs).items():
         across = next(iter(own[0].result["axes"]))
         own = [run for run in own if across in run.result["axes"]]
         columns = _bins({run.result["axes"][across] for run in own}, MAX_COLUMNS)

@@ -1,35 +1,28 @@
-"""The HTML report: one file that opens offline, of bounded size however much was driven."""
+"""The HTML report of some runs, of bounded size however much was driven."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
 from ..config import Params
-from ..declared import specs
-from ..evaluation.runs import Run
-from ..evaluation.suites.suite import grouped
-from ..evaluation.summary import summarise
-from ..files import write_text
-from ..radar import MOUNT_X
-from ..vehicle import EGO_LENGTH, EGO_WIDTH
-from .curves import curves_of, listed
-from .maps import axis_label, maps_of
-from .provenance import senses
-from .replay import BEHIND, Frame, Replay, scenery_of
-from .table import cell
+from ..evaluation.comparison import variant_name
+from ..evaluation.runs import Run, explained
+from ..evaluation.summary import for_people, summarise
+from ..support.declared import specs
+from .advice import faults_of
+from .cases import by_case, by_side, case_name, case_table
+from .maps import maps_of
+from .rendering import player_data, render
+from .replay import Replay, scenery_of
+from .table import Row
 from .waves import waves_of
+from .worst import badness, closest_run
 
-FRAME_BUDGET = 2400  # shared by the replays of a page; a frame takes 1.2 kB at most
+FRAME_BUDGET = 2400  # shared by the replays of a page; a frame takes 1.3 kB at most
 MAX_TABLE_ROWS = 200
-_TEMPLATES = Path(__file__).parent / "templates"
-
-Row = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -43,33 +36,38 @@ class Page:
     tables: Sequence[Sequence[Row]] = ()
     notes: Sequence[str] = ()
     setup: Mapping[str, str] = field(default_factory=dict)
+    headline: str = ""  # such as a graded file's rank
 
 
 def write_page(path: Path, page: Page) -> None:
-    templates = Environment(
-        loader=FileSystemLoader(_TEMPLATES),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["cell"] = lambda value: value if isinstance(value, str) else cell(value)
-    templates.filters["axis"] = axis_label
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    data = {
-        "geometry": {"behind": BEHIND, "radar": MOUNT_X, "ego": (EGO_LENGTH, EGO_WIDTH)},
-        "replays": [_replay_data(replay, FRAME_BUDGET // len(page.replays)) for replay in page.replays],
-        "waves": waves_of(page.runs),
-    }
-    html = templates.get_template("page.html.j2").render(
+    sides = by_side(page.runs)
+    cases = by_case(page.runs)
+    case_number = {id(run): number for number, case in enumerate(cases) for run in case}
+    replay_number = {id(replay.run): number for number, replay in enumerate(page.replays)}
+    replays = [
+        player_data(each.trace, each.frames, scenery_of(each), FRAME_BUDGET // len(page.replays))
+        | {"driver": variant_name(each.run.result), "case": case_number.get(id(each.run))}
+        | {"reason": explained(each.run.result)}
+        for each in page.replays
+    ]
+    render(
+        path,
+        "page.html.j2",
+        replays,
+        waves_of(page.runs),
         page=page,
-        data=data,
-        verdicts={name: _verdict(runs) for name, runs in grouped(page.runs, "controller").items()},
-        tables=[_table(rows) for rows in _bounded(page) if rows],
+        title=page.title,
+        verdicts={name: _verdict(runs) for name, runs in sides.items()},
+        faults=faults_of(page.runs) if len(sides) == 1 and len(page.runs) > 1 else [],
+        tables=[for_people([*map(dict, rows)]) for rows in _bounded(page) if rows],
+        cases=case_table(page.runs),
         maps=maps_of(page.runs),
         parameters={name: (getattr(page.params, name), spec.unit) for name, spec in specs(Params).items()},
+        replay_of=lambda run: replay_number.get(id(run)),
+        replays_of=lambda runs: [replay_number[id(run)] for run in runs if id(run) in replay_number],
+        case_name=case_name,
+        explained=explained,
     )
-    write_text(path, html)
 
 
 def _verdict(runs: Sequence[Run]) -> dict[str, Any]:
@@ -77,11 +75,13 @@ def _verdict(runs: Sequence[Run]) -> dict[str, Any]:
         return sum(run.result[key] for run in runs)
 
     return {
-        "senses": senses(runs[0].result["perception"] == "radar", runs[0].result["supervisor"]),
+        "sees": " / ".join(dict.fromkeys(run.result["sees"] for run in runs)),
         "runs": len(runs),
-        "passed": total("passed"),
+        "failed": len(runs) - total("passed"),
         "collisions": total("collision"),
         "km": total("distance") / 1e3,
+        "worst": min(runs, key=badness),
+        "closest": closest_run(runs),
     }
 
 
@@ -91,46 +91,3 @@ def _bounded(page: Page) -> Sequence[Sequence[Row]]:
         return page.tables
     short = [rows for rows in page.tables if len(rows) <= MAX_TABLE_ROWS]
     return [summarise([run.result for run in page.runs], ["controller"]), *short]
-
-
-def _table(rows: Sequence[Row]) -> dict[str, Any]:
-    """Columns without any value are left out. For each of the others, whether it holds text."""
-    headings = dict.fromkeys(key for row in rows for key in row)
-    keys = [key for key in headings if any(row.get(key) is not None for row in rows)]
-    return {
-        "rows": rows,
-        "columns": {key: any(isinstance(row.get(key), str) for row in rows) for key in keys},
-    }
-
-
-def _replay_data(replay: Replay, most_frames: int) -> dict[str, Any]:
-    frames = replay.thinned(most_frames)
-    views = replay.view_lengths(frames)
-    return {
-        "reason": replay.run.result["reason"],
-        "note": replay.note,
-        "opensAt": _tensest_moment(replay),
-        "curves": curves_of(replay.trace),
-        "scenery": asdict(scenery_of(replay.run.case)),
-        "frameTimes": listed([frame.t for frame in frames]),
-        "frames": [_frame_data(frame, view) for frame, view in zip(frames, views, strict=True)],
-    }
-
-
-def _tensest_moment(replay: Replay) -> float:
-    """When the gap shrinks fastest for its size."""
-    trace = replay.trace
-    urgency = np.nan_to_num(-trace["v_rel_true"] / trace["gap_true"])
-    return float(trace["t"][-1 if trace["collision"][-1] else urgency.argmax()])
-
-
-def _frame_data(frame: Frame, view: float) -> dict[str, Any]:
-    return {
-        "view": listed(view),
-        "travelled": listed(frame.travelled),
-        "lane": listed(frame.lane, 1),
-        "cars": listed(frame.cars),
-        "lead": frame.lead,
-        "estimate": None if frame.estimate is None else listed(frame.estimate),
-        "returns": listed(frame.returns, 1),
-    }

@@ -7,59 +7,60 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import font_manager
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..files import replacing
-from ..recording import Trace
+from ..driving.recording import Trace
+from ..support.files import replacing
+from . import MARK
+from .curves import clearances, closest_tick
+from .fonts import plain_text
 
 # From Okabe and Ito's palette, which stays distinct without telling red from green.
-BLUE, ORANGE, GREY, PURPLE = "#0072B2", "#E69F00", "#666666", "#CC79A7"
-_CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "SimHei", "PingFang SC")
+BLUE, ORANGE, GREY, PURPLE, RED = "#0072B2", "#E69F00", "#666666", "#CC79A7", "#D55E00"
+PALETTE = (BLUE, ORANGE, "#009E73", PURPLE, RED, "#56B4E9", GREY)
+PAPER: Any = {"font.size": 8, "axes.titlesize": 8, "axes.spines.top": False, "axes.spines.right": False}
 
 
 def draw_curves(axes: Sequence[Axes], trace: Trace) -> None:
-    """Gap, speeds and pedals on three axes, with the supervisor's interventions shaded."""
-    t, (gap, speed, pedals) = trace["t"], axes
-    gap.plot(t, trace["gap_true"], color=BLUE, lw=2.2, label="true")
-    if trace["estimated"].any():
-        gap.plot(t, trace["gap_est"], color=ORANGE, lw=1, label="estimated")
-    gap.plot(t, trace["gap_desired"], "--", color=GREY, lw=1.2, label="desired")
-    speed.plot(t, trace["v_ego"], color=BLUE, lw=2.2, label="ego")
-    speed.plot(t, trace["v_lead"], color=ORANGE, lw=1.2, label="lead")
-    speed.plot(t, trace["v_set"], "--", color=GREY, lw=1.2, label="set speed")
-    pedals.plot(t, trace["throttle"], color=BLUE, lw=1.2, label="throttle")
-    pedals.plot(t, trace["brake"], color=ORANGE, lw=1.2, label="brake")
-    if trace["supervisor"].any():
-        pedals.fill_between(
-            t, trace["supervisor"], step="post", color=PURPLE, alpha=0.25, lw=0, label="supervisor"
-        )
+    """Clearance, speeds and pedals on three axes. A real radar's log has no truth, and so fewer lines."""
+    t, (clearance, speed, pedals), signals = trace["t"], axes, trace | clearances(trace)
+    thin: dict[str, Any] = {"color": ORANGE, "lw": 1.2}
+    dashed: dict[str, Any] = {"color": GREY, "lw": 1.2, "ls": "--"}
+    for axis, name, label, style in (
+        (clearance, "clearance_true", "true", {"color": BLUE, "lw": 2.2}),
+        (clearance, "clearance_est", "estimated", thin),
+        (clearance, "clearance_desired", "desired", dashed),
+        (speed, "v_ego", "ego", {"color": BLUE, "lw": 2.2}),
+        (speed, "v_lead", "lead", thin),
+        (speed, "v_set", "set speed", dashed),
+        (pedals, "throttle", "throttle", {"color": BLUE, "lw": 1.2}),
+        (pedals, "brake", "brake", thin),
+    ):
+        if name in signals and np.isfinite(signals[name]).any():
+            axis.plot(t, signals[name], label=label, **style)
+    for name, label, colour in (("reason", "supervisor", PURPLE), ("takeover", "take over!", RED)):
+        if name in trace and trace[name].any():
+            pedals.fill_between(t, trace[name] > 0, step="post", color=colour, alpha=0.25, lw=0, label=label)
+    if (tick := closest_tick(trace)) is not None and "gap_true" in trace:
+        label = "collision" if trace["collision"][-1] else f"least, {signals['clearance_true'][tick]:.2f} m"
+        for axis in axes:
+            axis.axvline(t[tick], color="black", ls=":", lw=1, label=label if axis is clearance else None)
     pedals.set(ylim=(-0.03, 1.03), xlabel="time (s)")
-    for axis, label in zip(axes, ("gap (m)", "speed (m/s)", "pedal"), strict=True):
-        if trace["collision"][-1]:
-            axis.axvline(t[-1], color="black", ls=":", label="collision" if axis is gap else None)
+    for axis, label in zip(axes, ("clearance (m)", "speed (m/s)", "pedal"), strict=True):
         axis.set_ylabel(label)
         axis.grid(alpha=0.25)
-        axis.legend(loc="upper left", bbox_to_anchor=(1.0, 1.0), frameon=False)
-
-
-def plain_text(title: str) -> dict[str, Any]:
-    """Arguments of `Figure.text` that keep a user's name text, in a font that has its letters if any does."""
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    families = ["DejaVu Sans", *(family for family in _CJK_FONTS if family in installed)]
-    letters = {name: font_manager.get_font(font_manager.findfont(name)).get_charmap() for name in families}
-    family = min(families, key=lambda name: sum(ord(letter) not in letters[name] for letter in title))
-    shown = "".join(letter if ord(letter) in letters[family] else "?" for letter in title)
-    return {"s": shown.replace("$", r"\$"), "fontfamily": family}
+        if axis.lines:
+            axis.legend(loc="upper left", bbox_to_anchor=(1.0, 1.0), frameon=False)
 
 
 def plot_run(path: Path, trace: Trace, title: str) -> None:
     figure = Figure(figsize=(10, 7))
-    figure.subplots_adjust(left=0.07, right=0.86, top=0.93, bottom=0.08, hspace=0.1)
+    figure.subplots_adjust(left=0.07, right=0.84, top=0.93, bottom=0.08, hspace=0.1)
     draw_curves(figure.subplots(3, sharex=True), trace)
     figure.text(0.5, 0.955, ha="center", fontsize=12, **plain_text(title))
-    _save(figure, path)
+    save_figure(figure, path)
 
 
 def plot_losses(path: Path, log: Sequence[Sequence[Any]]) -> None:
@@ -81,9 +82,11 @@ def plot_losses(path: Path, log: Sequence[Sequence[Any]]) -> None:
             axis.axvline(epochs[own][0] - 0.5, color=GREY, lw=0.6)
         axis.set(title=f"{net} net", xlabel="epoch (each round starts afresh)", ylabel="loss, standardised")
         axis.legend(frameon=False)
-    _save(figure, path)
+    save_figure(figure, path)
 
 
-def _save(figure: Figure, path: Path) -> None:
-    with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=100)
+def save_figure(figure: Figure, path: Path, dpi: int = 100) -> None:
+    """Publishers refuse the Type 3 fonts that a PDF would otherwise get."""
+    metadata = {"Software" if path.suffix.lower() == ".png" else "Creator": MARK}
+    with replacing(path) as scratch, rc_context({"pdf.fonttype": 42}):
+        figure.savefig(scratch, metadata=metadata, dpi=dpi)

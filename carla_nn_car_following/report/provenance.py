@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 
 import numpy as np
 
 from .. import __version__
-from ..control.custom import OwnLawMaker
-from ..controllers import Controller
+from ..control.laws.custom import OwnLawMaker
+from ..driving.controllers import Controller
 from ..evaluation.runs import Run
-from ..model import Model
+from ..nets.model import Model
+from ..support.grouping import group_by
 
 
 def model_hash(model: Model) -> str:
@@ -31,26 +32,35 @@ def model_hash(model: Model) -> str:
     return _short_hash(numbers.astype("<f8").tobytes())
 
 
-def provenance(controllers: Sequence[Controller], runs: Sequence[Run]) -> dict[str, str]:
+def provenance(controllers: Mapping[str, Controller], runs: Sequence[Run]) -> dict[str, str]:
+    """`controllers` go by their variant's title. Of variants that share one, it is named once."""
+    shared = group_by(controllers.items(), lambda each: id(each[1])).values()
     seeds = sorted({run.result["suite_seed" if "suite" in run.result else "seed"] for run in runs})
     backend = runs[0].result["backend"]
     return {
         "backend": "the embedded simulator, not CARLA" if backend == "embedded" else backend,
-        "versions": f"carla_nn_car_following {__version__}, Python {platform.python_version()}, "
-        f"NumPy {np.__version__}, {platform.system()} {platform.machine()}",
-        "written": f"{datetime.now(timezone.utc):%Y-%m-%d %H:%M} UTC",
+        **versions(),
         "seeds": f"{len(seeds)}, from {seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else str(seeds[0]),
-        **{f"controller {each.name}": "; ".join(_described(each)) for each in controllers},
+        **{f"controller {each.name if more else title}": described(each) for (title, each), *more in shared},
     }
 
 
-def senses(on_radar: bool, supervised: bool) -> str:
-    return f"on {'radar' if on_radar else 'ground truth'}, {'supervised' if supervised else 'no supervisor'}"
+def versions() -> dict[str, str]:
+    return {
+        "versions": f"carla_nn_car_following {__version__}, Python {platform.python_version()}, "
+        f"NumPy {np.__version__}, {platform.system()} {platform.machine()}",
+        "written": f"{datetime.now(timezone.utc):%Y-%m-%d %H:%M} UTC",
+    }
 
 
-def _described(controller: Controller) -> Iterator[str]:
-    yield senses(controller.perception is not None, controller.supervised)
-    for role, net in (("perception", controller.perception), ("control", controller.control)):
+def described(controller: Controller) -> str:
+    return "; ".join([f"sees {controller.sees}", *_hashes(controller)])
+
+
+def _hashes(controller: Controller) -> Iterator[str]:
+    selector = controller.sight.selector if controller.uses_radar else None
+    nets = {"selector": selector, "perception": controller.perception, "control": controller.control}
+    for role, net in nets.items():
         if net:
             yield f"{role} net SHA-256 {model_hash(net)}"
     if isinstance(maker := controller.make_law, OwnLawMaker) and maker.path:

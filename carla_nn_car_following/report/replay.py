@@ -7,18 +7,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..controllers import Controller
-from ..episode import Tick
+from ..car.radar import radar_of
+from ..car.vehicle import EGO_LENGTH
+from ..driving.controllers import Controller
+from ..driving.episode import Tick
+from ..driving.recording import Trace, TraceRecorder
+from ..evaluation.comparison import variant_name
 from ..evaluation.runs import Result, Run, drive
-from ..radar import MOUNT_X, radar_of
-from ..recording import Trace, TraceRecorder
 from ..scenario.case import Case
-from ..scenario.road import RAIL_OFFSET
 from ..signals import LANE_WIDTH, Array
-from ..vehicle import EGO_LENGTH
 
+FRAME_TIME = 0.1  # s
 MAX_FRAMES = 2400
-MAX_CARS, MAX_RETURNS = 10, 60  # in a frame: the nearest cars, and an even choice of returns
+# In a frame: the nearest cars, an even choice of returns, and the likeliest tracks.
+MAX_CARS, MAX_RETURNS, MAX_TRACKS = 10, 60, 8
 BEHIND = 0.16  # share of the view that lies behind the ego
 _VIEW = (42.0, 230.0)  # m from edge to edge, at the closest and at the widest
 
@@ -33,7 +35,8 @@ class Frame:
     cars: Array  # (N, 6) number, x, y, yaw, length, width
     lead: int  # the true lead's number, or -1
     estimate: Array | None  # x, y and yaw of the estimated lead's rear
-    returns: Array  # (R, 2)
+    returns: Array  # (R, 2) from the radar, which `Scenery.mount` places
+    tracks: Array  # (N, 4) x and y, likewise; the probability of an obstacle; 1 if it is taken for one
 
 
 @dataclass(frozen=True)
@@ -45,84 +48,93 @@ class Replay:
 
     @property
     def title(self) -> str:
-        return f"{self.run.result['controller']} in {self.run.result['scenario']}"
-
-    def thinned(self, most: int) -> list[Frame]:
-        """At most so many frames, with the first and the last."""
-        count = len(self.frames)
-        return [self.frames[i] for i in np.linspace(0, count - 1, min(count, most)).round().astype(int)]
-
-    def view_lengths(self, frames: list[Frame]) -> Array:
-        """Metres to show in each frame: enough for the lead, and changing gently."""
-        gap = np.interp([frame.t for frame in frames], self.trace["t"], self.trace["gap_true"])
-        wanted = np.clip(1.25 * np.nan_to_num(gap, nan=55.0) + 22.0, *_VIEW)
-        reach = max(1, round(1.5 * len(frames) / max(self.trace["t"][-1], 1.5)))  # frames in 1.5 s
-        windows = np.lib.stride_tricks.sliding_window_view
-        roomy = windows(np.pad(wanted, reach, "edge"), 2 * reach + 1).max(axis=1)
-        return windows(np.pad(roomy, reach, "edge"), 2 * reach + 1).mean(axis=1)
+        return f"{variant_name(self.run.result)} in {self.run.result['scenario']}"
 
 
 @dataclass(frozen=True)
 class Scenery:
-    """Lines as metres left of the lane's centre, and beams as (half angle, range)."""
+    """Lines as metres left of the lane's centre, beams as (half angle, range), and the radar's x and y."""
 
-    edge: float
-    dashed: tuple[float, ...]
-    rails: tuple[float, ...]
-    beams: tuple[tuple[float, float], ...]
+    edges: tuple[float, float] = (LANE_WIDTH / 2, -LANE_WIDTH / 2)
+    dashed: tuple[float, ...] = ()
+    rails: tuple[float, ...] = ()
+    beams: tuple[tuple[float, float], ...] = ()
+    mount: tuple[float, float] = (EGO_LENGTH / 2, 0.0)
 
 
-def scenery_of(case: Case) -> Scenery:
-    params = case.params
-    beams = tuple((float(np.radians(beam.fov / 2)), beam.range) for beam in radar_of(params).beams)
-    if params.uses_carla:  # only the ego's lane is known
-        return Scenery(LANE_WIDTH / 2, (), (), beams)
-    rails = (-RAIL_OFFSET, RAIL_OFFSET) if case.scenario.road.guard_rails else ()
-    return Scenery(1.5 * LANE_WIDTH, (-LANE_WIDTH / 2, LANE_WIDTH / 2), rails, beams)
+def scenery_of(replay: Replay) -> Scenery:
+    case, radar_ran = replay.run.case, np.isfinite(replay.trace["lead_probability"]).any()
+    radar, road = radar_of(case.params), case.scenario.road
+    beams = tuple((float(np.radians(beam.fov / 2)), beam.range) for beam in radar.beams if radar_ran)
+    mount = radar.mount.x, radar.mount.y
+    if case.params.uses_carla:  # only the ego's lane is known
+        return Scenery(beams=beams, mount=mount)
+    dashed = tuple((lane + 0.5) * road.lane_width for lane in range(-road.lanes_right, road.lanes_left))
+    return Scenery(road.edges, dashed, road.rails if road.guard_rails else (), beams, mount)
+
+
+def some_frames(frames: list[Frame], most: int, also_at: float | None = None) -> list[Frame]:
+    """Evenly chosen, with the first and the last, and one more at a time that matters."""
+    chosen = np.linspace(0, len(frames) - 1, min(len(frames), most)).round().astype(int)
+    return [frames[i] for i in sorted({*chosen, *(i for i, each in enumerate(frames) if each.t == also_at)})]
+
+
+def view_lengths(frames: list[Frame], t: Array, gap: Array) -> Array:
+    """Metres to show in each frame: enough for the lead, and changing gently."""
+    gap = np.interp([frame.t for frame in frames], t, gap)
+    wanted = np.clip(1.25 * np.nan_to_num(gap, nan=55.0) + 22.0, *_VIEW)
+    reach = max(1, round(1.5 * len(frames) / max(t[-1], 1.5)))  # frames in 1.5 s
+    windows = np.lib.stride_tricks.sliding_window_view
+    roomy = windows(np.pad(wanted, reach, "edge"), 2 * reach + 1).max(axis=1)
+    return windows(np.pad(roomy, reach, "edge"), 2 * reach + 1).mean(axis=1)
 
 
 class ReplayRecorder:
     """An observer of one episode of a batch. When it has too many frames, it drops every second."""
 
     def __init__(self, row: int = 0) -> None:
-        self._row, self._ticks, self._every, self._travelled = row, 0, 1, 0.0
+        self._row, self._spacing, self._least_gap = row, FRAME_TIME, np.inf
         self._frames: list[Frame] = []
-        self._last: Tick | None = None
+        self._moments: dict[str, tuple[Tick, float]] = {}  # each with the distance driven so far
 
     def __call__(self, tick: Tick) -> None:
-        if not tick.active[self._row]:
+        row, lead = self._row, tick.truth.lead
+        if not tick.active[row]:
             return
-        if self._last:
-            self._travelled += float(tick.observation.speed[self._row]) * (tick.t - self._last.t)
-        if self._ticks % self._every == 0:
-            self._frames.append(_frame(tick, self._row, self._travelled))
+        before, travelled = self._moments.get("last", (tick, 0.0))
+        travelled += float(tick.observation.speed[row]) * (tick.t - before.t)
+        self._moments["last"] = tick, travelled
+        if lead.present[row] and lead.gap[row] < self._least_gap:
+            self._moments["closest"], self._least_gap = (tick, travelled), lead.gap[row]
+        if tick.t >= len(self._frames) * self._spacing - 1e-6:
+            self._frames.append(_frame(tick, row, travelled))
             if len(self._frames) > MAX_FRAMES:
-                self._frames, self._every = self._frames[::2], 2 * self._every
-        self._ticks, self._last = self._ticks + 1, tick
+                self._frames, self._spacing = self._frames[::2], 2 * self._spacing
 
     def frames(self) -> list[Frame]:
-        if self._last and self._last.t > self._frames[-1].t:
-            return [*self._frames, _frame(self._last, self._row, self._travelled)]
-        return self._frames
+        """With the closest moment and the last, wherever they fell."""
+        extra = [_frame(tick, self._row, travelled) for tick, travelled in self._moments.values()]
+        return sorted({frame.t: frame for frame in (*self._frames, *extra)}.values(), key=lambda each: each.t)
 
 
 def record(cases: Sequence[Case], controller: Controller) -> list[tuple[Result, Trace, list[Frame]]]:
     """Drive one batch, keeping all that a replay needs."""
     traces, views = TraceRecorder(), [ReplayRecorder(row) for row in range(len(cases))]
-    results = drive(cases, controller, [traces, *views], with_radar=True)
+    results = drive(cases, controller, [traces, *views])
     return list(zip(results, traces.traces(), (view.frames() for view in views), strict=True))
 
 
 def _frame(tick: Tick, row: int, travelled: float) -> Frame:
+    assert tick.observation.lane is not None  # the exact one, whatever the car was told
     ahead, estimate = tick.observation.lane[row, :, :2].astype(float), tick.decision.estimate
     # Nothing records the lane behind the car. It is taken to bend as it does ahead.
     behind = (ahead[8:0:-2] - ahead[0]) * (-1, 1) + ahead[0]
     rear = None
     if estimate and estimate.present[row]:
         rear = _along(ahead, float(estimate.clearance[row]) + EGO_LENGTH / 2)
-    lead = int(tick.truth.lead_index[row])
+    lane, lead = np.vstack([behind, ahead]), int(tick.truth.lead_index[row])
     return Frame(
-        tick.t, travelled, np.vstack([behind, ahead]), _cars(tick, row), lead, rear, _returns(tick, row)
+        tick.t, travelled, lane, _cars(tick, row), lead, rear, _returns(tick, row), _tracks(tick, row)
     )
 
 
@@ -151,4 +163,19 @@ def _returns(tick: Tick, row: int) -> Array:
     valid = np.flatnonzero(radar.valid[row])
     shown = valid[np.linspace(0, len(valid) - 1, min(len(valid), MAX_RETURNS)).astype(int)]
     level, azimuth = radar.depth[row, shown] * np.cos(radar.altitude[row, shown]), radar.azimuth[row, shown]
-    return np.column_stack([MOUNT_X + level * np.cos(azimuth), level * np.sin(azimuth)]).astype(float)
+    return np.column_stack([level * np.cos(azimuth), level * np.sin(azimuth)]).astype(float)
+
+
+def _tracks(tick: Tick, row: int) -> Array:
+    if (tracks := tick.decision.tracks) is None:
+        return np.zeros((0, 4))
+    place = tracks.distance[row] * np.exp(1j * tracks.azimuth[row])
+    return likeliest(
+        np.column_stack([place.real, place.imag, tracks.probability[row], tracks.confirmed[row]])
+    )
+
+
+def likeliest(tracks: Array) -> Array:
+    """Of rows as in `Frame.tracks`, among which may be empty ones."""
+    tracks = tracks[(tracks[:, 2] > 0) & np.isfinite(tracks).all(axis=1)].astype(float)
+    return tracks[np.argsort(-tracks[:, 2])[:MAX_TRACKS]]

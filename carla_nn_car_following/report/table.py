@@ -1,10 +1,47 @@
-"""Plain-text tables. They are valid Markdown, so that they can be pasted into a write-up."""
+"""Tables as Markdown, CSV and LaTeX. The printed ones are Markdown, so that they can be pasted."""
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
-from unicodedata import east_asian_width
+
+from tabulate import tabulate
+
+from ..support.errors import InputError
+from ..support.files import write_csv, write_text
+from . import MARK
+
+TABLE_SUFFIXES = (".md", ".csv", ".tex")
+
+Row = Mapping[str, Any]  # the keys are the headings; a tuple is a figure with the two ends of its interval
+
+# A terminal's escape sequences, other control codes, and the marks that turn the direction of writing.
+_CODES = re.compile(
+    r"(\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(\x07|\x1b\\)"
+    r"|[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+_MARKDOWN = re.compile(r"[|`*~$]|\\(?![^\W_])|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[])|&(?=#?\w+;)")
+_LATEX = {
+    **{sign: "\\" + sign for sign in "&%$#_{}"},
+    **{sign: f"${sign}$" for sign in "<>|"},
+    **{sign: f"{{{sign}}}" for sign in "[*"},  # after a row's \\ they would be read as its options
+    "\\": r"\textbackslash{}",
+    "^": r"\^{}",
+    "~": r"\textasciitilde{}",
+    "²": "$^2$",
+    "³": "$^3$",
+    "°": r"$^\circ$",
+    "±": r"$\pm$",
+    "−": "$-$",
+}
+
+
+def printable(text: object) -> str:
+    """A user's text on one line, without the codes that a terminal would obey."""
+    return " ".join(_CODES.sub("", str(text)).split())
 
 
 def cell(value: object) -> str:
@@ -13,23 +50,80 @@ def cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:.3f}" if 0 < abs(value) < 0.1 else f"{value:.2f}"
-    return " ".join(str(value).split()).replace("|", "\\|")
+        return f"{round(value, 3) + 0.0:.3f}" if 0 < abs(value) < 0.1 else f"{value + 0.0:.2f}"  # never -0
+    if isinstance(value, tuple):
+        figure, low, high = map(cell, value)
+        return figure if low == high == "-" else f"{figure} [{low}, {high}]"
+    return printable(value)
 
 
-def format_table(rows: Sequence[Mapping[str, Any]]) -> str:
-    """The keys are the headings."""
-    headings = list(dict.fromkeys(key for row in rows for key in row))
-    lines = [headings, *([cell(row.get(key)) for key in headings] for row in rows)]
-    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(_padded, line, widths)) + " |" for line in lines)
+def headings_of(rows: Sequence[Row]) -> list[str]:
+    return list(dict.fromkeys(key for row in rows for key in row))
 
 
-def _width(text: str) -> int:
-    """A Chinese character takes two columns of a terminal."""
-    return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
+def format_table(rows: Sequence[Row]) -> str:
+    if not rows:
+        return ""
+    # As headers, tabulate would pad the headings. It counts a wide character as two columns only if
+    # wcwidth is installed, which rosdep does not offer, so each gets a filler that has no width there.
+    lines = [[_with_fillers(_markdown(text)) for text in line] for line in _lines(rows)]
+    rule, headings, *body = tabulate(lines, tablefmt="github", disable_numparse=True).split("\n")
+    return "\n".join([headings, rule, *body]).replace("\0", "")
 
 
-def _padded(text: str, width: int) -> str:
-    return text + " " * (width - _width(text))
+def write_table(path: Path, tables: Sequence[Sequence[Row]], notes: Sequence[str] = ()) -> None:
+    """In the format that the file's ending names. CSV has all rows under one header, and no notes."""
+    suffix, tables, notes = path.suffix.lower(), [rows for rows in tables if rows], [*map(printable, notes)]
+    if suffix == ".csv":
+        rows = [_with_interval_columns(row) for rows in tables for row in rows]
+        headings = headings_of(rows)
+        write_csv(path, headings, ([row.get(key) for key in headings] for row in rows))
+    elif suffix == ".md":
+        parts = f"<!-- {MARK} -->", *map(format_table, tables), *map(_markdown, notes)
+        write_text(path, "\n\n".join(parts) + "\n")
+    elif suffix == ".tex":
+        remarks = "".join(f"% {note}\n" for note in (MARK, *notes))
+        write_text(path, remarks + "\n\n".join(map(_latex_table, tables)) + "\n")
+    else:
+        raise InputError(f"cannot write a table as {path.name}. End it in {', '.join(TABLE_SUFFIXES)}.")
+
+
+def is_text(rows: Sequence[Row], heading: str) -> bool:
+    return any(isinstance(row.get(heading), str) for row in rows)
+
+
+def with_powers(heading: str) -> str:
+    """Printed headings are ASCII, for the sake of old consoles."""
+    return heading.replace("m/s2", "m/s²").replace("m/s3", "m/s³")
+
+
+def _lines(rows: Sequence[Row]) -> list[list[str]]:
+    headings = headings_of(rows)
+    return [[*map(printable, headings)], *([cell(row.get(key)) for key in headings] for row in rows)]
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"<(?=[^\s\d=])", "&lt;", _MARKDOWN.sub(r"\\\g<0>", text))
+
+
+def _with_fillers(text: str) -> str:
+    return "".join(sign + "\0" * (unicodedata.east_asian_width(sign) in "WF") for sign in text)
+
+
+def _with_interval_columns(row: Row) -> Row:
+    columns: dict[str, Any] = {}
+    for key, value in row.items():
+        if isinstance(value, tuple):
+            columns.update(zip((key, f"{key} 95% low", f"{key} 95% high"), value, strict=True))
+        else:
+            columns[key] = printable(value) if isinstance(value, str) else value
+    return columns
+
+
+def _latex_table(rows: Sequence[Row]) -> str:
+    """A plain tabular, which needs no package. tabulate's own escapes leave out brackets and powers."""
+    headings, *body = _lines(rows)
+    lines = [[*map(with_powers, headings)], *body]
+    headings, *body = ([text.translate(str.maketrans(_LATEX)) for text in line] for line in lines)
+    sides = ["left" if is_text(rows, key) else "right" for key in headings_of(rows)]
+    return tabulate(body, headings, "latex_raw", disable_numparse=True, colalign=sides)

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import logging
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from ..errors import InputError
-from ..radar import MOUNT_X, MOUNT_Z
-from ..report.topics import TYPES, Message
-from ..report.topics.health import Diagnostics, health
-from ..report.topics.parts import OK, STALE, named_floats, status
-from ..report.topics.scene import gap_and_v_rel
+from ..control.states import Button, State
+from ..control.takeover import REQUESTS
+from ..messages import TYPES, Message
+from ..messages.health import Diagnostics, acc_status, health
+from ..messages.parts import OK, STALE, header, named_floats, status, xyz
+from ..messages.scene import gap_and_v_rel
+from ..messages.tracks import track_cloud
 from ..signals import Lead
+from ..support.errors import InputError
+from .buttons import offer_buttons
 from .follower import Follower, Step
 from .node import DEPTH, AccNode, message_class
 
@@ -28,41 +33,62 @@ log = logging.getLogger(__name__)
 OUTPUTS = {
     "acc/pedals": "std_msgs/msg/Float32MultiArray",
     "acc/lead": "std_msgs/msg/Float32MultiArray",
+    "acc/pedals_stamped": "geometry_msgs/msg/Vector3Stamped",
+    "acc/lead_stamped": "geometry_msgs/msg/Vector3Stamped",
+    "acc/controller/status": TYPES["acc/status"],
+    "acc/controller/tracks": TYPES["acc/tracks"],
     "/diagnostics": TYPES["/diagnostics"],
 }
+BRIDGE_CONTROL = "carla_msgs/msg/CarlaEgoVehicleControl"
 
 
 class ControllerNode(AccNode):
     def __init__(self) -> None:
         super().__init__("acc_controller_node")
         self._follower, self._diagnostics = Follower(self.params), Diagnostics()
-        self._t = self._brake = 0.0
+        self._t = self._brake = self._steer = 0.0
+        self._header, self._state, self._control_topic = header(0.0, ""), int(State.SPEED_CONTROL), ""
         self._decided_at, self._stale = time.monotonic(), False
         self._heard_at: dict[str, float] = {}
         self._complaints: set[str] = set()
 
     def start(self, _: Stop) -> None:
         self.advertise(OUTPUTS)
+        self._advertise_control()
+        offer_buttons(self, "acc/controller", self._press, lambda: self._stale)
         # Best effort matches every publisher. A route is often sent once, before we start, and latched.
         live = QoSProfile(depth=DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        x, z = self.options.radar_x, self.options.radar_z
-        mount = MOUNT_X if x is None else x, MOUNT_Z if z is None else z
         for topic, kind, take, qos in (
             ("acc/lane", TYPES["acc/lane"], self._follower.take_path, live),
             ("acc/route", TYPES["acc/lane"], self._follower.take_path, latched),
             ("acc/odometry", TYPES["acc/odometry"], self._follower.take_odometry, live),
-            ("acc/radar", TYPES["acc/radar"], partial(self._follower.take_cloud, mount=mount), live),
+            ("acc/radar", TYPES["acc/radar"], self._follower.take_cloud, live),
         ):
             self.create_subscription(message_class(kind), topic, self._receiver(topic, take), qos)
         self.every(self.params.dt, self._watch)
 
-    def retune(self) -> None:
+    def retune(self, _: Collection[str]) -> None:
         self._follower.retune(self.params)
 
     def finish(self) -> None:
         self._publish(0.0, None)  # whoever applies our pedals must not be left with the throttle down
         self.deliver()
+
+    def _advertise_control(self) -> None:
+        """carla-ros-bridge takes a car's commands beside that car's odometry."""
+        bridged = re.fullmatch(r"(/carla/[^/]+)/odometry", self.resolve_topic_name("acc/odometry"))
+        if find_spec("carla_msgs"):
+            self._control_topic = f"{bridged[1] if bridged else 'acc'}/vehicle_control_cmd"
+            self.advertise({self._control_topic: BRIDGE_CONTROL})
+            log.info("the car's commands go to %s", self.resolve_topic_name(self._control_topic))
+        elif bridged:
+            log.warning("carla_msgs is missing, so the bridge's car will not move. Source its workspace.")
+
+    def _press(self, button: Button) -> None:
+        self._follower.press(button)
+        if button == Button.CANCEL:  # at once: without input, no decision would release the brake
+            self._state, self._brake = State.STANDBY, 0.0
 
     def _receiver(self, topic: str, take: Callable[[Any], None]) -> Callable[[Any], None]:
         return partial(self._receive, self.resolve_topic_name(topic), take)
@@ -82,10 +108,17 @@ class ControllerNode(AccNode):
     def _drive(self, step: Step) -> None:
         if self._stale:
             log.info("input arrives: driving")
-        command, self._stale = step.decision.command, False
-        self._t, self._brake, self._decided_at = step.t, command.brake[0], time.monotonic()
-        self._publish(command.throttle[0], step.decision.estimate)
-        lane = "lane from the path" if step.on_path else "lane from the yaw rate"
+        decision, command, self._stale = step.decision, step.decision.command, False
+        self._t, self._header, self._decided_at = step.t, step.header, time.monotonic()
+        self._brake, self._steer, self._state = (
+            command.brake[0],
+            command.steer[0] * step.on_path,
+            decision.state[0],
+        )
+        self._publish(command.throttle[0], decision.estimate, decision.takeover[0])
+        if decision.tracks:
+            self.send("acc/controller/tracks", track_cloud(step.header, decision.tracks))
+        lane = "lane from the path" if step.on_path else "lane estimated, with no path"
         self._report([*health(step.observation, step.decision), status("input", OK, lane)])
 
     def _watch(self) -> None:
@@ -102,9 +135,18 @@ class ControllerNode(AccNode):
         self._publish(0.0, None)
         self._report([status("input", STALE, f"throttle released: {cause}")])
 
-    def _publish(self, throttle: float, lead: Lead | None) -> None:
-        gap, v_rel = gap_and_v_rel(lead)
-        self.send("acc/pedals", named_floats({"t": self._t, "throttle": throttle, "brake": self._brake}))
+    def _publish(self, throttle: float, lead: Lead | None, takeover: int | None = None) -> None:
+        """Without a decision, and so without `takeover`, an active ACC asks the person to take over."""
+        if takeover is None:
+            takeover = REQUESTS.index("radar") * (self._state > State.STANDBY)
+        (gap, v_rel), top = gap_and_v_rel(lead), self._header
+        pedals = {"throttle": float(throttle), "brake": float(self._brake)}
+        to_the_right = -float(self._steer)
+        self.send(self._control_topic, {"header": top, **pedals, "steer": to_the_right})
+        self.send("acc/pedals_stamped", {"header": top, "vector": xyz((throttle, self._brake, 0))})
+        self.send("acc/lead_stamped", {"header": top, "vector": xyz((gap, v_rel, 0))})
+        self.send("acc/controller/status", acc_status(top, self._state, takeover))
+        self.send("acc/pedals", named_floats({"t": self._t, **pedals}))
         self.send("acc/lead", named_floats({"t": self._t, "gap_est": gap, "v_rel_est": v_rel}))
 
     def _report(self, statuses: list[Message]) -> None:

@@ -1,24 +1,20 @@
-"""`Observation.lane` in someone else's world: from a path if there is one, else from the yaw rate."""
+"""`Observation.lane` in someone else's world, from a path."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from ..report.topics.parts import level_axes
-from ..scenario.road import LANE_STATIONS
+from ..backends.own_sensors import CAMERA_STATIONS
+from ..messages.parts import level_axes
+from ..scenario.road_tables import LANE_STATIONS
 from ..signals import LANE_WIDTH, Array
 
-MIN_TURNING_SPEED = 2.0  # m/s: below it, the yaw rate says little about the road
-MAX_TURN = np.pi / 2  # rad: a predicted bend ends here, before it curls back into view
 LEAD_IN = 1.5  # m: a path that starts no farther behind the car is used from its first point
 
 
-def predicted_lane(speed: float, yaw_rate: float, slope: float) -> Array:
-    """(K, 3): the car keeps its curvature, and the road its slope."""
-    curvature = yaw_rate / max(speed, MIN_TURNING_SPEED)
-    heading = np.clip(curvature * (np.arange(LANE_STATIONS[-1]) + 0.5), -MAX_TURN, MAX_TURN)
-    x, y = (np.append(0.0, np.cumsum(step))[LANE_STATIONS] for step in (np.cos(heading), np.sin(heading)))
-    return np.column_stack([x, y, slope * LANE_STATIONS])
+def as_from_a_camera(lane: Array) -> Array:
+    """(K, 2): as far as a camera sees, and without the height."""
+    return np.column_stack([np.interp(CAMERA_STATIONS, LANE_STATIONS, column) for column in lane.T[:2]])
 
 
 def lane_on_path(path: Array, position: Array, yaw: float) -> Array | None:

@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from ..errors import INTERRUPTED, AccError, InputError
-from .settings import without_flags
+from ..support.errors import INTERRUPTED, AccError, InputError
+from .settings import LAUNCHED, without_flags
 
 __all__ = ["controller", "scene"]
 
@@ -63,7 +63,7 @@ def _main(module: str, name: str) -> int:
     finally:
         for number in _SIGNALS:  # Python drops our handlers as it exits, and launch may signal twice
             signal.signal(number, signal.SIG_IGN)
-    return INTERRUPTED if stop.requested else 0
+    return INTERRUPTED if stop.requested and not os.environ.get(LAUNCHED) else 0
 
 
 def _spin(module: str, name: str, stop: Stop) -> None:

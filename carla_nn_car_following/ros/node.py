@@ -7,7 +7,7 @@ import logging
 import math
 import sys
 from array import array
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from typing import Any
 
@@ -17,15 +17,15 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from ..declared import Spec
-from ..errors import InputError
-from ..report.topics import LATCHED, Message
+from ..messages import LATCHED, Message
+from ..support.declared import Spec
+from ..support.errors import InputError
+from ..support.ros_files import ROS_KEYS
 from .settings import LIVE, SPECS, describe, read_settings, shown, without_flags
 
 DEPTH = 200  # messages kept for a slow subscriber
 IMAGE_DEPTH = 2
 LAST_DELIVERY = 0.5  # s to wait at the end for each topic's subscribers
-_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
 
 class AccNode(Node):
@@ -45,8 +45,10 @@ class AccNode(Node):
         self._outlets: dict[str, Any] = {}
 
         found = self.get_parameters_by_prefix("")
-        given = {key: parameter.value for key, parameter in found.items() if not key.startswith(_ROS_OWN)}
-        self.params, self.options = read_settings(given, "--params-file" in sys.argv)
+        given = {key: parameter.value for key, parameter in found.items() if not key.startswith(ROS_KEYS)}
+        self.params, self.options = read_settings(
+            given, "--params-file" in sys.argv, self.get_fully_qualified_name()
+        )
         for key in given:
             self.undeclare_parameter(key)
         values = vars(self.params) | vars(self.options)
@@ -54,7 +56,7 @@ class AccNode(Node):
             self.declare_parameter(key, shown(values[key]), _descriptor(spec), ignore_override=True)
         self.add_on_set_parameters_callback(self._on_set)
 
-    def retune(self) -> None:
+    def retune(self, changed: Collection[str]) -> None:
         raise NotImplementedError
 
     def every(self, period: float, callback: Callable[[], None]) -> Any:
@@ -82,11 +84,12 @@ class AccNode(Node):
         """Called once, however the node ends."""
 
     def _on_set(self, changes: list[Any]) -> SetParametersResult:
+        values = {change.name: change.value for change in changes if change.name in LIVE}
         try:
-            self.params = self.params.updated(**{c.name: c.value for c in changes if c.name in LIVE})
+            self.params = self.params.updated(**values)
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        self.retune()
+        self.retune(values)
         return SetParametersResult(successful=True)
 
 

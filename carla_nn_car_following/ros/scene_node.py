@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import logging
 import time
+from collections.abc import Collection
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from std_srvs.srv import Trigger
 
-from ..controllers import load_controller
-from ..episode import Episode
-from ..errors import InputError
+from ..control.states import Button
+from ..control.takeover import DEAD_AFTER
+from ..driving.controllers import load_controller
+from ..driving.episode import Episode
 from ..evaluation.metrics import Metrics
 from ..evaluation.runs import check_expectations, results_of
 from ..evaluation.summary import summarise
+from ..messages import TYPES, Message, SceneTopics
+from ..messages.parts import OK, WARN, status
 from ..report.table import format_table
-from ..report.topics import TYPES, Message, SceneTopics
-from ..report.topics.parts import OK, WARN, status
 from ..scenario.case import Case, make_case
 from ..scenario.sources import scenarios_of
+from ..support.errors import InputError
+from .buttons import offer_buttons
 from .node import AccNode
 
 if TYPE_CHECKING:
@@ -34,6 +38,7 @@ class SceneNode(AccNode):
     def __init__(self) -> None:
         super().__init__("acc_scene_node")
         self._episode: Episode | None = None
+        self._radar_is_dead = False
 
     def start(self, stop: Stop) -> None:
         self._stop = stop
@@ -52,12 +57,17 @@ class SceneNode(AccNode):
         self.create_service(Trigger, "acc/pause", self._pause)
         self.create_service(Trigger, "acc/resume", self._resume)
         self.create_service(Trigger, "acc/reset", self._reset)
+        offer_buttons(self, "acc/cruise", self._press, lambda: self._radar_is_dead)
 
-    def retune(self) -> None:
+    def retune(self, changed: Collection[str]) -> None:
+        """Only what was changed: the scenario's own events may have set the other."""
         if episode := self._episode:
             case = self._case()
             episode.cases = [case]
-            episode.goal.v_set[0], episode.goal.headway[0] = case.v_set, case.params.headway
+            if "v_set" in changed:
+                episode.goal.v_set[0] = case.v_set
+            if "headway" in changed:
+                episode.goal.headway[0] = case.params.headway
 
     def finish(self) -> None:
         if not (episode := self._episode):
@@ -78,12 +88,16 @@ class SceneNode(AccNode):
             )
 
     def _case(self) -> Case:
-        return make_case(self._scenario, self.params)
+        """A scenario that ends by itself, as those from OpenSCENARIO do, takes no default duration."""
+        own_end = {"duration": None} if self._scenario.until else {}
+        return make_case(self._scenario, self.params.defaulting(own_end))
 
     def _available_topics(self, case: Case) -> dict[str, str]:
         off = tuple(
             f"acc/{name}" for name in ("camera", "gnss", "imu") if name not in case.params.sensor_names
         )
+        if case.params.lane == "none":
+            off += ("acc/lane",)
         if not find_spec("tf2_msgs"):
             log.warning("tf2_msgs is not installed, so /tf and /tf_static are left out.")
             off += ("/tf",)
@@ -91,7 +105,7 @@ class SceneNode(AccNode):
 
     def _open(self) -> None:
         case = self._case()
-        self._metrics, self._topics, self._measured = Metrics([case]), SceneTopics(), False
+        self._metrics, self._topics, self._measured = Metrics([case]), SceneTopics(case), False
         self._overruns, self._late_until = 0, 0.0
         with self._stop.at_once():
             self._episode = Episode([case], self._controller, with_radar=True)
@@ -105,7 +119,10 @@ class SceneNode(AccNode):
         assert episode
         tick = episode.step()
         self._metrics(tick)
-        self._measured = True
+        self._measured, tracks = True, tick.decision.tracks
+        self._radar_is_dead = bool(
+            self._controller.uses_radar and tracks and tracks.stale_for[0] > DEAD_AFTER
+        )
         for topic, fields in self._topics.messages(tick, [self._loop_status(tick.t)]):
             self.send(topic, fields)
         if not episode.params.fast and time.monotonic() - began > episode.params.dt:
@@ -115,6 +132,10 @@ class SceneNode(AccNode):
     def _loop_status(self, t: float) -> Message:
         verdict = (WARN, "ticks overrun") if t < self._late_until else (OK, "on time")
         return status("tick loop", *verdict, overruns=self._overruns)
+
+    def _press(self, button: Button) -> None:
+        assert self._episode
+        self._episode.driver.press(button)
 
     def _pause(self, _: Any, response: Any) -> Any:
         self._timer.cancel()

@@ -8,10 +8,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..config import MAX_DURATION, Params, load_params
-from ..declared import Spec, declare, keyed, parse_values, specs
+from ..config import MAX_DURATION, Params, read_parameters, with_overrides
+from ..support.declared import Spec, declare, keyed, parse_values, specs
+from ..support.ros_files import SCENE_NODE
 
+# If this is set, Ctrl-C ends a node with status 0: launch takes any other for a death.
+LAUNCHED = "CARLA_ACC_LAUNCHED"
 LIVE = ("headway", "v_set")  # these can be changed while driving
+
+# Where a node takes less than the command line.
+_HELP = {
+    "scenario": "one built-in name, or a .yaml or .xosc file",
+    "controller": "classic, nn, idm, mpc, nn-mpc or FILE.py:Class",
+    "duration": "auto: default_duration",
+}
 
 _controller = partial(declare, group="the controller node")
 
@@ -26,8 +36,6 @@ class NodeOptions:
     stale_after: float = _controller(
         0.3, "release the throttle after this long without input", "s", (0.02, 60)
     )
-    radar_x: float | None = _controller(None, "the radar ahead of the car's middle; auto: ours", "m", (-3, 5))
-    radar_z: float | None = _controller(None, "the radar above the road; auto: ours", "m", (0.1, 4))
 
 
 SPECS = specs(Params) | specs(NodeOptions)
@@ -39,27 +47,38 @@ SCENE_SPECS = {
 }
 
 
-def read_settings(values: Mapping[str, object], from_ros_file: bool = False) -> tuple[Params, NodeOptions]:
+def read_settings(
+    values: Mapping[str, object], from_ros_file: bool = False, node: str = SCENE_NODE
+) -> tuple[Params, NodeOptions]:
     """Checked settings from the parameters that a node was started with.
 
-    ROS does not tell which of them came from a `--params-file`. Such a file may list every default,
-    so where there is one, only other values count as set on purpose.
+    ROS does not tell which of them came from a `--params-file`. A file that names no format
+    version may list every default, so where there is one, only other values count as set on purpose.
     """
-    given = keyed(values, list(SPECS))
+    given = keyed(values, [*SPECS, "format_version"])
+    lists_defaults = given.pop("format_version", 1) == 1 and from_ros_file
     own = {name: given.pop(name) for name in specs(NodeOptions) if name in given}
-    options = NodeOptions(**parse_values(NodeOptions, own))
-    if from_ros_file and not options.params:  # the launch file names `params`, and passes only what was given
+    file = parse_values(NodeOptions, own).get("params", "")
+    from_file, own_in_file = read_parameters(file, node) if file else ({}, {})
+    options = NodeOptions(**parse_values(NodeOptions, own_in_file | own))
+    # The launch file names `params` and passes only what was given. A dump of its node has both: all values.
+    if lists_defaults and (not file or len(given) > len(specs(Params)) / 2):
         given = Params().updated(**given).changed()
-    params = load_params(options.params, **given)
+    params = with_overrides(from_file, given)
     return params.defaulting({"duration": options.default_duration}), options
 
 
 def describe(spec: Spec) -> str:
-    return f"[{spec.unit}] {spec.help}" if spec.unit else spec.help
+    text = _HELP.get(spec.name, spec.help)
+    return f"[{spec.unit}] {text}" if spec.unit else text
 
 
 def shown(value: Any) -> Any:
     return "auto" if value is None else value
+
+
+def as_argument(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(shown(value))
 
 
 def without_flags(message: str) -> str:

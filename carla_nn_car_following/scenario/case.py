@@ -4,19 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from ..car.radar import radar_of
 from ..config import MAX_SPEED, Params
-from ..radar import radar_of
 from ..signals import GAP_OFFSET
-from .model import BODY_SIZES, Actor, Ego, Scenario, SpeedProfile
+from ..support.errors import InputError
+from .model import BODY_SIZES, Actor, Ego, Road, Scenario, SpeedProfile, Until
 
 # Episodes on a one-beam radar: enough to spread the cost of a NumPy call, few enough for the cache.
 BATCH_SIZE = 1000
+_SMALL_BATCH = 40
+_SETTLING = 20.0  # s
 
 # Background cars: time gap in s, and the span of their speeds as shares of the ego's.
 _TRAFFIC_STYLES = {"calm": (1.8, 0.8, 1.05), "aggressive": (0.8, 0.9, 1.35)}
+_GAINS = ("d0", "kp", "kv", "k_speed", "k_throttle", "k_brake", "k_feedforward")
+# Each case of a batch has its own, or `make_case` has used it up.
+_PER_CASE = {
+    key: getattr(Params, key)
+    for key in (
+        *("seed", "headway", "weather", "scenario", "duration", "initial_speed", "lead_distance"),
+        *("v_set", "v_set_margin", "lead_trace", "traffic", "traffic_style", "friction", "pedal_gain"),
+        *_GAINS,
+    )
+}
 
 
 @dataclass(frozen=True)
@@ -36,9 +50,25 @@ class Case:
         return max(1, round(self.scenario.duration / self.params.dt))
 
     @property
+    def likely_ticks(self) -> int:
+        """Fewer than `ticks` if the run may end by itself: about when the ego has met everybody."""
+        scenario = self.scenario
+        if not scenario.until:
+            return self.ticks
+        met = max((each.clearance for each in scenario.vehicles), default=0.0) / max(scenario.ego.speed, 0.1)
+        seconds = max(scenario.until.not_before, met + scenario.until.after_events) + _SETTLING
+        return min(self.ticks, round(seconds / self.params.dt))
+
+    @property
     def setup(self) -> Params:
         """What must be equal for cases to share a batch."""
-        return replace(self.params, seed=0, headway=1.2, weather="ClearNoon")
+        return replace(self.params, **_PER_CASE)
+
+
+def batch_params(each: Sequence[Params]) -> Params:
+    """The first's, but a gain or d0 in which they differ is a (B,) array."""
+    columns: dict[str, Any] = {key: np.array([getattr(params, key) for params in each]) for key in _GAINS}
+    return replace(each[0], **{key: values for key, values in columns.items() if np.ptp(values)})
 
 
 def make_case(scenario: Scenario, params: Params) -> Case:
@@ -52,9 +82,12 @@ def make_case(scenario: Scenario, params: Params) -> Case:
         _, lead = min(ahead)
         vehicles[lead] = replace(vehicles[lead], clearance=params.lead_distance - GAP_OFFSET)
     if not params.uses_carla:  # there the Traffic Manager drives them
-        vehicles += _background_cars(params, ego.speed, vehicles)
-    duration = params.duration or scenario.duration
-    return Case(replace(scenario, duration=duration, ego=ego, vehicles=tuple(vehicles)), params)
+        vehicles += _background_cars(params, scenario.road, ego.speed, vehicles)
+    if params.duration:
+        scenario = replace(
+            scenario, duration=params.duration, until=scenario.until and Until(params.duration)
+        )
+    return Case(replace(scenario, ego=ego, vehicles=tuple(vehicles)), params)
 
 
 def _at_pace(vehicle: Actor, written: float, wanted: float) -> Actor:
@@ -83,17 +116,20 @@ def replay_scenario(name: str, profile: SpeedProfile, params: Params) -> Scenari
     )
 
 
-def _background_cars(params: Params, ego_speed: float, scripted: list[Actor]) -> list[Actor]:
+def _background_cars(params: Params, road: Road, ego_speed: float, scripted: list[Actor]) -> list[Actor]:
     if not params.traffic:
         return []
+    lanes = [lane for lane, there in ((1, road.lanes_left), (-1, road.lanes_right)) if there]
+    if not lanes:
+        raise InputError("--traffic needs a lane beside the ego's, and this scenario's road has none.")
     time_gap, slowest, fastest = _TRAFFIC_STYLES[params.traffic_style]
     rng = np.random.default_rng(params.seed)
     flow = max(ego_speed, 10.0)
     spacing = BODY_SIZES["car"][0] + 4.0 + time_gap * flow
-    next_free = dict.fromkeys((1, -1), -min(params.traffic, 8) * spacing / 4)
+    next_free = dict.fromkeys(lanes, -min(params.traffic, 8) * spacing / 4)
     cars: list[Actor] = []
     while len(cars) < params.traffic:
-        lane = (1, -1)[len(cars) % 2]
+        lane = lanes[len(cars) % len(lanes)]
         next_free[lane] += spacing * rng.uniform(1.0, 1.6)
         if all(other.lane != lane or abs(other.clearance - next_free[lane]) > spacing for other in scripted):
             speed = min(flow * rng.uniform(slowest, fastest), MAX_SPEED)
@@ -105,11 +141,11 @@ def batches(cases: Sequence[Case]) -> list[list[int]]:
     """Indices of cases that can run together: of one setup and, so that few idle, of like length."""
     found: list[list[int]] = []
     filling: dict[Params, list[int]] = {}
-    for index in sorted(range(len(cases)), key=lambda index: -cases[index].ticks):
+    for index in sorted(range(len(cases)), key=lambda index: -cases[index].likely_ticks):
         case, setup = cases[index], cases[index].setup
         batch = filling.get(setup, [])
         # A small batch costs hardly more than one case, so it takes in short ones too.
-        wasteful = len(batch) >= BATCH_SIZE // 8 and case.ticks < cases[batch[0]].ticks / 2
+        wasteful = len(batch) >= _SMALL_BATCH and case.likely_ticks < cases[batch[0]].likely_ticks / 2
         if (
             not batch
             or wasteful

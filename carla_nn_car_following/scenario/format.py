@@ -3,49 +3,75 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
-from dataclasses import MISSING, dataclass, fields, is_dataclass
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import yaml
 
+from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..config import Params
-from ..declared import build, declare, keyed, parse_values, specs
-from ..errors import InputError, unknown
-from ..files import read_yaml, write_text
-from ..vehicle import EGO_LENGTH, EGO_WIDTH
-from .model import Actor, Ego, Event, Fault, Overhead, Road, Scenario, Segment
-from .road import lateral_position
+from ..support.declared import build, declare, keyed, parse_values, specs
+from ..support.errors import InputError, unknown
+from ..support.files import read_yaml, write_text
+from .model import EGO, Actor, Ego, EgoEvent, Event, Fault, Overhead, Road, Scenario, Segment, Until, listed
 
 STANDARD = ("constant", "decelerate", "emergency", "cutin")
-LIMITS = {"vehicles": 64, "events": 200, "segments": 1000, "overhead": 64, "faults": 64}
+LIMITS = {"vehicles": 64, "events": 200, "segments": 1000, "overhead": 64, "faults": 64, "tags": 64}
 # A scenario may fix how the car is set up, but not where it connects, what it runs or where it writes.
 SCENARIO_PARAMS = [
-    *("seed", "dt", "headway", "d0", "friction", "steering", "radar", "vehicle"),
-    *("decel_limit", "pedal_gain", "extra_delay"),
+    *("seed", "dt", "headway", "d0", "friction", "steering", "radar", "lane", "vehicle"),
+    *("decel_limit", "pedal_gain", "extra_delay", "max_lateral_accel"),
 ]
 _BUILT_IN = Path(__file__).parent / "standard"
 
 log = logging.getLogger(__name__)
 
 
-def load_scenarios(what: str | Path) -> list[Scenario]:
-    """The scenarios that a built-in name, `all`, a file or a folder stands for."""
+def load_scenarios(
+    what: str | Path,
+    declared: Mapping[str, Any] | None = None,
+    say: Callable[[str], None] = log.info,
+    sample: int | None = None,
+    seed: int = 0,
+) -> list[Scenario]:
+    """The scenarios that a built-in name, `all`, a file or a folder stands for.
+
+    `declared` sets the parameters of OpenSCENARIO files, and `sample` draws from their distributions.
+    """
+    files = _files(what, say)
+    if files[0].suffix.lower() == ".xosc":
+        from .openscenario.distribution import read_files  # it builds on this module
+
+        return read_files(files, declared or {}, say, sample, seed)
+    for name in declared or ():
+        raise unknown("parameter", name, specs(Params))
+    return [read_scenario(file) for file in files]
+
+
+def _files(what: str | Path, say: Callable[[str], None]) -> list[Path]:
     name, path = str(what).lower(), Path(what)
     if name == "all" or name in STANDARD:
-        return [read_scenario(_BUILT_IN / f"{each}.yaml") for each in STANDARD if name in ("all", each)]
+        return [_BUILT_IN / f"{each}.yaml" for each in STANDARD if name in ("all", each)]
     if name and path.is_dir():
-        found = sorted(file for file in path.iterdir() if file.suffix.lower() in (".yaml", ".yml"))
-        if not found:
-            raise InputError(f"{path} holds no .yaml scenario file.")
-        return [read_scenario(file) for file in found]
+        ours, others = files_in(path, ".yaml", ".yml"), files_in(path, ".xosc")
+        if not (ours or others):
+            raise InputError(f"{path} holds no .yaml scenario file, and no .xosc file.")
+        if ours and others:
+            say(f"{path} holds YAML files, so its {len(others)} .xosc files are left out.")
+        return ours or others
     if path.suffix or path.is_file():
-        return [read_scenario(path)]
+        return [path]
     if "," in name:
         raise InputError("--scenario takes one name or file. For several, give 'all' or a folder.")
     raise unknown("scenario", what, [*STANDARD, "all"])
+
+
+def files_in(folder: Path, *suffixes: str) -> list[Path]:
+    return sorted(file for file in folder.iterdir() if file.suffix.lower() in suffixes)
 
 
 def read_scenario(path: Path) -> Scenario:
@@ -54,11 +80,16 @@ def read_scenario(path: Path) -> Scenario:
         scenario = parse_scenario(document, default_name=path.stem)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    starts = [event.at or 0.0 for actor in scenario.vehicles for event in actor.events]
-    last = max([*starts, *(fault.at for fault in scenario.faults)], default=0.0)
+    events = [*scenario.ego.events, *(event for actor in scenario.vehicles for event in actor.events)]
+    last = max([0.0, *(event.at or 0.0 for event in events), *(fault.at for fault in scenario.faults)])
     if last > scenario.duration:
         log.warning("%s has an event at %g s, but a duration of %g s.", path, last, scenario.duration)
-    return scenario
+    beside = {
+        key: str(path.parent / name)
+        for key, name in scenario.params.items()
+        if key in ("radar", "vehicle") and not Path(name).exists() and (path.parent / name).is_file()
+    }
+    return replace(scenario, params={**scenario.params, **beside})
 
 
 def parse_scenario(document: object, default_name: str = "unnamed") -> Scenario:
@@ -67,19 +98,60 @@ def parse_scenario(document: object, default_name: str = "unnamed") -> Scenario:
         "road": _section(
             "road", Road, segments=_each("segments", Segment), overhead=_each("overhead", Overhead)
         ),
-        "ego": _section("ego", Ego),
+        "ego": _section("ego", Ego, events=_each("events", EgoEvent)),
         "vehicles": _each("vehicles", Actor, events=_each("events", Event)),
         "faults": _each("faults", Fault),
         "params": lambda values: parse_values(Params, keyed(values or {}, SCENARIO_PARAMS)),
         "expect": _expectations,
+        "tags": _tags,
+        "until": _section("until", Until),
     }
     scenario = build(Scenario, {"name": default_name, **keyed(document, [*specs(Scenario), *parts])}, **parts)
+    check_scenario(scenario)
+    return scenario
+
+
+def check_scenario(scenario: Scenario) -> None:
+    """What no single entry can tell: places on the road, and names."""
+    road = scenario.road
     for number, actor in enumerate(scenario.vehicles, 1):
         length, width, _ = actor.size
-        beside = abs(lateral_position(actor.lane, actor.offset)) >= (width + EGO_WIDTH) / 2
+        beside = abs(road.lateral_position(actor.lane, actor.offset)) >= (width + EGO_WIDTH) / 2
         if not beside and -(length + EGO_LENGTH) <= actor.clearance <= 0:
             raise InputError(f"vehicles entry {number} starts inside the ego. Give it a clearance above 0.")
-    return scenario
+        for lane in (actor.lane, *(event.lane or 0 for event in actor.events)):
+            if not -road.lanes_right <= lane <= road.lanes_left:
+                raise InputError(
+                    f"vehicles entry {number}: lane must be from {-road.lanes_right} to {road.lanes_left}, "
+                    f"not {lane}. For more, give the road 'lanes_left' or 'lanes_right'."
+                )
+    events = [event for actor in scenario.vehicles for event in actor.events]
+    measured = [name for event in events for name in (event.follower, event.leader)]
+    _check_names("vehicle", [EGO, *(actor.name for actor in scenario.vehicles)], measured)
+    for script, stopped in ((events, [event.stops for event in events]), (scenario.ego.events, [])):
+        used = ",".join([*(event.since for event in script), *stopped])
+        _check_names("event", [event.name for event in script], listed(used))
+
+
+def _check_names(kind: str, given: list[str], used: list[str]) -> None:
+    names = Counter(filter(None, given))
+    for name, count in names.items():
+        if count > 1:
+            raise InputError(f"two {kind}s have the name {name[:60]!r}.")
+    for name in filter(None, used):
+        if name not in names:
+            raise (
+                unknown(kind, name, names) if names else InputError(f"no {kind} has the name {name[:60]!r}.")
+            )
+
+
+def _tags(given: object) -> tuple[str, ...]:
+    tags = given if isinstance(given, list) else [] if given is None else str(given).split(",")
+    if isinstance(given, dict) or any(isinstance(tag, (list, dict)) for tag in tags):
+        raise InputError("'tags' takes a list of words, such as [queue, night].")
+    if len(tags) > LIMITS["tags"]:
+        raise InputError(f"{len(tags)} entries in 'tags' are over the limit of {LIMITS['tags']}.")
+    return tuple(str(tag).strip() for tag in tags)
 
 
 def _section(where: str, cls: type, **nested: Any) -> Callable[[object], Any]:
@@ -124,13 +196,19 @@ def write_scenario(path: Path, scenario: Scenario) -> None:
     """Save a scenario so that it reads back equal."""
     if any(actor.profile for actor in scenario.vehicles):
         raise InputError(f"'{scenario.name}' replays a recording, which a scenario file cannot hold.")
-    document = {"name": scenario.name, **_plain(scenario)}
-    if scenario.expect:
-        document["expect"] = {metric: _plain(_Bounds(*bounds)) for metric, bounds in scenario.expect.items()}
+    document = document_of(scenario)
     write_text(
         path,
         yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110),
     )
+
+
+def document_of(scenario: Scenario) -> dict[str, Any]:
+    """The mapping that `parse_scenario` takes."""
+    document = {"name": scenario.name, **_plain(scenario)}
+    if scenario.expect:
+        document["expect"] = {metric: _plain(_Bounds(*bounds)) for metric, bounds in scenario.expect.items()}
+    return document
 
 
 def _plain(value: Any) -> Any:

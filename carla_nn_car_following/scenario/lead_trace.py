@@ -1,28 +1,43 @@
 """A recorded speed for the lead to replay, with the real car that followed it, where there was one."""
 
+import logging
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError, unknown
-from .recording_columns import (
-    SPEED_UNITS,
-    Columns,
-    find_columns,
-    foreign_unit,
+from ..support.errors import InputError, unknown
+from .recordings import samples
+from .recordings.columns import (
+    Wanted,
+    follower_columns,
     is_header,
-    is_unit,
-    speed_unit,
+    label_columns,
+    speed_columns,
+    stated_time_unit,
+    time_column_of,
 )
-from .recording_samples import Cells, check_duration, check_holes, read_speeds, read_times, rising_rows
-from .recording_table import NotARecording, Table, read_table
+from .recordings.speeds import Speed, lead_speed
+from .recordings.table import (
+    HEAD_CHARACTERS,
+    MAX_TITLE_LINES,
+    NotARecording,
+    Rows,
+    Table,
+    find_table,
+    read_text,
+)
+from .recordings.units import FOOT, SPEED_UNITS, speed_unit
+from .recordings.vehicles import one_vehicle
+from .recordings.xml_files import xml_table
 
 __all__ = ["SPEED_UNITS", "Follower", "LeadTrace", "NotARecording", "find_recordings", "read_lead_trace"]
 
-LAYOUT_UNITS = {"OpenACC": "m/s", "NGSIM": "ft/s"}
+SUFFIXES = (".csv", ".tsv", ".gpx", ".xml")
 MOVING = 5.0  # m/s; below it the standstill distance swamps the time gap
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +69,7 @@ class LeadTrace:
     unit_source: str
     notes: tuple[str, ...] = ()
     follower: Follower | None = None
+    warnings: tuple[str, ...] = ()  # guesses that nothing in the file confirms
 
     def describe(self) -> str:
         return (
@@ -62,138 +78,142 @@ class LeadTrace:
         )
 
 
-def read_lead_trace(path: Path, column: str | None = None, unit: str | None = None) -> LeadTrace:
+def read_lead_trace(
+    path: Path,
+    column: str | None = None,
+    unit: str | None = None,
+    *,
+    time_column: str | None = None,
+    vehicle: str | None = None,
+) -> LeadTrace:
     """Read a recording. Raises NotARecording if the file is something else, InputError if it is damaged."""
     if unit is not None and speed_unit(unit) is None:
         raise unknown("--speed-unit", unit, SPEED_UNITS)
     try:
-        return _read(Path(path), column, speed_unit(unit or ""))
+        trace = _read(Path(path), Wanted(column, speed_unit(unit or ""), time_column, vehicle))
     except InputError as error:
         raise type(error)(f"{path}: {error}") from error
+    for warning in trace.warnings:
+        log.warning("%s: %s.", path, warning)
+    return trace
 
 
-def find_recordings(folder: Path, column: str | None = None) -> list[Path]:
+def find_recordings(
+    folder: Path, column: str | None = None, *, time_column: str | None = None, vehicle: str | None = None
+) -> list[Path]:
     """Every recording below a folder, sorted. Damaged ones are listed too, so that none goes unnoticed."""
     folder = Path(folder)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
-    tables = [
+    files = [
         path
         for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in (".csv", ".tsv")
+        if path.suffix.lower() in SUFFIXES
         and path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     ]
-    recordings = [path for path in tables if _is_recording(path, column)]
+    recordings = [path for path in files if _is_recording(path, Wanted(column, None, time_column, vehicle))]
     if not recordings:
-        raise InputError(f"{folder} holds no .csv or .tsv file with a time and a speed column.")
+        raise InputError(
+            f"{folder} holds no {', '.join(SUFFIXES)} file with the time and speed of one vehicle. "
+            "Give one file as --lead-trace to see why it is none."
+        )
     return recordings
 
 
-def _is_recording(path: Path, column: str | None) -> bool:
+def _is_recording(path: Path, wanted: Wanted) -> bool:
     try:
-        read_lead_trace(path, column)
+        _read(path, wanted)
     except InputError as error:
-        return not isinstance(error, NotARecording)
+        # Most XML files beside recordings are something else, however large or damaged.
+        return not isinstance(error, NotARecording) and (
+            path.suffix.lower() != ".xml" or _starts_as_fcd(path)
+        )
     return True
 
 
-def _read(path: Path, column: str | None, given_unit: str | None) -> LeadTrace:
-    notes = []
-    table = read_table(path, lambda row: is_header(row, column), is_unit)
-    if not table.header_line:
-        notes.append("found no header, so took the two columns as time and speed")
-    columns = find_columns(table, column)
-    unit, unit_source = _choose_unit(table, columns, given_unit, notes)
-    _refuse_long_early(table, columns)
-    cells = _data_cells(table, columns)
-    t = read_times(cells[columns.time], columns.time_unit, notes)
-    _refuse_stacked_runs(t, [cells[label] for label in columns.run_labels])
-    speed = read_speeds(cells[columns.speed], unit, notes)
-    rows = rising_rows(cells[columns.time], t, speed, notes)
-    check_holes(cells[columns.time].lines, t, speed, rows, notes)
+def _starts_as_fcd(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as stream:
+        return b"<fcd-export" in stream.read(HEAD_CHARACTERS)
+    return False
+
+
+def _read(path: Path, wanted: Wanted) -> LeadTrace:
+    notes: list[str] = []
+    table = _table(path, wanted, notes)
+    time = time_column_of(table, wanted.time_column)
+    time_unit, candidates = stated_time_unit(table, time), speed_columns(table, wanted, time)
+    _refuse_long_early(table, time, time_unit, candidates)
+    rows = one_vehicle(_filled(table, time, candidates), time, wanted.vehicle, notes)
+    times = rows[time]
+    _, t = samples.read_times(times, time_unit, notes)
+    samples.check_order(times, t)
+    found = lead_speed(rows, candidates, t, wanted.unit, notes)
+    speed = samples.possible_speeds(found.cells, found.values, found.unit, notes)
+    kept = samples.rising_rows(times, t, speed, notes)
+    samples.check_holes(times, t, speed, kept, notes)
     return LeadTrace(
         name=path.stem,
-        t=t[rows] - t[rows[0]],
-        speed=speed[rows],
-        column=table.header[columns.speed],
-        unit=unit,
-        unit_source=unit_source,
+        t=t[kept] - t[kept[0]],
+        speed=speed[kept],
+        column=found.cells.name,
+        unit=found.unit,
+        unit_source=found.source,
         notes=tuple(notes),
-        follower=_follower(columns, cells, rows, unit),
+        follower=_follower(rows, found, kept),
+        warnings=(*found.warnings, *(() if time_unit else samples.doubt_about_seconds(times, t))),
     )
 
 
-def _choose_unit(table: Table, columns: Columns, given: str | None, notes: list[str]) -> tuple[str, str]:
-    name = table.header[columns.speed]
-    if foreign_unit(name):
-        raise InputError(
-            f"the unit of {name[:60]!r} is none of {', '.join(SPEED_UNITS)}. Convert the column."
+def _table(path: Path, wanted: Wanted, notes: list[str]) -> Table:
+    text = read_text(path)
+    if path.suffix.lower() in (".gpx", ".xml") or text.lstrip().startswith(("<?xml", "<gpx", "<fcd-export")):
+        return xml_table(text.lstrip())
+    table = find_table(text, lambda row: is_header(row, wanted))
+    if table is None:
+        raise NotARecording(
+            f"found no header with a time and a speed column in the first {MAX_TITLE_LINES} lines. "
+            "Name them as in 'time_s,speed_mps', or give their names with --time-column and --lead-column."
         )
-    if stated := speed_unit(name):
-        if given not in (None, stated):
-            notes.append(f"ignored --speed-unit {given}, since the header states {stated}")
-        return stated, "header"
-    if given:
-        return given, "--speed-unit"
-    if columns.layout:
-        return LAYOUT_UNITS[columns.layout], f"{columns.layout} layout"
-    # A title such as "cut-in at 50 km/h" need not give the column's unit, so it only earns a note.
-    for hint in sorted({speed_unit(cell) or "m/s" for row in table.titles for cell in row} - {"m/s"}):
-        notes.append(f"the title mentions {hint}; if the speeds are in it, give --speed-unit {hint}")
-    return "m/s", "default"
+    if not table.header_line:
+        notes.append("found no header, so took the two columns as time and speed")
+    return table
 
 
-def _data_cells(table: Table, columns: Columns) -> dict[int, Cells]:
-    """The columns in use, without the rows that have neither a time nor a speed."""
-    used = [columns.time, columns.speed, *columns.run_labels]
-    if follower := columns.follower:
-        used += [at for at in (follower.speed, follower.clearance, follower.driver) if at is not None]
-    lines, text = table.read(used)
-    filled = [bool(t or speed) for t, speed in zip(text[columns.time], text[columns.speed], strict=True)]
-    lines = list(compress(lines, filled))
-    if not lines:
+def _filled(table: Table, time: int, speeds: list[int]) -> Rows:
+    """Without the rows that have neither a time nor a speed."""
+    rows = table.rows()
+    rows = rows.where(np.any([rows[at].written() for at in (time, *speeds[:20])], axis=0))
+    if not rows.lines:
         raise InputError("there are no rows of time and speed below the header.")
-    return {
-        at: Cells(table.header[at], list(compress(text[at], filled)), lines, table.separator) for at in used
-    }
+    return rows
 
 
-def _refuse_long_early(table: Table, columns: Columns) -> None:
+def _refuse_long_early(table: Table, time: int, unit: float | None, speeds: list[int]) -> None:
     """Reading a large file takes seconds, and its ends already show whether it lasts too long."""
     try:
-        ends = _data_cells(table.ends(), columns)
+        ends = _filled(table.ends(), time, speeds)
     except InputError:
         return  # the full reading names the fault
-    check_duration(ends[columns.time], columns.time_unit)
+    if not label_columns(table.header):  # or the ends may be of two vehicles
+        samples.check_duration(ends[time], unit)
 
 
-def _refuse_stacked_runs(t: np.ndarray, labels: list[Cells]) -> None:
-    for row in np.flatnonzero(np.diff(t) <= 0)[:1] + 1:
-        for label in labels:
-            counts_rows = len(set(label.text)) == len(label.text)
-            if label.text[row] != label.text[row - 1] and not counts_rows:
-                raise NotARecording(
-                    f"this table holds several runs: at line {label.lines[row]} the time starts again "
-                    f"and {label.name[:60]!r} changes. Save each run in a file of its own."
-                )
-
-
-def _follower(columns: Columns, cells: dict[int, Cells], rows: np.ndarray, unit: str) -> Follower | None:
-    found = columns.follower
+def _follower(rows: Rows, lead: Speed, kept: np.ndarray) -> Follower | None:
+    found = None if lead.column is None else follower_columns(rows.table, lead.column)
     if found is None:
         return None
     driver = found.usual_driver
     if found.driver is not None:
-        drivers = [cell.lower() for cell in cells[found.driver].text]
+        drivers = [cell.lower() for cell in rows[found.driver].text]
         if drivers.count("acc") or drivers.count("human"):
             driver = "ACC" if drivers.count("acc") >= drivers.count("human") else "human"
-    speed = cells[found.speed]
-    metres = SPEED_UNITS["ft/s"] if unit == "ft/s" else 1.0  # lengths are in feet where speeds are
+    speed = rows[found.speed]
+    metres = FOOT if lead.unit == "ft/s" else 1.0  # lengths are in feet where speeds are
     return Follower(
         name=found.name,
         column=speed.name,
         driver=driver,
-        speed=speed.numbers()[rows] * SPEED_UNITS[speed_unit(speed.name) or unit],
-        clearance=cells[found.clearance].numbers()[rows] * metres,
+        speed=speed.numbers()[kept] * SPEED_UNITS[speed_unit(speed.name) or lead.unit],
+        clearance=rows[found.clearance].numbers()[kept] * metres,
     )

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, field
+from dataclasses import KW_ONLY, MISSING, dataclass, field
 from typing import Any
 
-from ..config import MAX_DURATION, MAX_SPEED
-from ..declared import declare
-from ..errors import InputError
-from ..signals import Array
+from ..config import MAX_DURATION, MAX_SPEED, Params
+from ..signals import LANE_WIDTH, Array
+from ..support.declared import declare, specs
+from ..support.errors import InputError
 
 MAX_DISTANCE = MAX_DURATION * MAX_SPEED  # m
 MIN_RADIUS = 15.0  # m
+MAX_RADIUS = 1e6  # m
+MAX_LANES = 8  # on each side of the ego's
+MAX_OFFSET = 100.0  # m
+MAX_RATE = 10_000.0  # m/s²: any change of speed is over within a tick
+RAIL_MARGIN = 0.5  # m from the outer lanes to the rails
+EGO = "ego"  # its name in a trigger
 
 # No radar frames; empty frames; the same frame again; a turned radar; a set speed that is NaN.
 FAULTS = ("blackout", "blind", "frozen", "misaligned", "lost_set_speed")
@@ -23,25 +29,53 @@ BODY_SIZES = {
     "van": (5.9, 2.0, 2.6),
     "truck": (12.0, 2.5, 3.6),
     "motorcycle": (2.2, 0.8, 1.5),
+    "bus": (12.0, 2.55, 3.2),
+    "bicycle": (1.9, 0.5, 1.7),
+    "pedestrian": (0.3, 0.5, 1.8),
+    "obstacle": (1.0, 1.0, 1.0),
 }
+OVERHEAD_SIZES = {"bridge": (10.0, 30.0, 1.5), "sign": (0.3, 5.0, 2.0)}  # m along, across and up
 
 
 @dataclass(frozen=True)
 class Segment:
     straight: float | None = declare(None, "length of a straight", "m", (0.1, MAX_DISTANCE))
     arc: float | None = declare(None, "length of a bend", "m", (0.1, MAX_DISTANCE))
-    radius: float | None = declare(None, "of the bend; positive turns left", "m", (-1e6, 1e6))
+    radius: float | None = declare(
+        None, "of the bend, or at a spiral's end; positive turns left", "m", (-MAX_RADIUS, MAX_RADIUS)
+    )
     grade: float = declare(0.0, "rise over run; changes are smoothed over 60 m", "", (-0.2, 0.2))
+    spiral: float | None = declare(
+        None, "length of a bend whose curvature changes evenly", "m", (0.1, MAX_DISTANCE)
+    )
+    from_radius: float | None = declare(
+        None, "at a spiral's start; an end with no radius is straight", "m", (-MAX_RADIUS, MAX_RADIUS)
+    )
 
     def __post_init__(self) -> None:
-        if (self.straight is None) == (self.arc is None) or (self.arc is None) != (self.radius is None):
-            raise InputError("a segment is either {straight: LENGTH} or {arc: LENGTH, radius: RADIUS}.")
-        if self.radius is not None and abs(self.radius) < MIN_RADIUS:
-            raise InputError(f"radius must be at least {MIN_RADIUS:g} m either way, not {self.radius:g}.")
+        radii = [radius for radius in (self.from_radius, self.radius) if radius is not None]
+        if (
+            [self.straight, self.arc, self.spiral].count(None) != 2
+            or (self.straight is None) != bool(radii)
+            or (self.spiral is None and self.from_radius is not None)
+        ):
+            raise InputError(
+                "a segment is either {straight: LENGTH} or {arc: LENGTH, radius: RADIUS} "
+                "or {spiral: LENGTH, from_radius: RADIUS, radius: RADIUS}."
+            )
+        for radius in radii:
+            if abs(radius) < MIN_RADIUS:
+                raise InputError(f"radius must be at least {MIN_RADIUS:g} m either way, not {radius:g}.")
 
     @property
     def length(self) -> float:
-        return self.straight or self.arc or 0.0
+        return self.straight or self.arc or self.spiral or 0.0
+
+    @property
+    def curvatures(self) -> tuple[float, float]:
+        """At its start and at its end, in 1/m."""
+        first = self.from_radius if self.spiral else self.radius
+        return 1 / first if first else 0.0, 1 / self.radius if self.radius else 0.0
 
 
 @dataclass(frozen=True)
@@ -58,42 +92,187 @@ class Road:
     guard_rails: bool = declare(False, "rails and poles on both sides")
     segments: tuple[Segment, ...] = ()
     overhead: tuple[Overhead, ...] = ()
+    lane_width: float = declare(LANE_WIDTH, "of every lane", "m", (2.2, 6))
+    lanes_left: int = declare(1, "lanes to the left of the ego's", "", (0, MAX_LANES))
+    lanes_right: int = declare(1, "lanes to its right", "", (0, MAX_LANES))
+
+    def lateral_position(self, lane: int, offset: float = 0.0) -> float:
+        """In m to the left of the centre of the ego's lane, as are `edges` and `rails`."""
+        return lane * self.lane_width + offset
+
+    @property
+    def edges(self) -> tuple[float, float]:
+        """The outer borders of the outer lanes: left, right."""
+        return (self.lanes_left + 0.5) * self.lane_width, -(self.lanes_right + 0.5) * self.lane_width
+
+    @property
+    def rails(self) -> tuple[float, float]:
+        """Where the rails stand if there are any: left, right."""
+        left, right = self.edges
+        return left + RAIL_MARGIN, right - RAIL_MARGIN
+
+
+CONDITIONS = (
+    *("when_clearance_below", "when_distance_below", "when_distance_above"),
+    *("when_time_gap_below", "when_time_gap_above", "when_ttc_below"),
+)
+TRIGGERS = ("at", "after", "after_end", *CONDITIONS)
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """When an event fires. It fires once."""
+
+    at: float | None = declare(None, "trigger: a time", "s", (0, MAX_DURATION))
+    when_clearance_below: float | None = declare(None, "trigger: the ego comes this near", "m", (-100, 1000))
+    after: float | None = declare(None, "trigger: time since the event above fired", "s", (0, MAX_DURATION))
+    _: KW_ONLY
+    after_end: float | None = declare(
+        None, "trigger: time since the event above was completed", "s", (0, MAX_DURATION)
+    )
+    when_distance_below: float | None = declare(
+        None, "trigger: the free space along the road, ahead or behind", "m", (0, MAX_DISTANCE)
+    )
+    when_distance_above: float | None = declare(None, "trigger: the same, growing", "m", (0, MAX_DISTANCE))
+    when_time_gap_below: float | None = declare(
+        None, "trigger: clearance over the ego's speed", "s", (0, MAX_DURATION)
+    )
+    when_time_gap_above: float | None = declare(None, "trigger: the same, growing", "s", (0, MAX_DURATION))
+    when_ttc_below: float | None = declare(
+        None, "trigger: clearance over closing speed", "s", (0, MAX_DURATION)
+    )
+    name: str = declare("", "for `since` in another event")
+    since: str = declare("", "the events to wait for, a comma list, in place of the one above")
+    not_before: float = declare(0.0, "the earliest time for the trigger", "s", (0, MAX_DURATION))
+    on_change: bool = declare(False, "a `when_` trigger must first be false")
+    delay: float = declare(0.0, "from a `when_` trigger to the action", "s", (0, MAX_DURATION))
+
+    def __post_init__(self) -> None:
+        if sum(getattr(self, key) is not None for key in TRIGGERS) != 1:
+            raise InputError(f"an event needs exactly one of these triggers: {', '.join(TRIGGERS)}.")
+        if (self.since or self.not_before) and self.at is not None:
+            raise InputError("'since' and 'not_before' belong to any trigger but 'at'.")
+        if (self.on_change or self.delay) and not self.condition:
+            raise InputError("'on_change' and 'delay' belong to a 'when_' trigger.")
+
+    @property
+    def follows(self) -> bool:
+        """Whether it waits for another event."""
+        return self.after is not None or self.after_end is not None or bool(self.since)
+
+    @property
+    def condition(self) -> str | None:
+        return next((key for key in CONDITIONS if getattr(self, key) is not None), None)
+
+
+def listed(names: str) -> list[str]:
+    return [name.strip() for name in names.split(",") if name.strip()]
+
+
+def _check_first(events: tuple[Trigger, ...], whose: str) -> None:
+    if events and events[0].follows and not events[0].since:
+        raise InputError(f"{whose} first event cannot use 'after': there is none above it.")
+
+
+@dataclass(frozen=True)
+class EgoEvent(Trigger):
+    """What the person in the car does. A `when_` trigger measures to the lead."""
+
+    set_speed: float | None = declare(None, "the new set speed", "m/s", (0, MAX_SPEED))
+    headway: float | None = declare(None, "the new time gap", "s", specs(Params)["headway"].within)
+    cancel: bool = declare(False, "switch the ACC to standby")
+    resume: bool = declare(False, "let it drive again")
+    pedal: float | None = declare(None, "press the throttle (above 0) or the brake (below 0)", "", (-1, 1))
+    over: float = declare(1.0, "how long the pedal is pressed", "s", (0.01, MAX_DURATION))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.set_speed, self.headway, self.pedal) == (None,) * 3 and not (self.cancel or self.resume):
+            raise InputError("the ego's event needs 'set_speed', 'headway', 'cancel', 'resume' or 'pedal'.")
+        if self.cancel and self.resume:
+            raise InputError("one event cannot both 'cancel' and 'resume'.")
+        if self.pedal is None and self.over != EgoEvent.over:
+            raise InputError("'over' is how long a 'pedal' is pressed, and this event has none.")
 
 
 @dataclass(frozen=True)
 class Ego:
     speed: float = declare(16.67, "at the start", "m/s", (0, MAX_SPEED))
     set_speed: float | None = declare(None, "auto: speed + v_set_margin", "m/s", (0, MAX_SPEED))
+    events: tuple[EgoEvent, ...] = ()
+    pivot: float = declare(0.0, "for `between: pivots`: how far behind its middle", "m", (-30, 30))
+
+    def __post_init__(self) -> None:
+        _check_first(self.events, "the ego's")
 
 
 @dataclass(frozen=True)
-class Event:
-    """One trigger, and a change of speed, of lane or of both. It fires once."""
+class Event(Trigger):
+    """A vehicle's change of speed, a move across the road, or both. With a name alone, it marks a moment."""
 
-    at: float | None = declare(None, "trigger: a time", "s", (0, MAX_DURATION))
-    when_clearance_below: float | None = declare(None, "trigger: the ego comes this near", "m", (-100, 1000))
-    after: float | None = declare(None, "trigger: time since the event above fired", "s", (0, MAX_DURATION))
     speed: float | None = declare(None, "the speed to reach", "m/s", (-MAX_SPEED, MAX_SPEED))
-    rate: float = declare(2.0, "how fast the speed changes", "m/s²", (0.001, 10_000))
-    lane: int | None = declare(None, "the lane to move to", "", (-1, 1))
-    offset: float | None = declare(None, "the offset to move to; auto: as it is", "m", (-5, 5))
-    over: float = declare(3.0, "how long the move takes", "s", (0.1, 600))
+    rate: float = declare(2.0, "how fast the speed changes", "m/s²", (0, MAX_RATE))
+    lane: int | None = declare(None, "the lane to move to", "", (-MAX_LANES, MAX_LANES))
+    offset: float | None = declare(
+        None, "the offset to move to; auto: as it is", "m", (-MAX_OFFSET, MAX_OFFSET)
+    )
+    over: float = declare(3.0, "how long the move takes", "s", (0.001, 600))
     ease_in: float = declare(0.5, "share of the move spent gaining sideways speed", "", (0, 1))
     ease_out: float = declare(0.5, "share of the move spent losing it", "", (0, 1))
+    shape: str = declare("eased", "of the move", choices=("eased", "linear", "sine", "cubic"))
+    lateral_speed: float | None = declare(
+        None, "the move's highest sideways speed, in place of `over`", "m/s", (0.01, MAX_SPEED)
+    )
+    lateral_accel: float | None = declare(
+        None, "a sine or cubic move's highest acceleration, in place of `over`", "m/s²", (0.001, MAX_RATE)
+    )
+    relative_speed: float | None = declare(
+        None, "the speed to reach, above the ego's when the event fires", "m/s", (-MAX_SPEED, MAX_SPEED)
+    )
+    speed_over: float | None = declare(
+        None, "how long the change of speed takes, in place of `rate`", "s", (0.001, MAX_DURATION)
+    )
+    follower: str = declare(EGO, "the name of the vehicle that a `when_` trigger measures from")
+    leader: str = declare("", "and of the one that it measures to, if not this one")
+    between: str = declare("bodies", "what it measures between", choices=("bodies", "pivots"))
+    direct: bool = declare(False, "it counts the distance across the road too")
+    stops: str = declare("", "events that end where they are when this one fires, a comma list")
 
     def __post_init__(self) -> None:
-        if [self.at, self.when_clearance_below, self.after].count(None) != 2:
-            raise InputError("an event needs exactly one of 'at', 'when_clearance_below' and 'after'.")
-        if self.speed is None and self.lane is None and self.offset is None:
+        super().__post_init__()
+        paces = (
+            (self.over != Event.over) + (self.lateral_speed is not None) + (self.lateral_accel is not None)
+        )
+        rates = (self.rate != Event.rate) + (self.speed_over is not None)
+        if not (self.changes_speed or self.moves or self.name):
             raise InputError("an event needs a 'speed', a 'lane' or an 'offset' to change to.")
-        if self.lane is None and self.offset is None and self.over != Event.over:
+        if not self.moves and self.over != Event.over:
             raise InputError(
                 "'over' is the time of a lane change. For a change of speed, give 'rate' in m/s²."
             )
-        if self.speed is None and self.rate != Event.rate:
+        if not self.moves and (paces or self.shape != Event.shape):
+            raise InputError("a move across the road needs a 'lane' or an 'offset' to go to.")
+        if not self.changes_speed and rates:
             raise InputError("'rate' belongs to a change of speed. For a lane change, give 'over' in s.")
+        if paces > 1:
+            raise InputError("give only one of 'over', 'lateral_speed' and 'lateral_accel'.")
+        if rates > 1 or None not in (self.speed, self.relative_speed):
+            raise InputError("give only one of 'speed' and 'relative_speed', and of 'rate' and 'speed_over'.")
+        if self.lateral_accel is not None and self.shape not in ("sine", "cubic"):
+            raise InputError("'lateral_accel' needs 'shape: sine' or 'shape: cubic'.")
         if self.ease_in + self.ease_out > 1 + 1e-9:
             raise InputError("ease_in and ease_out must not add up to more than 1.")
+        measures = self.follower != EGO or self.leader or self.between != Event.between or self.direct
+        if measures and not self.condition:
+            raise InputError("'follower', 'leader', 'between' and 'direct' belong to a 'when_' trigger.")
+
+    @property
+    def changes_speed(self) -> bool:
+        return self.speed is not None or self.relative_speed is not None
+
+    @property
+    def moves(self) -> bool:
+        return self.lane is not None or self.offset is not None
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,31 +285,47 @@ class SpeedProfile:
 
 @dataclass(frozen=True)
 class Actor:
-    """A vehicle other than the ego."""
+    """A road user other than the ego."""
 
     clearance: float = declare(
         MISSING, "its rear ahead of the ego's front bumper", "m", (-1000, MAX_DISTANCE)
     )
     speed: float = declare(MISSING, "at the start; negative is oncoming", "m/s", (-MAX_SPEED, MAX_SPEED))
     type: str = declare("car", "its body", choices=tuple(BODY_SIZES))
-    lane: int = declare(0, "0 is the ego's, +1 is to its left", "", (-1, 1))
-    offset: float = declare(0.0, "left of the lane's centre", "m", (-5, 5))
-    length: float | None = declare(None, "auto: its type's", "m", (0.5, 30))
-    width: float | None = declare(None, "auto: its type's", "m", (0.3, 3.5))
+    lane: int = declare(0, "0 is the ego's, +1 is to its left", "", (-MAX_LANES, MAX_LANES))
+    offset: float = declare(0.0, "left of the lane's centre", "m", (-MAX_OFFSET, MAX_OFFSET))
+    length: float | None = declare(None, "auto: its type's", "m", (0.1, 30))
+    width: float | None = declare(None, "auto: its type's", "m", (0.1, 30))
     yaws: bool = declare(True, "it turns into a lane change; if not, it slides")
     keeps_distance: bool = declare(False, "it slows for whoever is ahead of it (IDM)")
     time_gap: float = declare(1.5, "that it then keeps", "s", (0.3, 5))
     events: tuple[Event, ...] = ()
     profile: SpeedProfile | None = None
+    name: str = declare("", "for `follower` and `leader` in an event")
+    height: float | None = declare(None, "auto: its type's", "m", (0.05, 10))
+    heading: float = declare(
+        0.0, "a fixed turn of its body to the left; 90 crosses the road", "°", (-180, 180)
+    )
+    pivot: float = declare(0.0, "how far behind its middle it turns: its rear axle", "m", (-15, 15))
+    path_speed: bool = declare(False, "its speed is along its own path, not along the ego's lane")
+    max_speed: float = declare(MAX_SPEED, "its events ask for no more", "m/s", (0, MAX_SPEED))
+    max_accel: float = declare(MAX_RATE, "nor for a faster rise of speed", "m/s²", (0, MAX_RATE))
+    max_decel: float = declare(MAX_RATE, "nor for a faster fall", "m/s²", (0, MAX_RATE))
 
     def __post_init__(self) -> None:
-        if self.events and self.events[0].after is not None:
-            raise InputError("a vehicle's first event cannot use 'after': there is none above it.")
+        _check_first(self.events, "a vehicle's")
+
+    @property
+    def crosses(self) -> bool:
+        """Whether it faces more across the road than along it."""
+        return round(self.heading / 90) % 2 == 1
 
     @property
     def size(self) -> tuple[float, float, float]:
+        """Along the road, across it and up: for a body that `crosses`, its width comes first."""
         length, width, height = BODY_SIZES[self.type]
-        return self.length or length, self.width or width, height
+        length, width, height = self.length or length, self.width or width, self.height or height
+        return (width, length, height) if self.crosses else (length, width, height)
 
 
 @dataclass(frozen=True)
@@ -144,6 +339,14 @@ class Fault:
 
 
 @dataclass(frozen=True)
+class Until:
+    """The run ends once its outcome is plain, with `duration` as the limit. It fails if nothing happened."""
+
+    not_before: float = declare(0.0, "the earliest end", "s", (0, MAX_DURATION))
+    after_events: float = declare(0.0, "the least time since an event was running", "s", (0, MAX_DURATION))
+
+
+@dataclass(frozen=True)
 class Scenario:
     name: str = declare("unnamed", "what results call it; by default the file's name")
     duration: float = declare(30.0, "unless the user gives one", "s", (0.1, MAX_DURATION))
@@ -154,3 +357,6 @@ class Scenario:
     params: Mapping[str, Any] = field(default_factory=dict)  # used wherever the user gives none
     # Besides no collision, a run passes if each named metric lies within (min, max).
     expect: Mapping[str, tuple[float | None, float | None]] = field(default_factory=dict)
+    description: str = declare("", "what it is about, in your words")
+    tags: tuple[str, ...] = ()
+    until: Until | None = None

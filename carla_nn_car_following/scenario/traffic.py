@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..signals import LANE_WIDTH, Array
-from ..vehicle import EGO_LENGTH, EGO_WIDTH
-from .model import Actor, Event, Scenario
-from .road import lateral_position
+from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
+from ..signals import Array
+from .ending import Ending
+from .model import MAX_RATE, Actor, Event, Scenario
+from .moves import Moves
+from .road_tables import Roads
+from .script import Script
 
 _MAX_TURN = 0.5  # rad: a crawling car's lane change would otherwise set it across the road
 _UNUSED = Actor(clearance=-1e7, speed=0.0)
+_STAY = Event(0.0, offset=0.0, over=0.01)
 
 
 def idm_braking(
@@ -50,108 +54,191 @@ class Bodies:
         return self.size[..., 1] / 2
 
 
+def _numbers(actor: Actor) -> tuple[float, ...]:
+    return (
+        *((0, 0, 0) if actor is _UNUSED else actor.size),
+        *(actor.lane, actor.offset, actor.clearance, actor.speed),
+        actor.heading - 90 * round(actor.heading / 90),  # whole quarter turns are in `size` already
+        actor.yaws and not actor.heading,
+        actor.time_gap if actor.keeps_distance else 0.0,
+        *(actor.pivot, actor.path_speed),
+    )
+
+
 class Traffic:
-    """`bodies` holds where the scripts have put each vehicle; `step` moves them on by one tick."""
+    """`bodies` holds where the scripts have put each vehicle; `step` moves them on by one tick.
 
-    def __init__(self, scenarios: Sequence[Scenario], dt: float) -> None:
-        columns = max(1, *(len(scenario.vehicles) for scenario in scenarios))
-        actors = [[*s.vehicles, *[_UNUSED] * (columns - len(s.vehicles))] for s in scenarios]
+    Only vehicles with a `pivot` or `path_speed` feel the bends of `roads`; without it, the road is straight.
+    """
 
-        def table(value: Callable[[Actor], object]) -> Array:
-            return np.array([[value(actor) for actor in row] for row in actors], dtype=float)
-
-        size = table(lambda actor: (0, 0, 0) if actor is _UNUSED else actor.size)
-        s = table(lambda actor: actor.clearance) + (EGO_LENGTH + size[..., 0]) / 2
-        d = table(lambda actor: lateral_position(actor.lane, actor.offset))
-        speed = table(lambda actor: actor.speed)
-        self.bodies = Bodies(s, d, np.zeros_like(s), speed, np.zeros_like(s), size)
-        self.lateral_speed = np.zeros_like(s)
-        self._dt, self._ticks = dt, 0
-        self._actors = actors
-        self._yaws = table(lambda actor: actor.yaws)
+    def __init__(
+        self, scenarios: Sequence[Scenario], dt: float, roads: Roads | None = None, columns: int = 1
+    ) -> None:
+        columns = max(columns, *(len(scenario.vehicles) for scenario in scenarios))
+        unused = _numbers(_UNUSED)
+        table = np.array(
+            [[*map(_numbers, s.vehicles), *[unused] * (columns - len(s.vehicles))] for s in scenarios], float
+        )
+        size, numbers = table[..., :3].copy(), table[..., 3:].transpose(2, 0, 1).copy()
+        self._lane, self._offset, clearance, speed, turn, self._yaws, self._time_gap, pivot, own_path = (
+            numbers
+        )
+        self._dt, self._ticks, self._roads = dt, np.zeros(len(scenarios), dtype=int), roads
+        self._lane_width = np.array([[scenario.road.lane_width] for scenario in scenarios], dtype=float)
+        s, d = clearance + (EGO_LENGTH + size[..., 0]) / 2, self._lane * self._lane_width + self._offset
+        self._fixed_turn = np.radians(turn)
+        self.bodies = Bodies(s, d, self._fixed_turn.copy(), speed, np.zeros_like(s), size)
+        self.along_speed, self.lateral_speed = speed, np.zeros_like(s)  # how fast s and d change
         self._target_speed, self._rate = speed.copy(), np.full_like(s, 2.0)
-        self._lane, self._offset = table(lambda actor: actor.lane), table(lambda actor: actor.offset)
-        self._moves = np.zeros((6, *s.shape))  # start time, duration, ease in, ease out, start d, distance
-        self._moving = np.zeros(s.shape, dtype=bool)
-        self._time_gap = table(lambda actor: actor.time_gap if actor.keeps_distance else 0.0)
+        self._moves = Moves(s.shape, dt)
+        self._axles = self._with_axles(pivot, own_path) if pivot.any() or own_path.any() else None
+        script = Script(scenarios, dt)
+        self._scripts, self._script_of = [script], [(script, row) for row in range(len(scenarios))]
+        self._ending, self._ends = Ending(scenarios), any(scenario.until for scenario in scenarios)
 
-        self._events = [
-            (row, column, event)
-            for row, each in enumerate(actors)
-            for column, actor in enumerate(each)
-            for event in actor.events
-        ]
-        self._event_actor = np.array(
-            [row * columns + column for row, column, _ in self._events], dtype=np.intp
-        )
-        self._due_at = np.array([np.inf if e.at is None else e.at for *_, e in self._events], dtype=float)
-        self._due_below = np.array(
-            [-np.inf if e.when_clearance_below is None else e.when_clearance_below for *_, e in self._events],
-            dtype=float,
-        )
-        self._load_profiles()
+    @property
+    def plain(self) -> Array:
+        return self._ending.plain
+
+    @property
+    def uneventful(self) -> Array:
+        return self._ending.uneventful
+
+    def restart(self, rows: Array, scenarios: Sequence[Scenario]) -> None:
+        """These rows begin new scenarios. The tables grow if one has more vehicles."""
+        fresh = Traffic(scenarios, self._dt, columns=self.bodies.s.shape[1])
+        if self._axles or fresh._axles:
+            for each in (self, fresh):
+                each._axles = each._axles or each._with_axles(*np.zeros((2, *each.bodies.s.shape)))
+            _put_rows(self._axles, rows, fresh._axles)
+        for whole, part in ((self, fresh), (self.bodies, fresh.bodies), (self._moves, fresh._moves)):
+            _put_rows(whole, rows, part)
+        _put_rows(self._ending, rows, fresh._ending)
+        self._ends |= fresh._ends
+        for row in rows:
+            script, episode = self._script_of[row]
+            script.rows[episode] = -1
+            if script.rows.max() < 0:
+                self._scripts.remove(script)
+        (script,) = fresh._scripts
+        script.rows[:] = rows
+        self._scripts.append(script)
+        for episode, row in enumerate(rows):
+            self._script_of[row] = script, episode
 
     def step(self, ego: Bodies) -> None:
-        bodies, dt, t = self.bodies, self._dt, self._ticks * self._dt
-        self._fire_events(t, ego)
+        bodies, dt = self.bodies, self._dt
+        for script in self._scripts:
+            script.pairs.bodies, script.pairs.ego, now = bodies, ego, script.ticks * dt
+            due = script.triggers.due(now, script.pairs)
+            for index in due:
+                self._start(script, index, now, ego)
+            if self._ends:
+                script.tell(self._ending, bool(due))
+            script.ticks += 1
+        t = self._ticks * dt
+        if self._ends:
+            self._ending.update(t, ego, bodies)
         self._ticks += 1
 
         change = np.minimum(np.maximum(self._target_speed - bodies.speed, -self._rate * dt), self._rate * dt)
         if self._time_gap.any():
             change = np.minimum(change, np.maximum(self._following_accel(ego) * dt, -bodies.speed))
         speed = bodies.speed + change
-        if len(self._replaying):
-            speed.flat[self._replaying] = self._recorded[np.minimum(self._first + self._ticks, self._last)]
-        bodies.s = bodies.s + (bodies.speed + speed) * (dt / 2)
-        bodies.accel, bodies.speed = (speed - bodies.speed) / dt, speed
-        if self._moving.any():
-            self._move_sideways(t + dt)
+        for script in self._scripts:
+            script.replay(speed)
+        travelled = (bodies.speed + speed) * (dt / 2)
+        bodies.accel, bodies.speed, self.along_speed = (speed - bodies.speed) / dt, speed, speed
+        if self._axles:
+            self._move_axles(self._axles, t + dt, travelled)
+            return
+        bodies.s = bodies.s + travelled
+        if self._moves.moving.any():
+            d = self._moves.advance(t + dt, bodies.d)
+            self.lateral_speed = (d - bodies.d) / dt
+            bodies.d, bodies.turn = d, self._turn(self.lateral_speed, speed, _MAX_TURN)
 
-    def _load_profiles(self) -> None:
-        """All recordings end to end, with a sample for each tick."""
-        profiles = [actor.profile for row in self._actors for actor in row]
-        self._replaying = np.flatnonzero([profile is not None for profile in profiles])
-        sampled = [np.interp(np.arange(0, p.t[-1] + self._dt, self._dt), p.t, p.speed) for p in profiles if p]
-        bounds = np.cumsum([0, *map(len, sampled)])
-        self._recorded, self._first, self._last = np.concatenate([[], *sampled]), bounds[:-1], bounds[1:] - 1
+    def _with_axles(self, pivot: Array, own_path: Array) -> _Axles:
+        bodies, changing = self.bodies, np.zeros(pivot.shape, dtype=bool)
+        return _Axles(
+            bodies.s - pivot, bodies.d, pivot, own_path > 0, changing, bodies.turn - self._fixed_turn
+        )
 
-    def _fire_events(self, t: float, ego: Bodies) -> None:
-        clearance = self.bodies.s - self.bodies.half_length - (ego.s + EGO_LENGTH / 2)
-        due = (self._due_at <= t + 1e-9) | (clearance.take(self._event_actor) < self._due_below)
-        for index in np.flatnonzero(due):
-            self._due_at[index], self._due_below[index] = np.inf, -np.inf
-            self._start(*self._events[index], t)
-            if index + 1 < len(self._events) and (wait := self._events[index + 1][2].after) is not None:
-                self._due_at[index + 1] = t + wait
+    def _turn(self, lateral_speed: Array, speed: Array, limit: Array | float) -> Array:
+        forward = np.copysign(np.maximum(np.abs(speed), 0.1), speed)
+        turn = np.minimum(np.maximum(np.arctan(lateral_speed / forward), -limit), limit)
+        return turn * self._yaws + self._fixed_turn
 
-    def _start(self, row: int, column: int, event: Event, t: float) -> None:
-        at = row, column
-        if event.speed is not None:
-            self._target_speed[at], self._rate[at] = event.speed, event.rate
+    def _move_axles(self, axles: _Axles, t: Array, travelled: Array) -> None:
+        """The scripts move each vehicle's pivot, and its body swings about that."""
+        bodies, dt = self.bodies, self._dt
+        d = self._moves.advance(t, axles.d) if self._moves.moving.any() else axles.d
+        sideways = d - axles.d
+        # A lane change uses up some of the way. A swerve within the lane does not, as in esmini.
+        spent = axles.own_path & axles.changing_lane
+        left = np.sqrt(np.maximum(travelled**2 - sideways**2, 0.0)) / np.maximum(np.abs(travelled), 1e-12)
+        share = np.where(spent & (sideways != 0), left, 1.0)
+        curvature = self._roads.locate(axles.s, d)[1] if self._roads else 0.0
+        stretch = share / np.where(axles.own_path, np.maximum(1 - curvature * d, 0.1), 1.0)
+        axles.s, axles.d = axles.s + travelled * stretch, d
+
+        turn = self._turn(sideways / dt, bodies.speed * share, np.where(axles.own_path, np.pi / 2, _MAX_TURN))
+        swing = turn - self._fixed_turn
+        middle = d + axles.pivot * (np.sin(swing) - curvature * axles.pivot / 2)
+        self.lateral_speed = (sideways + axles.pivot * (np.sin(swing) - np.sin(axles.swing))) / dt
+        self.along_speed = bodies.speed * stretch + axles.pivot * (np.cos(swing) - np.cos(axles.swing)) / dt
+        bodies.s, bodies.d = axles.s + axles.pivot * np.cos(swing), middle
+        bodies.turn, axles.swing = turn - curvature * axles.pivot, swing
+
+    def _start(self, script: Script, index: int, t: float, ego: Bodies) -> None:
+        episode, column, actor, event = script.events[index]
+        if (row := int(script.rows[episode])) < 0:
+            return
+        at, takes = (row, column), {}
+        for other in script.triggers.stopped_by.get(index, ()):
+            self._stop(script, other, t)
+        if event.changes_speed:
+            takes["speed"] = self._change_speed(at, actor, event, ego.speed[row, 0])
         if event.lane is not None:
             self._lane[at] = event.lane
         if event.offset is not None:
             self._offset[at] = event.offset
-        if event.lane is not None or event.offset is not None:
-            start = self.bodies.d[at]
-            distance = self._lane[at] * LANE_WIDTH + self._offset[at] - start
-            self._moves[:, row, column] = t, event.over, event.ease_in, event.ease_out, start, distance
-            self._moving[at] = True
+        if event.moves:
+            start = (self._axles or self.bodies).d[at]
+            distance = self._lane[at] * self._lane_width[row, 0] + self._offset[at] - start
+            takes["move"] = self._moves.start(at, event, t, start, distance)
+            if self._axles:
+                self._axles.changing_lane[at] = event.lane is not None
+        for kind in takes:
+            if (replaced := script.running.get((*at, kind))) is not None:
+                script.triggers.completes(replaced, t)
+            script.running[(*at, kind)] = index
+        end = t + max(takes.values(), default=0.0)
+        script.triggers.completes(index, end)
+        if self._ends:
+            self._ending.event_runs(row, t + max([0.0, *filter(np.isfinite, takes.values())]))
 
-    def _move_sideways(self, t: float) -> None:
-        """Sideways speed rises evenly, holds, and falls evenly."""
-        bodies, moving = self.bodies, self._moving.copy()
-        began, over, ease_in, ease_out, start, distance = self._moves[:, moving]
-        progress = np.minimum((t - began) / over, 1.0)
-        rising, falling = np.minimum(progress, ease_in), np.maximum(progress - (1 - ease_out), 0.0)
-        covered = progress - rising + rising**2 / (2 * ease_in + 1e-12) - falling**2 / (2 * ease_out + 1e-12)
-        d = bodies.d.copy()
-        d[moving] = start + distance * covered / (1 - (ease_in + ease_out) / 2)
-        self._moving[moving] = t - self._dt < began + over  # one tick longer, to bring the speed back to zero
-        self.lateral_speed = (d - bodies.d) / self._dt
-        forward = np.copysign(np.maximum(np.abs(bodies.speed), 0.1), bodies.speed)
-        bodies.turn = np.clip(np.arctan(self.lateral_speed / forward), -_MAX_TURN, _MAX_TURN) * self._yaws
-        bodies.d = d
+    def _change_speed(self, at: tuple[int, int], actor: Actor, event: Event, ego_speed: float) -> float:
+        """Returns how long it will take: for ever, at a rate of 0."""
+        speed = self.bodies.speed[at]
+        target = ego_speed + (event.relative_speed or 0.0) if event.speed is None else event.speed
+        target = min(max(target, -actor.max_speed), actor.max_speed)
+        change = abs(target - speed)
+        rate = event.rate if event.speed_over is None else change / event.speed_over
+        if rate < MAX_RATE:  # or it is a jump
+            rate = min(rate, actor.max_accel if abs(target) > abs(speed) else actor.max_decel)
+        self._target_speed[at], self._rate[at] = target, rate
+        return change / rate if rate else np.inf if change else 0.0
+
+    def _stop(self, script: Script, index: int, t: float) -> None:
+        episode, column, *_ = script.events[index]
+        at = int(script.rows[episode]), column
+        if script.running.get((*at, "speed")) == index:
+            self._rate[at] = 0.0
+            script.triggers.completes(index, t)
+        if script.running.get((*at, "move")) == index:
+            self._moves.start(at, _STAY, t, (self._axles or self.bodies).d[at], 0.0)
+            script.triggers.completes(index, t)
 
     def _following_accel(self, ego: Bodies) -> Array:
         """The most that each vehicle may speed up, given the nearest one in its way, the ego included."""
@@ -159,10 +246,34 @@ class Traffic:
         rear = np.hstack([me.s - me.half_length, ego.s - EGO_LENGTH / 2])
         half_width = np.hstack([me.half_width, np.full_like(ego.s, EGO_WIDTH / 2)])
         apart = np.abs(np.hstack([me.d, ego.d])[:, None] - me.d[..., None])
-        in_way = (apart < half_width[:, None] + LANE_WIDTH / 2) & (rear[:, None] > me.s[..., None])
+        in_way = apart < half_width[:, None] + self._lane_width[..., None] / 2
+        in_way &= rear[:, None] > me.s[..., None]
         clearances = np.where(in_way, rear[:, None] - (me.s + me.half_length)[..., None], 1e9)
         ahead_speed = np.take_along_axis(np.hstack([me.speed, ego.speed]), clearances.argmin(axis=2), axis=1)
         braking = idm_braking(
             clearances.min(axis=2), me.speed, me.speed - ahead_speed, self._time_gap, 2.0, 2.0, 2.0
         )
         return np.where((self._time_gap > 0) & (me.speed >= 0), np.maximum(2.0 - braking, -8.0), np.inf)
+
+
+@dataclass
+class _Axles:
+    """(B, V) the points that vehicles turn about."""
+
+    s: Array
+    d: Array
+    pivot: Array
+    own_path: Array
+    changing_lane: Array
+    swing: Array  # rad
+
+
+def _put_rows(whole: object, rows: Array, part: object) -> None:
+    """Copies each of `part`'s arrays into these rows of `whole`'s, with unused columns added as needed."""
+    for name, new in vars(part).items():
+        if isinstance(new, np.ndarray):
+            old = getattr(whole, name)
+            table = np.full((len(old), *new.shape[1:]), _UNUSED.clearance if name == "s" else 0, old.dtype)
+            table[tuple(map(slice, old.shape))] = old
+            table[rows] = new
+            setattr(whole, name, table)

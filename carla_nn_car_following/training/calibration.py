@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..backends.opening import open_backend
+from ..car.vehicle import Actuator, Vehicle
 from ..config import Params
+from ..control.pedals import snaps_to_rest
 from ..control.steering import steer_along_lane
-from ..errors import SimulatorError
 from ..scenario.case import make_case
 from ..scenario.model import Ego, Scenario
 from ..signals import GRAVITY, Array, Command
-from ..vehicle import Actuator, Vehicle
+from ..support.errors import SimulatorError
 from .vehicle_fit import fit_vehicle
 
 __all__ = ["SPEEDS", "Measurements", "fit_measurements", "measure"]
@@ -55,9 +56,9 @@ def measure(params: Params) -> Measurements:
     plain = params.updated(traffic=0, sensors="", initial_speed=None, duration=None, v_set=None)
     pedal, speed, gravity, usable = np.stack([_hover(plain, around) for around in SPEEDS], axis=-1)
     accel = np.diff(speed, axis=0) / params.dt + gravity[:-1]
-    both_usable = (usable[:-1] > 0) & (usable[1:] > 0)
+    both_usable = (usable[:-1] > 0) & (usable[1:] > 0) & ~snaps_to_rest(speed[1:], accel)
     if both_usable.mean() < 0.5:
-        raise SimulatorError("the car stood, turned or had crashed in most ticks. Try --town Town04.")
+        raise SimulatorError("the car stood, turned or had crashed in most ticks. Leave out --town.")
     return Measurements(pedal[:-1], speed[:-1], accel, both_usable, params.dt)
 
 

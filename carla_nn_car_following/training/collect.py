@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from ..control.reference_acc import ClassicACC, follow_state
-from ..controllers import Controller
-from ..episode import Episode, Tick
-from ..execution import Executor
-from ..recording import signals_of, since_lead_changed, stacked
+from ..control.laws.classic import ClassicACC, follow_state
+from ..driving.controllers import Controller
+from ..driving.episode import Episode, Tick
+from ..driving.recording import signals_of, since_lead_changed, stacked
 from ..scenario.case import Case, batches
 from ..signals import Array, Situation
+from ..support.execution import Executor
 from .dataset import COLUMNS, FEATURE_COLUMNS, Dataset, provenance_of
 
 _STORED_SENSORS = ("gnss", "imu")

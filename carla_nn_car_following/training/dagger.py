@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from ..config import Params
-from ..controllers import Controller, cascade
-from ..execution import Executor
-from ..model import Model, radar_settings, save_models
-from ..nn_controller import PEDAL_OUTPUTS, signed_pedal
+from ..driving.controllers import Controller, cascade
+from ..nets.folder import PEDAL_OUTPUTS, signed_pedal
+from ..nets.model import Model, radar_settings, save_models
+from ..perception.selector import SELECTOR_FILE
 from ..scenario.case import Case, make_case
 from ..scenario.model import Scenario
-from ..scenario.randomised import random_scenario
+from ..scenario.randomised import training_scenario
+from ..support import fast
+from ..support.execution import Executor
 from . import samples
 from .collect import collect
 from .dataset import FEATURE_COLUMNS, STATE_COLUMNS, Dataset, join, label_settings
@@ -27,6 +29,11 @@ LOG_COLUMNS = ("round", "net", "epoch", "train_loss", "val_loss")
 FIRST_TRAINING_SEED = 1 << 30  # far from any seed that a user or a suite reports on
 KEEP_EVERY = 6  # ticks: neighbouring frames add little
 COVERAGE_PER_EPISODE = 100
+SENSING: tuple[dict[str, Any], ...] = (
+    {"radar": "standard", "lane": "map"},
+    {"radar": "automotive", "lane": "map"},
+    {"radar": "production", "lane": "camera"},
+)
 
 
 @dataclass
@@ -47,12 +54,14 @@ class Training:
     log: list[tuple[Any, ...]] = field(init=False, default_factory=list)
     validation: list[dict[str, float]] = field(init=False, default_factory=list)  # RMSE after each round
     left_out: dict[str, int] = field(init=False, default_factory=dict)
-    frames: int = field(init=False, default=0)
+    data: Dataset = field(init=False)  # every frame that the nets were fitted to or validated on
 
     def __post_init__(self) -> None:
         self.params = replace(self.params, d0=max(self.params.d0, self.teacher.min_d0))
 
     def run(self, datasets: Sequence[Dataset]) -> Training:
+        if self.rounds:
+            fast.mention()
         rng = np.random.default_rng([self.params.seed, FIRST_TRAINING_SEED])
         frames = self._frames(datasets, rng)
         self._fit(0, frames, None, rng)
@@ -70,16 +79,20 @@ class Training:
                 np.append(frames.held_out, new.held_out),
             )
             self._fit(number, frames, coverage, rng)
-        self.frames = len(frames.data)
+        self.data = frames.data
         self.left_out = {why: int(mask.sum()) for why, mask in samples.left_out(frames.data).items()}
         return self
 
-    def save(self, models_dir: Path) -> list[Path]:
+    @property
+    def frames(self) -> int:
+        return len(self.data)
+
+    def save(self, models_dir: Path, selector: Model | None = None) -> list[Path]:
         """Write the nets, keeping those that they replace as *.previous.npz. Gives the paths replaced."""
         nets = {models_dir / self.teacher.file: self.control}
         if not (self.given_perception and (models_dir / "perception.npz").exists()):
             nets = {models_dir / "perception.npz": self.perception} | nets
-        return save_models(nets)
+        return save_models(nets | ({models_dir / SELECTOR_FILE: selector} if selector else {}))
 
     def _frames(self, datasets: Sequence[Dataset], rng: np.random.Generator) -> samples.Frames:
         data = join(datasets)
@@ -87,14 +100,17 @@ class Training:
         return samples.Frames(data, labels, samples.split_by_episode(data, rng))
 
     def _driver(self, number: int) -> Controller:
-        """A clone of a few drives would only crash in the first round, so the teacher drives that one."""
+        """A clone of a few drives would only crash in the first round, so a law drives that one.
+
+        The rule picks the obstacles, so that a new selector net needs no new control net.
+        """
         if number == 1:
-            return Controller(self.teacher.name, self.teacher.make_law)
+            return Controller(self.teacher.name, self.teacher.stand_in or self.teacher.make_law)
         return cascade(self.teacher.student, self.perception, self.control, supervised=False)
 
     def _cases(self, rng: np.random.Generator) -> list[Case]:
-        """Random scenarios on both radars, and the hard cases, several times each."""
-        scenarios = [random_scenario(rng) for _ in range(self.episodes)]
+        """Random scenarios on each radar, and the hard cases, several times each."""
+        scenarios = [training_scenario(rng) for _ in range(self.episodes)]
         scenarios += [*self.hard_cases] * max(1, self.episodes // (4 * len(self.hard_cases) or 1))
         embedded = replace(
             self.params,
@@ -106,12 +122,13 @@ class Training:
             given=frozenset({"seed", "vehicle", "d0", "headway"}),
         )
         seeds = FIRST_TRAINING_SEED + rng.integers(FIRST_TRAINING_SEED, size=len(scenarios))
-        radars = ("standard", "automotive")
         headways = [self.params.headway] * len(scenarios)
         if "headway" in self.teacher.shape.inputs:
             headways = rng.uniform(*self.teacher.ranges["headway"], len(scenarios)).tolist()
         return [
-            make_case(scenario, replace(embedded, seed=int(seed), radar=radars[index % 2], headway=headway))
+            make_case(
+                scenario, replace(embedded, seed=int(seed), headway=headway, **SENSING[index % len(SENSING)])
+            )
             for index, (scenario, seed, headway) in enumerate(zip(scenarios, seeds, headways, strict=True))
         ]
 

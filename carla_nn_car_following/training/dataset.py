@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ..config import Params
-from ..errors import InputError
-from ..files import read_npz, write_npz
-from ..model import pedal_settings, radar_settings
+from ..nets.model import pedal_settings, radar_settings
 from ..signals import Array
+from ..support.errors import InputError
+from ..support.files import read_npz, write_npz
 
 __all__ = ["Dataset"]
 

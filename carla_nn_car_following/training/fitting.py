@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from tqdm import trange
 
-from ..errors import InputError
-from ..model import Model
-from ..nn_numpy import MLP, Adam
+from ..nets.mlp import MLP, Adam, losses
+from ..nets.model import Model
 from ..signals import Array
+from ..support.errors import InputError
 
 MIN_STEPS_IN_EPOCH = 50  # a small dataset is passed over several times, or it would hardly be learnt
+MAX_LOG_ODDS = 30.0
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Shape:
     hidden: Sequence[int] = (24, 16)
     l2: float = 1e-8
     skip: Array | None = None
+    logistic: bool = False  # the outputs are log-odds, and the targets probabilities
 
 
 @dataclass(frozen=True)
@@ -72,13 +74,14 @@ def fit(
         total = 0.0
         for rows, rate in zip(shuffled, rates, strict=True):
             loss, gradients = mlp.loss_and_gradients(
-                rows[:, : x.shape[1]], rows[:, x.shape[1] : -1], shape.l2, rows[:, -1:]
+                rows[:, : x.shape[1]], rows[:, x.shape[1] : -1], shape.l2, rows[:, -1:], shape.logistic
             )
             adam.step(gradients, rate)
             total += loss
         if not np.isfinite(total):
             raise InputError("training diverged. Give a lower --lr.")
-        history.append((total / steps, float(np.mean(held_weights * (mlp(held_x) - held_y) ** 2))))
+        held_losses, _ = losses(mlp(held_x), held_y, shape.logistic)
+        history.append((total / steps, float(np.mean(held_weights * held_losses))))
     model.mlp = _as_type(mlp, np.float64)
     return model, history
 
@@ -88,7 +91,7 @@ def _untrained(
 ) -> Model:
     skip = np.zeros((x.shape[1], y.shape[1])) if shape.skip is None else shape.skip
     residual = y - x @ skip
-    return Model(
+    model = Model(
         MLP.random([x.shape[1], *shape.hidden, y.shape[1]], rng),
         shape.inputs,
         shape.outputs,
@@ -103,6 +106,11 @@ def _untrained(
         skip=skip,
         provenance=provenance,
     )
+    if shape.logistic:
+        zero = np.zeros(y.shape[1])
+        model.output_mean, model.output_scale = zero, zero + 1
+        model.output_low, model.output_high = zero - MAX_LOG_ODDS, zero + MAX_LOG_ODDS
+    return model
 
 
 def _as_type(mlp: MLP, dtype: type) -> MLP:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..config import Params
-from ..errors import InputError
-from ..nn_controller import LEAD_OUTPUTS, PEDAL_OUTPUTS
-from ..perception.tracks import FEATURES
+from ..control.laws.classic import SmoothedClassicACC
+from ..nets.folder import FEATURES, LEAD_OUTPUTS, PEDAL_OUTPUTS
 from ..signals import Array
+from ..support.errors import InputError
 from .dataset import FEATURE_COLUMNS, STATE_COLUMNS, Dataset, label_settings
 from .fitting import Samples, Shape
 from .teachers import Teacher
@@ -39,14 +39,15 @@ class Frames:
 
 
 def labels_fit(data: Dataset, teacher: Teacher, params: Params) -> bool:
-    """Whether the stored labels are what this teacher would give."""
+    """Whether the stored labels are those of this teacher's law, before its smoothing."""
     same = all(data.provenance.get(key) == value for key, value in label_settings(params).items())
     return same and teacher.shape.outputs == PEDAL_OUTPUTS
 
 
 def label(data: Dataset, teacher: Teacher, params: Params) -> Array:
     if labels_fit(data, teacher, params):
-        return np.column_stack([data["label_throttle"], data["label_brake"]]).astype(float)
+        stored = data["label_throttle"].astype(float) - data["label_brake"]
+        return np.maximum(SmoothedClassicACC(params).smoothed(stored, data["v_ego"])[:, None] * [1, -1], 0.0)
     labels, present = np.zeros((len(data), len(teacher.shape.outputs))), data["lead_present"]
     states = {name: data[STATE_COLUMNS[name]][present].astype(float) for name in STATE_COLUMNS}
     labels[present] = teacher.labels(params, states)

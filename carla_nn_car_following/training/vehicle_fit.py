@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..car.vehicle import BOOST_FROM, Vehicle
 from ..signals import Array
-from ..vehicle import BOOST_FROM, Vehicle
 
 _DRAG_SPEEDS = np.arange(2.0, 41.0, 2.0)  # m/s
 

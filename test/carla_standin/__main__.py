@@ -1,13 +1,16 @@
 """A stand-in CARLA server on 127.0.0.1: `python test/carla_standin --port 2000 [--map FILE.xodr]`.
 
 The unmodified `carla` client talks to it. It has the embedded simulator's physics and CARLA's awkward habits.
+SIGUSR1 freezes it: from then on it answers nothing but `version`.
 """
 
 import argparse
 import contextlib
+import signal
 import sys
 import threading
 import time
+from dataclasses import fields
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -31,6 +34,11 @@ def parse_arguments():
     add("--missing", type=int, default=Habits.missing, help="every Nth sensor frame is lost; 0 for none")
     add("--occupied", type=int, nargs="*", default=Habits.occupied, help="spawn points that refuse a car")
     add("--wedged", type=int, nargs="*", default=Habits.wedged, help="spawn points that a car cannot leave")
+    add("--recess", type=float, default=Habits.recess, help="m behind its box at which a vehicle reflects")
+    add("--loading", type=float, default=Habits.loading, help="s that a town takes to load")
+    add("--crash-loading", action="store_true", help="die when a town is loaded")
+    add("--crash-after", type=int, default=0, help="die after so many ticks of a client")
+    add("--manager", type=int, nargs=2, default=(), help="a Traffic Manager's known port, and its real one")
     arguments = parser.parse_args()
     if not arguments.map.is_file():
         parser.error(f"no such file: {arguments.map}")
@@ -46,11 +54,13 @@ def main():
     except OSError as error:
         sys.exit(f"cannot listen on port {arguments.port} and the next: {error.strerror}")
 
-    habits = Habits(arguments.late, arguments.empty, arguments.missing, arguments.occupied, arguments.wedged)
+    habits = Habits(**{field.name: getattr(arguments, field.name) for field in fields(Habits)})
     world, lock = World(wire.Streams(streams_socket), habits), threading.Lock()
     calls = Calls(world, maps, arguments.version)
     calls.load_new_episode(arguments.map.stem, reset_settings=True, layers=0)
     wire.serve(calls_socket, lambda connection: wire.answer_calls(connection, calls, lock))
+    if hasattr(signal, "SIGUSR1"):
+        signal.signal(signal.SIGUSR1, lambda *_: threading.Thread(target=lock.acquire, daemon=True).start())
     print(f"ready on {wire.LOOPBACK}:{calls_socket.getsockname()[1]}", flush=True)
 
     while True:

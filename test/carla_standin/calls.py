@@ -1,17 +1,21 @@
 """The remote procedures, under the names by which the client calls them. Structs are lists in field order."""
 
+import os
+import time
+
 import catalogue
-from wire import EPISODE_STREAM, Refused, optional
+from wire import EPISODE_STREAM, LOOPBACK, Refused, optional
 from world import DEFAULT_SETTINGS
 
 MAP_FOLDER = "/Game/Carla/Maps/"
 SPAWN, DESTROY, CONTROL, TRANSFORM, VELOCITY, PHYSICS, AUTOPILOT, LIGHTS = 0, 1, 2, 6, 8, 14, 16, 18
+WALK = 4
 
 
 class Calls:
     def __init__(self, world, maps, version):
         self._world, self._maps, self._version = world, maps, version
-        self._generated = None
+        self._generated, self._ticks = None, 0
 
     # Connection, clock and map
 
@@ -35,6 +39,9 @@ class Calls:
         frame = self._world.frame + 1
         if self._world.synchronous:
             self._world.step()
+            self._ticks += 1
+            if self._ticks == self._world.habits.crash_after:
+                os._exit(1)
         return frame
 
     def query_lights_state(self, client):
@@ -47,12 +54,16 @@ class Calls:
         return [MAP_FOLDER + name for name in self._maps]
 
     def copy_opendrive_to_file(self, text, parameters):
-        self._generated = text
+        self._generated = text, parameters[2]  # and the height of the walls
 
     def load_new_episode(self, name, reset_settings, layers):
+        if self._world.episode:
+            time.sleep(self._world.habits.loading)
+            if self._world.habits.crash_loading:
+                os._exit(1)
         name = name.removeprefix(MAP_FOLDER) or self._world.name
         if name == "OpenDriveMap" and self._generated:
-            self._world.load(name, self._generated)
+            self._world.load(name, *self._generated)
         elif name in self._maps:
             self._world.load(name, self._maps[name].read_text(encoding="utf-8"))
         else:
@@ -98,6 +109,8 @@ class Calls:
         return self._world.actors.get(actor, self._world.spectator).box()
 
     def apply_control_to_vehicle(self, actor, control):
+        if self._world.find(actor) not in self._world.vehicles():
+            raise Refused("the actor is not a vehicle")
         self._world.find(actor).control = control
 
     def set_actor_transform(self, actor, transform):
@@ -140,6 +153,7 @@ class Calls:
         {
             DESTROY: self.destroy_actor,
             CONTROL: self.apply_control_to_vehicle,
+            WALK: lambda actor, control: self._world.find(actor).walk(*control),
             TRANSFORM: self.set_actor_transform,
             VELOCITY: self.set_actor_target_velocity,
             PHYSICS: self.set_actor_simulate_physics,
@@ -151,7 +165,10 @@ class Calls:
     # What the Traffic Manager, which runs in the client, asks of the server
 
     def is_traffic_manager_running(self, port):
-        return False
+        return port in self._world.habits.manager[:1]
+
+    def get_traffic_manager_running(self, port):
+        return [LOOPBACK, self._world.habits.manager[1]]
 
     def add_traffic_manager_running(self, address):
         return True

@@ -8,7 +8,10 @@ VEHICLES = {  # length, width, height, wheelbase (m)
     "vehicle.mercedes.sprinter": (5.915, 1.988, 2.561, 3.7),
     "vehicle.carlamotors.firetruck": (8.468, 2.891, 3.827, 5.6),
     "vehicle.kawasaki.ninja": (2.04, 0.80, 1.52, 1.4),
+    "vehicle.diamondback.century": (1.656, 0.582, 1.620, 1.0),
 }
+
+WALKERS = {"walker.pedestrian.0001": (0.375, 0.375, 1.86)}
 
 SENSORS = {
     "sensor.other.collision": {},
@@ -44,6 +47,7 @@ TYRE_FRICTION = 3.5
 
 def definitions():
     blueprints = {name: {"role_name": "autopilot", "sticky_control": True} for name in VEHICLES}
+    blueprints |= {name: {"role_name": "pedestrian"} for name in WALKERS}
     blueprints |= {name: {"role_name": "front", "sensor_tick": 0.0, **own} for name, own in SENSORS.items()}
     return [
         [uid, name, name.replace(".", ","), [_attribute(*item) for item in attributes.items()]]

@@ -14,7 +14,6 @@ from PIL import Image, ImageDraw
 from carla_nn_car_following.backends.embedded.raycast import Rays, hit_box
 from carla_nn_car_following.signals import GRAVITY
 
-SKIN_DEPTH = 0.25  # m from a box's ends to the body that reflects, as on the embedded simulator
 SKY, ASPHALT, PAINT, BODYWORK = (110, 160, 230), (70, 70, 70), (235, 235, 235), (200, 30, 30)
 
 
@@ -30,7 +29,7 @@ class Sensor(Actor):
         self.parent, self._mount = parent, self.position
         self._attributes = {name: value for name, _, value in description[2]}
         self.track = [np.zeros(3)] * 3  # the last positions; like CARLA's, they start at zero
-        self.age = 0  # ticks; rays and faults go by it, so a run does not depend on the server's past
+        self.age = 0  # ticks that were listened to; rays and faults go by it, and not by the server's past
 
     def number(self, name):
         return float(self._attributes[name])
@@ -39,13 +38,12 @@ class Sensor(Actor):
         return period > 0 and self.age % period == 0
 
     def follow_parent(self):
-        self.age += 1
         self.position = self.parent.position + self.parent.axes() @ self._mount
         self.rotation = self.parent.rotation
         self.track = [*self.track[1:], self.position]
 
     def others(self, world):
-        return [vehicle for vehicle in world.vehicles() if vehicle is not self.parent]
+        return [vehicle for vehicle in world.bodies() if vehicle is not self.parent]
 
 
 class Radar(Sensor):
@@ -54,7 +52,6 @@ class Radar(Sensor):
     def measure(self, world, dt):
         if self.is_every(world.habits.empty):
             return b""
-        # CARLA draws new rays on every tick, whether or not anybody listens.
         rng = np.random.default_rng([int(self._attributes["noise_seed"]), self.age])
         radius, angle = rng.random((2, int(self.number("points_per_second") * dt + 1e-6)))
         wide, tall = (
@@ -68,7 +65,7 @@ class Radar(Sensor):
         depth, target_velocity = world.terrain.distances(self.position, rays, reach), np.zeros_like(rays)
         for vehicle in self.others(world):
             if math.dist(vehicle.position, self.position) < reach.max() + vehicle.size[0]:
-                to_body = self._distances_to(vehicle, rays)
+                to_body = self._distances_to(vehicle, rays, world.habits.recess)
                 target_velocity[to_body < depth] = vehicle.velocity
                 depth = np.minimum(depth, to_body)
         own_velocity = (self.track[2] - self.track[1]) / dt
@@ -76,12 +73,13 @@ class Radar(Sensor):
         returns = np.column_stack([velocity, np.arctan(right), np.arcsin(up / stretch), depth])
         return returns[depth <= reach].astype("<f4").tobytes()
 
-    def _distances_to(self, vehicle, rays):
+    def _distances_to(self, vehicle, rays, recess):
         """The embedded simulator's ray casting, which holds in mirrored axes too."""
         pitch, yaw, _ = np.radians(vehicle.rotation)
-        size = vehicle.size - [2 * SKIN_DEPTH, 0, 0]
+        size = vehicle.size - [min(2 * recess, 0.9 * vehicle.size[0]), 0, 0]
         with np.errstate(divide="ignore", invalid="ignore"):
-            return hit_box(Rays(*rays.T), *(vehicle.position - self.position), yaw, math.tan(pitch), size)
+            place = vehicle.position - [0, 0, vehicle.raised] - self.position
+            return hit_box(Rays(*rays.T), *place, yaw, math.tan(pitch), size)
 
 
 class Camera(Sensor):

@@ -1,9 +1,11 @@
 """The ground that the stand-in's rays hit: a raster of road heights, with a rail along every edge."""
 
+import carla
 import numpy as np
 
 CELL = 0.5  # m
-VERGE = 1.5  # m of level ground beside a lane
+TILE = 32  # cells along a tile's side; only tiles near a road are stored
+VERGE = 1.5  # m of level ground beside a lane, unless a generated road has shoulders
 RAIL_WIDTH, RAIL_HEIGHT = 1.0, 0.75  # m
 HEADROOM = 2.0  # m; a surface farther above a point is a bridge over it
 
@@ -11,22 +13,24 @@ HEADROOM = 2.0  # m; a surface farther above a point is a bridge over it
 class Terrain:
     """In CARLA's axes. Two layers, because roads cross on bridges."""
 
-    def __init__(self, carla_map):
+    def __init__(self, carla_map, wall_height=None):
+        """A world that was generated from OpenDRIVE has walls of that height for its rails."""
         rows = []
         for waypoint in carla_map.generate_waypoints(1.0):
             place, ahead = waypoint.transform.location, waypoint.transform.get_forward_vector()
             rows.append([place.x, place.y, place.z, ahead.x, ahead.y, ahead.z, waypoint.lane_width / 2])
         lanes = np.array(rows)
         self.lane_edges = np.concatenate([self._strip(lanes, [0], [side]) for side in (-1, 1)])
-        self._origin = lanes[:, :2].min(axis=0) - 10
-        self._shape = ((lanes[:, :2].max(axis=0) + 10 - self._origin) / CELL).astype(int)
-        self._low = np.full(self._shape.prod(), np.inf, dtype=np.float32)
-        self._high = -self._low
+        self._rail_height = RAIL_HEIGHT if wall_height is None else wall_height
+        verge = VERGE if wall_height is None else _shoulder_beside(waypoint) or VERGE
 
         along = np.arange(-0.7, 0.71, 0.35)
-        self._stamp(self._strip(lanes, along, np.linspace(-1, 1, 20), VERGE))
-        rails = self._strip(lanes, along, [-1, -0.92, -0.84, 0.84, 0.92, 1], VERGE + RAIL_WIDTH)
-        self._stamp(rails[np.isinf(self._low[self._cells(rails)])] + [0, 0, RAIL_HEIGHT])
+        road = self._strip(lanes, along, np.linspace(-1, 1, 20), verge)
+        rails = self._strip(lanes, along, [-1, -0.92, -0.84, 0.84, 0.92, 1], verge + RAIL_WIDTH)
+        self._lay_tiles(np.concatenate([road, rails]))
+        self._stamp(road)
+        if self._rail_height:
+            self._stamp(rails[np.isinf(self._low[self._cells(rails)])] + [0, 0, self._rail_height])
         self._low[np.isinf(self._low)] = -np.inf
 
     def distances(self, origin, directions, reach):
@@ -39,7 +43,8 @@ class Terrain:
 
     def stands_out(self, points):
         """Whether a rail rises around any of these points at road level."""
-        return (self._surface(points, points[:, 2]) > points[:, 2] + 0.7 * RAIL_HEIGHT).any()
+        rise = self._surface(points, points[:, 2]) - points[:, 2]
+        return bool(self._rail_height) and (rise > 0.7 * self._rail_height).any()
 
     def _surface(self, points, seen_from):
         cells = self._cells(points)
@@ -60,6 +65,27 @@ class Terrain:
         np.minimum.at(self._low, cells, heights)
         np.maximum.at(self._high, cells, heights)
 
+    def _lay_tiles(self, points):
+        """Tile 0 stays empty, and stands for all that lies off the roads."""
+        self._origin = points[:, :2].min(axis=0) - 2 * TILE * CELL
+        index = ((points[:, :2] - self._origin) / CELL).astype(int) // TILE
+        used = np.zeros(index.max(axis=0) + 2, bool)
+        used[index[:, 0], index[:, 1]] = True
+        self._tiles = np.cumsum(used).reshape(used.shape) * used
+        self._low = np.full((used.sum() + 1) * TILE**2, np.inf, dtype=np.float32)
+        self._high = -self._low
+
     def _cells(self, points):
-        index = ((points[..., :2] - self._origin) / CELL).astype(int)
-        return np.ravel_multi_index((index[..., 0], index[..., 1]), self._shape, mode="clip")
+        x, y = (((points[..., axis] - self._origin[axis]) / CELL).astype(int) for axis in (0, 1))
+        tile = self._tiles.take(np.ravel_multi_index((x // TILE, y // TILE), self._tiles.shape, mode="clip"))
+        return (tile * TILE + x % TILE) * TILE + y % TILE
+
+
+def _shoulder_beside(waypoint):
+    for _ in range(20):  # lanes
+        waypoint = waypoint.get_right_lane()
+        if waypoint is None:
+            return None
+        if waypoint.lane_type != carla.LaneType.Driving:
+            return waypoint.lane_width
+    return None

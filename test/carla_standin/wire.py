@@ -64,7 +64,7 @@ def answer_calls(connection, calls, lock):
             if name.startswith("_") or not hasattr(calls, name):
                 error = f"the stand-in has no call '{name}'"
             else:
-                with lock:
+                with contextlib.nullcontext() if name == "version" else lock:  # it needs no game thread
                     result = _wrapped_result(name, getattr(calls, name), arguments)
             if not no_wait:
                 connection.sendall(msgpack.packb([1, number, error, result], default=lambda a: a.tolist()))

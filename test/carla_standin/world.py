@@ -10,7 +10,7 @@ import catalogue
 import numpy as np
 import sensors
 import wire
-from actors import Actor, Vehicle
+from actors import Actor, Body, Vehicle, Walker
 from terrain import Terrain
 
 from carla_nn_car_following.backends.carla_client.towns import starting_points
@@ -28,6 +28,11 @@ class Habits:
     missing: int = 499
     occupied: Sequence[int] = (0,)  # spawn points
     wedged: Sequence[int] = (1,)
+    recess: float = 0.25  # m from a box's ends to the body that reflects, as on the embedded simulator
+    loading: float = 0.0  # s that a town takes to load
+    crash_loading: bool = False
+    crash_after: int = 0  # ticks
+    manager: Sequence[int] = ()  # a Traffic Manager elsewhere: the port that it is known by, and its real one
 
 
 class World:
@@ -38,9 +43,9 @@ class World:
         self.tyre_friction = {}
         self._ids = itertools.count(wire.EPISODE_STREAM + 1)  # a sensor's id is also its stream's
 
-    def load(self, name, opendrive):
+    def load(self, name, opendrive, wall_height=None):
         self.name, self.opendrive, self.map = name, opendrive, carla.Map(name, opendrive)
-        self.terrain = Terrain(self.map)
+        self.terrain = Terrain(self.map, wall_height)
         self.spawn_points = [
             [[p.location.x, p.location.y, p.location.z + SPAWN_HEIGHT], [0.0, p.rotation.yaw, 0.0]]
             for p in starting_points(self.map)
@@ -61,6 +66,9 @@ class World:
     def vehicles(self):
         return [actor for actor in self.actors.values() if isinstance(actor, Vehicle)]
 
+    def bodies(self):
+        return [actor for actor in self.actors.values() if isinstance(actor, Body)]
+
     def find(self, actor):
         if actor not in self.actors:
             raise wire.Refused(f"unable to find actor {actor}: not found")
@@ -68,14 +76,16 @@ class World:
 
     def spawn(self, description, transform, parent=None):
         name = description[1]
-        if name in catalogue.VEHICLES:
-            actor = Vehicle(next(self._ids), description, transform)
+        if name in catalogue.VEHICLES | catalogue.WALKERS:
+            actor = (Walker if name in catalogue.WALKERS else Vehicle)(
+                next(self._ids), description, transform
+            )
             actor.tyre_friction = self.tyre_friction.get(name, catalogue.TYRE_FRICTION)
             actor.wedged = self._is_at(actor, self.habits.wedged)
             if (
-                actor.position[2] < actor.ground(self.map)[0] + 0.01
+                actor.position[2] - actor.raised < actor.ground(self.map)[0] + 0.01
                 or self._is_at(actor, self.habits.occupied)
-                or any(actor.touches(other) for other in self.vehicles())
+                or any(actor.touches(other) for other in self.bodies())
             ):
                 raise wire.Refused("Spawn failed because of collision at spawn position")
         else:
@@ -88,13 +98,11 @@ class World:
         dt = wire.optional(self.settings[2]) or variable_step
         self.frame += 1
         self.clock += dt
-        for vehicle in self.vehicles():
+        for vehicle in self.bodies():
             vehicle.move(self.map, dt)
             vehicle.on_rail = vehicle.has_physics and self.terrain.stands_out(vehicle.corners())
             vehicle.wedged |= vehicle.on_rail
-        self.contacts = [
-            pair for pair in itertools.combinations(self.vehicles(), 2) if Vehicle.touches(*pair)
-        ]
+        self.contacts = [pair for pair in itertools.combinations(self.bodies(), 2) if Body.touches(*pair)]
         for one, other in self.contacts:
             one.speed = other.speed = min(one.speed, other.speed)
         measuring = [actor for actor in self.actors.values() if isinstance(actor, sensors.Sensor)]
@@ -109,9 +117,12 @@ class World:
             self._publish(sensor, dt)
 
     def _publish(self, sensor, dt):
+        if not self.streams.has_subscriber(sensor.id):
+            return
+        sensor.age += 1
         if sensor.is_every(self.habits.missing) and sensor.kind != wire.COLLISION:
             return
-        payload = sensor.measure(self, dt) if self.streams.has_subscriber(sensor.id) else None
+        payload = sensor.measure(self, dt)
         if payload is not None:
             delay = 0.005 * sensor.is_every(self.habits.late)
             self.streams.publish(
@@ -119,5 +130,7 @@ class World:
             )
 
     def _is_at(self, vehicle, indices):
+        if self.name == "OpenDriveMap":  # a built world has no scenery to get stuck in
+            return False
         places = [self.spawn_points[index][0] for index in indices if index < len(self.spawn_points)]
         return any(np.linalg.norm(vehicle.position - place) < 1.0 for place in places)

@@ -17,10 +17,10 @@ import numpy as np
 import pytest
 
 from carla_nn_car_following.cli.main import main
-from carla_nn_car_following.report.topics import TYPES
+from carla_nn_car_following.messages import TYPES
 
 PACKAGE = "carla_nn_car_following"
-PATIENCE = 40.0  # s; discovery alone may take 3
+PATIENCE = 120.0  # s; on a busy machine a node may take 40 to start
 
 
 def unavailable(reason):
@@ -55,8 +55,8 @@ class Process(subprocess.Popen):
         lines = self.output.read_text().splitlines()
         return "\n".join(line for line in lines if "[rcl]" not in line and "tf2_msgs" not in line)
 
-    def ended(self, patience=PATIENCE):
-        self.wait(patience)
+    def ended(self):
+        self.wait(PATIENCE)
         assert "Traceback" not in self.said, self.said
         return self.returncode
 
@@ -94,10 +94,11 @@ class Probe:
         self.node, self._executor, self.heard = node, executor, defaultdict(list)
 
     def listen(self, *topics):
+        from carla_nn_car_following.ros.controller_node import OUTPUTS
         from carla_nn_car_following.ros.node import message_class
 
         for topic in topics:
-            kind = message_class(TYPES.get(topic, TYPES["acc/state"]))
+            kind = message_class((TYPES | OUTPUTS)[topic])
             self.node.create_subscription(kind, topic, self.heard[topic].append, 2000)
 
     def until(self, condition):
@@ -148,6 +149,10 @@ class Probe:
         fields = {1: "bool_value", 2: "integer_value", 3: "double_value", 4: "string_value"}
         values = self.call(GetParameters, "acc_scene_node/get_parameters", names=names).values
         return [getattr(value, fields[value.type]) for value in values]
+
+    def status(self, topic="acc/status"):
+        """The newest state and take-over request."""
+        return [pair.value for each in self.heard[topic][-1:] for pair in each.status[0].values]
 
     def table(self, topic="acc/state"):
         return np.array([message.data for message in self.heard[topic]], dtype=float)

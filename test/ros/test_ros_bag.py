@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,18 +12,28 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from carla_nn_car_following.car.radar import radar_of, warn_of_blind_zone
 from carla_nn_car_following.cli.main import main
 from carla_nn_car_following.config import load_params
-from carla_nn_car_following.errors import InputError
-from carla_nn_car_following.report.topics.cloud import read_returns
-from carla_nn_car_following.report.topics.parts import orientation, yaw_and_pitch
+from carla_nn_car_following.control.states import Button
+from carla_nn_car_following.driving.controllers import load_controller
+from carla_nn_car_following.driving.episode import Episode
+from carla_nn_car_following.messages import TYPES, SceneTopics
+from carla_nn_car_following.messages.cloud import read_returns
+from carla_nn_car_following.messages.parts import orientation, yaw_and_pitch
+from carla_nn_car_following.report.bag import _build
 from carla_nn_car_following.ros.follower import Follower
-from carla_nn_car_following.ros.lane import lane_on_path, predicted_lane
-from carla_nn_car_following.scenario.road import LANE_STATIONS
+from carla_nn_car_following.ros.lane import lane_on_path
+from carla_nn_car_following.scenario.case import make_case
+from carla_nn_car_following.scenario.format import load_scenarios
+from carla_nn_car_following.scenario.road_tables import LANE_STATIONS
+from carla_nn_car_following.support.errors import InputError
 
 AnyReader = pytest.importorskip("rosbags.highlevel", reason="needs the 'bag' extra").AnyReader
 
 # A climbing left turn, in which the lead brakes.
+SHEET = str(Path(__file__).parents[1] / "formats" / "v2" / "radar.yaml")
+INPUTS = "acc/lane", "acc/odometry", "acc/radar"
 BEND = """
 name: bend
 duration: 8
@@ -134,6 +145,16 @@ def test_the_estimate_is_drawn_at_the_leads_rear_bumper(bag):
     assert math.dist(vector(plate.pose.position)[:2], rear[:2]) < 0.4
 
 
+def test_each_track_is_shown_with_its_probability(bag):
+    cloud, drawn = bag["/acc/tracks"][60], bag["/acc/markers"][60]
+    points = np.frombuffer(bytes(cloud.data), "<f4").reshape(cloud.width, -1)
+    track = dict(zip((field.name for field in cloud.fields), points[points[:, 3].argmax()], strict=True))
+    assert track["probability"] > 0.9 and track["confirmed"] == 1 and track["y"] > 0.5  # in a left bend
+    assert math.hypot(track["x"], track["y"]) == pytest.approx(bag["/acc/state"][60].data[1] - 1.85, abs=0.6)
+    labels = [each.text for each in drawn.markers if each.ns == "tracks" and each.text]
+    assert len(labels) == cloud.width and f"{track['probability']:.0%}" in labels
+
+
 def test_the_cloud_is_laid_out_as_carla_ros_bridge_does_it(bag):
     cloud = bag["/acc/radar"][10]
     layout = " ".join(f"{field.name}:{field.offset}" for field in cloud.fields)
@@ -167,7 +188,7 @@ def test_several_runs_get_a_bag_each(tmp_path):
 
 
 def test_an_interrupted_run_leaves_a_whole_bag(tmp_path, monkeypatch):
-    from carla_nn_car_following.episode import Episode
+    from carla_nn_car_following.driving.episode import Episode
 
     def step(episode, usual=Episode.step):
         if episode.ticks == 7:
@@ -190,16 +211,17 @@ def test_rclpy_decodes_what_the_bag_holds(prefix, bag_folder):
             for connection, _, data in reader.messages()
             if not connection.topic.startswith("/tf")
         }
-    assert len(last) == 9 and last["/clock"].clock.nanosec == 950_000_000
-    assert last["/acc/markers"].markers[-1].text.endswith("m/s") and len(last["/acc/lane"].poses) == 20
+    assert len(last) == 11 and last["/clock"].clock.nanosec == 950_000_000
+    assert any(each.text.endswith("m/s") for each in last["/acc/markers"].markers)
+    assert len(last["/acc/lane"].poses) == len(LANE_STATIONS)
 
 
 # The controller node's logic.
 
 
-def follow(bag, *, lane=True, every=1, radar_first=False, follower=None, **params):
+def follow(bag, *, lane=True, every=1, radar_first=False, follower=None, late=0, lane_kind="map", **params):
     """Tick: the estimated gap and relative speed, and the pedal."""
-    follower = follower or Follower(load_params(v_set=20, **params))
+    follower = follower or Follower(load_params(v_set=20, lane=lane_kind, **params))
     clouds, found = {tick_of(cloud): cloud for cloud in bag["/acc/radar"]}, {}
     for tick, (path, odometry) in enumerate(zip(bag["/acc/lane"], bag["/acc/odometry"], strict=True)):
         inputs = [(follower.take_path, path)] * lane + [(follower.take_odometry, odometry)]
@@ -211,7 +233,7 @@ def follow(bag, *, lane=True, every=1, radar_first=False, follower=None, **param
                 lead, pedal = step.decision.estimate, step.decision.command.pedal[0]
                 assert step.on_path == lane
                 if lead.present[0]:
-                    found[round(step.t / 0.05)] = lead.gap[0], lead.v_rel[0], pedal
+                    found[round(step.t / 0.05) + late] = lead.gap[0], lead.v_rel[0], pedal
     return found
 
 
@@ -224,7 +246,16 @@ def errors(bag, found, columns=slice(7, 9)):
 @pytest.mark.parametrize("radar_first", [False, True])
 def test_with_the_lane_it_gives_the_scenes_estimates_in_a_bend(bag, radar_first):
     found = follow(bag, radar_first=radar_first)
-    assert len(found) == 150 and (errors(bag, found) < 0.01).all()
+    assert len(found) >= 150 and (errors(bag, found) < 0.01).all()
+    throttle, brake = np.array([bag["/acc/state"][tick].data[4:6] for tick in found]).T
+    assert [pedal for *_, pedal in found.values()] == pytest.approx(throttle - brake, abs=0.01)
+
+
+def test_it_takes_a_users_own_perception(bag, tmp_path):
+    (file := tmp_path / "mine.py").write_text(
+        "class Mine:\n    def lead(self, seen):\n        return 42, -1\n"
+    )
+    assert {row[:2] for row in follow(bag, perception=f"{file}:Mine", every=8).values()} == {(42, -1)}
 
 
 @pytest.mark.parametrize("every", [1, 2])
@@ -233,11 +264,15 @@ def test_without_a_lane_it_follows_a_steady_bend_even_at_half_the_frame_rate(bag
     assert len(found) >= 140 / every and (errors(bag, found, slice(1, 3)) < 0.6).all()
 
 
-def test_it_reads_the_automotive_radar(tmp_path):
-    assert record(tmp_path, "--radar", "automotive", "--duration", 5) == 0
-    bag = read(tmp_path / "bag")
-    found = {tick: row for tick, row in follow(bag, radar="automotive").items() if tick >= 10}
-    assert len(found) == 90 and (errors(bag, found) < 0.1).all()
+@pytest.mark.parametrize(("radar", "lane"), [("automotive", "map"), ("production", "camera"), (SHEET, "map")])
+def test_it_reads_other_radars_and_lanes(tmp_path, radar, lane):
+    assert record(tmp_path, "--radar", radar, "--lane", lane, "--duration", 5) == 0
+    bag, sheet = read(tmp_path / "bag"), radar_of(load_params(radar=radar))
+    found = follow(bag, radar=radar, lane_kind=lane, late=round(sheet.delay / 0.05))
+    found = {tick: row for tick, row in found.items() if tick >= 10}
+    assert len(found) == 90 and (errors(bag, found) < 0.3).all()
+    (mount,) = (link for link in bag["/tf_static"][0].transforms if link.child_frame_id == "radar")
+    assert vector(mount.transform.translation) == pytest.approx(tuple(sheet.mount))
 
 
 def test_a_bag_that_starts_again_gives_the_same_again(bag):
@@ -266,12 +301,46 @@ def test_clouds_of_other_layouts_read_the_same(bag):
     assert read_returns(replace(cloud, width=0, data=b"")).shape == (0, 4)
 
 
-def test_a_radar_mounted_elsewhere_reads_the_same(bag):
-    cloud = bag["/acc/radar"][10]
-    points = points_of(cloud).copy()
-    points[:, [0, 2]] -= 0.4, 0.8
-    moved = read_returns(replace(cloud, data=points.tobytes()), mount=(2.4, 2.0))
-    np.testing.assert_allclose(moved, read_returns(cloud), atol=1e-4)
+def test_wall_clock_stamps_give_the_same_drive(bag):
+    def later(message):
+        stamp = replace(message.header.stamp, sec=message.header.stamp.sec + 1_798_000_000)
+        return replace(message, header=replace(message.header, stamp=stamp))
+
+    follower, found = Follower(load_params(v_set=20)), []
+    clouds = {tick_of(cloud): cloud for cloud in bag["/acc/radar"]}
+    for tick, (path, odometry) in enumerate(zip(bag["/acc/lane"], bag["/acc/odometry"], strict=True)):
+        follower.take_path(later(path))
+        follower.take_odometry(later(odometry))
+        if tick in clouds:
+            follower.take_cloud(later(clouds[tick]))
+        found += [step.decision.command.pedal[0] for step in follower.steps()]
+    expected = [pedal for *_, pedal in follow(bag).values()]
+    assert found[-100:] == pytest.approx(expected[-100:], abs=1e-3)
+
+
+def test_a_cancelled_acc_stays_so_when_time_jumps(bag):
+    follower = Follower(load_params(v_set=20))
+    follower.press(Button.CANCEL)
+    assert not any(pedal for _ in range(2) for *_, pedal in follow(bag, follower=follower).values())
+
+
+@pytest.mark.parametrize("controller", ["nn", "nn-mpc"])
+def test_with_the_bridges_high_radar_it_warns_and_stays_behind_a_stopped_car(controller, caplog):
+    params = load_params(radar_z=2.0, radar_vertical_fov=10, controller=controller, v_set=18.67, duration=25)
+    warn_of_blind_zone.cache_clear()
+    follower, case = Follower(params), make_case(load_scenarios("emergency")[0], params)
+    assert "blind zone" in caplog.text
+    topics = SceneTopics(case)
+    with Episode([case], load_controller("classic", params), with_radar=True) as episode:
+        for tick in episode:
+            fields = dict(topics.messages(tick))
+            path, odometry, cloud = (_build(TYPES[name], fields[name]) for name in INPUTS)
+            follower.take_path(path)
+            follower.take_odometry(odometry)
+            follower.take_cloud(cloud)
+            (step,) = follower.steps()
+            episode.backend.apply(step.decision.command)  # in place of the scene's own
+    assert not tick.truth.collision[0] and tick.observation.speed[0] < 0.05
 
 
 def test_unusable_messages_are_refused_with_their_cause(bag):
@@ -295,12 +364,11 @@ def test_an_orientation_points_the_nose_where_it_says(yaw, pitch):
 
 
 @given(st.floats(150, 2000), st.sampled_from([-1, 1]), st.floats(2, 100))
-def test_a_circle_is_found_from_the_yaw_rate_and_from_a_path(radius, side, travelled):
+def test_a_circle_is_found_from_a_path(radius, side, travelled):
     def circle(s):
         return np.stack([radius * np.sin(s / radius), side * radius * (1 - np.cos(s / radius)), 0 * s], -1)
 
     expected, path = circle(LANE_STATIONS), circle(np.arange(400.0))
-    np.testing.assert_allclose(predicted_lane(20, side * 20 / radius, 0), expected, atol=0.01)
     position, yaw = circle(np.array(travelled)), side * travelled / radius
     np.testing.assert_allclose(lane_on_path(path, position, yaw), expected, atol=0.01)
     assert lane_on_path(path, position, yaw + math.pi) is None

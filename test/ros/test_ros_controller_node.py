@@ -1,14 +1,24 @@
 """The installed acc_controller_node, fed by the scene node."""
 
+from types import SimpleNamespace
+
 import numpy as np
+import pytest
 
-from carla_nn_car_following.report.topics.parts import header, pose
+from carla_nn_car_following.config import load_params
+from carla_nn_car_following.driving.controllers import load_controller
+from carla_nn_car_following.driving.episode import Episode
+from carla_nn_car_following.messages import TYPES, SceneTopics
+from carla_nn_car_following.messages.parts import header, pose
+from carla_nn_car_following.scenario.case import make_case
+from carla_nn_car_following.scenario.format import load_scenarios
 
+INPUTS = "acc/odometry", "acc/radar"
 STRAIGHT = """
 name: straight
 duration: 600
 ego: {speed: 20}
-vehicles: [{clearance: 30, speed: 20, events: [{at: 0.5, speed: 5, rate: 4}]}]
+vehicles: [{clearance: 30, speed: 20, events: [{at: 0.5, speed: 0, rate: 8}]}]
 """
 
 
@@ -33,7 +43,8 @@ def test_installed_controller_gives_the_scenes_estimates_and_lets_go_without_inp
     lead, pedals = (first_at_each(state[1:, 0], probe.table(topic)) for topic in ("acc/lead", "acc/pedals"))
     assert np.isfinite(state[10:, 7]).all() and state[:, 5].max() > 0
     np.testing.assert_allclose(lead[:, 1:], state[1:, 7:], atol=1e-3)
-    np.testing.assert_allclose(pedals[:, 1:], state[1:, 4:6], atol=1e-3)
+    # Without the lane, the node takes the body's dive for a slope.
+    np.testing.assert_allclose(pedals[:, 1:], state[1:, 4:6], atol=0.03)
 
     # Now lose the input while the throttle is down.
     probe.trigger("reset", "resume")
@@ -51,6 +62,75 @@ def test_installed_controller_gives_the_scenes_estimates_and_lets_go_without_inp
     assert not probe.set("v_set", -1, node="acc_controller_node").successful
     controller.terminate()
     assert controller.ended() == 130
+
+
+def recorded(ticks, since):
+    """Each tick's odometry and radar, stamped as by a wall clock that read `since` at the start."""
+    from carla_nn_car_following.ros.node import fill, message_class
+
+    case, topics = make_case(load_scenarios("constant")[0], load_params()), SceneTopics()
+    with Episode([case], load_controller("classic", case.params), with_radar=True) as episode:
+        for _ in range(ticks):
+            fields = dict(topics.messages(episode.step()))
+            messages = {name: fill(message_class(TYPES[name])(), fields[name]) for name in INPUTS}
+            for message in messages.values():
+                message.header.stamp.sec += since
+                message.header.stamp.nanosec += 1234
+            yield messages
+
+
+def test_wall_clock_stamps_come_back_whole_and_the_buttons_work(start, probe):
+    from carla_nn_car_following.ros.node import message_class
+
+    outputs = "acc/pedals_stamped", "acc/lead_stamped", "acc/controller/status", "acc/controller/tracks"
+    probe.listen(*outputs)
+    start(executable="acc_controller_node", v_set=20, stale_after=60)
+    outlets = {name: probe.node.create_publisher(message_class(TYPES[name]), name, 10) for name in INPUTS}
+    probe.trigger("controller/engage")
+    probe.until(lambda: all(each.get_subscription_count() for each in outlets.values()))
+    probe.idle(1.0)
+    for tick, messages in enumerate(recorded(30, since=1_798_000_000)):
+        if tick in (20, 25):
+            probe.trigger("controller/cancel" if tick == 20 else "controller/resume")
+        for name, message in messages.items():
+            outlets[name].publish(message)
+        probe.until(lambda tick=tick: all(len(probe.heard[name]) > tick for name in outputs))
+        assert all(probe.heard[name][-1].header.stamp == message.header.stamp for name in outputs)
+        assert (probe.status("acc/controller/status")[0] == "standby") == (20 <= tick < 25)
+    assert probe.heard["acc/lead_stamped"][-1].vector.x == pytest.approx(25, abs=1)
+    pedals = np.array([(each.vector.x, each.vector.y) for each in probe.heard["acc/pedals_stamped"]])
+    assert pedals[19].any() and not pedals[20:25].any()
+
+
+def test_the_bridge_gets_its_own_message_beside_its_odometry(prefix, monkeypatch):
+    """carla_msgs is not to be had here, so this checks the topic and the fields that would be sent."""
+    import rclpy
+
+    from carla_nn_car_following.ros import controller_node
+    from carla_nn_car_following.ros.node import AccNode
+
+    types, sent = {}, {}
+    monkeypatch.setattr(controller_node, "find_spec", lambda name: name == "carla_msgs")
+    monkeypatch.setattr(AccNode, "advertise", lambda _, more: types.update(more))
+    monkeypatch.setattr(AccNode, "send", lambda _, topic, fields: sent.update({topic: fields}))
+    rclpy.init(args=["--ros-args", "-r", "acc/odometry:=/carla/hero/odometry", "-p", "v_set:=20"])
+    try:
+        node = controller_node.ControllerNode()
+        node.start(None)
+        takers = {each.topic_name: each.callback for each in node.subscriptions}
+        places = [SimpleNamespace(x=x, y=1.0, z=0.0) for x in (0.0, 500.0)]  # a metre to the left
+        poses = [SimpleNamespace(pose=SimpleNamespace(position=place)) for place in places]
+        takers["/acc/route"](SimpleNamespace(header=SimpleNamespace(frame_id="odom"), poses=poses))
+        for messages in recorded(20, since=0):
+            takers["/carla/hero/odometry"](messages["acc/odometry"])
+            takers["/acc/radar"](messages["acc/radar"])
+        node.destroy_node()
+    finally:
+        rclpy.shutdown()
+    assert types["/carla/hero/vehicle_control_cmd"] == "carla_msgs/msg/CarlaEgoVehicleControl"
+    command = sent["/carla/hero/vehicle_control_cmd"]
+    assert list(command) == ["header", "throttle", "brake", "steer"]
+    assert command["throttle"] > 0 and command["brake"] == 0 and command["steer"] < 0
 
 
 def send_route(probe, points):

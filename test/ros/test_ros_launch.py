@@ -45,4 +45,13 @@ def test_an_argument_overrides_the_file_only_when_given(launch, probe, tmp_path)
     assert probe.get("headway", "kp", "scenario", "duration") == [2.0, 0.35, "cutin", 60.0]
     process.send_signal(signal.SIGINT)
     process.ended()
-    assert "stopped early" in process.said
+    assert "stopped early" in process.said and "process has died" not in process.said
+
+
+def test_show_args_has_the_real_defaults(prefix):
+    from launch.launch_description_sources import get_launch_description_from_any_launch_file
+
+    file = prefix / "share" / "carla_nn_car_following" / "launch" / "main.launch.py"
+    arguments = get_launch_description_from_any_launch_file(str(file)).get_launch_arguments()
+    defaults = {each.name: each.default_value[0].text for each in arguments}
+    assert (defaults["scenario"], defaults["port"], defaults["fast"]) == ("decelerate", "2000", "false")

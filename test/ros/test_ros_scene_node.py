@@ -5,12 +5,15 @@ import time
 
 import numpy as np
 import pytest
-from carla_backend.conftest import dead_port, standin  # noqa: F401
+import yaml
+from backends.carla_client.conftest import dead_port, standin  # noqa: F401
 
+from carla_nn_car_following.cli.main import main
 from carla_nn_car_following.config import load_params
-from carla_nn_car_following.controllers import load_controller
-from carla_nn_car_following.episode import Episode
-from carla_nn_car_following.report.topics import TYPES, SceneTopics
+from carla_nn_car_following.driving.controllers import load_controller
+from carla_nn_car_following.driving.episode import Episode
+from carla_nn_car_following.messages import TYPES, SceneTopics
+from carla_nn_car_following.ros.settings import LAUNCHED
 from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.scenario.format import load_scenarios
 
@@ -100,6 +103,73 @@ def test_pause_holds_the_scene_and_reset_repeats_it(start, probe):
     probe.trigger("resume")
     probe.until(lambda: len(probe.heard["acc/state"]) >= 2 * len(first))
     np.testing.assert_array_equal(probe.table()[len(first) : 2 * len(first)], first)
+
+
+def test_the_buttons_switch_the_acc_and_a_dead_radar_asks_to_take_over(start, probe, tmp_path):
+    from std_srvs.srv import Trigger
+
+    (tmp_path / "dies.yaml").write_text("duration: 900\nfaults: [{type: blackout, at: 0.5}]")
+    probe.listen("acc/status", "acc/state")
+    node = start(scenario="constant", controller="nn", duration=900, lane="camera", radar="production")
+    for button in "resume", "engage":
+        probe.until(lambda: probe.status() == ["following", ""])
+        probe.trigger("cruise/cancel")
+        probe.until(lambda: probe.status() == ["standby", ""] and not probe.table()[-1, 4:6].any())
+        probe.trigger(f"cruise/{button}")
+    probe.until(lambda: probe.status()[0] != "standby")
+    node.terminate()
+    node.ended()
+
+    start(scenario="dies.yaml", controller="nn")
+    probe.until(lambda: probe.status()[1] == "radar")
+    probe.trigger("cruise/cancel")
+    assert not probe.call(Trigger, "acc/cruise/resume").success
+
+
+def test_it_starts_again_from_a_dump_of_its_parameters(start, probe, tmp_path):
+    from rcl_interfaces.srv import ListParameters
+
+    node = start(headway=2, paused=True, use_sim_time=True)
+    probe.trigger("pause")
+    names = probe.call(ListParameters, "acc_scene_node/list_parameters").result.names
+    values = dict(zip(names, probe.get(*names), strict=True))
+    node.terminate()
+    node.ended()
+    (tmp_path / "dump.yaml").write_text(yaml.safe_dump({"/acc_scene_node": {"ros__parameters": values}}))
+    start(params="dump.yaml")
+    probe.trigger("pause")
+    assert probe.get("headway", "paused") == [2.0, True]
+
+
+def test_an_openscenario_file_ends_by_itself(start, tmp_path):
+    (tmp_path / "own.yaml").write_text(
+        "until: {}\nduration: 90\nvehicles: [{clearance: 20, speed: 0}]\nego: {speed: 3}"
+    )
+    assert main(["--mode", "export", "--scenario", str(tmp_path / "own.yaml"), "--out", str(tmp_path)]) == 0
+    node = start(scenario=next(tmp_path.rglob("*.xosc")), default_duration=0.5, fast=True)
+    assert node.ended() == 0 and "no collision" in node.said and "for 0.5 s" not in node.said
+
+
+def test_under_launch_an_interrupt_is_a_clean_end(start, probe, monkeypatch):
+    monkeypatch.setenv(LAUNCHED, "1")
+    node = start(paused=True)
+    probe.trigger("pause")
+    node.send_signal(signal.SIGINT)
+    assert node.ended() == 0
+
+
+def test_a_new_headway_leaves_the_set_speed_that_an_event_gave(start, probe, tmp_path):
+    (tmp_path / "slow.yaml").write_text("duration: 900\nego: {speed: 10, events: [{at: 0, set_speed: 8}]}")
+    probe.listen("acc/state")
+    start(scenario="slow.yaml", dt=0.1, fast=True)
+    probe.until(lambda: probe.heard["acc/state"])
+    probe.trigger("pause")
+    assert probe.set("headway", 2).successful
+    probe.idle(0.3)
+    changed_at = probe.table()[-1, 0]
+    probe.trigger("resume")
+    probe.until(lambda: probe.heard["acc/state"][-1].data[0] > changed_at + 8)
+    assert probe.table()[-1, 3] == pytest.approx(8, abs=0.3)
 
 
 def test_headway_and_set_speed_change_while_driving(start, probe):
@@ -193,14 +263,14 @@ def test_carlas_camera_comes_with_its_calibration(start, probe, server):
 
 
 @pytest.mark.parametrize("signals", ["SIGINT", "SIGINT SIGINT", "SIGTERM"])
-def test_signals_leave_carla_clean_before_launch_would_escalate(start, probe, server, signals):
+def test_signals_leave_carla_clean(start, probe, server, signals):
     probe.listen("acc/state")
     node = start(**on(server))
     probe.until(lambda: probe.heard["acc/state"])
     for name in signals.split():
         node.send_signal(getattr(signal, name))
         time.sleep(0.03)
-    assert node.ended(patience=5) == 130
+    assert node.ended() == 130
     assert "stopped early" in node.said and server.actors() == []
 
 
@@ -208,5 +278,5 @@ def test_a_signal_during_the_set_up_leaves_carla_clean(start, probe, server):
     world, node = server.world(), start(**on(server))
     probe.until(lambda: world.get_settings().synchronous_mode)
     node.send_signal(signal.SIGINT)
-    assert node.ended(patience=5) == 130
+    assert node.ended() == 130
     assert server.actors() == []

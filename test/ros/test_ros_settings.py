@@ -11,9 +11,17 @@ import pytest
 import yaml
 
 import carla_nn_car_following
-from carla_nn_car_following.errors import InputError
-from carla_nn_car_following.report.topics import TYPES
-from carla_nn_car_following.ros.settings import SCENE_SPECS, read_settings, without_flags
+from carla_nn_car_following.messages import TYPES
+from carla_nn_car_following.ros.settings import (
+    SCENE_SPECS,
+    SPECS,
+    as_argument,
+    describe,
+    read_settings,
+    shown,
+    without_flags,
+)
+from carla_nn_car_following.support.errors import InputError
 
 ROOT = Path(__file__).resolve().parents[2]
 SHIPPED = ROOT / "config" / "params.yaml"
@@ -25,11 +33,57 @@ def test_a_number_may_come_in_any_type(duration):
     assert read_settings({"duration": duration})[0].duration == 60.0
 
 
-def test_the_shipped_file_sets_nothing_on_purpose():
+def test_the_shipped_file_leaves_to_a_scenario_what_it_may_decide():
     everything = yaml.safe_load(SHIPPED.read_text())["/**"]["ros__parameters"]
-    assert read_settings(everything | {"seed": 4}, from_ros_file=True)[0].given == {"seed"}
-    as_launched = {"params": str(SHIPPED), "headway": "1.2", "default_duration": "60"}
-    assert read_settings(as_launched, from_ros_file=True)[0].given == {"headway"}
+    for values in everything, {"params": str(SHIPPED), "default_duration": "60"}:
+        given = read_settings(values | {"seed": 4}, from_ros_file=True)[0].given
+        assert given & {"seed", "town", "headway", "radar", "duration"} == {"seed"}
+
+
+def test_a_file_without_a_version_may_list_the_defaults():
+    assert read_settings({"town": "Town03", "seed": 4}, from_ros_file=True)[0].given == {"seed"}
+
+
+def test_the_defaults_in_a_dump_of_a_launched_node_are_not_taken_for_choices():
+    dump = {name: shown(spec.default) for name, spec in SPECS.items()} | {"params": str(SHIPPED), "seed": 4}
+    assert read_settings(dump, from_ros_file=True)[0].given & {"seed", "town", "radar"} == {"seed"}
+
+
+@pytest.mark.parametrize(
+    ("node", "expected"),
+    [("/acc_scene_node", (2.0, True, 0.3)), ("/car/acc_controller_node", (1.5, False, 1.0))],
+)
+def test_each_node_reads_its_own_section_of_an_ordinary_ros_file(tmp_path, node, expected):
+    (file := tmp_path / "p.yaml").write_text(
+        """
+        /**: {ros__parameters: {use_sim_time: true, headway: 1.5}}
+        acc_scene_node: {ros__parameters: {headway: 2.0, paused: true}}
+        car: {acc_controller_node: {ros__parameters: {stale_after: 1.0}}}
+        rviz2: {ros__parameters: {colour: red}}
+        """
+    )
+    params, options = read_settings({"params": str(file)}, node=node)
+    assert (params.headway, options.paused, options.stale_after) == expected
+    assert not read_settings({"params": str(file), "paused": "false"}, node=node)[1].paused
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("other_node: {ros__parameters: {headway: 2}}", "no section for /acc_scene_node"),
+        ("acc_scene_node: {ros__parameters: {hedway: 2}}", "Did you mean 'headway'"),
+        ("acc_scene_node: {ros__parameters: {}, headway: 2}", "Indent it further"),
+    ],
+)
+def test_a_ros_file_that_would_be_ignored_in_silence_is_refused(tmp_path, text, cause):
+    (file := tmp_path / "p.yaml").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_settings({"params": str(file)})
+
+
+def test_each_default_that_the_launch_shows_is_the_real_one():
+    defaults = {name: as_argument(spec.default) for name, spec in SCENE_SPECS.items()}
+    assert read_settings(defaults) == read_settings({}) and "all" not in describe(SCENE_SPECS["scenario"])
 
 
 @pytest.mark.parametrize(
@@ -73,8 +127,8 @@ def test_the_manifest_has_the_version_and_every_ros_package_in_use():
 
 def test_rviz_shows_topics_that_exist():
     displays = yaml.safe_load((ROOT / "config" / "acc.rviz").read_text())["Visualization Manager"]["Displays"]
-    shown = {each["Topic"]["Value"]: each["Class"].split("/")[1] for each in displays if "Topic" in each}
-    assert len(shown) == 3 and all(TYPES[topic[1:]].endswith(f"/{kind}") for topic, kind in shown.items())
+    drawn = {each["Topic"]["Value"]: each["Class"].split("/")[1] for each in displays if "Topic" in each}
+    assert len(drawn) == 4 and all(TYPES[topic[1:]].endswith(f"/{kind}") for topic, kind in drawn.items())
 
 
 @pytest.mark.skipif(bool(find_spec("rclpy")), reason="ROS is installed")

@@ -3,9 +3,9 @@
 import importlib
 import sys
 
-from ...errors import InputError
+from ...support.errors import InputError, pip_install
 
-__all__ = ["CARLA_VERSION", "is_map_file", "require_carla"]
+__all__ = ["CARLA_VERSION", "install_command", "is_map_file", "require_carla"]
 
 CARLA_VERSION = "0.9.16"
 
@@ -15,10 +15,14 @@ def require_carla() -> None:
         importlib.import_module("carla")
     except ImportError as error:
         raise InputError(
-            f"this needs CARLA's Python client ({error}). Run: pip install carla=={CARLA_VERSION}. "
+            f"this needs CARLA's Python client ({error}). Run: {install_command()}. "
             f"It exists for Python 3.10 to 3.12 on x86-64 Linux and Windows; "
             f"this is Python {sys.version.split()[0]}."
         ) from error
+
+
+def install_command() -> str:
+    return pip_install(f"carla=={CARLA_VERSION}")
 
 
 def is_map_file(town: str) -> bool:

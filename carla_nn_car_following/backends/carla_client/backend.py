@@ -3,19 +3,25 @@
 import logging
 import math
 import sys
+from dataclasses import replace
+from functools import cache
 
 import carla
 import numpy as np
 
-from ...errors import InputError, SimulatorError
+from ...car.radar import radar_of
+from ...car.vehicle import MAX_STEER
 from ...scenario.case import Case
-from ...scenario.road import Roads
+from ...scenario.road_tables import Roads
 from ...signals import Command, Observation, Poses, Truth
-from ...vehicle import MAX_STEER
-from ..radar_faults import RadarFaults
+from ...support.errors import InputError, SimulatorError
+from ..radar_faults import RadarFaults, as_if_tilted
 from ..truth import own_lane_centre, touching, true_lead
 from . import axes
 from .fleet import columns
+from .limits import not_staged
+from .loading import built_plot
+from .own_road import LONGEST, plot_for
 from .session import SETUP_PATIENCE, Session
 from .staging import set_stage
 
@@ -33,13 +39,16 @@ class CarlaBackend:
         params = self._params = case.params
         if "camera" in params.sensor_names and not params.rendering:
             raise InputError("a camera sees nothing under --no-rendering. Drop one of the two.")
-        self._faults = RadarFaults([case])
+        for part in not_staged(case):
+            _warn_once(part)
+        self._radar, self._faults, plot = radar_of(params), RadarFaults([case]), plot_for(case)
+        self._road_ends = LONGEST if plot else math.inf
         self._commands: list[object] = []
         session = self._session = Session(params)
         try:
-            session.take_over(params.town, params.rendering)
+            session.take_over(plot or params.town, params.rendering)
             with session.patient(SETUP_PATIENCE):
-                self._stage = set_stage(session, case)
+                self._stage = set_stage(session, case, (plot and built_plot(plot, session.map)) or plot)
             self._spectator = session.world.get_spectator()
         except BaseException:
             session.__exit__(*sys.exc_info())
@@ -50,7 +59,7 @@ class CarlaBackend:
         self._velocities_before = self._stage.fleet.motion.velocity
 
     def sense(self) -> tuple[Observation, Truth]:
-        fleet = self._stage.fleet
+        fleet, lane_width = self._stage.fleet, self._stage.route.lane_width
         with self._session.explaining():
             radar, sensors = self._stage.rig.read(self._session.snapshot.frame)
         motion, ego, others = (
@@ -61,22 +70,27 @@ class CarlaBackend:
         x, y, z, yaw = vars(fleet.poses).values()
         ego_pose = Poses(x[:, 0], y[:, 0], fleet.road_height[:1], yaw[:, 0])
         observation = Observation(
-            self._faults.apply(radar),
+            radar,
             speed=np.maximum(motion.speed[:1], 0.0),
             accel=(motion.acceleration * motion.forward).sum(axis=1)[:1],
             pitch=motion.pitch[:1],
             yaw_rate=motion.yaw_rate[:1],
-            lane=self.roads.view(ego.s[:, 0], ego_pose).lane(own_lane_centre(ego)),
+            lane=self.roads.view(ego.s[:, 0], ego_pose).lane(own_lane_centre(ego, lane_width)),
             sensors=sensors,
         )
+        observation = as_if_tilted(observation, self._radar, np.array([self._params.seed]))
+        assert observation.radar is not None
+        observation = replace(observation, radar=self._faults.apply(observation.radar))
         impact_speed = self._impact_speed(touching(ego, others)[0])
         truth = Truth(
-            *true_lead(ego, others),
+            *true_lead(ego, others, lane_width),
             collision=np.array([impact_speed is not None]),
             impact_speed=np.array([impact_speed or 0.0]),
             ego=ego_pose,
             others=Poses(x[:, 1:], y[:, 1:], z[:, 1:], yaw[:, 1:]),
             sizes=others.size,
+            plain=self._stage.scripts.traffic.plain,
+            uneventful=self._stage.scripts.traffic.uneventful,
         )
         return observation, truth
 
@@ -100,12 +114,16 @@ class CarlaBackend:
             raise SimulatorError(
                 f"another client of {session.address} removed the ego. Stop it and run again."
             )
+        if fleet.bodies.s[0, 0] > self._road_ends:
+            raise InputError(
+                "a road that CARLA builds ends after 10 km. Give a shorter --duration, or a --town."
+            )
 
     def close(self) -> None:
         self._session.close()
         missed = self._stage.rig.missed
         if missed:
-            log.info("sensor frames that never came: %s", ", ".join(f"{n} of {k}" for k, n in missed.items()))
+            log.info("lost sensor frames: %s", ", ".join(f"{n} ({name})" for name, n in missed.items()))
             missed.clear()
 
     def _impact_speed(self, touched: np.ndarray) -> float | None:
@@ -121,6 +139,11 @@ class CarlaBackend:
             return None
         other = velocities[ids.index(contact.other_actor.id)] if contact.other_actor.id in ids else 0.0
         return float(np.linalg.norm(velocities[0] - other))
+
+
+@cache
+def _warn_once(part: str) -> None:
+    log.warning("CARLA cannot stage %s. The run goes on.", part)
 
 
 def _chase_view(motion: axes.Motion) -> carla.Transform:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import carla
 import numpy as np
 
+from ...car.radar import radar_of
 from ...config import Params
-from ...radar import radar_of
-from ...scenario.road import Roads
+from ...scenario.road_tables import Roads
 from ...signals import LANE_WIDTH, Array
 from . import axes
 from .cars import BLUEPRINTS, places_on, set_down
@@ -78,13 +78,13 @@ class Background:
 
     def _beside(self, route: Route, needs: Needs) -> Iterator[Array]:
         """Places in the neighbouring lanes where no script drives."""
-        town, roads = self._session.map, Roads([route.line])
+        town, roads, width = self._session.map, Roads([route.line]), route.lane_width
         for s in range(SPACING // 2, min(BESIDE, int(needs.ahead)), SPACING):
             for lane in (1, -1):
                 scripted = (needs.lanes[:, 1] == lane) & (np.abs(needs.lanes[:, 0] - s) < SPACING)
-                place = places_on(roads, np.array([s]), np.array([lane * LANE_WIDTH]), np.ones(1))[0]
+                place = places_on(roads, np.array([s]), np.array([lane * width]), np.zeros(1))[0]
                 in_junction = town.get_waypoint(axes.location(*place[:3])).is_junction
-                if not scripted.any() and not in_junction and has_lane(town, roads, s, lane, 1):
+                if not scripted.any() and not in_junction and has_lane(town, roads, s, lane, 1, width):
                     yield place
 
     def _elsewhere(self, route: Route) -> Iterator[Array]:

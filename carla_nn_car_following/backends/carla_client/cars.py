@@ -1,11 +1,13 @@
 """Putting cars on the road, and the trial that finds out whether one can leave its place."""
 
+import math
 from dataclasses import dataclass
 
 import carla
 import numpy as np
 
-from ...scenario.road import Roads
+from ...scenario.model import Actor
+from ...scenario.road_tables import Roads
 from ...signals import Array
 from . import axes
 from .session import Session
@@ -13,9 +15,12 @@ from .session import Session
 __all__ = [
     "BLUEPRINTS",
     "EGO",
+    "Legs",
     "Trial",
     "Wheels",
     "engage_gear",
+    "facing_of",
+    "mover_of",
     "places_on",
     "set_down",
     "settle",
@@ -28,8 +33,13 @@ BLUEPRINTS = {
     "van": "vehicle.mercedes.sprinter",
     "truck": "vehicle.carlamotors.firetruck",
     "motorcycle": "vehicle.kawasaki.ninja",
+    "bicycle": "vehicle.diamondback.century",
+    "pedestrian": "walker.pedestrian.0001",
+    "bus": "vehicle.carlamotors.firetruck",  # CARLA's own bus is 3.9 m wide, which is more than a lane
+    "obstacle": "vehicle.audi.a2",
 }
 LIFT = 0.5  # m; a car that touches the road is not spawned
+WALKER_ORIGIN = 0.93  # m above its feet
 SETTLING = 1.0  # s
 SHORTEST_TRIAL = 1.5  # s
 UNBLOCKED_DISTANCE = 2.0  # m; a free car covers about 7 in the shortest trial
@@ -38,7 +48,8 @@ UNBLOCKED_DISTANCE = 2.0  # m; a free car covers about 7 in the shortest trial
 class Wheels:
     """Turns a wheel angle into CARLA's steer, which is positive to the right and does less at speed."""
 
-    def __init__(self, physics: carla.VehiclePhysicsControl) -> None:
+    def __init__(self, car: carla.Vehicle) -> None:
+        self._id, physics = car.id, car.get_physics_control()
         self._lock = np.radians(max(wheel.max_steer_angle for wheel in physics.wheels))
         self._curve = np.array([(point.x / 3.6, point.y) for point in physics.steering_curve]).T
 
@@ -47,31 +58,65 @@ class Wheels:
         throttle, brake = max(float(pedal), 0.0), max(-float(pedal), 0.0)
         return carla.VehicleControl(throttle=throttle, steer=min(max(steer, -1.0), 1.0), brake=brake)
 
+    def commands(self, velocity: Array, pedal: float, angle: float) -> list[object]:
+        control = self.control(pedal, angle, math.hypot(*velocity))
+        return [
+            carla.command.ApplyVehicleControl(self._id, control),
+            carla.command.ApplyTargetVelocity(self._id, axes.vector(*velocity)),
+        ]
+
+
+class Legs:
+    def __init__(self, walker: carla.Walker) -> None:
+        self._id = walker.id
+
+    def commands(self, velocity: Array, pedal: float, angle: float) -> list[object]:
+        speed = math.hypot(*velocity[:2])
+        east, north = velocity[:2] / speed if speed else (1.0, 0.0)
+        direction = axes.vector(east, north, 0.0)
+        return [carla.command.ApplyWalkerControl(self._id, carla.WalkerControl(direction, speed))]
+
+
+def mover_of(actor: carla.Actor) -> Wheels | Legs:
+    return Legs(actor) if isinstance(actor, carla.Walker) else Wheels(actor)
+
+
+def facing_of(actor: Actor) -> float:
+    """Radians to the left of the road's direction. An oncoming car is turned round: none has to reverse."""
+    backwards = actor.speed * math.cos(math.radians(actor.heading)) < -1e-6
+    return math.radians(actor.heading) + math.pi * backwards
+
 
 def places_on(roads: Roads, s: Array, d: Array, facing: Array) -> Array:
     """(N, 5) x, y, z, yaw and pitch of cars that stand on the road."""
-    pose, _, grade = roads.locate(s[None], d[None], np.where(facing < 0, np.pi, 0.0))
-    return np.concatenate([pose.x, pose.y, pose.z, pose.yaw, np.arctan(grade) * facing]).T
+    pose, _, grade = roads.locate(s[None], d[None], facing)
+    return np.concatenate([pose.x, pose.y, pose.z, pose.yaw, np.arctan(grade * np.cos(facing))]).T
 
 
 def set_down(session: Session, name: str, place: Array, role: str | None = None) -> carla.Vehicle | None:
     """Spawn a vehicle just above x, y, z, yaw and pitch. None if the place is taken."""
     x, y, z, *angles = place
     blueprint = session.blueprint(name, {"role_name": role} if role else None)
+    if name.startswith("walker."):
+        z, angles = z + WALKER_ORIGIN, angles[:1]
     return session.spawn(blueprint, axes.transform(x, y, z + LIFT, *angles))
 
 
 def settle(session: Session, cars: list[carla.Vehicle]) -> carla.WorldSnapshot:
     """Until it has been ticked a new car reads as standing at (0, 0, 0), and then it still has to land."""
-    session.send([carla.command.ApplyVehicleControl(car.id, carla.VehicleControl(brake=1.0)) for car in cars])
+    _control_all(session, cars, carla.VehicleControl(brake=1.0))
     return session.tick(round(SETTLING / session.dt))
 
 
 def engage_gear(session: Session, cars: list[carla.Vehicle]) -> None:
     """Without this a new car ignores the throttle for about 2 s."""
-    first_gear = carla.VehicleControl(manual_gear_shift=True, gear=1)
-    session.send([carla.command.ApplyVehicleControl(car.id, first_gear) for car in cars])
+    _control_all(session, cars, carla.VehicleControl(manual_gear_shift=True, gear=1))
     session.tick()
+
+
+def _control_all(session: Session, actors: list[carla.Actor], control: carla.VehicleControl) -> None:
+    cars = [actor for actor in actors if isinstance(actor, carla.Vehicle)]
+    session.send([carla.command.ApplyVehicleControl(car.id, control) for car in cars])
 
 
 @dataclass(frozen=True)

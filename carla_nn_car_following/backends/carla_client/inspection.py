@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...car.radar import radar_of
+from ...car.vehicle import EGO_LENGTH
 from ...config import Params
-from ...errors import SimulatorError
-from ...radar import MOUNT_X
 from ...scenario.case import make_case
 from ...scenario.model import Actor, Ego, Scenario
 from ...signals import Command
-from ...vehicle import EGO_LENGTH
+from ...support.errors import SimulatorError
 from . import axes
 from .backend import CarlaBackend
 from .cars import SHORTEST_TRIAL, Trial, throttle_trial
@@ -20,7 +20,7 @@ from .routes import trace
 from .session import SETUP_PATIENCE, Session
 from .towns import spawn_order, town_name
 
-__all__ = ["SpawnReport", "try_driving", "try_sensors", "try_spawn_points"]
+__all__ = ["SpawnReport", "server_version", "try_driving", "try_sensors", "try_spawn_points"]
 
 ROAD_VIEW = 1000  # m
 PARKED = Scenario("check", duration=1.0, ego=Ego(0.0, set_speed=0.0), vehicles=(Actor(15.0, 0.0),))
@@ -34,6 +34,11 @@ class SpawnReport:
     y: float
     road_ahead: int  # m, up to ROAD_VIEW
     trial: Trial | None  # None if the place is taken
+
+
+def server_version(params: Params) -> str:
+    with Session(params) as session:
+        return str(session.version)
 
 
 def try_spawn_points(params: Params, duration: float) -> Generator[SpawnReport, None, None]:
@@ -66,7 +71,7 @@ def try_sensors(params: Params) -> str:
     sensors = "camera" if params.rendering else ""
     plain = {"traffic": 0, "initial_speed": None, "lead_distance": None, "duration": None, "v_set": None}
     case = make_case(PARKED, params.updated(sensors=sensors, **plain))
-    expected = PARKED.vehicles[0].clearance + EGO_LENGTH / 2 - MOUNT_X
+    expected = PARKED.vehicles[0].clearance + EGO_LENGTH / 2 - radar_of(params).mount.x
     on_car = 0
     with closing(CarlaBackend(case)) as backend:
         for _ in range(case.ticks):

@@ -1,12 +1,12 @@
 """CARLA's Traffic Manager, run so that losing the server is an error and not the end of the process."""
 
-import threading
-from concurrent.futures import Future, TimeoutError
+import socket
+from concurrent.futures import TimeoutError
 
 import carla
 
-from ...config import Params
-from ...errors import InputError, SimulatorError
+from ...support.errors import InputError, SimulatorError
+from .waiting import in_background
 
 __all__ = ["ManagedClock"]
 
@@ -16,26 +16,24 @@ FOREVER = 7 * 24 * 3600.0  # s
 class ManagedClock:
     """The Traffic Manager steps inside `tick()`, in a thread that aborts Python when a call of its times out.
 
-    So it gets a client that never times out, and we keep the time-out ourselves, from outside the tick.
+    So its client never times out during a tick, and we keep the time-out ourselves, from outside.
     """
 
     _running = False  # every tick of any client in this process steps a Traffic Manager that is not shut down
 
-    def __init__(self, host: str, params: Params) -> None:
-        self._client = carla.Client(host, params.port)
-        self._client.set_timeout(params.timeout)
-        self._world = self._client.get_world()
-        try:
-            self.manager = self._client.get_trafficmanager(params.tm_port)
-        except RuntimeError as error:
-            if "bind" not in str(error):
-                raise
-            raise InputError(
-                f"the Traffic Manager's port {params.tm_port} is in use. Set --tm-port."
-            ) from error
-        self._client.set_timeout(FOREVER)
-        self.manager.set_synchronous_mode(True)
+    def __init__(self, client: carla.Client, port: int | None, timeout: float) -> None:
+        """Without a `port` it takes a free one."""
+        self._client, self._timeout = client, timeout
+        client.set_timeout(timeout)
+        self._world = client.get_world()
+        in_use = InputError(f"the Traffic Manager's port {port} is in use. Leave out --tm-port.")
+        if not (port := _free(port or 0)):
+            raise in_use
+        self.manager = client.get_trafficmanager(port)
         ManagedClock._running = True
+        if _free(port):  # the server knew one of that number on another machine, and the client joined it
+            raise in_use
+        self.manager.set_synchronous_mode(True)
 
     @classmethod
     def refuse_if_running(cls) -> None:
@@ -46,20 +44,12 @@ class ManagedClock:
             )
 
     def tick(self, timeout: float) -> carla.WorldSnapshot:
-        done: Future[None] = Future()
-
-        def work() -> None:
-            try:
-                self._world.tick(timeout)
-                done.set_result(None)
-            except RuntimeError as error:
-                done.set_exception(error)
-
-        threading.Thread(target=work, daemon=True).start()
+        self._client.set_timeout(FOREVER)
         try:
-            done.result(timeout)
+            in_background(lambda: self._world.tick(timeout)).result(timeout)
         except TimeoutError:
             raise RuntimeError("time-out while waiting for the Traffic Manager") from None
+        self._client.set_timeout(self._timeout)
         return self._world.get_snapshot()
 
     def take_charge(self, car: carla.Vehicle) -> None:
@@ -70,3 +60,12 @@ class ManagedClock:
         self.manager.set_synchronous_mode(False)
         self.manager.shut_down()
         ManagedClock._running = False
+
+
+def _free(port: int) -> int | None:
+    """The port, if nothing on this machine listens on it. For 0, any such port."""
+    try:
+        with socket.create_server(("", port)) as trial:
+            return int(trial.getsockname()[1])
+    except OSError:
+        return None

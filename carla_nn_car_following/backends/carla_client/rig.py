@@ -10,11 +10,11 @@ import carla
 import numpy as np
 from PIL import Image
 
+from ...car.radar import radar_of
 from ...config import Params
-from ...errors import SimulatorError
-from ...files import write_text
-from ...radar import MOUNT_X, MOUNT_Z, POINTS_PER_SECOND, radar_of
 from ...signals import Array, RadarFrame
+from ...support.errors import SimulatorError
+from ...support.files import write_text
 from ..camera import Camera, through_jpeg
 from . import axes
 from .feeds import Feed
@@ -25,12 +25,13 @@ __all__ = ["Rig"]
 PATIENCE = 0.25  # share of the time-out for which a tick's measurements are awaited
 MAX_MISSED = 5  # frames in a row
 WAKING_TICKS = 10
+RADAR_TRIES, SUBSCRIBING = 3, 0.02  # s that a subscription is given to reach the server
 # Automatic exposure would make a frame depend on those before it. Releases differ in what they offer.
 LOCKED_EXPOSURE = {
     "exposure_mode": "manual",
     "shutter_speed": 200.0,
     "iso": 100.0,
-    "fstop": 1.4,
+    "fstop": 3.2,  # with that shutter and ISO, EV 11: the middle of CARLA's daylight
     "exposure_compensation": 0.0,
     "exposure_min_bright": 11.0,
     "exposure_max_bright": 11.0,
@@ -48,26 +49,14 @@ class Rig:
         self.missed: Counter[str] = Counter()
 
         self.contacts = Feed(self._attach("sensor.other.collision"))
-        for index, beam in enumerate(self._radar.beams):
-            attributes = {
-                "horizontal_fov": beam.fov,
-                "vertical_fov": beam.vertical_fov,
-                "range": beam.range,
-                "points_per_second": POINTS_PER_SECOND,
-                "noise_seed": params.seed ^ (index << 30),
-            }
-            sensor = self._attach("sensor.other.radar", attributes, (MOUNT_X, 0.0, MOUNT_Z))
-            self._feeds[f"radar {index}"] = Feed(sensor)
+        self._start_radar()
         for name in dict.fromkeys(params.sensor_names):
             self._feeds[name] = Feed(
                 self._camera() if name == "camera" else self._attach(f"sensor.other.{name}")
             )
 
     def wake(self) -> None:
-        """A sensor sends nothing until its subscription stands, so wait on each tick for those still silent.
-
-        Each tick draws radar rays, so a seed repeats only if their number is fixed.
-        """
+        """A sensor sends nothing until its subscription stands, so wait on each tick for the silent."""
         for _ in range(WAKING_TICKS):
             frame = self._session.tick().frame
             for name in self._silent():
@@ -77,28 +66,53 @@ class Rig:
 
     def read(self, frame: int) -> tuple[RadarFrame, dict[str, Array]]:
         """One tick's measurements. A radar says when its frame is lost; the others repeat their last."""
-        rays, beams = self._radar.rays, len(self._radar.beams)
-        returns, valid = np.zeros((beams, rays, 4), np.float32), np.zeros((beams, rays), bool)
+        columns, first = self._radar.ray_columns, 0
+        returns, valid = np.zeros((columns, 4), np.float32), np.zeros(columns, bool)
         received, deadline = False, time.monotonic() + PATIENCE * self._params.timeout
-        for index in range(beams):
+        for index, beam in enumerate(self._radar.beams):
             if (data := self._take(f"radar {index}", frame, deadline)) is not None:
-                points = np.frombuffer(data.raw_data, np.float32).reshape(-1, 4)[:rays]
-                returns[index, : len(points)], valid[index, : len(points)] = points, True
-                received = True
-        velocity, azimuth, altitude, depth = returns.reshape(1, -1, 4).transpose(2, 0, 1)
-        radar = RadarFrame(depth, -azimuth, altitude, velocity, valid.reshape(1, -1), np.array([received]))
+                points = np.frombuffer(data.raw_data, np.float32).reshape(-1, 4)[: beam.rays]
+                used, received = slice(first, first + len(points)), True
+                returns[used], valid[used] = points, True
+            first += beam.rays
+        velocity, azimuth, altitude, depth = returns.T[:, None]
+        radar = RadarFrame(depth, -azimuth, altitude, velocity, valid[None], np.array([received]))
 
         for name, decode in (("camera", self._picture), ("gnss", _fix), ("imu", _inertia)):
             if name in self._feeds and (data := self._take(name, frame, deadline)) is not None:
                 self._latest[name] = decode(data)[None]
         return radar, dict(self._latest)
 
+    def _start_radar(self) -> None:
+        """A radar draws rays only once it is listened to. So a seed repeats only if no beam starts late."""
+        sensors: list[carla.Sensor] = []
+        for _ in range(RADAR_TRIES):
+            self._session.destroy(sensors)
+            sensors = [self._beam(index) for index in range(len(self._radar.beams))]
+            feeds = {f"radar {index}": Feed(sensor) for index, sensor in enumerate(sensors)}
+            self._feeds |= feeds
+            time.sleep(SUBSCRIBING)
+            frame = self._session.tick().frame
+            if all(feed.take(frame, 1.0) is not None for feed in feeds.values()):
+                return
+
+    def _beam(self, index: int) -> carla.Sensor:
+        beam = self._radar.beams[index]
+        attributes = {
+            "horizontal_fov": beam.fov,
+            "vertical_fov": beam.vertical_fov,
+            "range": beam.range,
+            "points_per_second": beam.points_per_second,
+            "noise_seed": self._params.seed ^ (index << 29),
+        }
+        return self._attach("sensor.other.radar", attributes, tuple(self._radar.mount))
+
     def _take(self, name: str, frame: int, deadline: float) -> carla.SensorData | None:
         data = self._feeds[name].take(frame, deadline - time.monotonic())
         if data is not None:
             self._missed_in_a_row[name] = 0
             return data
-        self._session.client.get_server_version()  # if the server has gone, this is where it shows
+        self._session.check_alive()  # if the server has gone, this is where it shows
         self.missed[name] += 1
         self._missed_in_a_row[name] += 1
         if self._missed_in_a_row[name] >= MAX_MISSED:

@@ -8,15 +8,17 @@ from dataclasses import dataclass, replace
 import carla
 import numpy as np
 
-from ...errors import InputError
 from ...scenario.case import Case
-from ...scenario.road import LANE_STATIONS, CentreLine, Roads
+from ...scenario.openscenario.write_road import ROAD_ID, lane_id
+from ...scenario.road_tables import LANE_STATIONS, CentreLine, Roads
 from ...scenario.traffic import Bodies, Traffic
 from ...signals import LANE_WIDTH, Array
+from ...support.errors import InputError
 from . import axes
+from .own_road import Plot
 from .towns import spawn_order, town_name
 
-__all__ = ["Needs", "Route", "has_lane", "needs_of", "routes_for", "routes_through", "trace"]
+__all__ = ["Needs", "Route", "has_lane", "needs_of", "route_on", "routes_for", "routes_through", "trace"]
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +46,7 @@ class Route:
     spawn_index: int
     line: CentreLine
     calm_length: float  # m before the first bend that is too tight for the scenario's speed; inf if none is
+    lane_width: float = LANE_WIDTH
 
     def announce(self, town: carla.Map, needs: Needs) -> None:
         log.info("%s, spawn point %d", town_name(town), self.spawn_index)
@@ -56,7 +59,7 @@ class Route:
             )
 
 
-def needs_of(case: Case) -> Needs:
+def needs_of(case: Case, plot: Plot | None = None) -> Needs:
     """Rehearse the scripts, coarsely, with an ego that holds its speed."""
     scenario = case.scenario
     dt = max(0.2, scenario.duration / 1000)
@@ -72,14 +75,20 @@ def needs_of(case: Case) -> Needs:
 
     ego_speed = max(scenario.ego.speed, case.v_set)
     ahead = s.max(initial=ego_speed * scenario.duration) + BEHIND
-    if ahead > MAX_ROUTE:
+    if ahead > MAX_ROUTE and not plot:
         raise InputError(
             f"the drive needs over {MAX_ROUTE // 1000} km of road, the limit in a town. Shorten it."
         )
-    lane = np.clip(np.rint(d / LANE_WIDTH), -1, 1)
+    lane = np.clip(np.rint(d / scenario.road.lane_width), -1, 1)
     beside = np.column_stack([np.rint(s / LANE_SAMPLING) * LANE_SAMPLING, lane, np.sign(speed)])[lane != 0]
     top_speed = np.abs(speed).max(initial=ego_speed)
     return Needs(BEHIND - s.min(initial=0.0), ahead, top_speed, np.unique(beside, axis=0))
+
+
+def route_on(town: carla.Map, plot: Plot) -> Route:
+    """The ego's lane on a road that was built for it, from end to end."""
+    origin = town.get_waypoint_xodr(ROAD_ID, lane_id(plot.road), plot.behind)
+    return Route(0, _line_through(origin, plot.behind, plot.ahead), math.inf, plot.road.lane_width)
 
 
 def routes_for(town: carla.Map, needs: Needs, first: int, friction: float) -> Iterator[Route]:
@@ -142,8 +151,10 @@ def routes_through(town: carla.Map, cases: Sequence[Case]) -> list[CentreLine]:
     return [lines[key] for key in keys]
 
 
-def has_lane(town: carla.Map, roads: Roads, s: float, lane: float, direction: float) -> bool:
-    pose, _, _ = roads.locate(np.array([[s]]), np.array([[lane * LANE_WIDTH]]))
+def has_lane(
+    town: carla.Map, roads: Roads, s: float, lane: float, direction: float, width: float = LANE_WIDTH
+) -> bool:
+    pose, _, _ = roads.locate(np.array([[s]]), np.array([[lane * width]]))
     x, y = pose.x.item(), pose.y.item()
     nearest = town.get_waypoint(axes.location(x, y, pose.z.item()))
     lane_x, lane_y, _, heading = axes.place_of(nearest.transform)
@@ -153,7 +164,10 @@ def has_lane(town: carla.Map, roads: Roads, s: float, lane: float, direction: fl
 
 def trace(town: carla.Map, start: carla.Transform, behind: float, ahead: float) -> CentreLine:
     """The lane through `start`, taking the straightest branch at each fork, as far as asked or as it goes."""
-    origin = town.get_waypoint(start.location)
+    return _line_through(town.get_waypoint(start.location), behind, ahead)
+
+
+def _line_through(origin: carla.Waypoint, behind: float, ahead: float) -> CentreLine:
     back = _walk(origin, "previous", behind)[:0:-1]
     places = np.array([*back, *_walk(origin, "next", ahead)])
     places[:, 3] = np.unwrap(places[:, 3])

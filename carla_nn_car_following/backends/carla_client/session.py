@@ -9,11 +9,12 @@ from contextlib import contextmanager
 import carla
 
 from ...config import Params
-from ...errors import InputError, SimulatorError, unknown
-from ...interrupts import Interrupts
-from . import is_map_file
+from ...support.errors import InputError, SimulatorError
+from ...support.interrupts import Interrupts
+from .loading import load_for
 from .manager import ManagedClock
-from .towns import load_town_file
+from .own_road import Plot
+from .versions import check_versions
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +40,7 @@ class Session:
         self._found: carla.WorldSettings | None = None
         self._closed = self._silent = False
         try:
-            self.client = carla.Client(host, port)
-            self.client.set_timeout(self._timeout)
+            self.client = self._connect()
             self.version = self.client.get_server_version()
         except RuntimeError as error:
             raise SimulatorError(
@@ -48,12 +48,7 @@ class Session:
                 f"TCP ports {port} and {port + 1} in its firewall (docs/carla-setup.md). "
                 "Without --host, the embedded simulator runs."
             ) from error
-        if self.version != self.client.get_client_version():
-            log.warning(
-                "the server is CARLA %s, the client %s: if calls fail, use the same version on both sides",
-                self.version,
-                self.client.get_client_version(),
-            )
+        check_versions(self.version, self.client.get_client_version(), self.address)
         self.interrupts = Interrupts()
         atexit.register(self.close)
 
@@ -84,7 +79,7 @@ class Session:
             self._timeout = usual
             self.client.set_timeout(self._timeout)
 
-    def take_over(self, town: str, rendering: bool) -> None:
+    def take_over(self, town: str | Plot, rendering: bool) -> None:
         """Make the world synchronous, in `town` (an empty name keeps the present one)."""
         dt = self.dt
         if dt > SUBSTEP * MAX_SUBSTEPS:
@@ -95,18 +90,25 @@ class Session:
         with self.patient(SETUP_PATIENCE):
             self.world = self._join()
             self.map, self.library = self.world.get_map(), self.world.get_blueprint_library()
+            load = load_for(town, self.client, self.map)
         found = self.world.get_settings()
         if found.synchronous_mode:
             self._refuse_if_in_use()
-        load = self._loader(town) if town else None
+        if load:  # before the clock is ours, so that giving up leaves nothing to undo
+            load.run(self.client, self._host, self._params.port, LOADING_PATIENCE * self._params.timeout)
+            self.client = self._connect()  # the old one may still hold the old map
+            with self.patient(SETUP_PATIENCE):
+                self.world = self._join()
+                self.map = self.world.get_map()
 
         settings = self.world.get_settings()
         settings.synchronous_mode, settings.fixed_delta_seconds = True, dt
         settings.substepping, settings.max_substep_delta_time = True, SUBSTEP
         settings.max_substeps, settings.no_rendering_mode = MAX_SUBSTEPS, not rendering
         self._found = found
-        self.world.apply_settings(settings)
-        self.tick()  # a client sees no actors in a synchronous world until it has ticked
+        with self.patient(SETUP_PATIENCE if load else 1):
+            self.world.apply_settings(settings)
+            self.tick()  # a client sees no actors in a synchronous world until it has ticked
         leftovers = self._our_actors()
         if found.synchronous_mode or leftovers:
             log.warning(
@@ -115,11 +117,6 @@ class Session:
             )
             found.no_rendering_mode = found.no_rendering_mode and not leftovers
             self.destroy(leftovers)
-        if load:
-            log.info("loading %s ...", town)
-            with self.patient(LOADING_PATIENCE), self.interrupts.held():
-                self.world = load()
-                self.map = self.world.get_map()
 
     def on_close(self, undo: Callable[[], object]) -> None:
         """Register a step of the clean-up. The last one registered runs first, all before the actors go."""
@@ -167,9 +164,13 @@ class Session:
                 self.snapshot = self.world.get_snapshot()
         return self.snapshot
 
+    def check_alive(self) -> None:
+        """Raises RuntimeError if the server is gone or frozen. A frozen one still tells its version."""
+        self.world.get_settings()
+
     def start_traffic_manager(self) -> ManagedClock:
         with self.interrupts.held():
-            self._managed = ManagedClock(self._host, self._params)
+            self._managed = ManagedClock(self._connect(), self._params.tm_port, self._timeout)
             self.on_close(self._managed.release)
         return self._managed
 
@@ -199,10 +200,15 @@ class Session:
         finally:
             self.interrupts.release()
 
+    def _connect(self) -> carla.Client:
+        client = carla.Client(self._host, self._params.port)
+        client.set_timeout(self._params.timeout)
+        return client
+
     def _clean_up(self) -> None:
         actors = list(self._actors.values())
         self._stop_listening(actors)
-        if not self._answers():
+        if self._found is None or not self._answers():
             return
         for step in [*reversed(self._undo), lambda: self.destroy(actors), self._free_the_clock]:
             try:
@@ -215,7 +221,7 @@ class Session:
     def _answers(self) -> bool:
         self.client.set_timeout(PROBE_TIMEOUT if self._silent else self._timeout)
         try:
-            self.client.get_server_version()
+            self.check_alive()
         except RuntimeError:
             return False
         self.client.set_timeout(self._timeout)
@@ -263,22 +269,3 @@ class Session:
         ours = {a.id: a for a in self.world.get_actors() if a.attributes.get("role_name") == ROLE}
         parents = {actor.parent.id: actor.parent for actor in ours.values() if actor.parent is not None}
         return list({**ours, **parents}.values())
-
-    def _loader(self, town: str) -> Callable[[], carla.World] | None:
-        """What loads the town, or None if it is there already."""
-        if is_map_file(town):
-            text = load_town_file(town).to_opendrive()
-            if text.split() == self.map.to_opendrive().split():
-                return None
-            return lambda: self.client.generate_opendrive_world(text, reset_settings=False)
-        wanted = _bare(town).lower()
-        if wanted == _bare(self.map.name).lower():
-            return None
-        names = {_bare(path).lower(): _bare(path) for path in self.client.get_available_maps()}
-        if wanted not in names:
-            raise unknown("town", town, sorted(names.values()))
-        return lambda: self.client.load_world(names[wanted], reset_settings=False)
-
-
-def _bare(map_path: str) -> str:
-    return map_path.rsplit("/", 1)[-1]

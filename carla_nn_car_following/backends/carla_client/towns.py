@@ -7,8 +7,8 @@ from pathlib import Path
 
 import carla
 
-from ...errors import InputError
-from ...files import read_limited
+from ...support.errors import InputError
+from ...support.files import read_limited
 from ..geo import GeoReference
 
 __all__ = ["geo_reference", "load_town_file", "spawn_order", "starting_points", "town_name"]

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...scenario.case import Case
-from ...scenario.road import CentreLine
+from ...scenario.road_tables import CentreLine
 from ...signals import GRAVITY, Array, Observation, Truth
 from ..geo import GeoReference, compass
 from .world import EmbeddedBackend
@@ -26,7 +26,7 @@ class NavigatedBackend(EmbeddedBackend):
     ) -> None:
         super().__init__(cases, with_radar, routes)
         self._origin, self._wanted = origin, cases[0].params.sensor_names
-        self._angles_before: Array | None = None
+        self._angles_before = np.zeros((2, len(cases)))
 
     def sense(self) -> tuple[Observation, Truth]:
         now, truth = super().sense()
@@ -39,7 +39,7 @@ class NavigatedBackend(EmbeddedBackend):
 
     def _inertia(self, now: Observation) -> list[Array]:
         angles = np.array([np.arctan(self._grade[:, 0]), now.pitch])
-        before, self._angles_before = angles if self._angles_before is None else self._angles_before, angles
+        before, self._angles_before = np.where(self._ticks > 0, self._angles_before, angles), angles
         slope_rate, pitch_rate = (angles - before) / self._dt
         (slope, pitch), level_speed = angles, now.speed * np.cos(angles[0])
         along, normal = now.accel + GRAVITY * np.sin(slope), now.speed * slope_rate + GRAVITY * np.cos(slope)

@@ -3,106 +3,119 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-from ...radar import MOUNT_X, Beam, Radar, mount_position
-from ...rays_first import FAR, episode_of, pick
+from ...car.radar import Beam, Radar
 from ...scenario.case import Case
-from ...scenario.road import LANE_STATIONS, RAIL_OFFSET, RoadView
-from ...seeding import draw_runs, random_table, runs, table_offsets
-from ...signals import Array, Poses, RadarFrame
+from ...scenario.road_tables import LANE_STATIONS, RoadView
+from ...signals import Array, RadarFrame
+from ...support import fast
+from ...support.seeding import Runs, random_table, table_offsets
+from ..radar_faults import mounting_error
+from .ray_arrays import FAR, episode_of, pick
 from .raycast import POLE_SPACING, Rays, hit_box, hit_ground, hit_rails
 
 SURFACE_SCATTER = 0.04  # m, from ray to ray
 WRONG_DOPPLER_SHARE, WRONG_DOPPLER_SPAN = 0.02, 15.0  # of the returns on a vehicle; m/s either way
-_RAIL_SIDES = np.array([RAIL_OFFSET, -RAIL_OFFSET], dtype=np.float32)[:, None, None]
-
-
-@dataclass(frozen=True)
-class Boxes:
-    """(B, N) things that reflect, in the world."""
-
-    poses: Poses
-    grade: Array
-    size: Array  # (B, N, 3); zero in unused columns
-    velocity: Array  # (B, N, 3) in the world's axes
-    recess: Array  # m from the box's face to the reflecting surface
-
-
-@dataclass(frozen=True)
-class Carrier:
-    """(B,) state of the car that the radar rides on."""
-
-    pose: Poses
-    pitch: Array
-    grade: Array
-    speed: Array
-    yaw_rate: Array
 
 
 class RadarSensor:
-    def __init__(self, radar: Radar, cases: Sequence[Case]) -> None:
-        self._seeds = np.array([case.params.seed for case in cases])
-        self._has_rails = np.array([case.scenario.road.guard_rails for case in cases])
-        reaches = [beam.range for beam in radar.beams]
-        self._range = np.repeat(reaches, radar.rays).astype(np.float32)[:, None]
-        self._patterns = [_ray_patterns(beam, radar.rays) for beam in radar.beams]
-        self._surface_errors = _surface_errors(len(self._range))
+    def __init__(self, radar: Radar, episodes: int) -> None:
+        self._radar = radar
+        self._seeds = np.zeros(episodes, dtype=np.int64)
+        self._tilt, self._rails = np.zeros((2, episodes), np.float32), np.zeros((episodes, 2), np.float32)
+        counts = [beam.rays for beam in radar.beams]
+        self._range = np.repeat([beam.range for beam in radar.beams], counts).astype(np.float32)[:, None]
+        self._patterns = [_ray_patterns(beam, beam.rays) for beam in radar.beams]
+        self._surface = _surface_errors(radar.ray_columns)
         # The first two points of the road lie behind the sensor.
         self._ahead = slice(2, int(np.searchsorted(LANE_STATIONS, 1.02 * radar.reach + 4)) + 1)
-        self._widest = float(np.tan(np.radians(max(beam.fov for beam in radar.beams) / 2 + 1)))
-        self._reach = radar.reach + 2
-        self._received = np.ones(len(cases), dtype=bool)
+        half_view = max(beam.fov for beam in radar.beams) / 2 + radar.yaw_error
+        self._widest, self._reach = float(np.tan(np.radians(half_view + 1))), radar.reach + 2
+        self._kernels = fast.kernels("..radar_kernels", __package__)
+        self._sheet = (
+            _all_patterns(radar.beams),
+            np.cumsum([0, *counts]),
+            self._surface.tables,
+            self._range[:, 0].copy(),
+            LANE_STATIONS[self._ahead].astype(np.float32),
+            tuple(map(np.float32, radar.mount)),
+            self._reach,
+            self._widest,
+        )
 
-    def measure(self, tick: int, car: Carrier, road: RoadView, boxes: Boxes) -> RadarFrame:
-        for_surface, *for_beams = table_offsets(self._seeds, tick)
-        drawn = [draw_runs(table, offsets) for table, offsets in zip(self._patterns, for_beams, strict=False)]
+    def restart(self, rows: Array, cases: Sequence[Case]) -> None:
+        self._seeds[rows] = [case.params.seed for case in cases]
+        self._tilt[:, rows] = mounting_error(self._radar, self._seeds[rows])
+        roads = (case.scenario.road for case in cases)
+        self._rails[rows] = [road.rails if road.guard_rails else (0, 0) for road in roads]
+
+    def measure(self, ticks: Array, active: Array, car: Array, road: RoadView, boxes: Array) -> RadarFrame:
+        """A frame for the `active` episodes only, of the `boxes` that `Reflectors` gives.
+
+        `car` has the rows x, y, z, yaw, pitch, speed, grade, yaw rate and `RoadView.s`.
+        """
+        if self._kernels:
+            own = self._seeds, self._tilt, self._rails
+            frame, valid = self._kernels.cast(self._sheet, own, ticks, active, car, road.table, boxes)
+        else:
+            shape = len(active), len(self._range)
+            frame, valid = np.zeros((4, *shape), np.float32), np.zeros(shape, bool)
+            rows = slice(None) if active.all() else np.flatnonzero(active)
+            frame[:, rows], valid[rows] = self._cast(rows, ticks, car, road.table, boxes)
+        depth, azimuth, altitude, velocity = frame
+        return RadarFrame(depth, azimuth, altitude, velocity, valid, active)
+
+    def _cast(self, rows: Any, ticks: Array, car: Array, view: Array, boxes: Array) -> tuple[Any, Array]:
+        car, (off_yaw, off_pitch), mount = car[:, rows], self._tilt[:, rows], self._radar.mount
+        for_surface, *for_beams = table_offsets(self._seeds[rows], ticks[rows])
+        drawn = [table.draw(offsets) for table, offsets in zip(self._patterns, for_beams, strict=False)]
         left, up, azimuth, altitude = drawn[0] if len(drawn) == 1 else np.concatenate(drawn, axis=1)
-        state = np.array([car.pitch, car.speed, car.grade, car.yaw_rate], dtype=np.float32)
-        pitch, speed, grade, yaw_rate = state
-        cos, sin = np.cos(pitch), np.sin(pitch)
-        rays, mount = Rays(cos - up * sin, left, sin + up * cos), mount_position(cos, sin)
+        pitch, speed, grade, yaw_rate = car[4:8].astype(np.float32)
+        at_x, at_z = mount.at_pitch(np.cos(pitch), np.sin(pitch))
+        cos, sin = np.cos(pitch + off_pitch), np.sin(pitch + off_pitch)
+        rays = Rays(cos - up * sin, left, sin + up * cos)
+        if self._radar.yaw_error:
+            cos, sin = np.cos(off_yaw), np.sin(off_yaw)
+            rays = Rays(rays.dx * cos - left * sin, rays.dx * sin + left * cos, rays.dz)
 
+        x, y, z, cos, sin = view[:, self._ahead, rows]
+        x, y, z, rails = x - at_x, y - mount.y, z - at_z, self._rails[rows].T[:, None]
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):  # rays parallel to a surface
-            t = self._hit_scenery(rays, road, *mount)
-            recess, velocity, on_box = self._hit_boxes(rays, t, self._place(boxes, car.pose, *mount))
-        velocity -= speed * (rays.dx + grade * rays.dz) + (MOUNT_X * yaw_rate) * left
-        scatter, doppler_error = draw_runs(self._surface_errors, for_surface) * on_box
+            t = hit_ground(rays, x, y, z)
+            if rails.any():
+                s = (car[8] % POLE_SPACING + LANE_STATIONS[self._ahead, None]).astype(np.float32)
+                t = np.minimum(
+                    t, hit_rails(rays, x - rails * sin, y + rails * cos, z, s) + FAR * (rails[0] == 0)
+                )
+            recess, velocity, share = self._hit_boxes(rays, t, self._place(boxes[:, rows], car, at_x, at_z))
+        velocity -= speed * (rays.dx + grade * rays.dz) + (mount.x * yaw_rate) * rays.dy
+        if mount.y:
+            velocity += (mount.y * yaw_rate) * rays.dx
+        scatter, doppler_error, chance = self._surface.draw(for_surface) * (share > 0)
         length = np.sqrt(1 + left * left + up * up)
         depth = np.minimum(t, self._range) * length + recess + scatter
         velocity = velocity / length + doppler_error
-        return RadarFrame(depth.T, azimuth.T, altitude.T, velocity.T, (t <= self._range).T, self._received)
+        return (depth.T, azimuth.T, altitude.T, velocity.T), ((t <= self._range) & (chance <= share)).T
 
-    def _hit_scenery(self, rays: Rays, road: RoadView, mount_x: Array, mount_z: Array) -> Array:
-        ahead = self._ahead
-        x, y, z = road.x[ahead] - mount_x, road.y[ahead], road.z[ahead] - mount_z
-        t = hit_ground(rays, x, y, z)
-        if not self._has_rails.any():
-            return t
-        s = (road.s % POLE_SPACING + LANE_STATIONS[ahead, None]).astype(np.float32)
-        hit = hit_rails(rays, x - _RAIL_SIDES * road.sin[ahead], y + _RAIL_SIDES * road.cos[ahead], z, s)
-        return np.minimum(t, hit + FAR * ~self._has_rails)
-
-    @staticmethod
-    def _place(boxes: Boxes, car: Poses, mount_x: Array, mount_z: Array) -> Array:
-        """(N, 12, B): x, y, z, yaw and grade at the sensor, then size, velocity and recess."""
-        cos, sin = np.cos(car.yaw), np.sin(car.yaw)
-        east, north = boxes.poses.x.T - car.x, boxes.poses.y.T - car.y
-        v_east, v_north, v_up = boxes.velocity.T
+    def _place(self, boxes: Array, car: Array, at_x: Array, at_z: Array) -> Array:
+        """The boxes as (N, 13, B), in the level frame at the sensor."""
+        cos, sin = np.cos(car[3]), np.sin(car[3])
+        x, y, z, yaw, *shape, v_east, v_north, v_up, recess, share = boxes.swapaxes(1, 2)
+        east, north = x - car[0], y - car[1]
         place = (
-            east * cos + north * sin - mount_x,
-            north * cos - east * sin,
-            boxes.poses.z.T - car.z - mount_z,
+            east * cos + north * sin - at_x,
+            north * cos - east * sin - self._radar.mount.y,
+            z - car[2] - at_z,
         )
         velocity = v_east * cos + v_north * sin, v_north * cos - v_east * sin, v_up
-        table = *place, boxes.poses.yaw.T - car.yaw, boxes.grade.T, *boxes.size.T, *velocity, boxes.recess.T
-        return np.array(table, dtype=np.float32).swapaxes(0, 1)
+        return np.array([*place, yaw - car[3], *shape, *velocity, recess, share], np.float32).swapaxes(0, 1)
 
     def _hit_boxes(self, rays: Rays, t: Array, placed: Array) -> Array:
-        """Shortens t. For each ray that ends on a box: its recess, its radial velocity and a 1."""
+        """Shortens t. For each ray that ends on a box: its recess, its radial velocity and its share."""
         bearing, (lowest, highest) = rays.dy / rays.dx, self._bearings(placed)
         found = np.zeros((3, t.size), dtype=np.float32)
         for column in np.flatnonzero((lowest < highest).any(axis=1)):
@@ -111,12 +124,12 @@ class RadarSensor:
                 Rays(*(pick(d, aimed) for d in rays)),
                 pick(placed[column], episode_of(aimed, t), axis=1),
             )
-            x, y, z, yaw, grade, *_, vx, vy, vz, recess = box
+            x, y, z, yaw, grade, *_, vx, vy, vz, recess, share = box
             hit = hit_box(own, x, y, z, yaw, grade, box[5:8])
             (nearer,) = (hit < pick(t, aimed)).nonzero()
             ends, radial = aimed[nearer], vx * own.dx + vy * own.dy + vz * own.dz
             t.ravel()[ends] = hit[nearer]
-            found[0][ends], found[1][ends], found[2][ends] = recess[nearer], radial[nearer], 1.0
+            found[0][ends], found[1][ends], found[2][ends] = recess[nearer], radial[nearer], share[nearer]
         return found.reshape(3, *t.shape)
 
     def _bearings(self, placed: Array) -> tuple[Array, Array]:
@@ -130,8 +143,13 @@ class RadarSensor:
         return np.where((far > 0) & (near < self._reach) & (length > 0), lowest, FAR), highest
 
 
-@cache
-def _ray_patterns(beam: Beam, rays: int) -> Array:
+@lru_cache(maxsize=4)
+def _all_patterns(beams: tuple[Beam, ...]) -> Array:
+    return np.array([_ray_patterns(beam, max(each.rays for each in beams)).tables for beam in beams])
+
+
+@lru_cache(maxsize=12)
+def _ray_patterns(beam: Beam, rays: int) -> Runs:
     """Runs of the ray (1, left, up), its azimuth and its altitude.
 
     As in CARLA, radius and angle are uniform, so the cone is elliptical and densest in the middle.
@@ -139,12 +157,12 @@ def _ray_patterns(beam: Beam, rays: int) -> Array:
     radius, angle = random_table("uniform", 1, rays), 2 * np.pi * random_table("uniform", 2, rays)
     left = np.tan(np.radians(beam.fov / 2)) * radius * np.cos(angle)
     up = np.tan(np.radians(beam.vertical_fov / 2)) * radius * np.sin(angle)
-    return runs(left, up, np.arctan(left), np.arctan2(up, np.hypot(1, left)))
+    return Runs(left, up, np.arctan(left), np.arctan2(up, np.hypot(1, left)))
 
 
-@cache
-def _surface_errors(rays: int) -> Array:
-    """Runs of the errors in range and in Doppler of a return on a vehicle."""
+@lru_cache(maxsize=4)
+def _surface_errors(rays: int) -> Runs:
+    """For a ray on a vehicle: the errors in range and in Doppler, and the chance that decides its return."""
     is_wrong = random_table("uniform", 3, rays) < WRONG_DOPPLER_SHARE
     doppler = is_wrong * WRONG_DOPPLER_SPAN * (2 * random_table("uniform", 4, rays) - 1)
-    return runs(SURFACE_SCATTER * random_table("normal", 5, rays), doppler)
+    return Runs(SURFACE_SCATTER * random_table("normal", 5, rays), doppler, random_table("uniform", 6, rays))

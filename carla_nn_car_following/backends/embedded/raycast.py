@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...rays_first import look_up, or_far
 from ...signals import Array
+from .ray_arrays import look_up, or_far
 
 RAIL_HEIGHT = 0.8  # m
 POLE_SPACING, POLE_RADIUS, POLE_HEIGHT = 25.0, 0.12, 8.0  # m; poles stand on the line of the rails

@@ -6,21 +6,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...car.radar import radar_of
+from ...car.vehicle import EGO_HEIGHT, EGO_LENGTH, EGO_WIDTH, MAX_STEER, WHEELBASE
 from ...config import MAX_SPEED
-from ...radar import radar_of
 from ...scenario.case import Case
-from ...scenario.road import RAIL_OFFSET, CentreLine, Roads, centre_line
+from ...scenario.model import Road, Scenario
+from ...scenario.road import centre_line
+from ...scenario.road_tables import CentreLine, Roads
 from ...scenario.traffic import Bodies, Traffic
-from ...seeding import table_offsets
 from ...signals import Array, Command, Observation, Poses, Truth
-from ...vehicle import EGO_HEIGHT, EGO_LENGTH, EGO_WIDTH, MAX_STEER, WHEELBASE
 from ..radar_faults import RadarFaults
 from ..truth import own_lane_centre, touching, true_lead
 from .plant import Plant
-from .radar_sensor import Boxes, Carrier, RadarSensor
-
-STANDARD_RECESS, MAX_RECESS = 0.25, 0.4  # m from a vehicle's box to its reflecting surface
-OVERHEAD_SIZES = {"bridge": (10.0, 30.0, 1.5), "sign": (0.3, 5.0, 2.0)}  # m along, across and up
+from .radar_sensor import RadarSensor
+from .reflectors import Reflectors
 
 
 class EmbeddedBackend:
@@ -32,24 +31,44 @@ class EmbeddedBackend:
         self, cases: Sequence[Case], with_radar: bool = True, routes: Sequence[CentreLine] | None = None
     ) -> None:
         params, scenarios, count = cases[0].params, [case.scenario for case in cases], len(cases)
-        needed = max(scenario.duration for scenario in scenarios) * MAX_SPEED + 2000
-        lines = {road: centre_line(road, needed) for road in {scenario.road for scenario in scenarios}}
-        self.roads = Roads(routes or [lines[scenario.road] for scenario in scenarios])
-        self._dt, self._ticks = params.dt, 0
-        self._traffic = Traffic(scenarios, params.dt)
+        self.roads = Roads(routes or _centre_lines(scenarios), compiled=True)
+        self._dt, self._ticks = params.dt, np.zeros(count, dtype=np.int64)
+        self._traffic = Traffic(scenarios, params.dt, self.roads)
         self._plant = Plant(params, count)
-        s, d, turn, accel = np.zeros((4, count, 1))
-        speed = np.array([[scenario.ego.speed] for scenario in scenarios], dtype=float)
-        self._ego = Bodies(
-            s, d, turn, speed, accel, np.tile([EGO_LENGTH, EGO_WIDTH, EGO_HEIGHT], (count, 1, 1))
-        )
-        self._yaw_rate = np.zeros(count)
+        s, d, turn, speed, accel = np.zeros((5, count, 1))
+        size = np.tile([EGO_LENGTH, EGO_WIDTH, EGO_HEIGHT], (count, 1, 1))
+        self._ego, self._yaw_rate = Bodies(s, d, turn, speed, accel, size), np.zeros(count)
         self._command = Command(np.zeros(count), np.zeros(count))
-        self._rails = np.array([RAIL_OFFSET if each.road.guard_rails else np.inf for each in scenarios])
-        self._sensor = RadarSensor(radar_of(params), cases) if with_radar else None
-        self._faults = RadarFaults(cases)
-        self._recess = _recesses(cases, self._traffic.bodies.s.shape[1])
-        self._overhead = _overhead_boxes(cases, self.roads)
+        self._lane_width = np.zeros(count)
+        self._room = np.zeros((2, count))  # for the ego's middle between the rails: left, right
+        self._sensor = RadarSensor(radar_of(params), count) if with_radar else None
+        if self._sensor:
+            self._faults, self._reflectors = RadarFaults(cases), Reflectors(cases)
+        self.active = np.ones(count, dtype=bool)  # the loop clears episodes that have ended: they get no rays
+        self.can_restart = not routes
+        self._begin(np.arange(count), cases)
+
+    def restart(self, rows: Array, cases: Sequence[Case]) -> None:
+        """Between `tick` and `sense`: these rows begin new cases of the same setup, on their own roads."""
+        scenarios = [case.scenario for case in cases]
+        self.roads.restart(rows, _centre_lines(scenarios))
+        self._traffic.restart(rows, scenarios)
+        if self._sensor:
+            self._faults.restart(rows, cases)
+        self._begin(rows, cases)
+
+    def _begin(self, rows: Array, cases: Sequence[Case]) -> None:
+        ego, roads = self._ego, [case.scenario.road for case in cases]
+        for state in (ego.s, ego.d, ego.turn, ego.accel, self._yaw_rate, self._ticks):
+            state[rows] = 0
+        ego.speed[rows, 0] = [case.scenario.ego.speed for case in cases]
+        self._lane_width[rows] = [road.lane_width for road in roads]
+        rails = np.array([road.rails if road.guard_rails else (np.inf, -np.inf) for road in roads])
+        self._room[:, rows] = (rails + [-EGO_WIDTH / 2, EGO_WIDTH / 2]).T
+        self._plant.restart(rows, [case.params for case in cases])
+        if self._sensor:
+            self._sensor.restart(rows, cases)
+            self._reflectors.restart(rows, cases, self._traffic, self.roads)
         self._locate()
 
     def sense(self) -> tuple[Observation, Truth]:
@@ -59,11 +78,14 @@ class EmbeddedBackend:
         road = self.roads.view(ego.s[:, 0], self._ego_pose)
         frame = None
         if self._sensor:
-            car = Carrier(self._ego_pose, pitch, grade, speed, self._yaw_rate)
-            frame = self._faults.apply(self._sensor.measure(self._ticks, car, road, self._boxes()))
-        return Observation(
-            frame, speed, accel, pitch, self._yaw_rate, road.lane(own_lane_centre(ego))
-        ), self._truth()
+            pose = self._ego_pose
+            car = np.array([pose.x, pose.y, pose.z, pose.yaw, pitch, speed, grade, self._yaw_rate, road.s])
+            boxes = self._reflectors.at(
+                self._traffic, self._other_poses, self._curvature[:, 1:], self._grade[:, 1:]
+            )
+            frame = self._faults.apply(self._sensor.measure(self._ticks, self.active, car, road, boxes))
+        lane = road.lane(own_lane_centre(ego, self._lane_width))
+        return Observation(frame, speed, accel, pitch, self._yaw_rate, lane), self._truth()
 
     def apply(self, command: Command) -> None:
         self._command = command
@@ -100,58 +122,25 @@ class EmbeddedBackend:
         )
 
     def _truth(self) -> Truth:
-        ego, others = self._ego, self._traffic.bodies
+        ego, others, traffic = self._ego, self._traffic.bodies, self._traffic
         touches = touching(ego, others)
-        on_rail = np.abs(ego.d[:, 0]) + EGO_WIDTH / 2 > self._rails
-        relative = np.hypot(others.speed - ego.speed, self._traffic.lateral_speed)
-        impact = np.maximum((relative * touches).max(axis=1), ego.speed[:, 0] * on_rail)
-        collision = touches.any(axis=1) | on_rail
+        on_rail = (ego.d[:, 0] > self._room[0]) | (ego.d[:, 0] < self._room[1])
+        collision, impact = touches.any(axis=1) | on_rail, np.zeros(len(on_rail))
+        if collision.any():
+            relative = np.hypot(others.speed - ego.speed, traffic.lateral_speed)
+            impact = np.maximum((relative * touches).max(axis=1), ego.speed[:, 0] * on_rail)
+        places = self._ego_pose, self._other_poses, others.size
         return Truth(
-            *true_lead(ego, others), collision, impact, self._ego_pose, self._other_poses, others.size
+            *true_lead(ego, others, self._lane_width),
+            collision,
+            impact,
+            *places,
+            traffic.plain,
+            traffic.uneventful,
         )
 
-    def _boxes(self) -> Boxes:
-        others, poses, grade = self._traffic.bodies, self._other_poses, self._grade[:, 1:]
-        heading = poses.yaw - others.turn
-        cos, sin = np.cos(heading), np.sin(heading)
-        along, across = others.speed * (1 - self._curvature[:, 1:] * others.d), self._traffic.lateral_speed
-        velocity = np.array([along * cos - across * sin, along * sin + across * cos, others.speed * grade])
-        vehicles = Boxes(poses, grade, others.size, velocity.transpose(1, 2, 0), self._recess)
-        return _side_by_side(vehicles, self._overhead) if self._overhead else vehicles
 
-
-def _recesses(cases: Sequence[Case], columns: int) -> Array:
-    """A first vehicle that is a car is the standard lead; the others draw theirs from the seed."""
-    seeds = np.array([case.params.seed for case in cases])
-    recess = (
-        np.column_stack([table_offsets(seeds, -2 - column)[0] for column in range(columns)])
-        / 2**16
-        * MAX_RECESS
-    )
-    recess[[bool(c.scenario.vehicles) and c.scenario.vehicles[0].type == "car" for c in cases], 0] = (
-        STANDARD_RECESS
-    )
-    return recess
-
-
-def _overhead_boxes(cases: Sequence[Case], roads: Roads) -> Boxes | None:
-    columns = max(len(case.scenario.road.overhead) for case in cases)
-    if not columns:
-        return None
-    table = np.zeros((len(cases), columns, 5))
-    for row, case in enumerate(cases):
-        for column, thing in enumerate(case.scenario.road.overhead):
-            table[row, column] = thing.at, thing.height, *OVERHEAD_SIZES[thing.type]
-    zero, size = np.zeros(table.shape[:2]), table[..., 2:]
-    below, _, grade = roads.locate(table[..., 0], zero)
-    return Boxes(
-        Poses(below.x, below.y, below.z + table[..., 1], below.yaw), grade, size, np.zeros_like(size), zero
-    )
-
-
-def _side_by_side(first: Boxes, second: Boxes) -> Boxes:
-    def joined(one: object, other: object, names: str) -> list[Array]:
-        return [np.concatenate([getattr(one, name), getattr(other, name)], axis=1) for name in names.split()]
-
-    poses = Poses(*joined(first.poses, second.poses, "x y z yaw"))
-    return Boxes(poses, *joined(first, second, "grade size velocity recess"))
+def _centre_lines(scenarios: Sequence[Scenario]) -> list[CentreLine]:
+    needed = max(scenario.duration for scenario in scenarios) * MAX_SPEED + 2000
+    lines: dict[Road, CentreLine] = {}
+    return [lines.get(s.road) or lines.setdefault(s.road, centre_line(s.road, needed)) for s in scenarios]

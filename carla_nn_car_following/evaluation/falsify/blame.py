@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ...config import Params
-from ...controllers import Controller
-from ...errors import InputError
-from ...execution import Executor
+from ...driving.controllers import Controller
+from ...perception.pipeline import Sight
 from ...scenario.case import Case
+from ...support.errors import InputError
+from ...support.execution import Executor
 from ...training.teachers import TEACHERS
 from ..runs import evaluate
 from .trials import Trial, is_close
@@ -46,8 +47,8 @@ def blame(findings: Sequence[tuple[Trial, Case]], controller: Controller, execut
 
 
 def _swaps(controller: Controller, params: Params) -> Iterator[tuple[str, str, Controller, dict]]:
-    on_truth = replace(controller, perception=None)
-    if controller.perception:
+    on_truth = replace(controller, sight=Sight(selector=controller.sight.selector))
+    if controller.sight.on_radar:
         yield "perception", "the truth", on_truth, {}
     teacher = TEACHERS.get(str(controller.control.provenance.get("teacher"))) if controller.control else None
     if teacher:

@@ -12,12 +12,12 @@ import numpy as np
 from tqdm import tqdm
 
 from ...config import Params
-from ...controllers import Controller
-from ...errors import import_extra
-from ...execution import Executor
+from ...driving.controllers import Controller
 from ...scenario.case import Case, make_case
 from ...scenario.format import SCENARIO_PARAMS
 from ...signals import Array
+from ...support.errors import import_extra
+from ...support.execution import Executor
 from .families import FAMILIES, Family
 from .trials import Trial, run_trials
 
@@ -33,12 +33,14 @@ class Tally:
     """What the search met in one family."""
 
     outcomes: Counter[str] = field(default_factory=Counter)
+    reference_survives: int = 0  # collisions in which that driver has none
     worst: list[tuple[Trial, Case]] = field(default_factory=list)
 
     def add(self, trial: Trial, case: Case) -> None:
         self.outcomes[trial.outcome] += 1
+        self.reference_survives += bool(trial.reference_survives)
         if trial.is_finding:
-            self.worst = sorted([*self.worst, (trial, case)], key=lambda found: found[0].cost)[:KEPT]
+            self.worst = sorted([*self.worst, (trial, case)], key=lambda found: found[0].rank)[:KEPT]
 
 
 def search(controller: Controller, params: Params, runs: int, executor: Executor) -> dict[str, Tally]:

@@ -7,37 +7,45 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...car.vehicle import load_vehicle
 from ...control.supervisor import decel_to_stop_short
-from ...controllers import Controller
-from ...episode import Tick
-from ...recording import ticks_since
+from ...driving.controllers import Controller
+from ...driving.episode import Tick
+from ...driving.recording import ticks_since
 from ...scenario.case import Case
 from ...signals import GRAVITY, Array
-from ...vehicle import load_vehicle
 from ..avoidable import REACTION, avoidable, in_danger
-from ..runs import Result, drive
+from ..runs import Result, add_reference_verdicts, drive
 
 NEAR_MISS_TTC = 0.5  # s between the bumpers
 _CALM = 5.0  # s: runs with a longer TTC are all equally dull
 _HOPELESS_COST = 2.0  # s of TTC for each e-fold of braking beyond what the car has
+_COST_OF_IMPACT = 0.01  # s of TTC for each m/s
 
 
 @dataclass(frozen=True)
 class Trial:
     outcome: str  # avoidable collision, unavoidable collision, near miss or safe
-    cost: float  # lower is worse for the controller; negative only for an avoidable collision
+    cost: float  # lower is worse for the controller; negative only if the reference driver survives
     impact_speed: float
     min_ttc_bumper: float | None
+    reference_survives: bool | None = None  # None without a collision
 
     @property
     def is_finding(self) -> bool:
-        return self.outcome in ("avoidable collision", "near miss")
+        return bool(self.reference_survives) or self.outcome in ("avoidable collision", "near miss")
+
+    @property
+    def rank(self) -> tuple[bool, float, float]:
+        """Sorts findings, the gravest first."""
+        return not self.reference_survives, -self.impact_speed, self.cost
 
 
 def run_trials(cases: Sequence[Case], controller: Controller) -> list[Trial]:
-    """One batch. Collisions are driven again to learn whether they were avoidable."""
+    """One batch. Collisions are driven again to learn whether they had to happen."""
     demands = _Demands(cases[0])
     results = drive(cases, controller, [demands])
+    add_reference_verdicts(cases, results)
     collided = [index for index, result in enumerate(results) if result["collision"]]
     verdicts = dict(zip(collided, avoidable([cases[index] for index in collided], controller), strict=True))
     return [
@@ -53,10 +61,13 @@ def is_close(result: Result) -> bool:
 def _ranked(result: Result, demand: float, was_avoidable: bool) -> Trial:
     ttc, impact = result["min_ttc_bumper"], result["impact_speed"]
     hopeless = _HOPELESS_COST * float(np.log(max(demand, 1.0)))
-    if was_avoidable:
-        return Trial("avoidable collision", -impact, impact, ttc)
     if result["collision"]:
-        return Trial("unavoidable collision", _CALM + hopeless, impact, ttc)
+        survives = result["reference_survives"]
+        # Where the reference driver collides too, a softer impact lies nearer to where it does not.
+        cost = (
+            -1.0 - impact if survives else _COST_OF_IMPACT * impact + (not was_avoidable) * (_CALM + hopeless)
+        )
+        return Trial(f"{'' if was_avoidable else 'un'}avoidable collision", cost, impact, ttc, survives)
     outcome = "near miss" if is_close(result) and not hopeless else "safe"
     return Trial(outcome, min(_CALM if ttc is None else ttc, _CALM) + hopeless, impact, ttc)
 

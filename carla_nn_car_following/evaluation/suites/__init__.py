@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
 
 from ...config import SUITES, Params
-from ...controllers import Controller
-from ...errors import unknown
-from ...execution import Executor
+from ...driving.controllers import Controller
+from ...support.errors import unknown
+from ...support.execution import Executor
+from ...support.grouping import group_by
 from ..runs import Run
-from .suite import Job, Row, Suite
+from .suite import Job, Listed, Row, Suite
 
-__all__ = ["SuiteResult", "load_suite", "run_suite"]
+__all__ = ["SuiteResult", "load_suite", "run_suite", "run_suites"]
+
+_LISTED = 5  # reasons for refusing a case, and cases for each
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,7 @@ class SuiteResult:
     runs: list[Run]
     summary: list[Row]  # a table, with the headings as keys
     comparison: list[Row]  # a second one, against outside figures; it may be empty
+    left_out: dict[str, str]  # why each case that could not be played was refused; the notes sum it up
 
     @property
     def failures(self) -> list[Run]:
@@ -39,15 +47,25 @@ class SuiteResult:
 
 
 def load_suite(name: str) -> Suite:
-    if name.lower() not in SUITES:
+    """By its name, or from an OpenSCENARIO parameter distribution or a folder of them."""
+    if name.lower() in SUITES:
+        return importlib.import_module(f".{name.lower()}", __name__).SUITE
+    if not (name.lower().endswith(".xosc") or Path(name).is_dir()):
         raise unknown("suite", name, SUITES)
-    return importlib.import_module(f".{name.lower()}", __name__).SUITE
+    from .distribution import suite_of
+
+    return suite_of(Path(name))
 
 
-def run_suite(
+def run_suite(name: str, controller: Controller, params: Params, **options: Any) -> SuiteResult:
+    """`run_suites` with one set of parameters."""
+    return run_suites(name, controller, [params], **options)[0]
+
+
+def run_suites(
     name: str,
     controller: Controller,
-    params: Params,
+    variants: Sequence[Params],
     *,
     sample: int | None = None,
     km: float = 1000.0,
@@ -55,15 +73,55 @@ def run_suite(
     executor: Executor | None = None,
     keep_traces: bool = False,
     on_run: Callable[[Run], None] = lambda _: None,
-) -> SuiteResult:
-    """Drive a suite, `seeds` times over from `params.seed` on. `on_run` sees each run as it ends."""
-    suite = load_suite(name)
-    job = Job(suite, controller, params, sample, km, seeds, executor or Executor(), keep_traces, on_run)
-    runs = suite.drive(job)
+    declared: Sequence[Mapping[str, Any]] = (),
+) -> list[SuiteResult]:
+    """Drive a suite for each variant, `seeds` times over from its seed on.
+
+    `on_run` sees each run end, with its trace if `keep_traces` is set.
+    `declared` has, for each variant, values for the parameters that a distribution file declares.
+    """
+    suite, executor = load_suite(name), executor or Executor()
+    jobs = [
+        Job(suite, controller, params, sample, km, seeds, executor, keep_traces, on_run, own)
+        for params, own in zip(variants, declared or [{}] * len(variants), strict=True)
+    ]
+    driven = _together(suite.drive, jobs) if isinstance(suite.drive, Listed) else map(suite.drive, jobs)
+    return list(map(_result, jobs, driven))
+
+
+def _together(listed: Listed, jobs: Sequence[Job]) -> list[list[Run]]:
+    plans = [listed.seeded(job) for job in jobs]
+    cases = [case for job, plan in zip(jobs, plans, strict=True) for case in job.cases(plan)]
+    runs = iter(jobs[0].drive_cases(cases, list(chain(*plans))))
+    return [list(islice(runs, len(plan))) for plan in plans]
+
+
+def _result(job: Job, runs: list[Run]) -> SuiteResult:
+    suite, controller = job.suite, job.controller
     summary, comparison = (
         [{"controller": controller.name, "sees": controller.sees, **row} for row in table(runs)]
         for table in (suite.summarise, suite.compare)
     )
+    notes = tuple(dict.fromkeys([*suite.notes, *job.notes, *_what_is_missing(job, runs)]))
     return SuiteResult(
-        suite.name, suite.title, controller.name, job.describe(), suite.notes, runs, summary, comparison
+        suite.name,
+        suite.title,
+        controller.name,
+        job.describe(),
+        notes,
+        runs,
+        summary,
+        comparison,
+        job.left_out,
     )
+
+
+def _what_is_missing(job: Job, runs: Sequence[Run]) -> Iterator[str]:
+    for part, count in Counter(part for run in runs for part in run.result.get("not_staged", ())).items():
+        yield f"CARLA did not stage {part}, in {count} of {len(runs)} runs."
+    reasons = group_by(job.left_out, job.left_out.__getitem__)
+    for reason, names in islice(reasons.items(), _LISTED):
+        more = f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)
+        yield f"Refused {', '.join(names[:_LISTED])}{more}: {reason}"
+    if len(reasons) > _LISTED:
+        yield f"--json lists all {len(job.left_out)} refused cases, under left_out."

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...backends.truth import touching
+from ...car.vehicle import EGO_LENGTH
 from ...scenario.traffic import Bodies, Traffic
 from ...signals import Array
-from ...vehicle import EGO_LENGTH
 from .r157 import DURATION, LENGTH, STEP, WIDTH, Point, entry
 
 TIME_GAP, REACTION, CUT_IN_TTC = 2.0, 0.75, 2.0  # s

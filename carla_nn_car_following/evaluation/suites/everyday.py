@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...scenario.model import Actor, Ego, Event, Fault, Overhead, Road, Scenario, Segment
-from .suite import USUAL_SETUP, Entry, Job, Suite
+from ...scenario.model import Actor, Ego, EgoEvent, Event, Fault, Overhead, Road, Scenario, Segment
+from .suite import USUAL_SETUP, Entry, Job, Listed, Suite
 
 TO_REST = 25.0  # s after the lead has stopped: the classic law, and a net that copies it, creep for about 20
 NO_TOUCH = {"min_clearance": (0.4, None)}
@@ -14,7 +14,8 @@ STOPS_BEHIND = {**NO_TOUCH, "final_v_ego": (None, 0.1), "final_clearance": (None
 
 
 def entries(job: Job) -> Iterator[Entry]:
-    for scenario in (*_nothing_in_the_way(), *_following(job), *_standing(job), *_radar_trouble(job)):
+    basics = *_nothing_in_the_way(), *_following(job), *_standing(job), *_radar_trouble(job)
+    for scenario in (*basics, *_near_the_path(), *_good_manners(job)):
         yield Entry(replace(scenario, name=f"everyday-{scenario.name}"), scenario.name)
 
 
@@ -93,6 +94,62 @@ def _radar_trouble(job: Job) -> Iterator[Scenario]:
         yield replace(_behind(job, name, 10.5 + TO_REST, 22, Event(at=5.0, speed=0, rate=4)), faults=(fault,))
 
 
+def _near_the_path() -> Iterator[Scenario]:
+    """Each is the lead by definition for a while, and none would meet us."""
+
+    def passing(name: str, speed: float, road: Road, *vehicles: Actor) -> Scenario:
+        expect = {"max_decel": (None, 2.0), "min_v_ego": (0.6 * speed, None)}
+        return Scenario(name, 20, road, Ego(speed, speed), vehicles, expect=expect)
+
+    def crossing(body: str, clearance: float, pace: float) -> Actor:
+        cross = Event(at=1.0, offset=5.0, lateral_speed=pace, shape="linear")
+        return Actor(clearance, 0, body, offset=-5.0, heading=90, events=(cross,))
+
+    drifts = Event(at=3.0, offset=-0.6, over=4), Event(at=13.0, offset=0.0, over=3)
+    yield passing("bus-over-the-line", 26, Road(), Actor(60, 20, "bus", 1, events=drifts))
+    oncoming = [Actor(clearance, -16, "truck", 1, -0.6) for clearance in (260, 430)]
+    yield passing("oncoming-over-the-line", 17, _bends(220), *oncoming)
+    yield passing(
+        "van-parked-over-the-line", 13, Road(), *(Actor(at, 0, "van", -1, 0.85) for at in (90, 150))
+    )
+    yield passing("bicycle-crosses-far-ahead", 16, Road(), crossing("bicycle", 100, 4.0))
+    yield passing("pedestrian-crosses-far-ahead", 11, Road(), crossing("pedestrian", 95, 1.5))
+
+
+def _good_manners(job: Job) -> Iterator[Scenario]:
+    def turn(radius: float, after: float) -> Road:
+        return Road(segments=(Segment(straight=after), Segment(arc=3.5 * abs(radius), radius=radius)))
+
+    queue = _behind(job, "queue-in-roundabout", 12 + TO_REST, 7.5, Event(at=9.0, speed=0, rate=1.8))
+    follows = {"distance": (60.0, None), "final_v_ego": (None, 0.1), "max_v_ego": (None, 8.5)}
+    yield replace(queue, road=turn(-24, 45), expect={**NO_TOUCH, **follows})
+    ramp = Scenario(
+        "lead-round-a-ramp", 20, turn(55, 60), Ego(11, 25), (Actor(job.steady_clearance(11), 11),)
+    )
+    yield replace(
+        ramp, expect={"max_decel": (None, 2.0), "max_v_ego": (None, 12.0), "min_v_ego": (9.5, None)}
+    )
+    expect = {"max_lateral_accel": (None, 1.1 * job.params.max_lateral_accel), "final_v_ego": (8.0, None)}
+    yield Scenario("bend-too-tight-for-the-set-speed", 25, turn(-60, 250), Ego(25, 25), expect=expect)
+
+    leaving = _behind(job, "slow-lead-turns-off", 20, 5, Event(at=4.0, lane=1))
+    brisk = {"max_accel": (None, 2.0), "comfort_share": (1.0, None), "final_v_ego": (18.0, None)}
+    yield replace(leaving, ego=Ego(5, 30), expect=brisk)
+
+    masked = _behind(job, "motorcycle-masks-braking-car", 8 + TO_REST, 24, Event(at=1.5, speed=0, rate=3.5))
+    rider = Actor(job.steady_clearance(24) / 2, 28, "motorcycle", offset=-1.5)
+    yield replace(masked, vehicles=(rider, *masked.vehicles))
+
+    inches = [Event(at=float(t), speed=speed, rate=1.0) for t, speed in ((1, 0), (13, 0.8), (16, 0))]
+    creep = _behind(job, "queue-inches-forward", 35, 4, *inches)
+    yield replace(creep, expect={**STOPS_BEHIND, "min_clearance": (1.5, None), "final_v_ego": (None, 0.01)})
+
+    lower = Ego(28, 28, (EgoEvent(at=2.0, set_speed=20),))
+    yield Scenario(
+        "set-speed-lowered", 18, ego=lower, expect={"max_decel": (None, 2.0), "final_v_ego": (19.5, 20.5)}
+    )
+
+
 SUITE = Suite(
     "everyday",
     "What drivers complain of in real ACCs",
@@ -100,7 +157,9 @@ SUITE = Suite(
     (
         "With nothing in the way, a run fails on slowing by 1 m/s, or at 1 m/s². Behind a lead it must keep "
         "0.4 m clear and follow to the end.",
+        "What comes over the line or crosses far ahead must not cause braking over 2 m/s². On truth that is "
+        "the lead, and only a supervised car slows for bends, so bare laws fail some of these.",
         "The cases and their limits are our own, not a standard's.",
     ),
-    lambda job: job.drive(job.sampled(list(entries(job)))),
+    Listed(entries),
 )

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...scenario.model import Actor, Ego, Event, Fault, Scenario
-from .suite import USUAL_SETUP, Entry, Suite
+from .suite import USUAL_SETUP, Entry, Job, Listed, Suite
 
 CRASH = {"min_clearance": (0.4, None)}  # openpilot's own limit
 ARRIVES = {"final_gap_error": (None, 10.0)}  # ours, or standing still would pass
 UNSEEN = Fault("blind", over=2.0)
 
 
-def entries() -> Iterator[Entry]:
+def entries(_: Job) -> Iterator[Entry]:
     yield _maneuver("stopped-car-at-25", 20, 25, _stopping(120, 30, start=0, end=1))
     yield _maneuver("stopped-car-at-20", 20, 20, _stopping(90, 20, start=0, end=1))
     for decel, end in ((1, 35), (2, 25), (3, 21.66)):
@@ -54,5 +54,5 @@ SUITE = Suite(
         "resuming also fails after 0.5 s of hesitation.",
         "openpilot runs them on exact lead data with no lag, but brakes at 3.5 m/s² at most.",
     ),
-    lambda job: job.drive(job.sampled(list(entries()))),
+    Listed(entries),
 )

@@ -2,59 +2,23 @@
 
 A lead and a second vehicle that weaves in and out behind it play one act after another, while a stream
 of others passes in the third lane. All of it is scripted by time from exact kinematics, so that every
-controller meets the same traffic and no vehicle drives through another.
+controller meets the same traffic and no vehicle drives through another. Every sixth episode is in town.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import replace
 from random import Random
 
-from ...scenario.model import BODY_SIZES, Actor, Ego, Event, Overhead, Road, Scenario, Segment
+from ...scenario.model import BODY_SIZES, Actor, Ego, Overhead, Road, Scenario, Segment
+from ...signals import LANE_WIDTH
+from .scripted import Scripted
+from .town_traffic import town
 
 LENGTH = 150.0  # s, after which no new act starts
 MAX_SIDEWAYS = 2.3  # m/s² in a bend at the set speed
-_BODIES = ("car",) * 6 + ("van", "van", "truck", "motorcycle")
-
-
-@dataclass
-class _Vehicle:
-    """Its script so far. From `since` on it holds `speed`, and its rear was then at `rear`."""
-
-    type: str
-    lane: int
-    offset: float
-    rear: float
-    speed: float
-    since: float = 0.0
-    events: list[Event] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.length, self._start = BODY_SIZES[self.type][0], (self.rear, self.speed)
-
-    def rear_at(self, t: float) -> float:
-        return self.rear + self.speed * (t - self.since)
-
-    def go(self, t: float, speed: float, rate: float) -> float:
-        """Change speed, and return when that is done."""
-        t = _next_tick(max(t, self.since))
-        takes = abs(speed - self.speed) / rate
-        self.rear = self.rear_at(t) + takes * (self.speed + speed) / 2
-        self.speed, self.since = speed, t + takes
-        self.events.append(Event(at=t, speed=speed, rate=rate))
-        return self.since
-
-    def change_lane(self, t: float, lane: int, over: float) -> float:
-        self.events.append(Event(at=_next_tick(t), lane=lane, over=over))
-        return t + over
-
-    def actor(self) -> Actor:
-        return Actor(*self._start, self.type, self.lane, self.offset, events=tuple(self.events))
-
-
-def _next_tick(t: float) -> float:
-    """Events fire on ticks; the usual tick lengths all divide 0.1 s."""
-    return -(-t * 10 // 1) / 10
+TOWN_EVERY = 6  # episodes
+_BODIES = ("car",) * 11 + ("van",) * 3 + ("truck", "truck", "bus") + ("motorcycle",) * 3
 
 
 class _Play:
@@ -65,11 +29,11 @@ class _Play:
         self.set_speed = rng.choice((14.0, 19.5, 22.0, 28.0, 28.0, 33.0, 33.0, 36.0))
         self.side, self.t = rng.choice((-1, 1)), 3.0
         self.start_speed = speed = self._cruising_speed()
-        self.lead = _Vehicle(rng.choice(_BODIES), 0, self.between(-0.5, 0.5), self._slot(speed), speed)
+        self.lead = Scripted(rng.choice(_BODIES), 0, self.between(-0.5, 0.5), self._slot(speed), speed)
         beside = self.between(-10, 50)
-        self.weaver = _Vehicle(rng.choice(_BODIES), self.side, self.between(-0.3, 0.3), beside, speed)
+        self.weaver = Scripted(rng.choice(_BODIES), self.side, self.between(-0.3, 0.3), beside, speed)
         self.marks = [(0.0, 0.0)]  # when the ego is expected where
-        acts = (self._slow_down, self._stop, self._open_road, self._cut_in, self._cut_in, self._cut_in)
+        acts = (self._slow_down, self._stop, self._open_road, self._lean, *[self._cut_in] * 3)
         while self.t < LENGTH:
             rng.choice(acts)()
             self.marks.append((self.t, self.lead.rear_at(self.t) - self._slot(self.lead.speed)))
@@ -96,7 +60,7 @@ class _Play:
         rate = self.between(5, 7) if self.rng.random() < 0.25 else self.between(1.5, 4)
         self._both_go(0.0, rate, self.between(2, 18))
         if self.rng.random() < 0.4:
-            self._both_go(self.between(1.5, 6), self.between(1, 2), self.between(0.5, 3))
+            self._both_go(self.between(0.5, 6), self.between(1, 2), self.between(0.5, 3))
             self._both_go(0.0, self.between(1, 3), self.between(1, 4))
         self._resume()
 
@@ -109,6 +73,33 @@ class _Play:
         self._both_go(jam, self.between(3, 6), 0.0)
         behind = self.lead.rear_at(self.t) - ego - self.set_speed * (self.t - began)
         self.t += max(behind, 0.0) / (self.set_speed - jam) + self.between(4, 8)
+        self._resume()
+
+    def _lean(self) -> None:
+        """The weaver comes over the line without getting in our way. A motorcycle rides into the lane."""
+        lead, weaver, side = self.lead, self.weaver, self.side
+        speed, half_width = lead.speed, BODY_SIZES[weaver.type][1] / 2
+        lead_edge = side * lead.offset + BODY_SIZES[lead.type][1] / 2
+        if weaver.type == "motorcycle" and lead_edge < 0.95 and self._slot(speed) > 18:
+            self._mask()
+            return
+        edge = max(LANE_WIDTH / 2 - self.between(0.0, 0.15), lead_edge + 0.05)
+        slower = min(self.between(2, 7), speed / 2)
+        self._bring_weaver(self.between(10, 25), -slower)
+        weaver.shift(self.t, side * (edge + half_width - LANE_WIDTH), 3.0)
+        self.t += (self._slot(speed) + 45) / slower
+        self.t = max(weaver.shift(self.t, weaver.offset, 3.0), weaver.go(self.t, speed, 2.0))
+
+    def _mask(self) -> None:
+        """The motorcycle pulls away at the lane's edge, between us and a lead that brakes."""
+        lead, weaver, speed = self.lead, self.weaver, self.lead.speed
+        self._bring_weaver(8.0 - self._slot(speed), 1.5)
+        self.t = weaver.shift(self.t, self.side * (1.4 - LANE_WIDTH), 2.0)
+        slower = speed * self.between(0.2, 0.6)
+        weaver.go(self.t, speed + 4.0, 3.0)
+        self.t = lead.go(self.t, slower, self.between(2.5, 4.5)) + 3.0
+        weaver.shift(self.t, weaver.offset, 2.0)
+        self.t = weaver.go(self.t, slower, 3.0)
         self._resume()
 
     def _cut_in(self) -> None:
@@ -212,14 +203,14 @@ def _road(rng: Random, length: float, speed: float) -> Road:
 def episode(seed: int, number: int, headway: float) -> tuple[Scenario, float]:
     """A scenario, and the metres that an ego which keeps up will drive in it."""
     rng = Random(f"mixed traffic/{seed}/{number}")
+    scenario, distance = (town if number % TOWN_EVERY == TOWN_EVERY - 1 else _main_road)(rng, headway)
+    expect = {"phantom_brakings": (None, 0), "distance": (round(0.8 * distance), None)}
+    return replace(scenario, name=f"random-{seed}-{number}", expect=expect), distance
+
+
+def _main_road(rng: Random, headway: float) -> tuple[Scenario, float]:
     play = _Play(rng, headway)
     duration, distance = play.marks[-1]
-    scenario = Scenario(
-        f"random-{seed}-{number}",
-        round(duration, 1),
-        _road(rng, distance + 200, play.set_speed),
-        Ego(play.start_speed, play.set_speed),
-        (play.lead.actor(), play.weaver.actor(), *play.stream()),
-        expect={"phantom_brakings": (None, 0), "distance": (round(0.8 * distance), None)},
-    )
-    return scenario, distance
+    road, ego = _road(rng, distance + 200, play.set_speed), Ego(play.start_speed, play.set_speed)
+    vehicles = play.lead.actor(), play.weaver.actor(), *play.stream()
+    return Scenario("main road", round(duration, 1), road, ego, vehicles), distance

@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import partial
 from statistics import fmean
 
+from ...car.vehicle import EGO_LENGTH
 from ...scenario.model import Actor, Ego, Event, Road, Scenario, Segment
 from ...signals import LANE_WIDTH
-from ...vehicle import EGO_LENGTH
 from ..runs import Run
-from .suite import KMH, USUAL_SETUP, Entry, Job, Row, Suite, grouped, verdict_row
+from .suite import KMH, USUAL_SETUP, Entry, Job, Listed, Row, Suite, grouped, verdict_row
 
 TARGET_LENGTH = 4.023  # m
 INTO_THE_BEND = 78.0  # m to the stationary target: the harder reading of the protocol's figure
@@ -120,6 +120,6 @@ SUITE = Suite(
         "Each of the six tests is worth 1 point; a contact that was slowed by over 15 km/h earns half.",
         "Only ACC braking counts, so the vehicle's deceleration is clamped. This is no official rating.",
     ),
-    lambda job: job.drive(job.sampled(list(entries(job)))),
+    Listed(entries),
     summarise,
 )

@@ -9,17 +9,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ...config import MAX_SPEED
 from ...scenario.model import Actor, Ego, Scenario, SpeedProfile
 from ...scenario.sources import scenarios_of
-from ...vehicle import EGO_LENGTH, EGO_WIDTH
+from ..confidence import mean_interval
 from ..runs import Run, evaluate
-from .confidence import mean_and_margin
 from .suite import USUAL_SETUP, Entry, Job, Row, Suite, grouped, tally, values
 
 CARS = 8
 # From 20 m/s the leader slows by 3 m/s at 1 m/s², waits 2 s, and returns.
 SCRIPTED = SpeedProfile(np.array([0.0, 10, 13, 15, 18, 70]), np.array([20.0, 20, 17, 17, 20, 20]))
+SLOWEST = 14.0  # m/s: twice the leader's dip
 SPARE_SPEED = 10.0  # m/s of set speed over the leader's highest, so that it does not clip an overshoot
 SETTLING = 60.0  # s
 RATIOS = {
@@ -69,9 +70,13 @@ def _car(clearance: float, speed: float, profile: SpeedProfile | None = None) ->
 def _entry(ego: Ego, clearance: float, ahead: Sequence[SpeedProfile]) -> Entry:
     car, leader = len(ahead), ahead[-1]
     cars = [_car(clearance + n * (clearance + EGO_LENGTH), ego.speed, each) for n, each in enumerate(ahead)]
-    expect = {"distance": (float(np.diff(ahead[0].t) @ ahead[0].speed[1:]) / 2, None)}
+    # Held against the leader, or a car that stops would excuse all those behind it.
+    expect: dict[str, tuple[float | None, float | None]] = {
+        "distance": (float(np.diff(leader.t) @ leader.speed[1:]) / 2, None)
+    }
     if leader is SCRIPTED:
-        expect["min_v_ego"] = (float(ahead[0].speed.min()), None)
+        expect["min_v_ego"] = (max(float(ahead[0].speed.min()), SLOWEST), None)
+        expect["final_v_ego"] = (ego.speed - 1.0, None)
     scenario = Scenario(
         f"platoon-car-{car}", float(leader.t[-1]), ego=ego, vehicles=tuple(cars), expect=expect
     )
@@ -103,9 +108,9 @@ def summarise(runs: Sequence[Run]) -> list[Row]:
         row = {"car": car, **tally(group), "min clearance m": min(values(group, "min_clearance"))}
         for key, heading in RATIOS.items():
             found = values(group, key)
-            mean, margin = mean_and_margin(found) if found else (None, None)
+            mean, _, high = mean_interval(found) if found else (None, None, None)
             row[heading] = (
-                None if mean is None else f"{mean:.3f}" + ("" if margin is None else f" ± {margin:.3f}")
+                None if mean is None else f"{mean:.3f}" + ("" if high is None else f" ± {high - mean:.3f}")
             )
         rows.append(row)
     return rows
@@ -117,8 +122,9 @@ SUITE = Suite(
     USUAL_SETUP,
     (
         "Ratios are to the car ahead, as means with a 95 % interval over the seeds. Above 1 a wave grows.",
-        "The leader dips from 20 to 17 m/s, and a car fails if it dips lower than the one ahead.",
-        "Behind a recorded leader (--lead-trace), a car fails only if it collides or stays behind.",
+        "The leader dips from 20 to 17 m/s. A car fails if it dips lower than the one ahead or than 14 m/s, "
+        "or ends under 19 m/s.",
+        "Behind a recorded leader (--lead-trace), a car fails if it drives under half of its distance.",
     ),
     drive,
     summarise,

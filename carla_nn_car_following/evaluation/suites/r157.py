@@ -10,7 +10,7 @@ from itertools import product
 from ...scenario.model import Actor, Ego, Event, Scenario
 from ...signals import GRAVITY, LANE_WIDTH
 from ..runs import Run
-from .suite import KMH, USUAL_SETUP, Entry, Job, Row, Suite, grouped, tally, values
+from .suite import KMH, USUAL_SETUP, Entry, Job, Listed, Row, Suite, grouped, tally, values
 
 Point = tuple[str, dict[str, float]]  # a grid, and the values of its axes
 StartGap = Callable[[float], float]  # the clearance that the driver keeps at a speed
@@ -19,6 +19,7 @@ LENGTH, WIDTH = 4.3, 1.9  # m, of the JRC's cars
 STEP, DURATION = 0.1, 35.0  # s
 SIDEWAYS_ACCEL = 1.5  # m/s², with which a cut-in starts
 STOPPED_LENGTH, SWERVE = 5.0, 4.0  # m, in a cut-out
+STOPS_WITHIN = 20.0  # m
 LEAD_CLEARS = "cut-out, lead clears"
 
 # Crashes in %, from a run of JRC-FSM 01b05c2. For LEAD_CLEARS, from a separate implementation of its rules.
@@ -64,7 +65,14 @@ def entry(point: Point, start_gap: StartGap) -> Entry:
         vehicles = (_cut_in(speed, axes["other_kmh"] * KMH, axes["gap_m"], axes["lateral_mps"]),)
         room = vehicles[0].speed * DURATION
     name = "-".join(["r157", *grid.split(), *(f"{value:g}" for value in axes.values())])
-    expect = {"distance": (round(min(room, speed * DURATION) / 2, 1), None)}
+    # Braking to a halt at once must not pass: the ego has to follow on, or come up to what has stopped.
+    least = min(room, speed * DURATION) / 2
+    expect = {}
+    if grid.startswith("cut-in"):
+        expect["final_v_ego"] = (round(vehicles[0].speed / 2, 1), None)
+    elif room < speed * DURATION / 2:
+        least = max(least, room - STOPS_WITHIN)
+    expect["distance"] = (round(least, 1), None)
     return Entry(
         Scenario(name, DURATION, ego=Ego(speed, speed), vehicles=vehicles, expect=expect), grid, axes, labels
     )
@@ -101,10 +109,10 @@ def _cut_out(
     return _car(clearance, speed, events=tuple(events)), stopped
 
 
-def drive(job: Job) -> list[Run]:
+def entries(job: Job) -> list[Entry]:
     chosen = job.sampled(list(points()))
     job.check_size(len(chosen))  # before the work of building them
-    return job.drive([entry(point, job.steady_clearance) for point in chosen])
+    return [entry(point, job.steady_clearance) for point in chosen]
 
 
 def summarise(runs: Sequence[Run]) -> list[Row]:
@@ -129,6 +137,6 @@ SUITE = Suite(
         "Our car has a forward radar, brakes at up to 8 m/s², resumes its speed, and is 0.26 m wider.",
         f"'{LEAD_CLEARS}' leaves out the cases in which the lead itself hits the stopped car.",
     ),
-    drive,
+    Listed(entries, samples_itself=True),
     summarise,
 )

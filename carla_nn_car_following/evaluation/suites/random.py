@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
 
+from ..confidence import poisson_upper_bound
 from ..runs import Run
-from .confidence import poisson_upper_bound
 from .mixed_traffic import episode
 from .suite import USUAL_SETUP, Entry, Job, Row, Suite, share_of_ticks, tally, values
 
@@ -42,6 +42,7 @@ def summarise(runs: Sequence[Run]) -> list[Row]:
             "phantom brakings": sum(values(runs, "phantom_brakings")),
             "comfort %": 100 * share_of_ticks(runs, "comfort_share"),
             "supervisor": share_of_ticks(runs, "supervisor_share"),
+            "limits": share_of_ticks(runs, "limit_share"),
         }
     ]
 
@@ -51,6 +52,7 @@ def rates(runs: Sequence[Run]) -> list[Row]:
     events = {
         "collision": "collision",
         "avoidable collision": "avoidable",
+        "collision that the reference survives": "reference_survives",
         "phantom braking": "phantom_brakings",
     }
     counts = {event: sum(values(runs, key)) for event, key in events.items()}
@@ -72,6 +74,7 @@ SUITE = Suite(
     (
         "An episode fails on a collision, a phantom braking, or driving under 80 % of its distance.",
         "A collision is avoidable if full braking from 0.5 s after the danger began would have avoided it.",
+        "'reference survives' counts the collisions that the reference driver avoids on the same episode.",
         "The traffic is far more eventful than a real road's, so the rates are not those of real driving.",
     ),
     drive,

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import hashlib
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any, TypeVar
 
 from ...config import Params
-from ...controllers import Controller
-from ...declared import specs
-from ...errors import InputError
-from ...execution import Executor
+from ...driving.controllers import Controller
 from ...scenario.case import Case, make_case
 from ...scenario.format import SCENARIO_PARAMS
 from ...scenario.model import Scenario
 from ...signals import GAP_OFFSET
+from ...support.declared import specs
+from ...support.errors import InputError
+from ...support.execution import Executor
+from ...support.grouping import group_by
 from ..avoidable import avoidable
 from ..runs import Run, evaluate_as_finished
 
@@ -27,14 +28,18 @@ Row = dict[str, Any]
 
 KMH = 1 / 3.6  # m/s
 MAX_RUNS = 400_000
-USUAL_SETUP = {"vehicle": "model3", "radar": "automotive", "headway": 1.2, "decel_limit": None}
+USUAL_SETUP = {"vehicle": "model3", "radar": "automotive", "lane": "map", "headway": 1.2, "decel_limit": None}
 # These would rewrite the cases themselves, so that the result would not be the suite's any more.
 _REFUSED = ("scenario", "duration", "initial_speed", "lead_distance", "traffic", "v_set", "town")
 # These change the car or its driver, and are named with the set-up.
 CAR_PARAMS = (
     *(key for key in SCENARIO_PARAMS if key != "seed"),
-    *("perception", "supervisor", "models_dir", "v_set_margin", "kp", "kv", "k_speed", "k_throttle"),
-    *("k_brake", "k_feedforward", "radar_fov", "radar_vertical_fov", "radar_range"),
+    *(
+        key
+        for key, spec in specs(Params).items()
+        if spec.group in (specs(Params)["headway"].group, specs(Params)["vehicle"].group)
+        and key not in (*SCENARIO_PARAMS, "controller", "v_set", "sensors", "jpeg_quality")
+    ),
 )
 
 
@@ -48,11 +53,11 @@ class Entry:
     labels: Mapping[str, Any] = field(default_factory=dict)  # more keys for its result
 
 
+Seeded = Sequence[tuple[Entry, int]]
+
+
 def grouped(runs: Sequence[Run], key: str = "group") -> dict[Any, list[Run]]:
-    groups: dict[Any, list[Run]] = {}
-    for run in runs:
-        groups.setdefault(run.result[key], []).append(run)
-    return groups
+    return group_by(runs, lambda run: run.result[key])
 
 
 def values(runs: Sequence[Run], key: str) -> list[Any]:
@@ -65,9 +70,11 @@ def share_of_ticks(runs: Sequence[Run], key: str) -> float:
 
 
 def tally(runs: Sequence[Run]) -> Row:
+    judged = "carla" not in values(runs, "backend")  # the reference drives only on the embedded simulator
     return {
         "passed": f"{sum(values(runs, 'passed'))}/{len(runs)}",
         "collisions": sum(values(runs, "collision")),
+        "reference survives": sum(values(runs, "reference_survives")) if judged else None,
     }
 
 
@@ -76,11 +83,27 @@ def verdict_row(runs: Sequence[Run]) -> Row:
         "min clearance m": min(values(runs, "min_clearance"), default=None),
         "max decel m/s2": max(values(runs, "max_decel"), default=None),
         "supervisor": fmean(values(runs, "supervisor_share")),
+        "limits": fmean(values(runs, "limit_share")),
     }
 
 
 def summarise_groups(runs: Sequence[Run]) -> list[Row]:
     return [{"test": name, **verdict_row(group)} for name, group in (grouped(runs) | {"all": runs}).items()]
+
+
+@dataclass(frozen=True)
+class Listed:
+    """The `drive` of a suite whose cases are all known beforehand. Its variants can share batches."""
+
+    entries: Callable[[Job], Iterable[Entry]]
+    samples_itself: bool = False  # since it has too many cases to make them all
+
+    def seeded(self, job: Job) -> Seeded:
+        entries = list(self.entries(job))
+        return job.on_every_seed(entries if self.samples_itself else job.sampled(entries))
+
+    def __call__(self, job: Job) -> list[Run]:
+        return job.drive_seeded(self.seeded(job))
 
 
 @dataclass(frozen=True)
@@ -94,6 +117,8 @@ class Suite:
     compare: Callable[[Sequence[Run]], list[Row]] = lambda _: []
     seeds: int = 1  # unless the user asks for a number
     takes_recordings: bool = False
+    # Of every case. A tailgater with quick brakes would otherwise pass.
+    expect: Mapping[str, Any] = field(default_factory=lambda: {"max_tailgating": (None, 3.0)})
 
 
 @dataclass(frozen=True)
@@ -109,10 +134,12 @@ class Job:
     executor: Executor
     keep_traces: bool
     on_run: Callable[[Run], None]
+    declared: Mapping[str, Any]  # values for the parameters that a distribution file declares
+    # The suite fills these as it makes its cases.
+    notes: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)  # why, by the name of the case
 
     def __post_init__(self) -> None:
-        if self.asked.uses_carla:
-            raise InputError("suites need the embedded simulator's roads and batches. Leave out --host.")
         for key in (*_REFUSED, *(() if self.suite.takes_recordings else ("lead_trace",))):
             if key in self.asked.given:
                 flag = "--" + key.replace("_", "-")
@@ -147,24 +174,32 @@ class Job:
         """The scenario takes in its set-up and a seed of its own, so that a saved copy replays it."""
         digest = hashlib.sha256(f"{self.suite.name}/{scenario.name}/{seed}".encode()).digest()
         own = {**self._fixed, **scenario.params, "seed": int.from_bytes(digest[:4], "big") >> 1}
-        return make_case(replace(scenario, params=own), self.params)
+        expect = {**self.suite.expect, **scenario.expect}
+        return make_case(replace(scenario, params=own, expect=expect), self.params)
 
     @cached_property
     def _fixed(self) -> dict[str, Any]:
         keys = self.suite.setup.keys() | self.params.given
         return {key: getattr(self.params, key) for key in SCENARIO_PARAMS if key in keys}
 
-    def drive(self, entries: Sequence[Entry]) -> list[Run]:
-        """Every entry on every seed."""
+    def on_every_seed(self, entries: Sequence[Entry]) -> Seeded:
         self.check_size(len(entries))
-        return self.drive_seeded([(entry, seed) for entry in entries for seed in self.seeds])
+        return [(entry, seed) for entry in entries for seed in self.seeds]
+
+    def drive(self, entries: Sequence[Entry]) -> list[Run]:
+        return self.drive_seeded(self.on_every_seed(entries))
 
     def check_size(self, runs_a_seed: float) -> None:
         if runs_a_seed * len(self.seeds) > MAX_RUNS:
             raise InputError(f"that is over the limit of {MAX_RUNS:,} runs in a suite. Give fewer --seeds.")
 
-    def drive_seeded(self, seeded: Sequence[tuple[Entry, int]], keep_traces: bool = False) -> list[Run]:
-        cases = [self.case(entry.scenario, seed) for entry, seed in seeded]
+    def drive_seeded(self, seeded: Seeded, keep_traces: bool = False) -> list[Run]:
+        return self.drive_cases(self.cases(seeded), seeded, keep_traces)
+
+    def cases(self, seeded: Seeded) -> list[Case]:
+        return [self.case(entry.scenario, seed) for entry, seed in seeded]
+
+    def drive_cases(self, cases: Sequence[Case], seeded: Seeded, keep_traces: bool = False) -> list[Run]:
         runs: dict[int, Run] = {}
         for index, run in evaluate_as_finished(
             cases, self.controller, self.executor, keep_traces or self.keep_traces
@@ -173,13 +208,13 @@ class Job:
             run.result.update(
                 suite=self.suite.name, suite_seed=seed, group=entry.group, axes=entry.axes, **entry.labels
             )
-            runs[index] = run
+            runs[index] = run if keep_traces else replace(run, trace=None)
             self.on_run(run)
         return [runs[index] for index in range(len(cases))]
 
     def judge_collisions(self, runs: Sequence[Run]) -> None:
-        """Add `avoidable` to each result: None where there was no collision."""
-        collided = [run for run in runs if run.result["collision"]]
+        """Add `avoidable` to each result: None without a collision, and in CARLA."""
+        collided = [run for run in runs if run.result["collision"] and not self.params.uses_carla]
         verdicts = avoidable([run.case for run in collided], self.controller, self.executor)
         for run in runs:
             run.result["avoidable"] = None
@@ -197,6 +232,8 @@ class Job:
             if key in self.suite.setup:
                 overridden = f" (overridden: the suite has {text(key, fixed)})" * (value != fixed)
                 setup[key] = text(key, value) + overridden
+            elif key == "selector":
+                setup[key] = self.controller.sight.selector_name
             elif value != fixed:
                 setup[key] = f"{text(key, value)} (given)"
         first, last = self.seeds[0], self.seeds[-1]

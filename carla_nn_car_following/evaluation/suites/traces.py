@@ -10,12 +10,13 @@ from statistics import median
 import numpy as np
 
 from ...config import Params
-from ...declared import specs
-from ...errors import InputError
 from ...scenario.case import replay_scenario
-from ...scenario.lead_trace import MOVING, Follower, LeadTrace, find_recordings, read_lead_trace
+from ...scenario.lead_trace import MOVING, Follower, LeadTrace
 from ...scenario.model import SpeedProfile
+from ...scenario.sources import recording_of, recordings_of
 from ...signals import GAP_OFFSET
+from ...support.declared import specs
+from ...support.errors import InputError
 from ..runs import Run
 from .suite import USUAL_SETUP, Entry, Job, Row, Suite, grouped, share_of_ticks, tally, values
 
@@ -53,10 +54,9 @@ def _read(job: Job) -> dict[str, LeadTrace]:
     params, root = job.params, Path(job.params.lead_trace)
     if not params.lead_trace:
         raise InputError("the traces suite needs recordings. Give --lead-trace FOLDER.")
-    column, unit = params.lead_column or None, params.speed_unit or None
-    paths, root = ([root], root.parent) if root.is_file() else (find_recordings(root, column), root)
+    paths, root = ([root], root.parent) if root.is_file() else (recordings_of(root, params), root)
     return {
-        str(path): replace(read_lead_trace(path, column, unit), name=path.relative_to(root).as_posix())
+        str(path): replace(recording_of(path, params), name=path.relative_to(root).as_posix())
         for path in job.sampled(paths)
     }
 
@@ -112,7 +112,7 @@ def _drive_beside(job: Job, seeded: list[tuple[Entry, int]], recordings: dict[st
             speed = np.interp(lead.t, trace["t"], trace["v_ego"]) + 0 * real.speed
             clearance = np.interp(lead.t, trace["t"], trace["gap_true"] - GAP_OFFSET) + 0 * real.clearance
             run.result.update(figures(lead, replace(real, speed=speed, clearance=clearance)))
-    return runs if job.keep_traces else [replace(run, trace=None) for run in runs]
+    return [replace(run, trace=None) for run in runs]
 
 
 def figures(lead: LeadTrace, car: Follower) -> dict[str, float | None]:

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...model import Model
+from ...car.vehicle import BOOST_FROM, Vehicle
+from ...nets.model import Model
 from ...signals import Array
-from ...vehicle import BOOST_FROM, Vehicle
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...car.vehicle import load_vehicle
 from ...config import Params
-from ...errors import InputError
-from ...model import Model
-from ...nn_controller import PEDAL_OUTPUTS, signed_pedal
+from ...nets.folder import PEDAL_OUTPUTS, signed_pedal
+from ...nets.model import Model
 from ...signals import GAP_OFFSET, Array
-from ...vehicle import load_vehicle
+from ...support.errors import InputError
 from .bounds import Band, enclose_net, speed_sensitivity
 from .properties import Property, State
 
 MAX_BOXES = 2_000_000  # for one property; a count and not a time, so that every machine agrees
 ROUNDING = 1e-6  # kept in hand by every bound; float64 errs some million times less
-_CHUNK = 256  # boxes bounded at once: they fit the cache
+_CHUNK = 400_000  # numbers in the bounds of the boxes that are taken at once: they fit the cache
 _SAMPLES = 20_000
 
 
@@ -40,13 +40,15 @@ def verify(net: Model, wanted: Property, params: Params, max_boxes: int = MAX_BO
     # Drawn from a wider box and clipped, since a net is most often wrong on the faces of its range.
     draws = np.random.default_rng(0).uniform(-1.2, 1.2, (_SAMPLES, len(net.inputs)))
     suspects, boxes, share_of_box = centre + radius * np.clip(draws, -1, 1), 0, 1.0
+    widths = [len(bias) for bias in net.mlp.biases]
+    size = max(_CHUNK // (sum(widths) * max(widths)), 1)
     while len(centre):
         if found := claim.worst_violation(suspects):
             return Verdict("refuted", boxes, *found)
         if boxes + len(centre) > max_boxes or share_of_box < 1e-60:
             return Verdict("undecided", boxes, share_left=len(centre) * share_of_box)
         boxes, share_of_box = boxes + len(centre), share_of_box / 2
-        chunks = [slice(start, start + _CHUNK) for start in range(0, len(centre), _CHUNK)]
+        chunks = [slice(start, start + size) for start in range(0, len(centre), size)]
         halves = [_halve_open_boxes(claim, centre[chunk], radius[chunk]) for chunk in chunks]
         centre, radius, suspects = map(np.concatenate, zip(*halves, strict=True))
     return Verdict("proved", boxes)

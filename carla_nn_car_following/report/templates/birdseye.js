@@ -2,7 +2,7 @@
 
 const PAINT = {
   verge: "#232a33", road: "#3a434f", marking: "#aab3bd", rail: "#8793a1", beam: "#7fe3ff18", echo: "#7fe3ff",
-  ego: "#3d9be0", lead: "#e69f00", other: "#aab3bd", glass: "#19212b99", estimate: "#fff",
+  ego: "#3d9be0", lead: "#e69f00", other: "#aab3bd", glass: "#19212b99", estimate: "#fff", ghost: "#2fd6a3", track: "#ff9ad5",
 };
 const DASH = 12; // m from one lane marking to the next
 
@@ -10,11 +10,11 @@ function mix(a, b, share) {
   return Array.isArray(a) ? a.map((each, i) => mix(each, b[i], share)) : a + (b - a) * share;
 }
 
-/** The scene at time t. Bodies glide between frames; returns belong to one frame. */
+/** The scene at time t. Bodies glide between frames; returns and tracks belong to one frame. */
 function frameAt({ frames, frameTimes }, t) {
   const index = indexAt(frameTimes, t);
   const [before, after = before] = frames.slice(index, index + 2);
-  const share = after === before ? 0 : (t - frameTimes[index]) / (frameTimes[index + 1] - frameTimes[index]);
+  const share = after === before ? 0 : Math.max(t - frameTimes[index], 0) / (frameTimes[index + 1] - frameTimes[index]);
   const glide = (a, b) => (a !== null && b ? mix(a, b, share) : a);
   const sameLead = before.estimate && after.estimate && Math.abs(before.estimate[0] - after.estimate[0]) < 5;
   return {
@@ -44,27 +44,50 @@ function bearing(lane, distance) {
   return Math.atan2(y, x);
 }
 
+/** The pose that lies so far along the lane from the ego. Beyond its ends, the lane runs on straight. */
+function along(lane, distance) {
+  const beside = Math.max(lane.findIndex(([x]) => x > 0) - 1, 0);
+  const steps = lane.slice(1).map(([x, y], i) => Math.hypot(x - lane[i][0], y - lane[i][1]));
+  let rest = distance - lane[beside][0] + steps.slice(0, beside).reduce((a, b) => a + b, 0);
+  let i = 0;
+  while (i < steps.length - 1 && rest > steps[i]) rest -= steps[i++];
+  const [from, to] = lane.slice(i);
+  return [...mix(from, to, rest / steps[i]), Math.atan2(to[1] - from[1], to[0] - from[0])];
+}
+
 class Birdseye {
   constructor(canvas, geometry) {
     Object.assign(this, { canvas, pen: canvas.getContext("2d"), ...geometry });
   }
 
-  draw(replay, t) {
+  /** `overlaid` is another run of the same case, whose ego is drawn as an outline. */
+  draw(replay, t, overlaid) {
     const { canvas, pen } = this;
     const frame = frameAt(replay, t);
     canvas.width = canvas.clientWidth * devicePixelRatio;
     canvas.height = canvas.clientHeight * devicePixelRatio;
     pen.fillStyle = PAINT.verge;
     pen.fillRect(0, 0, canvas.width, canvas.height);
-    const scale = Math.min(canvas.width / frame.view, canvas.height / 15);
+    const { edges, mount } = replay.scenery;
+    const ahead = overlaid && t <= overlaid.frameTimes.at(-1) ? frameAt(overlaid, t).travelled - frame.travelled : null;
+    const across = Math.max(15, 2 * Math.max(...edges.map(Math.abs)) + 3);
+    const behind = Math.min(Math.max(this.behind * frame.view, this.ego[0] - ahead), 100); // room for the overlaid ego
+    const scale = Math.min(canvas.width / ((1 - this.behind) * frame.view + behind), canvas.height / across);
     this.pixel = devicePixelRatio / scale;
-    pen.setTransform(scale, 0, 0, -scale, canvas.width * this.behind, canvas.height / 2);
+    pen.setTransform(scale, 0, 0, -scale, Math.max(canvas.width * this.behind, behind * scale), canvas.height / 2);
     pen.rotate(-bearing(frame.lane, 0.6 * frame.view)); // or a far lead in a bend would leave this flat view
 
     this.road(frame, replay.scenery);
     for (const [number, ...body] of frame.cars) this.car(body, number === frame.lead ? PAINT.lead : PAINT.other);
     this.car([0, 0, 0, ...this.ego], PAINT.ego);
-    for (const [x, y] of frame.returns) this.fill(PAINT.echo, () => pen.arc(x, y, 1.7 * this.pixel, 0, 2 * Math.PI));
+    if (ahead !== null) {
+      const corners = [[1, 1], [1, -1], [-1, -1], [-1, 1], [1, 1]].map(([x, y]) => [(x * this.ego[0]) / 2, (y * this.ego[1]) / 2]);
+      this.at(along(frame.lane, ahead), () => this.line(corners, PAINT.ghost, 2));
+    }
+    this.at([...mount, 0], () => {
+      for (const [x, y] of frame.returns) this.fill(PAINT.echo, () => pen.arc(x, y, 1.7 * this.pixel, 0, 2 * Math.PI));
+      for (const track of frame.tracks) this.track(track);
+    });
     if (frame.estimate) {
       const bracket = [[1, 1.5], [0, 1.5], [0, -1.5], [1, -1.5]];
       this.at(frame.estimate, () => this.line(bracket, PAINT.estimate, 2));
@@ -72,9 +95,9 @@ class Birdseye {
     this.ruler();
   }
 
-  road({ lane, travelled }, { edge, dashed, rails, beams }) {
-    const { pen, radar } = this;
-    const sides = [parallel(lane, edge), parallel(lane, -edge).reverse()];
+  road({ lane, travelled }, { edges, dashed, rails, beams, mount }) {
+    const { pen } = this;
+    const sides = [parallel(lane, edges[0]), parallel(lane, edges[1]).reverse()];
     this.fill(PAINT.road, () => sides.flat().forEach(([x, y]) => pen.lineTo(x, y)));
     for (const side of sides) this.line(side, PAINT.marking, 1);
     for (const offset of rails) this.line(parallel(lane, offset), PAINT.rail, 3);
@@ -84,17 +107,34 @@ class Birdseye {
     pen.setLineDash([]);
     for (const [halfAngle, range] of beams) {
       this.fill(PAINT.beam, () => {
-        pen.moveTo(radar, 0);
-        pen.arc(radar, 0, range, -halfAngle, halfAngle);
+        pen.moveTo(...mount);
+        pen.arc(...mount, range, -halfAngle, halfAngle);
       });
     }
   }
 
+  /** Its size tells what it is. A pedestrian is a dot, never too small to see, and two wheels have no windscreen. */
   car([x, y, yaw, length, width], colour) {
     const { pen } = this;
     this.at([x, y, yaw], () => {
+      if (Math.max(length, width) < 0.9) return this.fill(colour, () => pen.arc(0, 0, Math.max(0.3, 4 * this.pixel), 0, 2 * Math.PI));
       this.fill(colour, () => pen.roundRect(-length / 2, -width / 2, length, width, [0.25, 0.55, 0.55, 0.25]));
-      this.fill(PAINT.glass, () => pen.roundRect(length / 2 - 1.6, -0.38 * width, 0.6, 0.76 * width, 0.15));
+      if (width < 1.2 || length < width) return;
+      const bonnet = length > 8 ? 0.9 : 1.6;
+      this.fill(PAINT.glass, () => pen.roundRect(length / 2 - bonnet, -0.38 * width, 0.6, 0.76 * width, 0.15));
+    });
+  }
+
+  track([x, y, probability, confirmed]) {
+    const { pen } = this;
+    this.at([x, y, 0], () => {
+      pen.scale(this.pixel, -this.pixel);
+      Object.assign(pen, { strokeStyle: PAINT.track, fillStyle: PAINT.track, lineWidth: confirmed ? 2.5 : 1 });
+      pen.beginPath();
+      pen.arc(0, 0, 6, 0, 2 * Math.PI);
+      pen.stroke();
+      Object.assign(pen, { font: `${confirmed ? "bold " : ""}11px system-ui, sans-serif`, textAlign: "right" });
+      if (probability >= 0.05) pen.fillText(`${Math.round(100 * probability)}%`, -6, -7);
     });
   }
 

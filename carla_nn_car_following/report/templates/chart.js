@@ -29,13 +29,14 @@ function roundSteps(low, high, count) {
 }
 
 class Chart {
-  /** A line is {label, values, style, colour}; a spell is [start, end, name]. */
-  constructor(parent, { title, t, lines, spells = [], includes = [], onSeek }) {
-    Object.assign(this, { t, spells, lines: lines.filter((line) => line.values.some((value) => value !== null)) });
+  /** A line is {label, values, style, colour}, and may have its own t. A spell is [start, end, name]. */
+  constructor(parent, { title, t, lines, spells = {}, mark = null, includes = [], onSeek }) {
+    const drawn = lines.filter((line) => line.values?.some((value) => value !== null));
+    Object.assign(this, { spells, mark, lines: drawn.map((line) => ({ t, style: "", ...line })) });
     const values = [...includes, ...this.lines.flatMap((line) => line.values)].filter((value) => value !== null);
-    this.low = values.reduce((a, b) => Math.min(a, b));
-    this.high = Math.max(this.low + 1, values.reduce((a, b) => Math.max(a, b)));
-    this.end = Math.max(t.at(-1), 0.1);
+    this.low = values.reduce((a, b) => Math.min(a, b), values[0] ?? 0);
+    this.high = values.reduce((a, b) => Math.max(a, b), this.low + 1);
+    this.end = Math.max(t.at(-1), 0.1, ...this.lines.map((line) => line.t.at(-1)));
 
     const box = htmlElement(parent, "div", "chart");
     htmlElement(box, "h3", "", title);
@@ -84,15 +85,20 @@ class Chart {
       const anchor = this.x(t) > this.width - 24 ? "end" : "middle";
       svgElement(svg, "text", { x: this.x(t), y: this.height - 4, "text-anchor": anchor }, `${t} s`);
     }
-    for (const [start, end, name] of this.spells) {
-      const width = Math.max(this.x(end) - this.x(start), 1.5);
-      const spell = svgElement(svg, "rect", { class: "spell", x: this.x(start), y: top, width, height: bottom - top });
-      svgElement(spell, "title", {}, `supervisor: ${name}`);
+    for (const [kind, spells] of Object.entries(this.spells)) {
+      for (const [start, end, name] of spells) {
+        const width = Math.max(this.x(end) - this.x(start), 1.5);
+        const spell = svgElement(svg, "rect", { class: kind, x: this.x(start), y: top, width, height: bottom - top });
+        svgElement(spell, "title", {}, name);
+      }
+    }
+    if (this.mark !== null) {
+      svgElement(svg, "line", { class: "mark", x1: this.x(this.mark), x2: this.x(this.mark), y1: top, y2: bottom });
     }
     for (const line of this.lines) {
       const steps = line.values.map((value, i) => {
         const pen = i && line.values[i - 1] !== null ? "L" : "M";
-        return value === null ? "" : `${pen}${this.x(this.t[i]).toFixed(1)} ${this.y(value).toFixed(1)}`;
+        return value === null ? "" : `${pen}${this.x(line.t[i]).toFixed(1)} ${this.y(value).toFixed(1)}`;
       });
       this.curve(svg, line, steps.join(""));
     }
@@ -101,7 +107,9 @@ class Chart {
 
   show(t) {
     for (const end of ["x1", "x2"]) this.cursor.setAttribute(end, this.x(t));
-    const index = indexAt(this.t, t);
-    this.lines.forEach((line, i) => (this.readouts[i].textContent = line.values[index]?.toFixed(2) ?? "none"));
+    this.lines.forEach((line, i) => {
+      const value = t > line.t.at(-1) + 1e-6 ? null : line.values[indexAt(line.t, t)];
+      this.readouts[i].textContent = value?.toFixed(2) ?? "none";
+    });
   }
 }

@@ -1,0 +1,73 @@
+"""The figures of docs/driving.md: `python benchmarks/driving_figures.py [complaints] [falsify] [--runs N]`.
+
+They are from the embedded simulator. `falsify` needs its extra. With --tiny it only shows that it works.
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from measuring import FIRST_SEED
+
+import carla_nn_car_following as acc
+from carla_nn_car_following.control.arbiter import LIMITS
+from carla_nn_car_following.report.table import format_table
+
+COMPLAINTS = Path(__file__).with_name("complaints")
+WORLDS = {"map": {}, "camera": {"lane": "camera", "radar": "production"}}
+
+
+def percent_of_ticks(runs, shares):
+    return f"{100 * np.average(shares, weights=runs.duration):.1f}"
+
+
+def column(runs):
+    shares = {name: runs.limit_shares.map(lambda each, name=name: each.get(name, 0.0)) for name in LIMITS}
+    shares |= {"all limits": runs.limit_share, "supervisor": runs.supervisor_share}
+    return {
+        **{f"{name}, passed": int(passed.sum()) for name, passed in runs.groupby("scenario").passed},
+        "collisions": int(runs.collision.sum()),
+        "highest acceleration, m/s²": f"{runs.max_accel.max():.2f}",
+        "least clearance at rest, m": f"{runs.min_clearance_at_rest.astype(float).min():.2f}",
+        **{f"{name}, % of ticks": percent_of_ticks(runs, each) for name, each in shares.items()},
+    }
+
+
+def complaints(asked):
+    size = {"seeds": 1, "duration": 1} if asked.tiny else {"seeds": 10}
+    columns = {}
+    for net in ("nn-mpc", "nn"):
+        for world, flags in WORLDS.items():
+            runs = acc.evaluate(net, scenario=COMPLAINTS, seed=FIRST_SEED, **size, **flags).runs
+            columns[f"{net}, {world}"] = figures = column(runs)
+            for run in runs[~runs.passed].itertuples():
+                print(f"{net}, {world}, {run.scenario}, seed {run.seed}: {run.reason}", file=sys.stderr)
+    return [{"figure": name} | {title: each[name] for title, each in columns.items()} for name in figures]
+
+
+def falsify(asked):
+    with tempfile.TemporaryDirectory() as folder:
+        found = acc.falsify("nn-mpc", runs=22 if asked.tiny else asked.runs, seed=FIRST_SEED, out=folder)
+    (search,) = found.document["searches"]
+    for finding in search["findings"]:
+        print(f"{Path(finding['file']).stem}: {finding['cause']}", file=sys.stderr)
+    rows = [*search["families"], search | {"family": "all"}]
+    return [{key: row[key] for key in ("family", "runs", "reference_survives")} for row in rows]
+
+
+if __name__ == "__main__":
+    TABLES = {table.__name__: table for table in (complaints, falsify)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", metavar="TABLE")
+    parser.add_argument("--runs", type=int, default=20_000, help="of falsify")
+    parser.add_argument("--tiny", action="store_true")
+    ASKED = parser.parse_args()
+    if not set(ASKED.tables) <= TABLES.keys():
+        parser.error(f"the tables are: {', '.join(TABLES)}.")
+    for title in ASKED.tables or TABLES:
+        print(f"\n{title}\n\n{format_table(TABLES[title](ASKED))}", flush=True)

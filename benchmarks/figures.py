@@ -1,0 +1,290 @@
+"""Measures the figures of README.md and the docs, and prints them as Markdown tables.
+
+Each measurement is kept in --out. With --resume, those found there are used again, also by other parts.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from measuring import DRIVERS, Bench, Size
+
+from carla_nn_car_following.evaluation.confidence import poisson_upper_bound
+from carla_nn_car_following.report.table import format_table
+from carla_nn_car_following.support.errors import AccError
+
+HEADLINE = [name for name in DRIVERS if "rule" not in name and "net" not in name]
+SELECTORS = [f"{net}, {selector}" for net, selector in product(("nn-mpc", "nn"), ("net", "rule"))]
+PLAIN = ["nn-mpc", "nn", "classic", "idm", "mpc", "reference"]
+
+
+def share(flags):
+    return f"{int(flags.sum())}/{len(flags)}"
+
+
+def mean(runs, metric):
+    """None where no run has a value."""
+    values = runs[metric].dropna()
+    return float(values.mean()) if len(values) else None
+
+
+def percent_of_ticks(runs, metric):
+    return 100 * float(np.average(runs[metric], weights=runs.duration))
+
+
+def axis(runs, name):
+    return runs["axes"].map(lambda axes: axes[name])
+
+
+def mishaps(runs):
+    return {
+        "km": round(runs.distance.sum() / 1000),
+        "collisions": int(runs.collision.sum()),
+        "reference survives": int(runs.reference_survives.eq(True).sum()),
+        "phantom brakings": int(runs.phantom_brakings.sum()),
+    }
+
+
+def overview(ncap, everyday, random, standard):
+    return {
+        "ncap passed": share(ncap.passed),
+        "everyday passed": share(everyday.passed),
+        "least clearance in those m": max(float(pd.concat([ncap, everyday]).min_clearance.min()), 0.0),
+        **{f"random: {heading}": figure for heading, figure in mishaps(random).items()},
+        "standard: gap error m": mean(standard, "mean_abs_gap_error"),
+        "standard: jerk m/s³": mean(standard, "rms_jerk"),
+    }
+
+
+def headline(bench):
+    """Every driver in the imperfect world."""
+    yield bench.table("All drivers", HEADLINE, "camera", overview)
+
+
+def ideal(bench):
+    """The same with the map and the automotive radar."""
+    yield bench.table("All drivers", HEADLINE, "map", overview)
+
+
+def selection(bench):
+    """The selector's net beside its rule, with the camera's lane."""
+
+    def passes(everyday, ncap):
+        speed = axis(ncap, "ego_kmh")
+        faster = {f"ncap at {kmh}": share(ncap.passed[speed == kmh]) for kmh in (110, 120, 130)}
+        return {
+            "everyday": share(everyday.passed),
+            "ncap to 100 km/h": share(ncap.passed[speed <= 100]),
+        } | faster
+
+    def traffic(random):
+        return mishaps(random) | {metric: mean(random, metric) for metric in SELECTION_METRICS}
+
+    yield bench.table("Runs passed, net and rule", SELECTORS, "camera", passes)
+    yield bench.table("Random traffic, net and rule", SELECTORS, "camera", traffic)
+
+
+SELECTION_METRICS = ("lead_acquired_late", "lead_released_late", "false_leads_per_km", "lead_missed_share")
+
+
+def no_lane(bench):
+    """The selector's net beside its rule, with no lane at all."""
+
+    def row(ncap, everyday, harmless):
+        stopped = ncap.group.str.startswith("CCRs") | (ncap.group == "cut-out")
+        slow = axis(ncap, "ego_kmh") <= 70
+        return {
+            "ncap collisions: moving target": share(ncap.collision[~stopped]),
+            "stopped, to 70 km/h": share(ncap.collision[stopped & slow]),
+            "stopped, faster": share(ncap.collision[stopped & ~slow]),
+            "everyday passed": share(everyday.passed),
+            "everyday collisions": int(everyday.collision.sum()),
+            "harmless drives with phantom braking": share(harmless.phantom_brakings > 0),
+        }
+
+    yield bench.table("No lane, net and rule", SELECTORS, "none", row)
+
+
+def _crashes(r157):
+    grids = r157.groupby("group", sort=False).collision
+    return {f"{grid}, % of {len(crashed):,}": 100 * float(crashed.mean()) for grid, crashed in grids}
+
+
+def cut_ins(bench):
+    """UN R157's grids, net beside rule."""
+    yield bench.table("UN R157 crashes, net and rule", SELECTORS, "map", _crashes)
+
+
+def r157(bench):
+    """UN R157's grids, for the drivers that read the truth."""
+    yield bench.table("UN R157 crashes", ["classic", "idm", "reference"], "map", _crashes)
+
+
+def _rates(runs):
+    counts = mishaps(runs)
+    thousands = runs.distance.sum() / 1e6
+    bounds = {
+        f"{event} in 1,000 km, at most (95 %)": float(poisson_upper_bound(counts[event]) / thousands)
+        for event in ("reference survives", "phantom brakings")
+    }
+    shares = {f"{what} % of ticks": percent_of_ticks(runs, f"{what}_share") for what in SHARES}
+    return counts | bounds | shares
+
+
+SHARES = ("comfort", "supervisor", "limit")
+
+
+def random(bench):
+    """Rates in random traffic, and who sets the pedal."""
+    for world in ("camera", "map"):
+        yield bench.table("Random traffic", ["nn-mpc", "nn"], world, lambda random: _rates(random))
+
+
+def long(bench):
+    """Ten times --km of random traffic for nn-mpc, on seeds that no other part uses."""
+    yield bench.table("A long drive", ["nn-mpc"], "camera", lambda long: _rates(long))
+
+
+def standard(bench):
+    """The four standard scenarios on the standard radar."""
+
+    def row(standard):
+        errors = standard.groupby("scenario", sort=False).mean_abs_gap_error.mean()
+        return {
+            "collisions": share(standard.collision),
+            **{f"gap error, {scenario} m": float(error) for scenario, error in errors.items()},
+            "jerk m/s³": mean(standard, "rms_jerk"),
+            "pedal travel, decelerate": mean(standard[standard.scenario == "decelerate"], "pedal_travel"),
+            "gap RMSE m": mean(standard, "gap_rmse"),
+            "v_rel RMSE m/s": mean(standard, "v_rel_rmse"),
+        }
+
+    yield bench.table("Standard scenarios", HEADLINE, "default", row)
+
+
+def suites(bench):
+    """The maneuvers and the platoon."""
+
+    def row(maneuvers, platoon):
+        return {
+            "maneuvers passed": share(maneuvers.passed),
+            "platoon passed": share(platoon.passed),
+            "highest mean dip ratio of a car": float(platoon.groupby("car").dip_ratio.mean().max()),
+        }
+
+    yield bench.table("Maneuvers and platoon", PLAIN, "map", row)
+
+
+def traces(bench):
+    """Recorded leads. It needs --recordings."""
+
+    def row(traces):
+        matched = traces.scenario.str.endswith(" matched")
+        usual, beside = traces[~matched], traces[matched]
+        figures = {
+            "passed": share(usual.passed),
+            "collisions": int(usual.collision.sum()),
+            "least clearance m": float(usual.min_clearance.min()),
+            "comfort % of ticks": percent_of_ticks(usual, "comfort_share"),
+        }
+        for metric in ("time_gap", "rms_accel_1s", "oscillation_ratio") * bool(len(beside)):
+            ours, real = beside[metric].median(), beside[f"real_{metric}"].median()
+            figures[f"{metric}, median of {len(beside)}: ours; the real ACC"] = f"{ours:.2f}; {real:.2f}"
+        return figures
+
+    if bench.size.recordings:
+        yield bench.table("Recorded leads", PLAIN, "map", row)
+    else:
+        print("traces is left out: give --recordings FOLDER.", file=sys.stderr)
+
+
+def _output_of(bench, script):
+    kept = bench.folder / f"{script}{'-tiny' * bench.size.tiny}.md"
+    if not (bench.resume and kept.exists()):
+        command = [sys.executable, Path(__file__).with_name(f"{script}.py"), *["--tiny"] * bench.size.tiny]
+        kept.write_bytes(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    return f"benchmarks/{script}.py", kept.read_text()
+
+
+def selector(bench):
+    """The selector's net beside its rule, in open loop."""
+    yield _output_of(bench, "selector_figures")
+
+
+def openscenario(bench):
+    """The ALKS and Euro NCAP files, if they are there."""
+    yield _output_of(bench, "openscenario_figures")
+
+
+def mpc(bench):
+    """nn-mpc beside its teacher, and on cars that differ from the model."""
+    yield _output_of(bench, "mpc_figures")
+
+
+def driving(bench):
+    """Eleven drives that owners complain of, and the search for failures."""
+    yield _output_of(bench, "driving_figures")
+
+
+def speed(bench):
+    """Steps a second, and the cost of sweeps and of grading."""
+    yield _output_of(bench, "speed")
+    yield _output_of(bench, "comparisons")
+
+
+SCRIPTS = selector, openscenario, mpc, driving, speed
+PARTS = {
+    part.__name__.replace("_", "-"): part
+    for part in (
+        *(headline, ideal, selection, no_lane, cut_ins, r157, random),
+        *(standard, suites, traces, *SCRIPTS, long),
+    )
+}
+
+
+def arguments():
+    parts = "\n".join(f"  {name:12} {part.__doc__}" for name, part in PARTS.items())
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog=f"parts:\n{parts}", formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help="all, if none is named")
+    parser.add_argument("--seeds", type=int, default=10, help="for each case; default 10")
+    parser.add_argument("--km", type=int, default=10_000, help="of random traffic; default 10000")
+    parser.add_argument("--sample", type=int, help="cases of r157; default all")
+    parser.add_argument("--recordings", default="", metavar="FOLDER", help="for the part traces")
+    parser.add_argument("--drivers", nargs="+", choices=DRIVERS, metavar="ROW", help="only these rows")
+    parser.add_argument("--tiny", action="store_true", help="one row and a few runs, to see that it works")
+    parser.add_argument("--jobs", type=int, default=1, help="worker processes")
+    parser.add_argument("--out", type=Path, default=Path("out/figures"), help="default out/figures")
+    parser.add_argument("--resume", action="store_true", help="only if code and nets are unchanged")
+    found = parser.parse_args()
+    for name in set(found.parts) - PARTS.keys():
+        parser.error(f"unknown part {name!r}. Choose from: {', '.join(PARTS)}.")
+    return found
+
+
+def main():
+    asked = arguments()
+    size = Size(asked.seeds, asked.km, asked.sample, asked.recordings, asked.tiny)
+    bench = Bench(size, asked.out, asked.jobs, asked.resume, asked.drivers)
+    # At the tiny size, the parts that only call other scripts are left to those.
+    for name in asked.parts or [name for name in PARTS if not (asked.tiny and PARTS[name] in SCRIPTS)]:
+        start = time.monotonic()
+        for title, table in PARTS[name](bench):
+            print(f"\n### {title}\n\n{table if isinstance(table, str) else format_table(table)}", flush=True)
+        print(f"{name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except AccError as error:
+        sys.exit(f"error: {error}")

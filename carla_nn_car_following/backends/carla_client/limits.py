@@ -1,0 +1,30 @@
+"""What CARLA cannot stage of a case. This module needs no `carla`."""
+
+from ...car.vehicle import VEHICLES
+from ...scenario.case import Case
+from ...scenario.model import Road
+from .own_road import is_standard, plot_for, wants_town
+
+__all__ = ["not_staged"]
+
+
+def not_staged(case: Case) -> list[str]:
+    """Each part of the case that only the embedded simulator plays."""
+    params, scenario, plot = case.params, case.scenario, plot_for(case)
+    road, actors, types = scenario.road, scenario.vehicles, {actor.type for actor in scenario.vehicles}
+    other_car = params.vehicle.lower() in VEHICLES.keys() - {"model3"}
+    parts = {
+        "the deceleration clamp": params.decel_limit is not None,
+        "the pedal gain": params.pedal_gain != 1,
+        "the extra pedal delay": params.extra_delay > 0,
+        f"the {params.vehicle} (the ego is a Model 3)": other_car,
+        "the vehicles' lengths and widths": any(each.length or each.width or each.height for each in actors),
+        "the size of a truck (CARLA's is 8.5 by 2.9 m)": "truck" in types,
+        "buses (a truck stands in)": "bus" in types,
+        "obstacles (a car stands in)": "obstacle" in types,
+        "bridges and signs": bool(road.overhead),
+        "the rails (walls would block somebody)": plot and road.guard_rails and not plot.road.guard_rails,
+        "the road (the town stands in)": wants_town(case) and road != Road() and not is_standard(scenario),
+        "a road of over 10 km (the town stands in)": not plot and not wants_town(case),
+    }
+    return [part for part, asked in parts.items() if asked]

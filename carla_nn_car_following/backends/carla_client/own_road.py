@@ -1,0 +1,125 @@
+"""A scenario's own road, as a world that the server builds. This module needs no `carla`."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+
+import numpy as np
+
+from ...config import Params
+from ...scenario.case import Case
+from ...scenario.format import STANDARD, load_scenarios
+from ...scenario.model import Road, Scenario
+from ...scenario.road import centre_line
+from ...scenario.road_tables import LANE_STATIONS, Roads
+
+__all__ = ["LONGEST", "Plot", "is_standard", "plot_for", "road_built_for", "wants_town"]
+
+# A road comes in few sizes, so that cases of different lengths share one load.
+AHEAD = (2_500, 5_000, 10_000)  # m; Unreal Engine 4 removes what lies over 10.48 km from its origin
+BEHIND = (150, 1_100, 5_000)  # m
+LONGEST = AHEAD[-1] - int(LANE_STATIONS[-1])  # m that the ego can drive with the road still in view
+SPARE = 50.0  # m for the run-up, and for a body's length
+SAMPLING = 5.0  # m
+
+
+@dataclass(frozen=True)
+class Plot:
+    """What is built: `road` from `behind` m before the ego's start to `ahead` m after it."""
+
+    road: Road
+    ahead: int
+    behind: int
+
+    def or_larger(self) -> list[Plot]:
+        """Itself first, then each that would serve as well."""
+        return [
+            Plot(self.road, ahead, behind)
+            for ahead in AHEAD
+            for behind in BEHIND
+            if ahead >= self.ahead and behind >= self.behind
+        ]
+
+
+def is_standard(scenario: Scenario) -> bool:
+    return scenario.name in STANDARD and scenario.road == _standard_road(scenario.name)
+
+
+def wants_town(case: Case) -> bool:
+    params = case.params
+    chosen = "town" in params.given or params.town != Params.town or params.spawn_index > 0
+    return chosen or is_standard(case.scenario)
+
+
+def plot_for(case: Case) -> Plot | None:
+    """None if the case is driven in a town: it asks for one, or is too long for a built world."""
+    scenario = case.scenario
+    ahead, behind = _reach(case)
+    if wants_town(case) or (ahead > AHEAD[-1] and not scenario.until):
+        return None
+    plot = Plot(
+        _paved_for(scenario),
+        next((size for size in AHEAD if size >= ahead), AHEAD[-1]),
+        next((size for size in BEHIND if size >= behind), BEHIND[-1]),
+    )
+    if plot.road.guard_rails and _crosses_itself(plot):  # its walls would stand across the lanes
+        return replace(plot, road=replace(plot.road, guard_rails=False))
+    return plot
+
+
+def road_built_for(case: Case) -> Road | None:
+    """Cases for which this is equal can share a load."""
+    return plot.road if (plot := plot_for(case)) else None
+
+
+@cache
+def _standard_road(name: str) -> Road:
+    return load_scenarios(name)[0].road
+
+
+def _reach(case: Case) -> tuple[float, float]:
+    """The farthest that anybody can get, ahead of the ego's start and behind it."""
+    scenario = case.scenario
+    top = max(scenario.ego.speed, case.v_set, *(event.set_speed or 0.0 for event in scenario.ego.events))
+    places = [0.0, top * scenario.duration + LANE_STATIONS[-1]]
+    for actor in scenario.vehicles:
+        changes = [event for event in actor.events if event.changes_speed]
+        speeds = [
+            0.0,
+            actor.speed,
+            *(top + (e.relative_speed or 0) if e.speed is None else e.speed for e in changes),
+        ]
+        speeds += [actor.profile.speed.max()] if actor.profile else []
+        places += [actor.clearance + speed * scenario.duration for speed in speeds]
+    return max(places) + SPARE, SPARE - min(places)
+
+
+def _paved_for(scenario: Scenario) -> Road:
+    """A built world has no ground beside the road. It gets more lanes, and no walls, for whoever is there."""
+    road, lanes = replace(scenario.road, overhead=()), [0]
+    for actor in scenario.vehicles:
+        lane, offset = actor.lane, actor.offset
+        for to_lane, to_offset in [(lane, offset), *((event.lane, event.offset) for event in actor.events)]:
+            lane = lane if to_lane is None else to_lane
+            offset = offset if to_offset is None else to_offset
+            for side in (1, -1):
+                edge = road.lateral_position(lane, offset) + side * actor.size[1] / 2
+                if not road.rails[1] < edge < road.rails[0]:
+                    lanes.append(int(math.copysign(math.ceil(abs(edge) / road.lane_width - 0.5), edge)))
+    if lanes == [0]:
+        return road
+    left, right = max(road.lanes_left, *lanes), max(road.lanes_right, -min(lanes))
+    return replace(road, guard_rails=False, lanes_left=left, lanes_right=right)
+
+
+@lru_cache(maxsize=64)
+def _crosses_itself(plot: Plot) -> bool:
+    from scipy.spatial import cKDTree
+
+    s = np.arange(-plot.behind, plot.ahead, SAMPLING)[None]
+    poses, _, _ = Roads([centre_line(plot.road, plot.ahead)]).locate(s, 0 * s)
+    width = plot.road.rails[0] - plot.road.rails[1] + SAMPLING
+    near = cKDTree(np.column_stack([poses.x[0], poses.y[0]])).query_pairs(width, output_type="ndarray")
+    return bool((np.abs(np.diff(near)) * SAMPLING > 4 * width).any())

@@ -1,0 +1,1 @@
+"""The vehicle's formula and the radars' data sheets."""

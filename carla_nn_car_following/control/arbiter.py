@@ -1,0 +1,122 @@
+"""From a law and what it sees to one pedal. Each part proposes one; the lowest wins, and is named."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..car.vehicle import load_vehicle
+from ..config import Params
+from ..perception.tracks import Tracks
+from ..signals import Array, Lead, Situation
+from . import comfort, limits
+from .jerk_limit import JerkLimit
+from .laws.classic import set_speed_cap
+from .laws.law import Law
+from .obstacles import needed_decel, safe_accel
+from .pedals import PedalLoop
+from .supervisor import Supervisor
+
+LIMITS = (*limits.CEILINGS, "jerk-limit", "opening-gap", "beside")
+SOURCES = ("law", "set-speed", "supervisor", *LIMITS, "driver")
+LAW, SET_SPEED, SUPERVISOR, FIRST_LIMIT = range(4)
+JERK_LIMIT, OPENING_GAP, BESIDE, DRIVER = range(FIRST_LIMIT + len(limits.CEILINGS), len(SOURCES))
+
+
+@dataclass(frozen=True)
+class Choice:
+    pedal: Array
+    source: Array  # index into SOURCES
+    reason: Array  # index into supervisor.REASONS, whoever won
+    excess: Array  # how far a net's inputs lay outside its trained range
+    needed: Array  # m/s² of deceleration that the road ahead calls for
+    fault: Array  # the law or the set speed gave no number
+
+
+class Arbiter:
+    def __init__(self, law: Law, supervised: bool, pedals: PedalLoop, params: Params, episodes: int) -> None:
+        self._law, self._pedals, self._params = law, pedals, params
+        self._vehicle = load_vehicle(params.vehicle)
+        self._supervisor = Supervisor(params, self._vehicle, episodes) if supervised else None
+        self._ceilings = limits.Ceilings(params, episodes)
+        self._jerk_limit = (
+            JerkLimit(params.dt, episodes) if supervised or getattr(law, "jerk_limited", False) else None
+        )
+
+    def restart(self, rows: Array) -> None:
+        self._ceilings.stopping[rows] = False
+        for part in (self._supervisor, self._jerk_limit):
+            if part:
+                part.restart(rows)
+
+    def __call__(
+        self,
+        situation: Situation,
+        further: Sequence[Lead],
+        tracks: Tracks | None,
+        excess: Array,
+        ready: Array,
+    ) -> Choice:
+        """`further` are vehicles beyond the lead. Until `ready`, no lead does not mean a free road."""
+        speed, pedals = situation.speed, self._pedals
+        wishes, excess = self._wishes(situation, further, excess)
+        broken = ~np.isfinite(wishes)
+        wishes[broken] = 1.0 if self._supervisor else 0.0  # left to the supervisor, else coast
+        wishes, fault = np.minimum(np.maximum(wishes, -1.0), 1.0), np.asarray(broken.any(axis=0))
+        if not ready.all():
+            wishes[:-1] = np.where(ready, wishes[:-1], pedals.pedal(0.0))
+        leads = Lead(
+            *map(np.array, zip(*(vars(each).values() for each in (situation.lead, *further)), strict=True))
+        )
+        needs = needed_decel(leads, speed)
+        needed, reason = needs.max(axis=0), np.zeros(len(speed), dtype=int)
+        if not self._jerk_limit:
+            pedal, source = _lower(wishes[:-1].min(axis=0), LAW, wishes[-1], SET_SPEED)
+            return Choice(pedal, source, reason, excess, needed, fault)
+
+        # The floors: one behind each vehicle, and one for slowing to the set speed.
+        safe, floors = safe_accel(leads, speed), np.full(wishes.shape, -limits.SLOWING)
+        floors[:-1], why = -np.inf, np.full(len(speed), OPENING_GAP)
+        if self._supervisor and tracks:
+            floors[:-1] = np.minimum(limits.opening_gap_floor(leads, speed), safe)
+            if (beside := limits.still_beside(leads, speed, tracks)).any():
+                easing = np.where(beside, -limits.EASING - comfort.urgency(needs), -np.inf)
+                floors[:-1], safe = np.maximum(floors[:-1], easing), np.maximum(safe, easing)
+                why[beside.any(axis=0)] = BESIDE
+        raised = np.maximum(wishes, pedals.pedal(floors))
+        pedal = raised[:-1].min(axis=0)
+        source = np.where(pedal > wishes[:-1].min(axis=0), why, LAW)
+        pedal, source = _lower(pedal, source, raised[-1], SET_SPEED)
+        if self._supervisor and tracks:
+            pedal = limits.calmed(pedal, pedals.last, self._params.dt)
+            ceilings = self._ceilings(tracks, speed, situation.goal, pedals.accel(pedals.last))
+            lowest = pedals.pedal(ceilings.min(axis=0))
+            pedal, source = _lower(pedal, source, lowest, FIRST_LIMIT + ceilings.argmin(axis=0))
+            needed = np.maximum(needed, -ceilings[limits.BEND])
+        floor = pedals.pedal(np.minimum(self._jerk_limit(speed, situation.accel, needed), safe.min(axis=0)))
+        pedal, source = np.fmax(pedal, floor), np.where(floor > pedal, JERK_LIMIT, source)
+        if self._supervisor and tracks:
+            limit, reason = self._supervisor.limit(tracks, speed, self._ceilings.stopping, fault, excess)
+            if (acts := np.isfinite(limit)).any():
+                highest = np.where(acts, pedals.pedal(np.minimum(limit, 0.0)), np.inf)
+                pedal, source = _lower(pedal, source, highest, SUPERVISOR)
+        return Choice(pedal, source, reason, excess, needed, fault)
+
+    def _wishes(self, situation: Situation, further: Sequence[Lead], excess: Array) -> tuple[Array, Array]:
+        """The law's pedal for the lead and for each further vehicle, then the set speed's; and the excess."""
+        answers = [self._law.propose(situation)]
+        excess = np.maximum(excess, getattr(self._law, "excess", 0.0))
+        answers += [self._law.propose(replace(situation, lead=lead)) for lead in further]
+        asked = self._pedals.pedal(np.array(answers)) if self._law.output == "accel" else answers
+        cap = set_speed_cap(self._params, self._vehicle, situation.goal.v_set, situation.speed)
+        wishes = np.array([*asked, cap], dtype=float)
+        for row, lead in enumerate(further, 1):
+            wishes[row, ~lead.present] = 1.0
+        return wishes, excess
+
+
+def _lower(pedal: Array, source: Array | int, other: Array, its_source: Array | int) -> tuple[Array, Array]:
+    wins = other < pedal
+    return np.where(wins, other, pedal), np.where(wins, its_source, source)

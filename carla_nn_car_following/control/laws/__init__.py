@@ -1,0 +1,1 @@
+"""The following laws: each proposes a pedal or an acceleration."""

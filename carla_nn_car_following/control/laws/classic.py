@@ -1,0 +1,52 @@
+"""The classic ACC: the baseline, and the cascade's first teacher."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...car.vehicle import Vehicle, load_vehicle
+from ...config import Params
+from ...signals import Array, Goal, Lead, Situation
+
+FREE, FOLLOWING, TOO_CLOSE = 0, 1, 2
+
+
+class ClassicACC:
+    """A constant-time-gap law with a feed-forward throttle."""
+
+    output = "pedal"
+    minds_further = ("radar",)
+
+    def __init__(self, params: Params) -> None:
+        self._params, self._vehicle = params, load_vehicle(params.vehicle)
+
+    def propose(self, situation: Situation) -> Array:
+        p, lead, speed = self._params, situation.lead, situation.speed
+        accel = p.kp * (lead.gap - situation.goal.desired_gap(speed)) + p.kv * lead.v_rel
+        pedal = np.where(accel >= 0, p.k_throttle * accel + self._feed_forward(speed), p.k_brake * accel)
+        return np.where(lead.present, np.minimum(np.maximum(pedal, -1.0), 1.0), 1.0)
+
+    def _feed_forward(self, speed: Array) -> Array:
+        """Kept under the holding throttle: above it, the pedal would chatter round accel = 0."""
+        return np.minimum(self._params.k_feedforward * speed, 0.9 * self._vehicle.hold(speed))
+
+
+class SmoothedClassicACC(ClassicACC):
+    """What `nn` learns. The classic law drops its whole feed-forward at accel = 0, and so chatters there."""
+
+    def propose(self, situation: Situation) -> Array:
+        return self.smoothed(super().propose(situation), situation.speed)
+
+    def smoothed(self, pedal: Array, speed: Array) -> Array:
+        """From the classic law's pedal: the feed-forward fades out on the way to full brake."""
+        return pedal + (pedal < 0) * self._feed_forward(speed) * (1 + pedal)
+
+
+def set_speed_cap(params: Params, vehicle: Vehicle, v_set: Array, speed: Array) -> Array:
+    """The highest pedal that the set speed allows."""
+    return vehicle.hold(speed) + params.k_throttle * params.k_speed * (v_set - speed)
+
+
+def follow_state(lead: Lead, goal: Goal, speed: Array) -> Array:
+    error = np.where(lead.present, lead.gap - goal.desired_gap(speed), np.inf)
+    return np.where(error < -2, TOO_CLOSE, np.where(error < 3, FOLLOWING, FREE))

@@ -1,0 +1,164 @@
+"""A user's own controller, a class with an `accel` or a `pedal` method, as a following law."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...config import Params
+from ...signals import GAP_OFFSET, Array, Situation
+from ...support.errors import InputError
+from ...support.user_code import UserClass, load_class, methods_of, running
+
+METHODS = ("accel(self, now)", "pedal(self, now)")
+FAR = 250.0  # m: without a lead, a formula sees one this far off at our own speed, and so drives on
+MIN_CLEARANCE = 0.01  # m, so that dividing by it works in the tick of a collision too
+
+log = logging.getLogger(__name__)
+
+
+class Radar(NamedTuple):
+    """The tracked lead's returns: the perception net's inputs."""
+
+    d_radar: Any
+    azimuth: Any
+    closing_rate: Any
+    mean_depth: Any
+    n_points: Any
+
+
+class _NoRadar:
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"now.radar.{name} needs the class attribute perception = 'radar'")
+
+
+class Now(NamedTuple):
+    """What a user's controller is told in a tick: floats, or arrays if its class says `batched = True`."""
+
+    t: Any
+    dt: Any
+    speed: Any
+    accel: Any
+    set_speed: Any
+    desired_gap: Any
+    has_lead: Any
+    gap: Any
+    clearance: Any
+    v_rel: Any
+    lead_accel: Any
+    radar: Any
+
+
+class Briefing:
+    """Turns each tick's situation into a `Now` of arrays that are finite, and are the user's to change."""
+
+    def __init__(self, dt: float) -> None:
+        self.tick, self._dt = -1, dt
+        self._set_speed: Array = np.full(1, np.nan)
+        self._first_tick: Array = np.zeros(1)
+
+    def restart(self, rows: Array) -> None:
+        """The next tick is the first of these episodes."""
+        self._first_tick[rows], self._set_speed[rows] = self.tick + 1, np.nan
+
+    def __call__(self, situation: Situation) -> Now:
+        self.tick += 1
+        lead, speed, goal = situation.lead, situation.speed, situation.goal
+        if not self.tick:
+            self._first_tick = np.zeros(len(speed))
+        # A lost set speed is the driver's to deal with; the user's class goes on seeing the last one.
+        last = np.where(np.isnan(self._set_speed), speed, self._set_speed)
+        self._set_speed = np.where(np.isfinite(goal.v_set), goal.v_set, last)
+        gap, radar = np.where(lead.present, lead.gap, FAR), None
+        if situation.features:
+            features = situation.features
+            blank = Radar(FAR, 0.0, 0.0, FAR, 0.0)._asdict()
+            radar = Radar(*(np.where(features["d_radar"] > 0, features[k], v) for k, v in blank.items()))
+        return Now(
+            t=np.round((self.tick - self._first_tick) * self._dt, 9),
+            dt=np.full(len(speed), self._dt),
+            speed=speed.copy(),
+            accel=situation.accel.copy(),
+            set_speed=self._set_speed.copy(),
+            desired_gap=goal.desired_gap(speed),
+            has_lead=lead.present.copy(),
+            gap=gap,
+            clearance=np.maximum(gap - GAP_OFFSET, MIN_CLEARANCE),
+            v_rel=np.where(lead.present, lead.v_rel, 0.0),
+            lead_accel=np.where(lead.present, lead.accel, 0.0),
+            radar=radar or _NoRadar(),
+        )
+
+
+class OwnLaw:
+    """Each episode has an instance of its own, so that a class may remember; a batched class has one."""
+
+    def __init__(self, own: OwnLawMaker, dt: float) -> None:
+        self._own, self._briefing = own, Briefing(dt)
+        (self.output,) = methods_of(own.template, METHODS)
+        self._batched = bool(getattr(own.template, "batched", False))
+        self._methods: list[Any] = []
+
+    def propose(self, situation: Situation) -> Array:
+        now = self._briefing(situation)
+        when = f"at tick {self._briefing.tick} (t = {now.t[0]:g} s)"
+        views = [now] if self._batched else _rows(now)
+        with running(f"{self._own.name} failed {when}"):
+            self._methods = self._methods or [getattr(self._own.instance(), self.output) for _ in views]
+            answers = [method(view) for method, view in zip(self._methods, views, strict=True)]
+        return self._checked(answers, situation, f"{self._own.name}.{self.output}", when)
+
+    def _checked(self, answers: list[Any], situation: Situation, who: str, when: str) -> Array:
+        shape = situation.speed.shape
+        try:
+            given = np.array(answers, dtype=float).ravel()
+            values = np.broadcast_to(given, shape)
+        except (TypeError, ValueError, OverflowError):
+            wrong = next((each for each in answers if not isinstance(each, (int, float))), answers[0])
+            shown = " ".join(repr(wrong).split())[:60]
+            raise InputError(f"{who} returned {shown} {when}. It must return one number a car.") from None
+        for row in np.flatnonzero(~np.isfinite(values)):
+            nothing = answers[0 if self._batched else row] is None
+            shown = "None" if nothing else "NaN" if np.isnan(values[row]) else "infinity"
+            lead = f"a gap of {situation.lead.gap[row]:.2f} m" if situation.lead.present[row] else "no lead"
+            raise InputError(
+                f"{who} returned {shown} {when}, at {situation.speed[row]:.2f} m/s with {lead}. "
+                "It must return a finite number."
+            )
+        if given.shape != shape and not self._own.warned:
+            self._own.warned.append(who)
+            log.warning(
+                "%s returned one number, where a batched class gives an array of shape %s: one for each car. "
+                "The number is applied to every car.",
+                *(who, shape),
+            )
+        return values
+
+
+def _rows(now: Now) -> list[Now]:
+    radars: Any = [now.radar] * len(now.speed)
+    if isinstance(now.radar, Radar):
+        radars = map(Radar, *(column.tolist() for column in now.radar))
+    return list(map(Now, *(column.tolist() for column in now[:-1]), radars))
+
+
+@dataclass(frozen=True)
+class OwnLawMaker(UserClass):
+    warned: list[str] = field(default_factory=list, compare=False)
+
+    @property
+    def on_radar(self) -> bool:
+        perception = getattr(self.template, "perception", "truth")
+        if perception not in ("truth", "radar"):
+            raise InputError(f"{self.name}.perception must be 'truth' or 'radar', not {perception!r}.")
+        return bool(perception == "radar")
+
+    def __call__(self, params: Params) -> OwnLaw:
+        return OwnLaw(self, params.dt)
+
+
+def load_law(what: object) -> OwnLawMaker:
+    return OwnLawMaker(**vars(load_class(what, "controller", METHODS)))

@@ -1,0 +1,42 @@
+"""A control net as a following law."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...nets.folder import CONTROL_INPUTS, PEDAL_OUTPUTS, signed_pedal
+from ...nets.model import Model
+from ...nets.running import RunningNet
+from ...signals import Array, Situation
+from ..comfort import cruise_accel
+
+
+def control_inputs(situation: Situation) -> dict[str, Array]:
+    lead = situation.lead
+    values = lead.gap, lead.v_rel, situation.speed, lead.accel, situation.accel, situation.goal.headway
+    return dict(zip(CONTROL_INPUTS, values, strict=True))
+
+
+class NetLaw:
+    minds_further = ("radar",)
+
+    def __init__(self, control: Model) -> None:
+        self._net, self._trained_d0 = RunningNet(control), control.provenance["d0"]
+        self.output = "pedal" if control.outputs == PEDAL_OUTPUTS else "accel"
+        self.jerk_limited = self.output == "accel"
+        ranges = dict(zip(control.inputs, zip(control.low, control.high, strict=True), strict=True))
+        self._headways = ranges.get("headway", [control.provenance["headway"]] * 2)
+        self.excess: Array | float = 0.0  # of the last inputs over the trained range
+
+    def propose(self, situation: Situation) -> Array:
+        goal, present = situation.goal, situation.lead.present
+        values = control_inputs(situation)
+        # Another d0, or a headway outside the trained ones, is a shift of its gap input.
+        values["headway"] = np.minimum(np.maximum(goal.headway, self._headways[0]), self._headways[1])
+        trained_for = self._trained_d0 + values["headway"] * situation.speed
+        values["gap"] = values["gap"] + trained_for - goal.desired_gap(situation.speed)
+        found = self._net(values, present)
+        self.excess = found[-1]
+        if self.output == "pedal":
+            return np.where(present, signed_pedal(found[:-1].T), 1.0)
+        return np.minimum(np.where(present, found[0], np.inf), cruise_accel(situation))

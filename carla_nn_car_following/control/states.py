@@ -1,0 +1,69 @@
+"""The states of an ACC after ISO 15622, and the one function that leads from each to the next."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from ..signals import Array, Situation
+
+STANDING = 0.05  # m/s
+_CLOSING_TIME = 4.0  # s
+
+
+class State(IntEnum):
+    OFF = 0
+    STANDBY = 1
+    SPEED_CONTROL = 2
+    FOLLOWING = 3
+    HOLD = 4
+
+
+class Button(IntEnum):
+    NONE = 0
+    ENGAGE = 1  # from off or standby
+    CANCEL = 2
+    RESUME = 3  # from standby alone
+    OFF = 4
+
+
+# Plain numbers, which NumPy takes many times faster than members of an enumeration.
+_OFF, _STANDBY, _SPEED_CONTROL, _FOLLOWING, _HOLD = map(int, State)
+_, _ENGAGE, _CANCEL, _RESUME, _SWITCH_OFF = map(int, Button)
+
+STATES = tuple(state.name.lower().replace("_", "-") for state in State)  # as traces and topics name them
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What decides the next state. Each is a value, or an array with one for each car."""
+
+    button: Array | Button = Button.NONE
+    braking: Array | bool = False  # the person presses the brake
+    faulty: Array | bool = False  # the radar is dead
+    held_back: Array | bool = False  # by a vehicle ahead, below what the set speed allows
+    standing: Array | bool = False
+
+
+def is_active(state: Array) -> Array:
+    return state >= _SPEED_CONTROL
+
+
+def held_back(situation: Situation, state: Array) -> Array:
+    """Whether the speed that would close the gap lies below the set speed. `state` stops a flicker."""
+    lead, speed, goal = situation.lead, situation.speed, situation.goal
+    allowed = speed + lead.v_rel + (lead.gap - goal.desired_gap(speed)) / _CLOSING_TIME
+    return lead.present & (allowed < goal.v_set + np.where(state == _FOLLOWING, 1.0, 0.3))
+
+
+def transition(state: Array, inputs: Inputs) -> Array:
+    """The next state. A fault does not end control, since nobody may be driving yet; it only bars a start."""
+    button, off = inputs.button, state == _OFF
+    starts = (button == _ENGAGE) | ((button == _RESUME) & ~off)
+    stops = (button == _CANCEL) | inputs.braking
+    active = (is_active(state) | (starts & np.logical_not(inputs.faulty))) & np.logical_not(stops)
+    moving = np.where(inputs.held_back, _FOLLOWING, _SPEED_CONTROL)
+    switched_on = np.where(active, np.where(inputs.standing, _HOLD, moving), _STANDBY)
+    return np.where((button == _SWITCH_OFF) | (off & (button != _ENGAGE)), _OFF, switched_on)

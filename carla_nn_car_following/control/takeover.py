@@ -1,0 +1,36 @@
+"""The request that the person in the car take over."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..config import Params
+from ..signals import Array
+from . import comfort
+
+# Why it asks, the gravest first. 0 stands for "it does not".
+REQUESTS = ("", "radar", "braking", "fault")
+
+DEAD_AFTER = 0.5  # s without a fresh frame
+SHOWN_FOR = 2.0  # s after its cause has gone, so that a person can notice it
+
+
+class TakeOver:
+    """It only asks. The car goes on braking as hard as it must until somebody does take over."""
+
+    def __init__(self, params: Params, episodes: int) -> None:
+        self._dt, self._decel_limit = params.dt, params.decel_limit or np.inf
+        self._request, self._left = np.zeros(episodes, dtype=int), np.zeros(episodes)
+
+    def restart(self, rows: Array) -> None:
+        self._left[rows] = 0.0
+
+    def __call__(self, active: Array, dead_radar: Array, needed: Array, speed: Array, fault: Array) -> Array:
+        """An index into REQUESTS. `needed` is the deceleration that the road ahead calls for."""
+        too_hard = (needed > np.minimum(comfort.max_decel(speed), self._decel_limit)) & (speed > 1.0)
+        if not np.count_nonzero(dead_radar | too_hard | fault | (self._left > 0)):
+            return np.zeros(len(speed), dtype=int)
+        cause = np.where(dead_radar, 1, np.where(too_hard, 2, 3 * fault))
+        self._left = np.where(cause > 0, SHOWN_FOR, self._left - self._dt) * active
+        self._request = np.where(cause > 0, cause, self._request) * (self._left > 1e-9)
+        return self._request

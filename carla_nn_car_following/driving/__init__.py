@@ -1,0 +1,1 @@
+"""Controllers by name, the driver, the one tick loop and its recording."""

@@ -1,0 +1,146 @@
+"""The controllers that `--controller` names. To add one, give it a line in `BUILT_IN`."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from ..car.radar import radar_of
+from ..config import Params
+from ..control.laws import custom, idm, reference
+from ..control.laws.classic import ClassicACC
+from ..control.laws.law import Law
+from ..control.laws.nets import NetLaw
+from ..nets.folder import CONTROL_NETS, load_control, load_perception
+from ..nets.model import Model, pedal_settings, radar_settings
+from ..perception.own import load_perception_class
+from ..perception.pipeline import Sight
+from ..perception.selector import load_selector
+from ..support.errors import unknown
+from ..support.user_code import names_a_file
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Controller:
+    """A recipe that can be pickled; `Driver` builds it anew for each batch."""
+
+    name: str
+    make_law: Callable[[Params], Law]
+    sight: Sight = field(default_factory=Sight)
+    supervised: bool = False
+    min_d0: float = 0.0  # m: the law keeps at least this gap at rest, whatever d0 says
+    control: Model | None = None
+
+    @property
+    def perception(self) -> Model | None:
+        return self.sight.net
+
+    @property
+    def uses_radar(self) -> bool:
+        return self.sight.on_radar or self.supervised
+
+    @property
+    def sees(self) -> str:
+        """For tables, so that an unequal comparison shows."""
+        return self.sight.name + (", supervised" if self.supervised else "")
+
+    def adjusted(self, params: Params) -> Params:
+        """The parameters with the gap at rest that this controller really keeps."""
+        return params if params.d0 >= self.min_d0 else replace(params, d0=self.min_d0)
+
+    def warn_of_differences(self, params: Params) -> None:
+        if self.perception:
+            radar_of(params)  # a wrong radar file gets its error, and no warning first
+        for role, net, settings in (
+            ("perception", self.perception, radar_settings),
+            ("control", self.control, pedal_settings),
+        ):
+            if net and (found := net.differences(settings(params))):
+                _warn_once(f"the {role} net was trained for {'; '.join(found)}.")
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
+
+
+@dataclass(frozen=True)
+class _NetLawMaker:
+    control: Model
+
+    def __call__(self, _: Params) -> Law:
+        return NetLaw(self.control)
+
+
+def cascade(
+    name: str, perception: Model | None, control: Model, supervised: bool, selector: Model | None = None
+) -> Controller:
+    sight = Sight(perception is not None, perception, selector)
+    min_d0 = control.provenance.get("min_d0", 0.0)
+    return Controller(name, _NetLawMaker(control), sight, supervised, min_d0, control)
+
+
+def _make_idm(_: Params) -> Law:
+    return idm.IDM()
+
+
+def _mpc(name: str, _: Params) -> Controller:
+    from ..control.laws import mpc  # only here: it needs an extra
+
+    return Controller(name, mpc.MPC, min_d0=mpc.MIN_D0)
+
+
+def _net(name: str, params: Params) -> Controller:
+    return cascade(name, None, load_control(params.models_dir, CONTROL_NETS[name]), supervised=True)
+
+
+def _law(make_law: Callable[[Params], Law], min_d0: float = 0.0) -> Callable[[str, Params], Controller]:
+    return lambda name, _: Controller(name, make_law, min_d0=min_d0)
+
+
+BUILT_IN: dict[str, Callable[[str, Params], Controller]] = {
+    "classic": _law(ClassicACC),
+    "idm": _law(_make_idm, idm.MIN_D0),
+    "mpc": _mpc,
+    **dict.fromkeys(CONTROL_NETS, _net),
+    "reference": _law(reference.ReferenceDriver, reference.MIN_D0),
+}
+
+
+def load_controller(name: object, params: Params, perception: object = None) -> Controller:
+    """The controller of that name or user's class, perceiving and supervised as the parameters ask.
+
+    `perception` is a user's class or an instance of one, in place of `params.perception`.
+    """
+    controller, on_radar = _find(name, params)
+    return replace(
+        controller,
+        sight=load_sight(perception or params.perception or ("radar" if on_radar else "truth"), params),
+        supervised=controller.supervised if params.supervisor is None else params.supervisor,
+    )
+
+
+def load_sight(perception: object, params: Params) -> Sight:
+    """`perception` is a value of the parameter of that name, or a user's class."""
+    selector = load_selector(params)
+    if perception == "radar":
+        return Sight(True, load_perception(params.models_dir), selector)
+    if perception in ("truth", "tracker"):
+        return Sight(perception == "tracker", None, selector)
+    return Sight(True, None, selector, load_perception_class(perception))
+
+
+def _find(name: object, params: Params) -> tuple[Controller, bool]:
+    """The controller, and whether it drives on radar unless told otherwise: a net does."""
+    if not isinstance(name, str) or names_a_file(name):
+        maker = custom.load_law(name)
+        return Controller(maker.name, maker), maker.on_radar
+    key = name.strip().lower()
+    if key not in BUILT_IN:
+        raise unknown("controller", name, BUILT_IN)
+    controller = BUILT_IN[key](key, params)
+    return controller, controller.control is not None

@@ -1,0 +1,158 @@
+"""From an observation to a command: perception, the ACC's pedal, and the person who may overrule it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..car.vehicle import load_vehicle
+from ..config import Params
+from ..control import states
+from ..control.arbiter import DRIVER, SOURCES, SUPERVISOR, Arbiter
+from ..control.laws.classic import follow_state
+from ..control.obstacles import InOurWay, further_leads, nearest_and_others
+from ..control.pedals import PedalLoop
+from ..control.steering import Breadcrumbs, steer_along_lane
+from ..control.takeover import DEAD_AFTER, TakeOver
+from ..perception.pipeline import Perception
+from ..perception.tracks import Tracks
+from ..signals import Array, Command, Goal, Lead, Observation, Situation, Truth
+from .controllers import Controller
+
+__all__ = ["SOURCES", "Decision", "Driver", "Percept"]
+
+
+@dataclass(frozen=True)
+class Percept:
+    """A tick as far as the law's question. A learning agent looks at it before it answers."""
+
+    observation: Observation
+    truth: Truth | None
+    situation: Situation
+    tracks: Tracks | None
+    estimate: Lead | None
+    excess: Array
+    further: list[Lead]  # vehicles beyond the lead that the law must mind too
+
+
+@dataclass(frozen=True)
+class Decision:
+    command: Command
+    estimate: Lead | None  # perception's; None for a controller on truth
+    tracks: Tracks | None
+    follow_state: Array
+    source: Array  # index into SOURCES of the proposal that won
+    reason: Array  # index into supervisor.REASONS; 0 unless the supervisor won
+    clipped: Array  # a net's input lay outside its trained range
+    state: Array  # index into states.STATES
+    takeover: Array  # index into takeover.REQUESTS; 0 without a request
+
+
+class Driver:
+    """One controller at the wheel of a batch of cars. It starts engaged."""
+
+    def __init__(
+        self,
+        controller: Controller,
+        params: Params,
+        goal: Goal,
+        with_tracker: bool = False,
+        open_loop: bool = False,
+    ) -> None:
+        """`open_loop` is for a recorded car, which does not obey our pedal."""
+        self._open_loop = open_loop
+        episodes = len(goal.v_set)
+        self.goal = goal
+        self.state = np.full(episodes, states.State.SPEED_CONTROL)
+        self.foot = np.zeros(episodes)  # the person's own pedal, throttle positive; change it in place
+        self._button = np.zeros(episodes, dtype=int)
+        self._law, self._uses_radar = controller.make_law(params), controller.uses_radar
+        self._pedals = PedalLoop(load_vehicle(params.vehicle), params.dt, episodes, params.decel_limit)
+        self._arbiter = Arbiter(self._law, controller.supervised, self._pedals, params, episodes)
+        self._takeover = TakeOver(params, episodes)
+        self._in_our_way = InOurWay(params.dt) if controller.supervised else None
+        with_tracker |= self._uses_radar
+        self.perception = Perception(controller.sight, params, episodes) if with_tracker else None
+        self._breadcrumbs = Breadcrumbs(params.dt) if params.steering == "breadcrumb" else None
+
+    def press(self, button: states.Button, episode: int | slice = slice(None)) -> None:
+        """It counts at the next decision."""
+        self._button[episode] = button
+
+    def restart(self, rows: Array) -> None:
+        """These episodes begin anew. Their goal is the caller's to set."""
+        self.state = self.state.copy()  # the last Decision holds the old one
+        self.state[rows], self.foot[rows], self._button[rows] = states.State.SPEED_CONTROL, 0.0, 0
+        for part in (
+            self._pedals,
+            self._arbiter,
+            self._takeover,
+            self.perception,
+            self._breadcrumbs,
+            self._law,
+        ):
+            if restart := getattr(part, "restart", None):
+                restart(rows)
+
+    def decide(self, now: Observation, truth: Truth | None = None) -> Decision:
+        return self.act(self.perceive(now, truth))
+
+    def perceive(self, now: Observation, truth: Truth | None = None) -> Percept:
+        """`truth` is read only by a controller on truth and by steering."""
+        found = self.perception(now) if self.perception else None
+        tracks, excess = (found.tracks, found.excess) if found else (None, np.zeros_like(now.speed))
+        estimate, minds_further = found.lead if found else None, getattr(self._law, "minds_further", ())
+        if found and estimate:
+            lead, others = estimate, found.others if "radar" in minds_further else None
+        else:
+            assert truth is not None, "a controller on truth needs the truth"
+            lead, others = self._true_leads(truth, "truth" in minds_further)
+        situation = Situation(lead, now.speed, now.accel, self.goal, tracks.features if tracks else {})
+        further = further_leads(others, now.speed) if others else []
+        return Percept(now, truth, situation, tracks, estimate, excess, further)
+
+    def act(self, percept: Percept) -> Decision:
+        now, truth, tracks, situation = percept.observation, percept.truth, percept.tracks, percept.situation
+        never = np.zeros(len(now.speed), dtype=bool)
+        ready = tracks.ready if tracks and percept.estimate else ~never
+        dead_radar = tracks.stale_for > DEAD_AFTER if tracks and self._uses_radar else never
+        self._pedals.observe(now, learns=not self._open_loop)
+        if self._open_loop:  # or the jerk limit would hold every request near the recorded acceleration
+            situation = replace(situation, accel=np.nan_to_num(self._pedals.accel(self._pedals.last)))
+        choice = self._arbiter(situation, percept.further, tracks, percept.excess, ready)
+
+        held_back = states.held_back(situation, self.state)
+        standing = (now.speed < states.STANDING) & (self.foot <= 0)
+        inputs = states.Inputs(self._button, self.foot < 0, dead_radar, held_back, standing)
+        self.state, self._button = states.transition(self.state, inputs), np.zeros_like(self._button)
+        active = states.is_active(self.state)
+        overruled = ~active | ((self.foot > 0) & (self.foot > choice.pedal))
+        pedal, source = (
+            np.where(overruled, self.foot, choice.pedal),
+            np.where(overruled, DRIVER, choice.source),
+        )
+        self._pedals.applied(pedal)
+
+        exact = truth.exact if truth and truth.exact else now  # the person steers, and sees the real lane
+        steer = (
+            self._breadcrumbs.steer(exact, truth) if self._breadcrumbs and truth else steer_along_lane(exact)
+        )
+        return Decision(
+            Command(pedal, steer),
+            percept.estimate,
+            tracks,
+            follow_state(situation.lead, self.goal, now.speed),
+            source,
+            choice.reason * (source == SUPERVISOR),
+            choice.excess > 0,
+            self.state,
+            self._takeover(active, dead_radar, choice.needed, now.speed, choice.fault),
+        )
+
+    def _true_leads(self, truth: Truth, with_others: bool) -> tuple[Lead, Lead | None]:
+        if not (self._in_our_way or with_others):
+            return truth.lead, None
+        counts = self._in_our_way(truth.ahead) if self._in_our_way else truth.ahead.in_lane
+        lead, others = nearest_and_others(truth.ahead, counts)
+        return lead, others if with_others else None

@@ -1,0 +1,146 @@
+"""The one loop: tick, sense, decide, apply. Every mode, suite and node drives this object."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..backends.embedded.world import EmbeddedBackend
+from ..backends.opening import open_backend
+from ..backends.own_sensors import OwnSensors
+from ..scenario.case import Case, batch_params
+from ..signals import Array, Goal, Observation, Truth
+from .controllers import Controller
+from .driver import Decision, Driver, Percept
+from .person import Person
+
+log = logging.getLogger(__name__)
+
+# Freeing one large block makes glibc keep freed memory for reuse. Otherwise it hands a tick's
+# temporaries back to the kernel and faults them in again, which costs a third of the time.
+np.empty(30 << 20, dtype=np.uint8)
+
+
+@dataclass(frozen=True)
+class Tick:
+    t: float
+    observation: Observation  # with the exact lane and motion, whatever the car was told
+    truth: Truth
+    decision: Decision
+    goal: Goal
+    active: Array  # (B,) False once an episode has ended; its last tick, a collision too, is active
+    seen: Observation  # what the car was told
+
+
+class Episode:
+    """A batch of cases that share one `Case.setup`. Use it as a context manager, so that it is closed."""
+
+    def __init__(self, cases: Sequence[Case], controller: Controller, with_radar: bool = False) -> None:
+        """`with_radar` runs the radar and tracker even if the controller has no use for them."""
+        self.cases, self.controller = list(cases), controller
+        self.params = batch_params([controller.adjusted(case.params) for case in cases])
+        self.goal = Goal(np.zeros(len(cases)), np.zeros(len(cases)), self.params.d0)  # the person sets it
+        self.ticks = 0
+        self._ages = np.zeros(len(cases), dtype=np.int64)  # each episode's own ticks
+        self._lengths = np.array([case.ticks for case in cases])
+        self._active = np.ones(len(cases), dtype=bool)
+        self.driver = Driver(controller, self.params, self.goal, with_radar)
+        self._person = Person(cases, self.driver)
+        self._own_sensors = OwnSensors(cases)
+        self.backend = open_backend(cases, with_radar or controller.uses_radar)
+
+    @property
+    def done(self) -> bool:
+        return not np.count_nonzero(self._active)
+
+    @property
+    def t(self) -> float:
+        return round(self.ticks * self.params.dt, 9)
+
+    @property
+    def can_restart(self) -> bool:
+        return isinstance(self.backend, EmbeddedBackend) and self.backend.can_restart
+
+    def is_last(self, truth: Truth) -> Array:
+        """(B,) whether the tick that was just sensed ends each episode, leaving collisions aside."""
+        return (self._ages + 1 >= self._lengths) | truth.plain
+
+    def step(self) -> Tick:
+        return self.act(self.sense())
+
+    def sense(self, restarts: Mapping[int, Case] | None = None) -> Percept:
+        """The first half of `step`. If `can_restart`, rows may begin new cases of the same setup with it."""
+        if self.ticks:
+            self.backend.tick()
+        if restarts:
+            self._restart(np.array(list(restarts)), list(restarts.values()))
+        exact, truth = self.backend.sense()
+        exact = replace(exact, t=(self._ages * self.params.dt).round(9))
+        seen = self._own_sensors.measure(exact, self._ages)
+        self._person.act(exact.t, truth.lead, exact.speed)
+        return self.driver.perceive(seen, replace(truth, exact=exact))
+
+    def act(self, percept: Percept) -> Tick:
+        """The second half."""
+        truth, decision = percept.truth, self.driver.act(percept)
+        assert truth is not None and truth.exact is not None
+        self.backend.apply(decision.command)
+        tick = Tick(self.t, truth.exact, truth, decision, self.goal, self._active, percept.observation)
+        self._active = self._active & ~(truth.collision | self.is_last(truth))
+        self.ticks += 1
+        self._ages += 1
+        if isinstance(self.backend, EmbeddedBackend) and not self.done:
+            self.backend.active = self._active
+        return tick
+
+    def __iter__(self) -> Iterator[Tick]:
+        """Every tick to the end, in real time where the parameters ask for that."""
+        params = self.params
+        pacer = Pacer(params.dt) if not params.fast and (params.realtime or params.uses_carla) else None
+        while not self.done:
+            yield self.step()
+            if pacer:
+                pacer.wait()
+        if pacer and pacer.overruns:
+            log.warning("%d of %d ticks overran their %g s.", pacer.overruns, self.ticks, params.dt)
+
+    def close(self) -> None:
+        self.backend.close()
+
+    def __enter__(self) -> Episode:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _restart(self, rows: Array, cases: Sequence[Case]) -> None:
+        assert isinstance(self.backend, EmbeddedBackend) and self.can_restart
+        self.backend.active = self._active = self._active.copy()
+        for row, case in zip(rows, cases, strict=True):
+            self.cases[row], self._lengths[row], self._ages[row], self._active[row] = (
+                case,
+                case.ticks,
+                0,
+                True,
+            )
+        self.driver.restart(rows)
+        for part in (self.backend, self._own_sensors, self._person):
+            part.restart(rows, cases)
+
+
+class Pacer:
+    """Keeps a loop to the wall clock, and counts the ticks that came too late."""
+
+    def __init__(self, dt: float) -> None:
+        self.overruns = 0
+        self._dt, self._due = dt, time.monotonic() + dt
+
+    def wait(self) -> None:
+        spare = self._due - time.monotonic()
+        self.overruns += spare < 0
+        time.sleep(max(spare, 0.0))
+        self._due += self._dt - min(spare, 0.0)  # lost time is not made up

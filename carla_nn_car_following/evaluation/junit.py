@@ -1,0 +1,49 @@
+"""Results as JUnit XML, which build servers show: a test case for each run."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from ..support.files import write_text
+from ..support.grouping import group_by
+from .comparison import variant_name
+from .runs import Result, explained
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def write_junit(path: Path, results: Sequence[Result], errors: Mapping[str, str] | None = None) -> None:
+    """A test suite for each suite and variant. `errors` holds why controllers could not be driven."""
+    root = Element("testsuites", name="carla-acc")
+    for name, group in group_by(
+        results, lambda r: f"{r.get('suite', 'scenarios')}.{variant_name(r)}"
+    ).items():
+        suite, taken = _add(root, "testsuite", name=name), Counter[str]()
+        for result in group:
+            seed = result.get("suite_seed", result["seed"])
+            title = f"{result['scenario']}, {result['weather']}, seed {seed}"
+            taken[title] += 1  # build servers merge cases of one name
+            case = _add(
+                suite, "testcase", classname=name, name=title + f" ({taken[title]})" * (taken[title] > 1)
+            )
+            if not result["passed"]:
+                text = "\n".join(filter(None, [explained(result), result.get("replay")]))
+                _add(case, "failure", text, message=result["reason"])
+    for name, reason in (errors or {}).items():
+        case = _add(_add(root, "testsuite", name=name), "testcase", classname=name, name="runs to the end")
+        _add(case, "error", reason, message=reason)
+    for element in (root, *root):
+        for count, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
+            element.set(count, str(len(element.findall(f".//{tag}"))))
+    indent(root)
+    write_text(path, f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n')
+
+
+def _add(parent: Element, tag: str, text: str = "", **attributes: str) -> Element:
+    element = SubElement(parent, tag, {key: _NOT_IN_XML.sub("", value) for key, value in attributes.items()})
+    element.text = _NOT_IN_XML.sub("", text)
+    return element

@@ -1,0 +1,53 @@
+"""An OpenSCENARIO parameter distribution, or a folder of them, as a suite."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from ...scenario.openscenario.distribution import distribution_files, draw
+from ...support.errors import InputError
+from ..runs import Run
+from .suite import USUAL_SETUP, Entry, Job, Listed, Row, Suite, grouped, values, verdict_row
+
+
+def entries(files: Sequence[Path], job: Job) -> Iterator[Entry]:
+    for file in files:
+        drawn = draw(file, job.sample, job.asked.seed, job.declared)
+        job.notes.extend([drawn.describe(), *(note for note in drawn.notes if note not in job.notes)])
+        job.left_out.update({name: reason for name, _, reason in drawn.refused})
+        for scenario, parameters in drawn.cases:
+            yield Entry(scenario, drawn.name, _numbers(parameters), {"parameters": parameters})
+
+
+def _numbers(parameters: dict[str, str]) -> dict[str, float]:
+    numbers = {}
+    for name, text in parameters.items():
+        with suppress(ValueError):
+            numbers[name] = float(text)
+    return numbers
+
+
+def summarise(runs: Sequence[Run]) -> list[Row]:
+    files = grouped(runs)
+    return [
+        {"file": name, **verdict_row(group), "nothing happened": sum(values(group, "nothing_happened"))}
+        for name, group in (files | ({"all": list(runs)} if len(files) > 1 else {})).items()
+    ]
+
+
+def suite_of(path: Path) -> Suite:
+    files = distribution_files(path)
+    if not files:
+        raise InputError(f"{path} holds no parameter distribution. Drive a plain scenario with --scenario.")
+    return Suite(
+        path.resolve().stem,
+        "OpenSCENARIO cases",
+        USUAL_SETUP,
+        ("A run fails on a collision, or if nothing happened. The file's own criteria are not applied.",),
+        Listed(partial(entries, files), samples_itself=True),
+        summarise,
+        expect={},
+    )

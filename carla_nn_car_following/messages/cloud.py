@@ -1,0 +1,70 @@
+"""Radar returns as a PointCloud2, laid out as carla-ros-bridge does it, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..signals import Array, RadarFrame
+from ..support.errors import InputError
+from .parts import RADAR, Message, header
+
+FLOAT32, FLOAT64 = 7, 8  # PointField's codes
+OFFSETS = {"x": 0, "y": 4, "z": 8, "Range": 12, "Velocity": 16, "AzimuthAngle": 20, "ElevationAngle": 28}
+
+
+def radar_cloud(frame: RadarFrame) -> Message:
+    """x, y and z are right-handed. As in the bridge, AzimuthAngle keeps CARLA's sign: positive right."""
+    depth, azimuth, altitude, velocity = (
+        values[0, frame.valid[0]] for values in (frame.depth, frame.azimuth, frame.altitude, frame.velocity)
+    )
+    level = depth * np.cos(altitude)
+    position = level * np.cos(azimuth), level * np.sin(azimuth), depth * np.sin(altitude)
+    table = np.column_stack([*position, depth, velocity, -azimuth, altitude])
+    return point_cloud(header(frame.stamp[0], RADAR), OFFSETS, table)
+
+
+def point_cloud(top: Message, offsets: Mapping[str, int], table: Array) -> Message:
+    """A row of `table` for each point, with a column for each field. `offsets` are in bytes."""
+    step = max(offsets.values()) + 4
+    points = np.zeros((len(table), step // 4), "<f4")
+    points[:, [at // 4 for at in offsets.values()]] = table
+    return {
+        "header": top,
+        "height": 1,
+        "width": len(points),
+        "fields": [{"name": n, "offset": at, "datatype": FLOAT32, "count": 1} for n, at in offsets.items()],
+        "point_step": step,
+        "row_step": points.nbytes,
+        "data": points.tobytes(),
+        "is_dense": True,
+    }
+
+
+def read_returns(cloud: Any) -> Array:
+    """(N, 4) depth, azimuth, altitude and velocity of a received cloud's finite points."""
+    fields = {field.name.lower(): field for field in cloud.fields}
+    columns = []
+    for name in ("x", "y", "z", "velocity"):
+        if name not in fields or fields[name].datatype not in (FLOAT32, FLOAT64):
+            raise InputError(f"the cloud has no floating-point '{name}'. It needs x, y, z and Velocity.")
+        columns.append(_column(cloud, fields[name]))
+    points = np.array(columns, dtype=float)
+    x, y, z, velocity = points[:, (np.abs(points) < 1e4).all(axis=0)]  # NaN marks a missing return
+    level = np.hypot(x, y)
+    return np.column_stack([np.hypot(level, z), np.arctan2(y, x), np.arctan2(z, level), velocity])
+
+
+def _column(cloud: Any, field: Any) -> Array:
+    if not cloud.height * cloud.width:
+        return np.empty(0)
+    kind = (">" if cloud.is_bigendian else "<") + ("f4" if field.datatype == FLOAT32 else "f8")
+    shape, strides = (cloud.height, cloud.width), (cloud.row_step, cloud.point_step)
+    try:
+        if cloud.height * cloud.width > len(cloud.data):  # steps of zero would pass NumPy's own check
+            raise ValueError("more points than bytes")
+        return np.ndarray(shape, kind, cloud.data, field.offset, strides).ravel()
+    except (ValueError, TypeError) as error:
+        raise InputError("the cloud's data does not match its width, height and steps.") from error

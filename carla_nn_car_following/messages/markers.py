@@ -1,0 +1,99 @@
+"""What a viewer draws: the vehicles, the lane's edges, the tracks and the estimated lead."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..car.vehicle import EGO_HEIGHT, EGO_LENGTH, EGO_WIDTH
+from ..driving.episode import Tick
+from ..perception.tracks import Tracks
+from ..signals import Array
+from .parts import BASE, ODOM, Message, header, pose, xyz
+from .tracks import track_places
+
+CUBE, LINE_STRIP, TEXT = 1, 4, 9  # Marker's types
+DELETE = 2
+BLUE, ORANGE, GREY = (0.2, 0.5, 0.9, 0.8), (0.95, 0.6, 0.1, 0.8), (0.6, 0.6, 0.6, 0.8)
+WHITE, GREEN = (1.0, 1.0, 1.0, 1.0), (0.1, 0.9, 0.4, 0.7)
+LABEL_HEIGHT = 4.6  # m: above the estimate
+PLATE = (0.1, 2.2, 2.0)  # m: stands where the nets put the lead's rear bumper
+
+
+def markers(tick: Tick, lane: Array, lane_width: float) -> Message:
+    """`lane` is the centre line in the world."""
+    direction = np.gradient(lane, axis=0)
+    heading = np.unwrap(np.arctan2(direction[:, 1], direction[:, 0]))
+    drawn = [*_vehicles(tick), *_edges(lane, heading, lane_width), *_estimate(tick, lane, heading)]
+    frames = (ODOM, drawn), (BASE, _probabilities(tick.decision.tracks) if tick.decision.tracks else [])
+    return {"markers": [{"header": header(tick.t, name), **each} for name, some in frames for each in some]}
+
+
+def _marker(group: str, number: int, kind: int, size: Iterable[float], colour: Iterable[float]) -> Message:
+    return {
+        "ns": group,
+        "id": number,
+        "type": kind,
+        "pose": pose((0, 0, 0)),
+        "scale": xyz(size),
+        "color": dict(zip("rgba", colour, strict=True)),
+    }
+
+
+def _box(
+    group: str, number: int, place: Iterable[float], size: tuple[float, ...], colour: Iterable[float]
+) -> Message:
+    x, y, z, yaw = place
+    return _marker(group, number, CUBE, size, colour) | {"pose": pose((x, y, z + size[2] / 2), yaw)}
+
+
+def _vehicles(tick: Tick) -> list[Message]:
+    truth = tick.truth
+    ego, others = (np.array([*vars(poses).values()])[:, 0] for poses in (truth.ego, truth.others))
+    boxes = [_box("ego", 0, ego, (EGO_LENGTH, EGO_WIDTH, EGO_HEIGHT), BLUE)]
+    for number, (place, size) in enumerate(zip(others.T, truth.sizes[0], strict=True)):
+        box = _box("vehicles", number, place, tuple(size), ORANGE if number == truth.lead_index[0] else GREY)
+        boxes.append(box if size.any() else _gone("vehicles", number))
+    return boxes
+
+
+def _edges(lane: Array, heading: Array, width: float) -> list[Message]:
+    to_left = width / 2 * np.column_stack([-np.sin(heading), np.cos(heading), np.zeros(len(lane))])
+    return [
+        _marker("lane", number, LINE_STRIP, (0.15, 0, 0), WHITE) | {"points": [*map(xyz, edge.tolist())]}
+        for number, edge in enumerate([lane + to_left, lane - to_left])
+    ]
+
+
+def _estimate(tick: Tick, lane: Array, heading: Array) -> list[Message]:
+    estimate = tick.decision.estimate
+    if estimate is None:
+        return []
+    if not estimate.present[0]:
+        return [_gone("estimate", 0), _gone("estimate", 1)]
+    assert tick.observation.lane is not None
+    steps = np.linalg.norm(np.diff(lane, axis=0), axis=1)
+    stations = np.cumsum([tick.observation.lane[0, 0, 0], *steps])
+    ahead = EGO_LENGTH / 2 + estimate.clearance[0]
+    x, y, z, yaw = (float(np.interp(ahead, stations, column)) for column in (*lane.T, heading))
+    label = _marker("estimate", 1, TEXT, (0, 0, 1.0), WHITE) | {
+        "pose": pose((x, y, z + PLATE[2] + 1.0)),
+        "text": f"{estimate.gap[0]:.1f}m\n{estimate.v_rel[0]:+.1f}m/s",
+    }
+    return [_box("estimate", 0, (x, y, z, yaw), PLATE, GREEN), label]
+
+
+def _probabilities(tracks: Tracks) -> list[Message]:
+    """Green for a track that is taken for an obstacle."""
+    labels = []
+    for number, (x, y, _) in enumerate(track_places(tracks)):
+        probability, colour = tracks.probability[0, number], GREEN if tracks.confirmed[0, number] else WHITE
+        text = {"pose": pose((x, y, LABEL_HEIGHT)), "text": f"{probability:.0%}"}
+        label = _marker("tracks", number, TEXT, (0, 0, 0.8), colour) | text
+        labels.append(label if probability > 0 else _gone("tracks", number))
+    return labels
+
+
+def _gone(group: str, number: int) -> Message:
+    return {"ns": group, "id": number, "action": DELETE}

@@ -1,0 +1,1 @@
+"""The MLP and Adam, the model file, the models folder and ONNX."""

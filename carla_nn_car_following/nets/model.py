@@ -1,0 +1,128 @@
+"""A trained net with all that it needs to run: names, scaling, trained ranges and provenance."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..config import Params
+from ..signals import Array
+from ..support.errors import InputError
+from ..support.files import read_npz, replacing, write_npz
+from .mlp import MLP
+
+__all__ = ["Model"]
+
+GAINS = ("kp", "kv", "k_throttle", "k_brake", "k_feedforward")
+_ARRAYS = (
+    "low",
+    "high",
+    "output_low",
+    "output_high",
+    "mean",
+    "scale",
+    "output_mean",
+    "output_scale",
+    "skip",
+)
+_REMEDY = "Make one with --mode train (for nn-mpc, add --teacher mpc), or give another --models-dir."
+
+
+@dataclass
+class Model:
+    """mlp((x - mean) / scale) * output_scale + output_mean + x @ skip, with x clipped to low..high."""
+
+    mlp: MLP
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    low: Array
+    high: Array
+    output_low: Array  # the range of the labels; outputs are not clipped to it
+    output_high: Array
+    mean: Array
+    scale: Array
+    output_mean: Array
+    output_scale: Array
+    skip: Array  # (inputs, outputs), fixed
+    provenance: dict[str, Any]
+
+    def __call__(self, x: Array) -> Array:
+        """(N, outputs) from (N, inputs)."""
+        x = np.minimum(np.maximum(x, self.low), self.high)
+        return self.mlp((x - self.mean) / self.scale) * self.output_scale + self.output_mean + x @ self.skip
+
+    def columns(self, values: Mapping[str, Any]) -> Array:
+        """The inputs in their order, from values by name."""
+        return np.array([values[name] for name in self.inputs], dtype=float).reshape(len(self.inputs), -1).T
+
+    def excess(self, x: Array) -> Array:
+        """(N,) how far the worst input lies outside its trained range, as a share of that range."""
+        span = np.maximum(self.high - self.low, 1e-6)
+        return np.maximum((np.maximum(self.low - x, x - self.high) / span).max(axis=1), 0.0)
+
+    def differences(self, now: Mapping[str, Any]) -> list[str]:
+        """A phrase for each of these settings that the model was not trained for."""
+        found = []
+        for key, value in now.items():
+            trained = self.provenance.get(key, value)
+            trained = trained if isinstance(trained, list) else [trained]
+            if value not in trained:
+                found.append(f"{key} {' and '.join(map(str, trained))}, not {value}")
+        return found
+
+    def save(self, path: Path) -> None:
+        layers = {f"weight_{i}": w for i, w in enumerate(self.mlp.weights)}
+        layers |= {f"bias_{i}": b for i, b in enumerate(self.mlp.biases)}
+        meta = {"inputs": self.inputs, "outputs": self.outputs, "provenance": self.provenance}
+        write_npz(path, "model", layers | {name: getattr(self, name) for name in _ARRAYS}, meta)
+
+    @classmethod
+    def load(cls, path: Path) -> Model:
+        stored, meta = read_npz(path, "model", _REMEDY)
+        try:
+            arrays = {name: np.asarray(array, dtype=float) for name, array in stored.items()}
+            layers = range(sum(name.startswith("weight_") for name in arrays))
+            model = cls(
+                MLP([arrays[f"weight_{i}"] for i in layers], [arrays[f"bias_{i}"] for i in layers]),
+                tuple(map(str, meta["inputs"])),
+                tuple(map(str, meta["outputs"])),
+                provenance=dict(meta["provenance"]),
+                **{name: arrays[name] for name in _ARRAYS},
+            )
+            if not (all(np.isfinite(array).all() for array in arrays.values()) and model.scale.all()):
+                raise ValueError("it holds numbers that are not finite, or a scale of zero")
+            if {model.low.shape, model.high.shape} != {(len(model.inputs),)}:
+                raise ValueError("its trained ranges do not fit its inputs")
+            if model(np.zeros((2, len(model.inputs)))).shape != (2, len(model.outputs)):
+                raise ValueError("its layers do not fit its inputs and outputs")
+        except (KeyError, ValueError, TypeError, IndexError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"{path} is a damaged model: {cause}. {_REMEDY}") from error
+        return model
+
+
+def save_models(nets: Mapping[Path, Model]) -> list[Path]:
+    """Write all of them or none, keeping each old one as *.previous.npz. Gives the paths replaced."""
+    replaced = [path for path in nets if path.exists()]
+    with ExitStack() as together:
+        for path, net in nets.items():
+            net.save(together.enter_context(replacing(path)))
+        for path in replaced:
+            shutil.copyfile(path, together.enter_context(replacing(path.with_suffix(".previous.npz"))))
+    return replaced
+
+
+def radar_settings(params: Params) -> dict[str, Any]:
+    """What a perception net depends on."""
+    return {key: getattr(params, key) for key in ("radar", "radar_fov", "radar_vertical_fov", "radar_range")}
+
+
+def pedal_settings(params: Params) -> dict[str, Any]:
+    """What a net that gives pedals depends on."""
+    return {"vehicle": Path(params.vehicle).stem.lower(), **{key: getattr(params, key) for key in GAINS}}

@@ -1,0 +1,93 @@
+"""The path ahead as a chain of arcs, and road coordinates on it: a station along, and an offset left."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..scenario.road_tables import LANE_STATIONS
+from ..signals import Array
+
+PIECES = len(LANE_STATIONS) - 1
+PIECE_AT_METRE = np.searchsorted(LANE_STATIONS[1:-1], np.arange(LANE_STATIONS[-1]), side="right")
+
+# How far a lane may be off, as standard deviations in m. A map is nearly exact; a camera's grows with range.
+_MAP_ERROR = np.full(len(LANE_STATIONS), 0.03)
+_CAMERA_ERROR = np.sqrt(0.1**2 + (0.2 * LANE_STATIONS / 100) ** 2 + (0.4 * (LANE_STATIONS / 100) ** 2) ** 2)
+_UNSEEN_CURVATURE = 1e-3  # 1/m: how much the road may bend where the lane has ended
+
+
+class Place(NamedTuple):
+    station: Array  # from the car's middle
+    lateral: Array
+    cos: Array  # of the path's direction there
+    sin: Array
+    curvature: Array
+    error: Array  # standard deviation of the path's own offset there
+    height: Array  # of the road; zero if the path has none
+
+
+class Path:
+    """`points` is (B, K, 2) or, with the road's height, (B, K, 3), at about LANE_STATIONS.
+
+    The first `known` of them are good enough to choose a speed by; the rest is a guess.
+    """
+
+    def __init__(self, points: Array, error: Array, known: int) -> None:
+        self.points, self.known, self.has_height = points, known, points.shape[2] == 3
+        x, y = points[..., 0], points[..., 1]
+        z = points[..., 2] if self.has_height else np.zeros_like(x)
+        step_x, step_y = np.diff(x), np.diff(y)
+        length = np.hypot(step_x, step_y) + 1e-6
+        cos, sin = step_x / length, step_y / length
+        start = x[:, :-1] * cos + y[:, :-1] * sin
+        offset = y[:, :-1] * cos - x[:, :-1] * sin
+        station = np.cumsum(length, axis=1) - length + start[:, :1]
+        # Between two points the path bulges out from their chord; the joints at its ends tell by how much.
+        joint = (cos[:, :-1] * sin[:, 1:] - sin[:, :-1] * cos[:, 1:]) / (length[:, :-1] + length[:, 1:])
+        joint = np.concatenate([joint[:, :1], joint, joint[:, -1:]], axis=1)
+        error = np.broadcast_to(error, x.shape)
+        columns = [cos, sin, start, offset, length, station, joint[:, :-1] + joint[:, 1:]]
+        columns += error[:, :-1], np.diff(error) / length, z[:, :-1], np.diff(z) / length
+        self.table = np.array(columns, dtype=np.float32)  # (11, B, PIECES)
+
+    def locate(self, x: Array, y: Array, near: Array | None = None, episode: Array | None = None) -> Place:
+        """Of (B, N) points in the car's frame. `near` is their rough station; else their range serves."""
+        episode = np.arange(len(x)) if episode is None else episode
+        metre = np.sqrt(x * x + y * y) if near is None else near
+        piece = PIECE_AT_METRE.take(metre.astype(np.intp), mode="clip") + PIECES * episode[:, None]
+        rows = self.table.reshape(len(self.table), -1).take(piece, axis=1)
+        cos, sin, start, offset, length, station, curvature, error, growth, base, grade = rows
+        along = x * cos + y * sin - start
+        lateral = y * cos - x * sin - offset + curvature / 2 * along * (length - along)
+        turn = np.clip(curvature * (along - length / 2), -0.3, 0.3)
+        return Place(
+            station + along + lateral * turn,
+            lateral,
+            cos - sin * turn,
+            sin + cos * turn,
+            curvature,
+            np.abs(error + growth * along),
+            base + grade * along,
+        )
+
+
+def path_of_lane(lane: Array) -> Path:
+    """A lane that ends early runs on with the curvature that it has at its end."""
+    known = lane.shape[1]
+    error = _MAP_ERROR if lane.shape[2] == 3 else _CAMERA_ERROR
+    if known == len(LANE_STATIONS):
+        return Path(lane, error, known)
+    ends = lane[:, -3:, 0] + 1j * lane[:, -3:, 1].astype(float)
+    before, last = np.diff(ends).T
+    curvature = 2 * np.angle(last * before.conj()) / (np.abs(before) + np.abs(last) + 1e-6)
+    beyond = LANE_STATIONS[known - 1 :] - LANE_STATIONS[known - 1]
+    turned = np.angle(last)[:, None] + curvature[:, None] * (np.abs(last)[:, None] / 2 + middles(beyond))
+    more = ends[:, -1:] + np.cumsum(np.diff(beyond) * np.exp(1j * turned), axis=1)
+    points = np.concatenate([lane, np.stack([more.real, more.imag], axis=2)], axis=1)
+    return Path(points, error + np.append(np.zeros(known - 1), _UNSEEN_CURVATURE / 2 * beyond**2), known)
+
+
+def middles(stations: Array) -> Array:
+    return (stations[1:] + stations[:-1]) / 2

@@ -1,0 +1,83 @@
+"""From an observation to the lead: tracker, selector and perception net, or the user's own class."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..car.radar import radar_of
+from ..config import Params
+from ..nets.model import Model
+from ..nets.running import RunningNet
+from ..signals import GAP_OFFSET, Array, Lead, Observation
+from ..support import fast
+from ..support.user_code import UserClass
+from .own import OwnPerception
+from .report import Report
+from .selector import Selector
+from .tracker import Tracker
+from .tracks import Tracks
+
+
+@dataclass(frozen=True)
+class Sight:
+    """How a controller finds its lead. A recipe that can be pickled."""
+
+    on_radar: bool = False  # if not, the law is given the truth, and only a supervisor reads the tracks
+    net: Model | None = None  # None: the tracker's own figures go to the law
+    selector: Model | None = None  # None: the rule picks the obstacles
+    own: UserClass | None = None  # the user's class gives the law its lead
+
+    @property
+    def name(self) -> str:
+        """As `--perception` takes it."""
+        if self.own:
+            return self.own.name
+        return "radar" if self.net else "tracker" if self.on_radar else "truth"
+
+    @property
+    def selector_name(self) -> str:
+        return "net" if self.selector else "rule"
+
+
+@dataclass(frozen=True)
+class Found:
+    tracks: Tracks
+    lead: Lead | None  # None for a law on truth
+    others: Lead | None  # (B, N) the further obstacles that the law must mind too
+    excess: Array  # how far the perception net's inputs lie outside its trained range
+
+
+class Perception:
+    def __init__(self, sight: Sight, params: Params, episodes: int) -> None:
+        self._sight, self._net = sight, RunningNet(sight.net) if sight.net else None
+        compiled = fast.kernels(".kernels.compiled", __package__)
+        tracker, report = (
+            (compiled.CompiledTracker, compiled.CompiledReport) if compiled else (Tracker, Report)
+        )
+        self.tracker: Tracker = tracker(radar_of(params), params.dt, episodes)
+        self._report: Report = report(self.tracker, Selector(sight.selector, episodes))
+        self._own = sight.own and OwnPerception(sight.own, params.dt, episodes)
+
+    def restart(self, rows: Array) -> None:
+        self.tracker.restart(rows)
+        if self._own:
+            self._own.restart(rows)
+
+    def __call__(self, now: Observation) -> Found:
+        self.tracker.update(now)
+        tracks, nearest = self._report(now.speed)
+        no_excess = np.zeros_like(now.speed)
+        if self._own or not self._sight.on_radar:
+            return Found(tracks, self._own(now) if self._own else None, None, no_excess)
+        gap, v_rel = tracks.clearance + GAP_OFFSET, tracks.speed - now.speed[:, None]
+        further = tracks.confirmed.copy()
+        further[nearest] = False
+        others = Lead(further, gap, v_rel, tracks.accel)
+        if self._net is None:
+            lead = Lead(tracks.has_lead, gap[nearest], v_rel[nearest], tracks.lead_accel)
+            return Found(tracks, lead, others, no_excess)
+        gap, v_rel, excess = self._net(tracks.features)
+        lead = Lead(tracks.has_lead, gap, v_rel, tracks.lead_accel)
+        return Found(tracks, lead, others, excess * tracks.has_lead)

@@ -1,0 +1,47 @@
+"""One page of how the same runs differ between CARLA and the embedded simulator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..driving.recording import Trace
+from .curves import clearances, listed, thinned, thinned_times
+from .provenance import versions
+from .rendering import render
+from .table import Row
+
+_SIGNALS = {"clearance_true": "clearance, m", "v_ego": "speed, m/s"}
+
+
+def write_differences_page(
+    path: Path,
+    title: str,
+    tables: Mapping[str, Sequence[Row]],
+    notes: Sequence[str],
+    traces: Mapping[str, Mapping[str, Trace]],
+) -> None:
+    """`tables` go by their heading, and `traces` by the name of the run and then by its backend."""
+    charts = [chart for name, by_backend in traces.items() for chart in _charts(name, by_backend)]
+    render(
+        path,
+        "differences.html.j2",
+        charts=charts,
+        title=title,
+        tables=tables,
+        notes=notes,
+        provenance=versions(),
+    )
+
+
+def _charts(name: str, traces: Mapping[str, Trace]) -> Iterator[dict[str, Any]]:
+    t = max((trace["t"] for trace in traces.values()), key=len)  # a collision ends a run early
+    for signal, label in _SIGNALS.items():
+        lines = []
+        for (backend, trace), style in zip(traces.items(), ("blue", "orange dotted"), strict=False):
+            values = np.interp(t, trace["t"], (trace | clearances(trace))[signal], right=np.nan)
+            lines.append({"label": backend, "values": listed(thinned(values)), "style": style})
+        yield {"title": f"{name}: {label}", "t": listed(thinned_times(t)), "lines": lines}

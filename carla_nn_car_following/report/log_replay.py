@@ -1,0 +1,74 @@
+"""The plot and the page of a real radar's log. It has no truth, so they show only what the car made of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..car.vehicle import EGO_LENGTH
+from ..driving.controllers import Controller
+from ..driving.recording import Trace
+from ..scenario.recordings.radar_log import Entries
+from ..signals import GAP_OFFSET, Array
+from .curves import closest_tick
+from .page import FRAME_BUDGET
+from .plots import plot_run
+from .provenance import described, versions
+from .rendering import player_data, render
+from .replay import FRAME_TIME, MAX_RETURNS, Frame, Scenery, likeliest
+
+_OF_A_TRACK = ("x", "y", "probability", "confirmed")
+_STRAIGHT = np.array([[-60.0, 0.0], [0.0, 0.0], [260.0, 0.0]])  # a log knows no lane
+
+
+def plot_log_replay(path: Path, trace: Trace, title: str) -> None:
+    plot_run(path, _from_zero(trace), title)
+
+
+def write_log_page(
+    path: Path,
+    title: str,
+    trace: Trace,
+    entries: Entries,
+    figures: Mapping[str, Any],
+    command: str,
+    controller: Controller,
+) -> None:
+    """`trace` is that of `ride_along`."""
+    t, shown = trace["t"], _from_zero(trace)
+    travelled = np.cumsum(trace["v_ego"] * np.diff(t, prepend=t[0]))
+    count = min(len(t), FRAME_BUDGET, round(shown["t"][-1] / FRAME_TIME) + 2)
+    ticks = {*np.linspace(0, len(t) - 1, count).round().astype(int).tolist(), closest_tick(trace) or 0}
+    frames = [
+        _frame(shown, tick, travelled[tick], _entries_before(entries, t[tick])) for tick in sorted(ticks)
+    ]
+    replay = player_data(shown, frames, Scenery(), FRAME_BUDGET) | {"driver": controller.name, "reason": ""}
+    provenance = versions() | {f"controller {controller.name}": described(controller)}
+    values: dict[str, Any] = {
+        "figures": figures,
+        "command": command,
+        "provenance": provenance,
+        "start": float(t[0]),
+    }
+    render(path, "log.html.j2", [replay], title=title, **values)
+
+
+def _from_zero(trace: Trace) -> Trace:
+    return trace | {"t": trace["t"] - trace["t"][0], "v_lead": trace["v_ego"] + trace["v_rel_est"]}
+
+
+def _entries_before(entries: Entries, t: float) -> Array:
+    rows = slice(*np.searchsorted(entries.t, [t - FRAME_TIME, t], "right"))
+    return np.column_stack([entries.x[rows], entries.y[rows]])[entries.valid[rows]][-MAX_RETURNS:]
+
+
+def _frame(trace: Trace, tick: int, travelled: float, returns: Array) -> Frame:
+    ahead = trace["gap_est"][tick] - GAP_OFFSET + EGO_LENGTH / 2
+    tracks = likeliest(np.column_stack([trace[f"track_{name}"][tick] for name in _OF_A_TRACK]))
+    estimate = None if np.isnan(ahead) else np.array([ahead, trace["lateral_est"][tick], 0.0])
+    return Frame(
+        float(trace["t"][tick]), travelled, _STRAIGHT, np.zeros((0, 6)), -1, estimate, returns, tracks
+    )

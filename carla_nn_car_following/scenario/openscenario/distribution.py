@@ -1,0 +1,267 @@
+"""Parameter-distribution files: their cases are numbered, so that any one can be made without the others."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from statistics import NormalDist
+
+from ...support.errors import InputError
+from ..format import files_in
+from ..model import Scenario
+from .document import Element, Refused, as_text
+from .expressions import Value, parameter
+from .importer import import_scenario, play, read_file
+from .parameters import Excluded, Shelf, declared, typed
+
+__all__ = ["Drawn", "declared_names", "distribution_files", "draw", "is_distribution", "read_files"]
+
+Values = dict[str, str]
+
+MAX_CASES = 100_000  # that are made at once
+MAX_OUTSIDE_A_SUITE = 1000
+MAX_TOTAL = 10**15  # to draw from
+MAX_MISSES = 10_000  # cases in a row that the constraints rule out
+
+
+@dataclass
+class Drawn:
+    """Some or all cases of one file. Each comes with the values that the distribution gave it."""
+
+    name: str
+    total: int
+    excluded: int = 0  # were drawn, but do not meet the constraints
+    cases: list[tuple[Scenario, Values]] = field(default_factory=list)
+    refused: list[tuple[str, Values, str]] = field(default_factory=list)  # name, values, reason
+    notes: tuple[str, ...] = ()
+
+    def describe(self) -> str:
+        return (
+            f"{self.name}: {len(self.cases):,} of {self.total:,} cases are played; "
+            f"{self.excluded:,} were drawn but break its constraints, "
+            f"and {len(self.refused):,} cannot be played."
+        )
+
+
+def is_distribution(path: Path) -> bool:
+    return path.suffix.lower() == ".xosc" and bool(read_file(path).all("ParameterValueDistribution"))
+
+
+def distribution_files(path: Path) -> list[Path]:
+    """The file, or those in a folder, that hold a distribution."""
+    folder = path.is_dir() and not files_in(path, ".yaml", ".yml")
+    return [file for file in (files_in(path, ".xosc") if folder else [path]) if is_distribution(file)]
+
+
+def declared_names(path: Path) -> set[str]:
+    return set(_kinds(_template(path)))
+
+
+def _template(path: Path) -> Element:
+    """The scenario that a file holds, or that its distribution varies."""
+    root = read_file(path)
+    if (named := root.find("ParameterValueDistribution")) is None:
+        return root
+    with named.one("ScenarioFile").blamed("filepath"):
+        return read_file(named.one("ScenarioFile").path("filepath"))
+
+
+def _kinds(template: Element) -> Values:
+    return {
+        each.raw("name").removeprefix("$"): each.raw("parameterType")
+        for each in template.all("ParameterDeclarations/ParameterDeclaration")
+    }
+
+
+def read_files(
+    files: list[Path], values: Mapping[str, Value], say: Callable[[str], None], sample: int | None, seed: int
+) -> list[Scenario]:
+    """The scenarios of .xosc files of any kind. Each note is said once."""
+    scenarios, notes = [], []
+    for file in [each for each in files if not read_file(each).all("Catalog")] or files:
+        if is_distribution(file):
+            drawn = draw(file, sample, seed, values, MAX_OUTSIDE_A_SUITE)
+            scenarios += [scenario for scenario, _ in drawn.cases]
+            notes += [drawn.describe(), *(f"{name}: {why}" for name, _, why in drawn.refused), *drawn.notes]
+        else:
+            imported = import_scenario(file, values)
+            scenarios.append(imported.scenario)
+            notes += imported.notes
+    for note in dict.fromkeys(notes):
+        say(note)
+    return scenarios
+
+
+def draw(
+    path: Path,
+    sample: int | None = None,
+    seed: int = 0,
+    values: Mapping[str, Value] | None = None,
+    limit: int = MAX_CASES,
+) -> Drawn:
+    """`sample` cases that meet the constraints, or all. A parameter in `values` is fixed."""
+    element, fixed = read_file(path).one("ParameterValueDistribution"), dict(values or {})
+    template = _template(path)
+    kinds = _kinds(template)
+    with template.blamed():
+        for name, value in fixed.items():
+            typed(value, str(parameter(name, kinds)))
+    total, values_of = _cases(element, kinds, fixed)
+    if min(sample or total, total) > limit:
+        raise InputError(f"{path} has {total:,} cases, over the limit of {limit:,} here. Give --sample N.")
+
+    drawn, misses = Drawn(path.stem, total), 0
+    found: dict[int, tuple[Values, Element | Refused]] = {}
+    for index in range(total) if sample is None or sample >= total else _shuffled(total, seed):
+        own = values_of(index) | {name: as_text(value) for name, value in fixed.items()}
+        try:
+            found[index] = own, declared(template, own)
+            misses = 0
+        except Excluded as error:
+            drawn.excluded, misses, why = drawn.excluded + 1, misses + 1, error
+        except Refused as error:
+            found[index] = own, error
+        if len(found) == sample or (
+            total > MAX_CASES and (misses > MAX_MISSES or drawn.excluded > 5 * MAX_CASES)
+        ):
+            break
+    if not found:
+        raise InputError(f"none of {drawn.excluded:,} cases tried meets the constraints. In the last, {why}")
+    shelf: Shelf = {}
+    for index, (own, root) in sorted(found.items()):
+        _add(drawn, f"{path.stem}-{index + 1:0{len(str(total))}}", own, root, shelf)
+    if not drawn.cases:
+        raise InputError(f"none of {len(found):,} cases can be played. {drawn.refused[0][2]}")
+    return drawn
+
+
+def _add(drawn: Drawn, name: str, values: Values, root: Element | Refused, shelf: Shelf) -> None:
+    try:
+        if isinstance(root, Refused):
+            raise root
+        imported = play(root, name, shelf)
+    except InputError as error:
+        drawn.refused.append((name, values, str(error)))
+        return
+    description = ", ".join(f"{key}={value}" for key, value in values.items())
+    drawn.cases.append((replace(imported.scenario, name=name, description=description), values))
+    drawn.notes = tuple(dict.fromkeys([*drawn.notes, *imported.notes]))
+
+
+def _shuffled(total: int, seed: int) -> Iterator[int]:
+    """Fisher and Yates's shuffle, which stores only the places that it has touched."""
+    rng, moved = random.Random(seed), dict[int, int]()
+    for done in range(total):
+        chosen = rng.randrange(done, total)
+        yield moved.get(chosen, chosen)
+        moved[chosen] = moved.pop(done, done)
+
+
+def _cases(
+    element: Element, kinds: Values, fixed: Mapping[str, Value]
+) -> tuple[int, Callable[[int], Values]]:
+    for each in element.walk():
+        for attribute in {"parameterName", "parameterRef"} & each.node.attributes.keys():
+            with each.blamed(attribute):
+                parameter(each.raw(attribute).removeprefix("$"), kinds)
+    element.children("ScenarioFile", "Deterministic", "Stochastic")
+    if stochastic := element.find("Stochastic"):
+        return _stochastic(stochastic, kinds)
+    singly, jointly = "DeterministicSingleParameterDistribution", "DeterministicMultiParameterDistribution"
+    axes = [
+        _single(each) if each.tag == singly else _sets(each, fixed)
+        for each in element.one("Deterministic").children(singly, jointly)
+        if each.raw("parameterName", "").removeprefix("$") not in fixed
+    ]
+    if (total := math.prod(length for length, _ in axes)) > MAX_TOTAL:
+        raise element.refusal(f"is over the limit of {MAX_TOTAL:.0e} cases.")
+
+    def values_of(index: int) -> Values:
+        values: Values = {}
+        for length, value in reversed(axes):
+            index, place = divmod(index, length)
+            values = value(place) | values
+        return values
+
+    return total, values_of
+
+
+def _single(element: Element) -> tuple[int, Callable[[int], Values]]:
+    name, kind = element.raw("parameterName").removeprefix("$"), element.one()
+    if kind.tag == "DistributionSet":
+        listed = [each.text("value") for each in kind.children("Element") or [kind.one()]]
+        return len(listed), lambda place: {name: listed[place]}
+    if kind.tag != "DistributionRange":
+        raise kind.unplayable()
+    (low, high), step = _limits(kind.one("Range")), kind.number("stepWidth")
+    if step <= 0 or (high - low) / step > MAX_TOTAL:
+        raise kind.refusal(f"needs a stepWidth above 0 that gives at most {MAX_TOTAL:.0e} values.")
+    return int((high - low) / step + 1e-9) + 1, lambda place: {
+        name: as_text(round(low + place * step, 12) + 0.0)
+    }
+
+
+def _sets(element: Element, fixed: Mapping[str, Value]) -> tuple[int, Callable[[int], Values]]:
+    distribution = element.one("ValueSetDistribution")
+    sets = [
+        {
+            each.raw("parameterRef").removeprefix("$"): each.text("value")
+            for each in one.children("ParameterAssignment")
+        }
+        for one in distribution.children("ParameterValueSet") or [distribution.one()]
+    ]
+    if fixed.keys() & {name for each in sets for name in each}:  # some may now be equal
+        free = ({name: value for name, value in each.items() if name not in fixed} for each in sets)
+        sets = list({str(each): each for each in free}.values())
+    return len(sets), sets.__getitem__
+
+
+def _limits(element: Element) -> tuple[float, float]:
+    low, high = element.number("lowerLimit"), element.number("upperLimit")
+    if low > high:
+        raise element.refusal("has its lowerLimit above its upperLimit.")
+    return low, high
+
+
+def _stochastic(element: Element, kinds: Values) -> tuple[int, Callable[[int], Values]]:
+    total, seed = element.whole("numberOfTestRuns"), element.text("randomSeed", "0")
+    if total < 1:
+        raise element.refusal("needs a numberOfTestRuns of 1 or more.")
+    parts = {
+        each.raw("parameterName").removeprefix("$"): each.one()
+        for each in element.children("StochasticDistribution")
+    }
+
+    def values_of(index: int) -> Values:
+        rng = random.Random(f"{seed}/{index}")
+        values = {name: _random_value(part, rng) for name, part in parts.items()}
+        whole = {
+            name for name, value in values.items() if isinstance(value, float) and kinds[name] != "double"
+        }
+        return {
+            name: as_text(round(float(value)) if name in whole else value) for name, value in values.items()
+        }
+
+    return total, values_of
+
+
+def _random_value(element: Element, rng: random.Random) -> float | str:
+    if element.tag in ("ProbabilityDistributionSet", "Histogram"):
+        weights = [each.number("weight") for each in element.children()]
+        if min(weights, default=0) < 0 or not sum(weights):
+            raise element.refusal("needs weights of 0 or more, and one above 0.")
+        (chosen,) = rng.choices(element.children(), weights)
+        return rng.uniform(*_limits(chosen.one("Range"))) if chosen.tag == "Bin" else chosen.text("value")
+    if element.tag == "UniformDistribution":
+        return rng.uniform(*_limits(element.one("Range")))
+    if element.tag != "NormalDistribution":
+        raise element.unplayable()
+    if element.number("variance") <= 0:
+        raise element.refusal("needs a variance above 0.")
+    normal = NormalDist(element.number("expectedValue"), math.sqrt(element.number("variance")))
+    low, high = _limits(element.one("Range")) if element.find("Range") else (-math.inf, math.inf)
+    share = rng.uniform(normal.cdf(low), normal.cdf(high))
+    return min(max(normal.inv_cdf(min(max(share, 1e-15), 1 - 1e-15)), low), high)

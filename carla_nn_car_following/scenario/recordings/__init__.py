@@ -1,0 +1,1 @@
+"""Reads other people's recordings of a drive."""

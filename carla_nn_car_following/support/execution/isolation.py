@@ -1,0 +1,95 @@
+"""Runs work that may crash, hang or print without end: each piece in a process of its own."""
+
+from __future__ import annotations
+
+import io
+import logging
+import math
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from ..errors import AccError
+from .workers import Processes, WorkerError, pack, unpack
+
+MAX_PRINTED = 2000  # characters that are kept
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a piece ended: with a `result`, or with an `error` in one line."""
+
+    result: Any = None
+    error: str = ""
+    printed: str = ""
+
+
+def map_isolated(
+    work: Callable[[Any], Any], items: Sequence[Any], jobs: int, time_limit: float
+) -> Iterator[tuple[int, Ending]]:
+    """Each item's index and ending, as it ends.
+
+    `time_limit` is in seconds by the clock, for each. It counts from when the process has imported `work`.
+    """
+    waiting = iter(range(len(items)))
+    running: dict[Processes, tuple[int, float]] = {}  # a pool of one, with its item and its deadline
+    try:
+        while True:
+            for index in islice(waiting, jobs - len(running)):
+                running[pool := Processes(1)] = index, math.inf
+                pool.submit(index, pack(_ready, work))
+            if not running:
+                return
+            for pool, (index, deadline) in list(running.items()):
+                ending = _ending(pool)
+                if ending and not ending.error and deadline == math.inf:
+                    pool.submit(index, pack(partial(_quietly, work), items[index]))
+                    running[pool] = index, time.monotonic() + time_limit
+                elif ending or time.monotonic() > deadline:
+                    pool.close()
+                    del running[pool]
+                    late = f"it did not finish within the time limit of {time_limit:g} s (--time-limit)."
+                    yield index, ending or Ending(error=late)
+    finally:
+        for pool in running:
+            pool.close()
+
+
+def _ready(_: object) -> Ending:
+    return Ending()
+
+
+def _ending(pool: Processes) -> Ending | None:
+    try:
+        finished = pool.wait(timeout=0.05)
+        return unpack(finished[1]) if finished else None
+    except WorkerError as error:
+        return Ending(error=f"it exited or crashed: its {str(error).partition('. ')[0]}.")
+    except RuntimeError as error:
+        return Ending(error=str(error))
+
+
+class _Start(io.StringIO):
+    """Keeps the start of what is written to it."""
+
+    def write(self, text: str) -> int:
+        super().write(text[: max(MAX_PRINTED - self.tell(), 0)])
+        return len(text)
+
+
+def _quietly(work: Callable[[Any], Any], item: object) -> Ending:
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for descriptor in (1, 2):
+        os.dup2(nowhere, descriptor)
+    printed = sys.stdout = sys.stderr = _Start()
+    logging.basicConfig(format="%(levelname)s: %(message)s", force=True)
+    try:
+        return Ending(work(item), printed=printed.getvalue())
+    except BaseException as error:  # a worker ignores Ctrl-C, so even a KeyboardInterrupt is the work's own
+        reason = str(error) if isinstance(error, AccError) else f"it raised {error!r}"
+        return Ending(error=reason, printed=printed.getvalue())

@@ -1,0 +1,63 @@
+"""Random numbers that depend on an episode's own seed alone, never on its place in a batch."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Union
+
+import numpy as np
+from numpy.typing import NDArray
+
+TABLE_LENGTH = 1 << 16
+Counter = Union[NDArray[np.int64], int]  # noqa: UP007
+GOLDEN, STEP, LAST_SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD1B54A32D192ED03), np.uint64(31)
+ROUNDS = (np.uint64(30), np.uint64(0xBF58476D1CE4E5B9)), (np.uint64(27), np.uint64(0x94D049BB133111EB))
+
+
+class Stream:
+    """Counters that keep the kinds of randomness apart. Those that change with time add the tick."""
+
+    RAYS, RADAR_NOISE, OWN_SENSORS, MOUNTING = (index << 40 for index in range(4))
+
+
+def mix(seeds: NDArray[np.integer], counter: Counter) -> NDArray[np.uint64]:
+    """64 well-mixed bits for each seed (the SplitMix64 finaliser)."""
+    counted = np.array(counter + 1, dtype=np.int64, ndmin=1).view(np.uint64)
+    bits = seeds.astype(np.uint64) * GOLDEN + counted * STEP
+    for shift, factor in ROUNDS:
+        bits = (bits ^ (bits >> shift)) * factor
+    return bits ^ (bits >> LAST_SHIFT)
+
+
+def table_offsets(seeds: NDArray[np.integer], counter: Counter) -> NDArray[np.uint16]:
+    """(4, B) independent places in a table of random numbers."""
+    return mix(seeds, counter).view(np.uint16).reshape(-1, 4).T
+
+
+def within_one(seeds: NDArray[np.integer], counter: Counter) -> NDArray[np.float64]:
+    """(4, B) independent numbers, uniform from -1 to 1."""
+    return (table_offsets(seeds, counter) + 0.5) / (TABLE_LENGTH / 2) - 1
+
+
+@cache
+def random_table(distribution: str, stream: int, width: int) -> NDArray[np.float32]:
+    """Fixed "uniform" or "normal" numbers, enough for a run of `width` from any offset.
+
+    Copying a run from a hashed offset is far cheaper than a generator for each episode.
+    """
+    generator = np.random.default_rng(stream)
+    draw = generator.random if distribution == "uniform" else generator.standard_normal
+    return draw(TABLE_LENGTH + width, dtype=np.float32)
+
+
+class Runs:
+    """Tables of one length, from which each episode copies its own run. `runs` is (table, offset, place)."""
+
+    def __init__(self, *tables: NDArray[np.floating]) -> None:
+        self.tables = np.array(tables, dtype=np.float32)
+        width = self.tables.shape[1] - TABLE_LENGTH
+        self.runs = np.lib.stride_tricks.sliding_window_view(self.tables, width, axis=1)
+
+    def draw(self, offsets: NDArray[np.uint16]) -> NDArray[np.float32]:
+        """(table, place in the run, episode)."""
+        return np.ascontiguousarray(self.runs[:, offsets].swapaxes(1, 2))

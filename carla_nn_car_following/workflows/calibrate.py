@@ -1,0 +1,160 @@
+"""Measure the backend's car and reflections as a vehicle file. With CARLA, compare the two backends."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..backends.carla_client import is_map_file
+from ..car.vehicle import Reflection, Vehicle, load_vehicle
+from ..config import Params
+from ..driving.controllers import Controller
+from ..evaluation.agreement import SIDES, Comparison, differences, verdict
+from ..evaluation.runs import evaluate
+from ..report.differences import write_differences_page
+from ..report.provenance import provenance
+from ..report.table import format_table
+from ..scenario.case import make_case
+from ..scenario.format import load_scenarios
+from ..support.declared import build, specs
+from ..support.errors import InputError, SimulatorError
+from ..support.files import prepare_folder, write_text
+from ..training.calibration import SPEEDS, fit_measurements, measure
+from ..training.reflections import CLEARANCE, TYPES, measure_reflection
+from .job import Job, Outcome
+from .variants import refuse_scenario_values, refuse_sweep, variants_of
+
+Rows = list[dict[str, Any]]
+
+_HOW_TO_READ = (
+    "Above zero, the embedded simulator is kinder than your CARLA. 'Calibrated' is the embedded simulator "
+    "with the measured car and reflections. To share the measurement, send this page: it holds everything."
+)
+_AS_WRITTEN = dict.fromkeys(("initial_speed", "lead_distance", "v_set")) | {"traffic": 0, "sensors": ""}
+
+
+def calibrate(job: Job) -> Outcome:
+    refuse_sweep(job)
+    refuse_scenario_values(job, "calibrate")
+    params = job.params.updated(fast=True, **_AS_WRITTEN)
+    known, path = load_vehicle(params.vehicle), Path(params.out) / f"vehicle_{params.backend_name}.yaml"
+    controllers = [each.controller for each in variants_of(job, "classic,nn")] if params.uses_carla else []
+    prepare_folder(path.parent)
+
+    fitted, figures, summary = _fit_pedals(job, params.updated(duration=None), known)
+    reflections, seen = _measure_reflections(job, params.updated(duration=None))
+    vehicle = {**_formula(fitted), "reflections": [*map(asdict, reflections)]}
+    text = "".join(f"# {line}\n" for line in summary) + yaml.safe_dump(vehicle, sort_keys=False)
+    write_text(job.writing(path), text)
+
+    terms = [*_formula(fitted)][1:]
+    pedals = [{"term": key, known.name: getattr(known, key), "measured": vehicle[key]} for key in terms]
+    for row in pedals:  # as text, since a table rounds the air drag to nothing
+        row.update({key: f"{value:g}" for key, value in row.items() if key != "term"})
+    document = {"backend": params.backend_name, "path": str(path), "vehicle": vehicle, **figures}
+    parts = [format_table(pedals), "\n".join(summary), format_table(seen)]
+    if params.uses_carla:
+        page, comparisons = Path(params.out) / "calibration.html", _compare(job, params, controllers, path)
+        tables = {
+            "The standard scenarios": differences(comparisons),
+            f"What the radar sees at {CLEARANCE:g} m": seen,
+            "The car's formula": pedals,
+            "Measured with": _set_up(params, controllers, comparisons),
+        }
+        traces = {
+            "{controller}, {scenario}".format(**runs[0].result): {
+                side: run.trace for side, run in zip(SIDES[:2], runs, strict=False) if run.trace
+            }
+            for runs in comparisons
+        }
+        notes = [*verdict(comparisons), _HOW_TO_READ, f"The pedals: {'; '.join(summary)}."]
+        write_differences_page(
+            job.writing(page), "CARLA beside the embedded simulator", tables, notes, traces
+        )
+        document |= {"page": str(page), "differences": differences(comparisons)}
+        parts += [format_table(differences(comparisons)), "\n".join([*verdict(comparisons), f"see {page}"])]
+    return Outcome(document, "\n\n".join([*parts, f"use it with --vehicle {path}"]))
+
+
+def _formula(vehicle: Vehicle) -> dict[str, Any]:
+    return {key: getattr(vehicle, key) for key in specs(Vehicle)}
+
+
+def _fit_pedals(job: Job, params: Params, known: Vehicle) -> tuple[Vehicle, dict[str, float], list[str]]:
+    job.say(f"stepping the pedals in {len(SPEEDS)} runs (backend: {params.backend_name})")
+    measured = measure(params)
+    fitted = replace(fit_measurements(measured, known), name=f"calibrated-{params.backend_name}")
+    try:
+        build(Vehicle, _formula(fitted))
+    except InputError as error:
+        raise SimulatorError(f"the measured car does not fit the formula ({error})") from error
+    speeds = measured.speed[measured.usable]
+    figures = {
+        "fit_rmse": measured.error_of(fitted),
+        "built_in_rmse": measured.error_of(known),
+        "distance_from_built_in": measured.distance(fitted, known),
+    }
+    summary = [
+        f"{len(speeds)} ticks from {speeds.min():.1f} to {speeds.max():.1f} m/s ({params.backend_name})",
+        f"RMS error of the fit {figures['fit_rmse']:.2f} m/s², "
+        f"of {known.name!r} {figures['built_in_rmse']:.2f} m/s²",
+        f"their steady accelerations lie {figures['distance_from_built_in']:.2f} m/s² apart (RMS)",
+    ]
+    return fitted, figures, summary
+
+
+def _measure_reflections(job: Job, params: Params) -> tuple[list[Reflection], Rows]:
+    """A type that gives no return is left out of the file, and stands in the table without figures."""
+    job.say(f"looking at {len(TYPES)} types of road user with the radar")
+    measured = {kind: measure_reflection(kind, params) for kind in TYPES}
+    rows = [
+        {
+            "type": kind,
+            "reflects behind its box m": found and found.depth,
+            "returns in a tick": returns,
+            "share of the rays": found and found.share,
+        }
+        for kind, (found, returns) in measured.items()
+    ]
+    return [found for found, _ in measured.values() if found], rows
+
+
+def _compare(job: Job, params: Params, controllers: list[Controller], vehicle: Path) -> list[Comparison]:
+    embedded = replace(params, backend="embedded", given=params.given - {"town"})
+    sides = params, embedded, embedded.updated(vehicle=str(vehicle))
+    comparisons: list[Comparison] = []
+    for controller in controllers:
+        for scenario in load_scenarios("all"):
+            job.say(f"driving {controller.name} in {scenario.name} on both backends")
+            # Under another name CARLA builds the scenario's road, so that both backends drive the same one.
+            renamed = replace(scenario, name=scenario.name.capitalize())
+            cases = [make_case(renamed, side) for side in sides]
+            runs = [evaluate([case], controller, keep_traces=True)[0] for case in cases]
+            comparisons.append(
+                [replace(run, result=run.result | {"scenario": scenario.name}) for run in runs]
+            )
+    return comparisons
+
+
+def _set_up(params: Params, controllers: list[Controller], comparisons: list[Comparison]) -> Rows:
+    from ..backends.carla_client.inspection import server_version
+
+    road = "the scenarios' own, on both backends"
+    if "town" in params.given:
+        town = Path(params.town).name
+        road = (
+            f"{town} on both backends" if is_map_file(town) else f"{town} in CARLA, else the scenarios' own"
+        )
+    facts = {
+        **provenance({each.name: each for each in controllers}, [runs[0] for runs in comparisons]),
+        "backend": f"CARLA {server_version(params)}",
+        "road": road,
+        "radar and lane": f"{Path(params.radar).name}, {params.lane}",
+        "tick and friction": f"{params.dt:g} s, {params.friction:g}",
+    }
+    return [
+        {"what": key, "value": value} for key, value in facts.items() if key not in ("versions", "written")
+    ]

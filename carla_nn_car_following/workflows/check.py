@@ -1,0 +1,85 @@
+"""Four verdicts on the environment, each PASS, FAIL with its remedy, or SKIP."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import platform
+from importlib.metadata import PackageNotFoundError, version
+
+from ..backends.carla_client import CARLA_VERSION, install_command, require_carla
+from ..config import Params
+from ..nets.folder import load_control, load_perception
+from ..support.errors import AccError
+from .job import Job, Outcome
+
+PASS, FAIL, SKIP = "PASS", "FAIL", "SKIP"
+Verdict = tuple[str, str]
+
+
+def check(job: Job) -> Outcome:
+    params, checks = job.params, []
+
+    def report(name: str, verdict: Verdict) -> bool:
+        job.say(f"{verdict[0]}  {name}: {verdict[1]}")
+        checks.append({"name": name, "verdict": verdict[0], "detail": verdict[1]})
+        return verdict[0] == PASS
+
+    if "town" not in params.given:
+        params = params.updated(town="")  # a check should not replace the world that is loaded
+    ready = report("Python and carla", _client(params)) and params.uses_carla
+    skipped = (
+        SKIP,
+        "needs the line above" if params.uses_carla else "no --host, so the embedded simulator is used",
+    )
+    ready = report("connect and spawn", _on_server("try_driving", params) if ready else skipped)
+    report("radar and camera", _on_server("try_sensors", params) if ready else skipped)
+    report("ROS 2", _ros())
+    passed = all(each["verdict"] != FAIL for each in checks)
+    return Outcome({"checks": checks, "backend": params.backend_name}, passed=passed)
+
+
+def _client(params: Params) -> Verdict:
+    python = f"Python {platform.python_version()}"
+    try:
+        load_perception(params.models_dir)
+        load_control(params.models_dir)
+    except AccError as error:
+        return FAIL, str(error)
+    try:
+        require_carla()
+        installed = version("carla")
+    except AccError as error:
+        if params.uses_carla:
+            return FAIL, str(error)
+        return PASS, f"{python}, and the nets load; no carla, which only CARLA needs"
+    except PackageNotFoundError:
+        installed = "of unknown version"
+    if installed != CARLA_VERSION:
+        return FAIL, f"{python} has carla {installed}. Run: {install_command()}"
+    return PASS, f"{python}, carla {installed}"
+
+
+def _on_server(trial: str, params: Params) -> Verdict:
+    from ..backends.carla_client import inspection
+
+    try:
+        return PASS, getattr(inspection, trial)(params)
+    except AccError as error:
+        return FAIL, str(error)
+
+
+def _ros() -> Verdict:
+    distribution = os.environ.get("ROS_DISTRO")
+    try:
+        for module in ("rclpy", "std_msgs.msg"):
+            importlib.import_module(module)
+    except ImportError as error:
+        if not distribution:
+            return SKIP, "not sourced; only the ROS node needs it (source /opt/ros/humble/setup.bash)"
+        cause = str(error).partition("\n")[0]
+        return (
+            FAIL,
+            f"{distribution} is sourced, but: {cause}. Run this with the Python that ROS was built for.",
+        )
+    return PASS, f"rclpy and std_msgs of {distribution or 'an unnamed distribution'}"

@@ -1,0 +1,65 @@
+"""The teacher drives, and each scenario's frames become a dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..driving.controllers import Controller
+from ..driving.episode import Episode
+from ..scenario.case import Case
+from ..support.errors import InputError
+from ..support.files import prepare_folder
+from ..training import collect as batched
+from ..training.dataset import Dataset, join
+from .job import Job, Outcome
+from .names import file_name
+from .variants import cases_of, check_one_controller, unswept_variants
+
+DEFAULT_SEEDS = 5  # so that `train` has whole episodes to hold out
+MAX_FRAMES = 5_000_000  # in one file, which must stay under the limit of what we read back
+
+
+def collect(job: Job) -> Outcome:
+    backend, written = job.params.backend_name, []
+    prepare_folder(Path(job.params.data_dir))
+    for path, dataset in recorded(job):
+        job.say(f"{len(dataset):,} frames of {len(dataset.scenarios)} episodes ({backend})")
+        dataset.save(job.writing(path))
+        written.append({"path": str(path), "frames": len(dataset), "backend": backend})
+    return Outcome({"datasets": written})
+
+
+def recorded(job: Job) -> Iterator[tuple[Path, Dataset]]:
+    """Each scenario's dataset, and the file that it belongs in."""
+    check_one_controller(variants := unswept_variants(job, "classic"))
+    by_file: dict[Path, list[Case]] = {}
+    for case in cases_of(job, variants, DEFAULT_SEEDS)[0]:
+        path = Path(job.params.data_dir) / f"{file_name('dataset', case.scenario.name)}.npz"
+        by_file.setdefault(path, []).append(case)
+    if max(sum(case.ticks for case in cases) for cases in by_file.values()) > MAX_FRAMES:
+        raise InputError(
+            f"a dataset is limited to {MAX_FRAMES:,} frames. Give fewer --seeds or a shorter --duration."
+        )
+    controller = variants[0].controller
+    for path, cases in by_file.items():
+        if job.params.uses_carla:
+            yield path, _record_live(job, cases, controller, path.with_suffix(".partial.npz"))
+        else:
+            yield path, join(list(batched.collect(cases, controller, job.executor)))
+
+
+def _record_live(job: Job, cases: Sequence[Case], controller: Controller, partial: Path) -> Dataset:
+    """Frames from CARLA take long: if the run breaks off, they are saved beside the earlier dataset."""
+    recorders = [batched.FrameRecorder([case]) for case in cases]
+    try:
+        for case, recorder in zip(cases, recorders, strict=True):
+            job.say(f"{controller.name} drives {case.scenario.name}, seed {case.params.seed}")
+            with Episode([case], controller, with_radar=True) as episode:
+                for tick in episode:
+                    recorder(tick)
+    except BaseException:
+        if parts := [recorder.dataset() for recorder in recorders if recorder.ticks]:
+            join(parts).save(job.writing(partial))
+        raise
+    return join([recorder.dataset() for recorder in recorders])

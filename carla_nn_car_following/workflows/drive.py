@@ -1,0 +1,136 @@
+"""Drives one run at a time, with a line every half second, and plots each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from math import ceil
+from pathlib import Path
+
+from ..car.radar import radar_of
+from ..control.supervisor import REASONS
+from ..driving.episode import Tick
+from ..driving.recording import TraceRecorder, trace_writer
+from ..evaluation import runs
+from ..report.replay import Replay, ReplayRecorder
+from ..scenario.case import Case
+from ..signals import GAP_OFFSET
+from ..support.errors import InputError
+from ..support.files import prepare_folder
+from .job import Job, Outcome
+from .names import file_name, labelled, labels
+from .results import Driven, concluded, summary_of, trace_paths, verdict
+from .variants import Variant, cases_of, check_one_controller, variants_of
+
+LINE_EVERY = 0.5  # s
+MAX_PLOTTED = 12_000  # ticks, so that a long run does not fill the memory
+_STATES = ("lead far ahead", "following", "too close")
+
+
+def drive(job: Job) -> Outcome:
+    check_one_controller(variants := variants_of(job, "nn" if job.options.mode == "run" else "classic"))
+    cases = cases_of(job, variants)
+    traces, count = trace_paths(job, variants, cases), sum(map(len, cases))
+    if job.from_python and count > 1:
+        raise InputError(
+            f"that names {count} scenarios or runs, where one is needed. evaluate() takes several."
+        )
+    if job.fills("out"):
+        prepare_folder(Path(job.params.out))
+    # An embedded run can be driven again for a page, which is cheaper than recording many.
+    records = (job.options.report or job.options.gif) and (job.params.uses_carla or count == 1)
+    driven, replays = [], []
+    for variant, own_cases, own_traces in zip(variants, cases, traces, strict=True):
+        driven.append(Driven(variant, []))
+        for case, label, path in zip(own_cases, labels(own_cases), own_traces, strict=True):
+            view = ReplayRecorder()
+            run = _drive_one(job, variant, case, [*variant.label, *label], path, [view] if records else [])
+            driven[-1].runs.append(run)
+            if records and run.trace:
+                replays.append(Replay(run, run.trace, view.frames()))
+            if count > 1:
+                job.say(verdict([run.result]))
+    return concluded(job, driven, *summary_of(job, driven), replays)
+
+
+def _drive_one(
+    job: Job,
+    variant: Variant,
+    case: Case,
+    label: Sequence[object],
+    trace_path: Path | None,
+    watchers: Sequence[runs.Observer],
+) -> runs.Run:
+    params, controller, recorder = case.params, variant.controller, TraceRecorder()
+    setting = "".join(f", {name} {value}" for name, value in variant.varied.items())
+    title = f"{controller.name} in {case.scenario.name} ({params.backend_name}, seed {params.seed}{setting})"
+    name = file_name(*dict.fromkeys([controller.name, case.scenario.name, *label]))
+    job.say(title)
+    with ExitStack() as saving:  # what was driven is saved however the run ends
+        if job.fills("out"):
+            saving.callback(_plot, job, recorder, Path(params.out) / f"{name}.png", title)
+        watchers = [*watchers, *_recorders(job, case, name, label, saving)]
+        every = 1 if job.from_python or watchers else ceil(case.ticks / MAX_PLOTTED)
+        observers: list[runs.Observer] = [
+            partial(_thinned, recorder, every, params.dt),
+            partial(_comment, job.say, params.dt),
+            *watchers,
+        ]
+        if trace_path:
+            observers.insert(0, saving.enter_context(trace_writer(job.writing(trace_path))))
+        (result,) = runs.drive([case], controller, observers, bool(watchers))
+    for reason, ticks in result["interventions"].items():
+        job.say(f"supervisor: {reason} for {ticks * params.dt:.2f} s")
+    return runs.Run(case, result | variant.result_keys, recorder.traces()[0])
+
+
+def _thinned(observe: runs.Observer, every: int, dt: float, tick: Tick) -> None:
+    if round(tick.t / dt) % every == 0 or tick.truth.collision[0]:
+        observe(tick)
+
+
+def _plot(job: Job, recorder: TraceRecorder, path: Path, title: str) -> None:
+    from ..report.plots import plot_run  # not at the top: a run from Python need not wait for matplotlib
+
+    if recorder.ticks:
+        plot_run(job.writing(path), recorder.traces()[0], title)
+
+
+def _recorders(
+    job: Job, case: Case, name: str, label: Sequence[object], saving: ExitStack
+) -> list[runs.Observer]:
+    """The dashcam and the bag, where they are asked for."""
+    observers: list[runs.Observer] = []
+    if case.params.uses_carla and "camera" in case.params.sensor_names and job.fills("out"):
+        from ..report.dashcam import Dashcam
+
+        dashcam, path = Dashcam(radar_of(case.params).mount), Path(case.params.out) / f"{name}_dashcam.gif"
+        observers.append(dashcam.add)
+        saving.callback(lambda: job.say(f"wrote {path}") if dashcam.save(path) else None)
+    if job.options.bag:
+        from ..report.bag import BagRecorder
+
+        folder = labelled(Path(job.options.bag).resolve(), label) if label else Path(job.options.bag)
+        observers.append(bag := BagRecorder(folder, case))
+        saving.callback(lambda: job.say(f"wrote {folder}") if bag.close() else None)
+    return observers
+
+
+def _comment(say: Callable[[str], None], dt: float, tick: Tick) -> None:
+    if round(tick.t / dt) % round(LINE_EVERY / dt):
+        return
+    lead, decision, estimate = tick.truth.lead, tick.decision, tick.decision.estimate
+    parts = [f"t {tick.t:5.1f} s", f"v {tick.observation.speed[0]:5.2f} m/s"]
+    ahead = f"clearance {lead.gap[0] - GAP_OFFSET:6.2f} m  v_rel {lead.v_rel[0]:+6.2f}"
+    parts.append(ahead if lead.present[0] else "no lead".ljust(len(ahead)))
+    if estimate:
+        error = f"({estimate.gap[0] - lead.gap[0]:+.2f})" if lead.present[0] else ""
+        seen = f"est {estimate.gap[0] - GAP_OFFSET:6.2f} m {error}"
+        parts.append((seen if estimate.present[0] else "no estimate").ljust(20))
+    parts.append(f"throttle {decision.command.throttle[0]:.2f}  brake {decision.command.brake[0]:.2f}")
+    state = _STATES[decision.follow_state[0]] if lead.present[0] else "free road"
+    if lead.present[0] and estimate and not estimate.present[0]:
+        state = "lead not seen"
+    reason = REASONS[decision.reason[0]]
+    say("  ".join([*parts, f"supervisor: {reason}" if reason else state]))

@@ -1,0 +1,95 @@
+"""Search for avoidable collisions and near misses, and save the worst as scenario files."""
+
+from __future__ import annotations
+
+import logging
+import shlex
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from ..config import Params
+from ..driving.controllers import Controller
+from ..evaluation.falsify import NEAR_MISS_TTC, Blame, Tally, Trial, blame, search
+from ..evaluation.runs import write_results
+from ..report.table import format_table
+from ..scenario.case import Case
+from ..scenario.format import write_scenario
+from ..support.errors import InputError
+from ..support.files import prepare_folder
+from .job import Job, Outcome
+from .names import file_name
+from .reproduce import command, given
+from .variants import refuse_scenario_values, unswept_variants, without
+
+_SEARCHED = ("scenario", "lead_trace", "duration", "initial_speed", "lead_distance", "traffic", "realtime")
+_COUNTED = {
+    "avoidable_collisions": "avoidable collision",
+    "near_misses": "near miss",
+    "unavoidable_collisions": "unavoidable collision",
+}
+
+log = logging.getLogger(__name__)
+
+
+def falsify(job: Job) -> Outcome:
+    if job.params.uses_carla:
+        raise InputError(
+            "falsify runs on the embedded simulator. Leave out --host; replay its files in CARLA."
+        )
+    refuse_scenario_values(job, "falsify")
+    if ignored := [key for key in _SEARCHED if key in job.params.changed()]:
+        log.warning("falsify makes its own scenarios, and ignores %s.", ", ".join(ignored))
+    searches, lines = [], []
+    for variant in unswept_variants(job, "nn"):
+        found, text = _falsify(job, variant.controller, without(variant.params, ignored))
+        searches.append(found)
+        lines += text
+    passed = not any(each["avoidable_collisions"] or each["reference_survives"] for each in searches)
+    return Outcome({"searches": searches}, "\n".join(lines), passed)
+
+
+def _falsify(job: Job, controller: Controller, params: Params) -> tuple[dict[str, Any], list[str]]:
+    controller.warn_of_differences(params)
+    folder = Path(params.out) / "falsify" / file_name(controller.name)
+    prepare_folder(folder)
+    tallies = search(controller, params, job.options.runs, job.executor)
+    worst = sorted((found for tally in tallies.values() for found in tally.worst), key=lambda x: x[0].rank)
+    causes = blame(worst, controller, job.executor)
+
+    families = [{"family": name, **_counts(tally)} for name, tally in tallies.items()]
+    totals = _counts(*tallies.values())
+    lines = [
+        f"\n{controller.name}, backend: embedded",
+        format_table([*families, {"family": "all", **totals}]),
+    ]
+    findings = [_save(folder, *found, cause) for found, cause in zip(worst, causes, strict=True)]
+    if findings:
+        flags = {"mode": "run", **given(params), "scenario": findings[0]["file"], "v_set": None}
+        lines += [
+            f"\nThe worst, saved in {folder}:",
+            format_table([finding | {"file": Path(finding["file"]).name} for finding in findings]),
+            f"Replay the first: {command(controller, flags | {'seed': worst[0][1].params.seed})}",
+            f"To learn from them, give train --hard-cases {shlex.quote(str(folder))}",
+        ]
+        write_results(job.writing(folder / "findings.csv"), findings)
+    else:
+        lines.append("No avoidable collision or near miss was found. That does not prove that there is none.")
+        (folder / "findings.csv").unlink(missing_ok=True)  # it would pass for this search's
+    labels = {"controller": controller.name, "backend": "embedded", "seed": params.seed}
+    return labels | totals | {"families": families, "findings": findings}, lines
+
+
+def _counts(*tallies: Tally) -> dict[str, Any]:
+    counts = {key: sum(tally.outcomes[outcome] for tally in tallies) for key, outcome in _COUNTED.items()}
+    counts["reference_survives"] = sum(tally.reference_survives for tally in tallies)
+    return {"runs": sum(tally.outcomes.total() for tally in tallies), **counts}
+
+
+def _save(folder: Path, trial: Trial, case: Case, cause: Blame) -> dict[str, Any]:
+    path = folder / f"{case.scenario.name}.yaml"
+    expect = {"min_ttc_bumper": (NEAR_MISS_TTC, None)} if trial.outcome == "near miss" else {}
+    write_scenario(path, replace(case.scenario, expect=expect))
+    figures = {"impact_speed": trial.impact_speed, "min_ttc_bumper": trial.min_ttc_bumper}
+    verdicts = {"outcome": trial.outcome, "reference_survives": trial.reference_survives}
+    return {"file": str(path), **verdicts, **figures, **asdict(cause)}

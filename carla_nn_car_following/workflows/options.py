@@ -1,0 +1,179 @@
+"""The modes, and the settings that belong to a job rather than to a drive. --help reads this: no NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..config import SUITES, Params, load_params
+from ..support.declared import declare, keyed, parse_values, specs
+from ..support.errors import InputError
+
+
+@dataclass(frozen=True)
+class Mode:
+    workflow: str  # a module of this package, and the function in it
+    help: str
+    options: str = ""  # those that it takes beyond the group "every mode"
+
+
+_SEEDS = "vary seeds weather_all sample"
+_RUNS = f"{_SEEDS} trace report gif table plot metric junit strict"
+_WORKERS = "jobs scheduler resume"
+
+MODES = {
+    "scene": Mode(
+        "drive", "one run, with the classic ACC unless --controller says otherwise", f"{_RUNS} bag"
+    ),
+    "run": Mode("drive", "one run with the nets, showing their estimate and its error", f"{_RUNS} bag"),
+    "collect": Mode("collect", "the teacher drives, and its frames are recorded", f"{_SEEDS} {_WORKERS}"),
+    "train": Mode(
+        "train",
+        "fit the nets to the recorded frames, then add DAgger rounds",
+        f"{_WORKERS} vary rounds episodes teacher hard_cases hidden",
+    ),
+    "eval": Mode(
+        "evaluate",
+        "scenarios x weathers x seeds, or a --suite, for each controller",
+        f"{_RUNS} {_WORKERS} suite km time_limit",
+    ),
+    "analyze": Mode(
+        "analyze", "compare radar with truth in the datasets; --plot draws what a net learnt", "plot"
+    ),
+    "verify": Mode("verify", "prove properties of the control nets", "vary strict"),
+    "falsify": Mode(
+        "falsify", "search for avoidable collisions and near misses", f"{_WORKERS} vary runs strict"
+    ),
+    "export": Mode(
+        "export", "write the nets as ONNX or, with --scenario, that scenario as OpenSCENARIO", "vary sample"
+    ),
+    "replay": Mode("replay", "run perception and controller over a radar log", "vary radar_log trace report"),
+    "check": Mode("check", "test the environment"),
+    "diagnose": Mode("diagnose", "try each of CARLA's spawn points at full throttle", "vary"),
+    "calibrate": Mode(
+        "calibrate",
+        "measure the car and its radar's view, for a vehicle file; with CARLA, compare the backends",
+        "vary",
+    ),
+}
+
+SHORT_NAMES = {"train_epochs": "epochs", "train_lr": "lr"}  # as flags and keywords too
+
+Sweep = Mapping[str, tuple[str, ...]]  # the values of each name, as the user wrote them
+
+_any = partial(declare, group="every mode")
+_runs = partial(declare, group="scene, run and eval")
+_eval = partial(declare, group="eval")
+_many = partial(declare, group="eval, collect, train and falsify")
+_train = partial(declare, group="collect and train")
+
+
+@dataclass(frozen=True)
+class Options:
+    mode: str = _any("scene", "what to do", choices=tuple(MODES))
+    params: str = _any("", "a parameter file such as config/params.yaml")
+    json: bool = _any(False, "print one JSON document, and all else to standard error")
+    overwrite: bool = _any(False, "let an output flag replace a file that is not such an output")
+
+    vary: Sweep | None = _runs(  # noqa: RUF009
+        None, "NAME=A,B,C: run each value of a parameter, or of a path such as vehicles.0.speed; repeatable"
+    )
+    seeds: int | None = _runs(
+        None, "run this many seeds from --seed on; auto: 1, in collect 5", "", (1, 100_000)
+    )
+    weather_all: bool = _runs(False, "run in ClearNoon, HardRainNoon and ClearNight")
+    strict: bool = _runs(False, "exit with status 1 if a run fails")
+    trace: str = _runs("", "write a row for each tick to this CSV file")
+    report: str = _runs("", "write a self-contained HTML page to this file")
+    gif: str = _runs("", "write the replay beside the curves to this GIF file")
+    table: str = _runs("", "write the comparison to this .md, .csv or .tex file")
+    plot: str = _runs("", "draw the comparison in this .png, .svg or .pdf file")
+    metric: str = _runs("", "the metric that --plot shows")
+    junit: str = _runs("", "write a test case for each run to this XML file")
+    bag: str = _runs("", "write the ROS topics of a scene or run to this rosbag2 folder")
+
+    suite: str = _eval("", f"in place of --scenario: {', '.join(SUITES)}, all, FILE.xosc, or a comma list")
+    sample: int | None = _eval(
+        None, "run only this many cases of a suite or distribution; auto: all", "", (1, 10_000_000)
+    )
+    km: float = _eval(1000.0, "length of the random suite", "km", (1, 1_000_000))
+    time_limit: float | None = _eval(
+        None,
+        "for each file of --controller FOLDER; auto: 6 times what a sound one takes, at least 60",
+        "s",
+        (0.1, 1_000_000),
+    )
+
+    jobs: int = _many(1, "worker processes", "", (1, 256))
+    scheduler: str = _many("", "address of a Dask scheduler to run on")
+    resume: bool = _many(False, "go on with an interrupted job")
+
+    rounds: int = _train(3, "DAgger rounds; 0 is plain behaviour cloning", "", (0, 100))
+    episodes: int = _train(1024, "random episodes in a round", "", (4, 20_000))
+    teacher: str = _train("classic", "whom the control net copies", choices=("classic", "mpc"))
+    hard_cases: str = _train("", "a folder of scenario files to add to each round")
+    hidden: str = _train("", "sizes of the control net's hidden layers, such as 64,64")
+
+    runs: int = declare(2000, "runs that the search may spend", "", (16, 10_000_000), group="falsify")
+
+    radar_log: str = declare("", "a folder with radar.csv and ego.csv", group="replay")
+
+    given: frozenset[str] = field(default=frozenset(), repr=False)  # by flag or keyword, parameters too
+
+
+def options_of(mode: str, from_python: bool = False) -> list[str]:
+    """From Python, train records its own first datasets, as collect would."""
+    common = [name for name, spec in specs(Options).items() if spec.group == "every mode"]
+    recording = _SEEDS.split() if from_python and mode == "train" else []
+    return [*common, *MODES[mode].options.split(), *recording]
+
+
+def load_settings(values: Mapping[str, Any]) -> tuple[Params, Options]:
+    """Checked settings from flags or keywords by name. A parameter that varies over one value is set."""
+    values = keyed(values, [*specs(Options), *specs(Params), *SHORT_NAMES.values()])
+    values |= {name: values.pop(short) for name, short in SHORT_NAMES.items() if short in values}
+    source = str(values.get("suite") or values.get("scenario") or "")
+    given, sweep = frozenset(values), _sweep(values.pop("vary", None) or (), source)
+    own = {name: values.pop(name) for name in specs(Options) if name in values}
+    options = Options(**parse_values(Options, own), vary=sweep, given=given)
+    values |= {name: each[0] for name, each in sweep.items() if name in specs(Params) and len(each) == 1}
+    return load_params(options.params, **values), options
+
+
+def _sweep(given: Mapping[str, Any] | Iterable[str], source: str) -> Sweep:
+    """From texts such as "headway=1,1.5", or from a mapping. `source` is the scenario or suite."""
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        pairs = [str(text).partition("=")[::2] for text in ([given] if isinstance(given, str) else given)]
+    sweep: dict[str, tuple[str, ...]] = {}
+    for written, values in pairs:
+        name = _meant(str(written).strip(), source)
+        if name in sweep:
+            raise InputError(f"--vary names {name} twice. List all its values once.")
+        listed = (
+            values if isinstance(values, Iterable) and not isinstance(values, str) else str(values).split(",")
+        )
+        sweep[name] = tuple(filter(None, (str("auto" if each is None else each).strip() for each in listed)))
+        if not (name and sweep[name]):
+            raise InputError(f"--vary needs a name and its values, as in headway=1,1.5, not {name[:40]!r}.")
+    return sweep
+
+
+def _meant(name: str, source: str) -> str:
+    """An OpenSCENARIO file's own name keeps its case. Where it is also one of ours, it wins, as `$name`."""
+    key = name.lower().replace("-", "_")
+    if source.lower().endswith(".xosc") and "," not in source:
+        from ..scenario.openscenario.distribution import declared_names
+        from ..scenario.varying import is_path
+
+        if (key in specs(Params) or is_path(name)) and name in declared_names(Path(source)):
+            return f"${name}"
+    return key if key in specs(Params) else name
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,94 @@
+"""Perception and controller over a real radar's log, open loop."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..driving.open_loop import TRACK_LIST, ride_along, write_ride
+from ..driving.recording import Trace
+from ..evaluation.metrics import MOVING, PHANTOM_DECEL
+from ..report.table import cell, printable
+from ..scenario.recordings.radar_log import read_radar_log
+from ..signals import GAP_OFFSET
+from ..support.errors import InputError
+from .job import Job, Outcome
+from .names import file_name
+from .reproduce import command, given
+from .variants import check_one_controller, refuse_scenario_values, unswept_variants
+
+_LABELS = {
+    "duration": "duration, s",
+    "lead_share": "share of the time with a lead",
+    "min_clearance_est": "least estimated clearance, m",
+    "max_decel_request": "hardest braking asked for, m/s²",
+    "braking_requests": f"times it asked for over {PHANTOM_DECEL:g} m/s²",
+    "supervisor_share": "share of the time in which the supervisor set the pedal",
+    "takeover_requests": "take-over requests",
+}
+
+
+def replay(job: Job) -> Outcome:
+    options = job.options
+    refuse_scenario_values(job, "replay")
+    check_one_controller(variants := unswept_variants(_on_the_logs_radar(job), "nn-mpc"))
+    controller, params = variants[0].controller, variants[0].params
+    log = read_radar_log(options.radar_log)
+    title = f"{controller.name} on the radar log {printable(log.name)} (open loop)"
+    job.say(title)
+    if log.ego.yaw_rate is None:
+        job.say("ego.csv has no yaw rate, so the car is taken to drive straight")
+    trace = ride_along(log, controller, params)
+    figures = _figures(trace, params.dt)
+    shown = {_LABELS[name]: value for name, value in figures.items()}
+    if options.trace:
+        write_ride(job.writing(options.trace), trace)
+    if job.fills("out") or options.report:
+        from ..report import log_replay  # only here: it takes long to import
+
+    if job.fills("out"):
+        path = Path(params.out) / f"{file_name(controller.name, 'replay', log.name)}.png"
+        log_replay.plot_log_replay(job.writing(path), trace, title)
+    if options.report:
+        again = command(controller, {"mode": "replay", "radar_log": options.radar_log, **given(job.params)})
+        log_replay.write_log_page(
+            job.writing(options.report), title, trace, log.radar, shown, again, controller
+        )
+    labels = {"radar_log": options.radar_log, "controller": controller.name, "sees": controller.sees}
+    lines = [f"{label}: {cell(value)}".replace("²", "2") for label, value in shown.items()]
+    return Outcome(labels | figures, "\n".join([*lines, "A log has no truth, so there is no verdict."]))
+
+
+def _on_the_logs_radar(job: Job) -> Job:
+    params = job.params
+    if not job.options.radar_log:
+        raise InputError("replay needs a log. Give --radar-log FOLDER, with radar.csv and ego.csv in it.")
+    if params.perception == "truth":
+        raise InputError("a radar log holds no truth. Leave out --perception truth.")
+    own_sheet = Path(params.radar).suffix
+    if not own_sheet and params.radar != type(params).radar:
+        raise InputError(f"the log has its own radar, not '{params.radar}'. Give --radar FILE.yaml, or none.")
+    radar = params.radar if own_sheet else str(TRACK_LIST)
+    return replace(
+        job, params=params.updated(radar=radar, lane="none", perception=params.perception or "radar")
+    )
+
+
+def _figures(trace: Trace, dt: float) -> dict[str, Any]:
+    def times(happens: np.ndarray) -> int:
+        return int((np.diff(happens.astype(int), prepend=0) > 0).sum())
+
+    gaps, moving = trace["gap_est"][~np.isnan(trace["gap_est"])], trace["v_ego"] >= MOVING
+    decel = np.where(moving, -trace["accel_request"], 0.0)
+    return {
+        "duration": len(decel) * dt,
+        "lead_share": len(gaps) / len(decel),
+        "min_clearance_est": float(gaps.min() - GAP_OFFSET) if gaps.size else None,
+        "max_decel_request": max(float(decel.max()), 0.0),
+        "braking_requests": times(decel > PHANTOM_DECEL),
+        "supervisor_share": float(np.mean((trace["reason"] > 0) & moving)),
+        "takeover_requests": times(trace["takeover"] > 0),
+    }

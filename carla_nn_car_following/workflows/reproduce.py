@@ -1,0 +1,100 @@
+"""The command that drives one run again."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ..config import Params
+from ..driving.controllers import Controller
+from ..evaluation.runs import Run
+from ..evaluation.suites.suite import CAR_PARAMS
+from ..scenario.format import SCENARIO_PARAMS, STANDARD, write_scenario
+from ..scenario.model import Scenario
+from ..support.declared import specs
+from ..support.files import content_hash
+from ..support.user_code import UserClass
+from .job import Job
+from .names import file_name
+from .options import flag
+from .variants import Variant
+
+_NO_BEARING = ("out", "data_dir", "realtime", "train_epochs", "train_lr", "train_batch")
+_OF_A_RECORDING = ("lead_column", "time_column", "lead_vehicle", "speed_unit")
+
+
+def replay_command(job: Job, variant: Variant, run: Run) -> str:
+    """Unless the case is built in or recorded, this also writes the scenario file that the command names."""
+    if "suite" in run.result:
+        return command(variant.controller, _suite_flags(variant.params, run))
+    return command(variant.controller, _scenario_flags(job, variant, run))
+
+
+def command(controller: Controller, flags: dict[str, Any]) -> str:
+    program = ["python", sys.argv[0]] if Path(sys.argv[0]).name == "main.py" else ["carla-acc"]
+    if launcher := os.environ.get("ACC_LAUNCHER"):  # main.sh or main.bat, as the user typed it
+        program = [launcher]
+    flags = flags | {"controller": controller.name}
+    for key, own in (("controller", controller.make_law), ("perception", controller.sight.own)):
+        if isinstance(own, UserClass):
+            flags[key] = f"{own.path or 'FILE.py'}:{own.name}"
+    return shlex.join([*program, *(word for key, value in flags.items() for word in _words(key, value))])
+
+
+def given(params: Params, keys: Iterable[str] = specs(Params)) -> dict[str, Any]:
+    """What the user set, without the defaults of a parameter file that a scenario could not override."""
+    matter = params.given & {*params.changed(), *SCENARIO_PARAMS, "town"} - {*_NO_BEARING}
+    return {key: getattr(params, key) for key in keys if key in matter}
+
+
+def _scenario_flags(job: Job, variant: Variant, run: Run) -> dict[str, Any]:
+    params, own = variant.params, run.case.params
+    weather = own.weather if own.weather != Params.weather else None
+    flags = {"mode": "run", "scenario": None, **given(params), "weather": weather, "seed": own.seed}
+    values = {"vary": [f"{name}={value}" for name, value in variant.scenario_values.items()]}
+    if params.lead_trace:
+        return flags | values
+    if params.scenario.lower() in (*STANDARD, "all") and not job.scenarios:
+        return flags | {"scenario": run.case.scenario.name} | values
+    # A copy, since the user's file may change. It holds what these parameters did to the scenario.
+    built_in = ["duration", "initial_speed", "lead_distance", *["traffic"] * (not params.uses_carla)]
+    return flags | dict.fromkeys(built_in) | {"scenario": _saved(run, run.case.scenario, params)}
+
+
+def _suite_flags(params: Params, run: Run) -> dict[str, Any]:
+    """The case is saved as a scenario file, unless it replays recorded speeds, which none can hold."""
+    scenario, result = run.case.scenario, run.result
+    flags = given(params, (*CAR_PARAMS, "backend", "host", "port"))
+    if not any(actor.profile for actor in scenario.vehicles):
+        flags = {key: value for key, value in flags.items() if key not in scenario.params}
+        return {"mode": "run", "scenario": _saved(run, scenario, params), **flags}
+    flags |= given(params, _OF_A_RECORDING)
+    if "recording" in result:
+        return {"mode": "run", "lead_trace": result["recording"], **flags, **scenario.params}
+    # A car of a platoon needs those ahead of it.
+    whole = {"mode": "eval", "suite": result["suite"], "lead_trace": params.lead_trace or None}
+    return whole | flags | {"seed": result["suite_seed"], "seeds": 1}
+
+
+def _saved(run: Run, scenario: Scenario, params: Params) -> Path:
+    """Named by its content, so that a later job cannot change what an earlier report points to."""
+    result = run.result
+    seed = f"seed{result.get('suite_seed', result['seed'])}"
+    name = file_name(result["controller"], scenario.name, seed, content_hash(repr(scenario).encode()))
+    path = Path(params.out) / ("passed" if result["passed"] else "failed") / f"{name}.yaml"
+    write_scenario(path, scenario)
+    return path
+
+
+def _words(key: str, value: object) -> list[str]:
+    if isinstance(value, list):
+        return [word for each in value for word in _words(key, each)]
+    if isinstance(value, bool):
+        return [flag(key)] if value else [flag(f"no_{key}")]
+    if value is None:
+        return []
+    return [f"{flag(key)}={value}"] if str(value).startswith("-") else [flag(key), str(value)]

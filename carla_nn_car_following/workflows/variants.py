@@ -1,0 +1,218 @@
+"""From what a user names to the controllers and cases that it stands for. Each is resolved here, once."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any, TypeGuard
+
+from ..config import ALL_WEATHERS, Params
+from ..driving.controllers import BUILT_IN, Controller, load_controller
+from ..scenario.case import Case, make_case
+from ..scenario.format import parse_scenario
+from ..scenario.model import Scenario
+from ..scenario.sources import scenarios_of
+from ..scenario.varying import is_path, with_values
+from ..support.declared import specs
+from ..support.errors import InputError, unknown
+from .job import Job
+from .names import told_apart
+
+MAX_CASES = 1_000_000
+MAX_COMBINATIONS = 100_000
+# The parameters that `load_controller` reads. Variants that agree in them share a controller, and so batches.
+_OF_THE_CONTROLLER = ("controller", "perception", "selector", "supervisor", "models_dir")
+_ONE_FOR_A_JOB = ("out", "data_dir", "backend", "host")
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """One controller, with one value of each name that --vary gives."""
+
+    controller: Controller
+    params: Params
+    varied: Mapping[str, Any] = field(default_factory=dict)
+    label: Sequence[object] = ()  # tells its files from those of the other variants
+
+    @property
+    def title(self) -> str:
+        return self.controller.name + "".join(f", {name} {value}" for name, value in self.varied.items())
+
+    @property
+    def scenario_values(self) -> dict[str, Any]:
+        return {name: value for name, value in self.varied.items() if name not in specs(Params)}
+
+    @property
+    def declared(self) -> dict[str, Any]:
+        """For the parameters of an OpenSCENARIO file."""
+        values = self.scenario_values
+        return {name.removeprefix("$"): values[name] for name in values if not is_path(name)}
+
+    @property
+    def result_keys(self) -> dict[str, Any]:
+        """What each of its runs carries."""
+        return {"varied": dict(self.varied)} if self.varied else {}
+
+
+def variants_of(job: Job, default: str) -> list[Variant]:
+    """`default` is a comma list: the controllers that drive if the user names none."""
+    for name, given in (("controller", job.controllers), ("perception", job.perception is not None)):
+        if given and name in (job.options.vary or ()):
+            raise InputError(f"give the {name} either as an argument or in vary, not in both.")
+    loaded: dict[tuple[Any, ...], list[Controller]] = {}
+    found = []
+    for params, varied in combinations(job):
+        key = tuple(getattr(params, name) for name in _OF_THE_CONTROLLER)
+        if key not in loaded:
+            loaded[key] = _load_controllers(
+                job.controllers or _names(params.controller or default), params, job.perception
+            )
+        found += [Variant(controller, params, varied) for controller in loaded[key]]
+    swept = [name for name in swept_names(job) if name != "controller"]
+    several = len({variant.controller.name for variant in found}) > 1
+    labels = [
+        [each.controller.name] * several + [f"{name}-{each.varied[name]}" for name in swept] for each in found
+    ]
+    return [replace(each, label=label) for each, label in zip(found, told_apart(labels), strict=True)]
+
+
+def folder_of_controllers(job: Job) -> Path | None:
+    name = job.params.controller
+    return Path(name) if _is_folder(name) and not job.controllers else None
+
+
+def _is_folder(name: object) -> TypeGuard[str]:
+    """A built-in name wins over a folder of that name."""
+    return isinstance(name, str) and name.strip().lower() not in ("", *BUILT_IN) and os.path.isdir(name)  # noqa: PTH112
+
+
+def unswept_variants(job: Job, default: str) -> list[Variant]:
+    """For the modes that make no comparison."""
+    refuse_sweep(job)
+    return variants_of(job, default)
+
+
+def without(params: Params, keys: Sequence[str]) -> Params:
+    """As if the user had not given these."""
+    return replace(params, **{key: getattr(Params, key) for key in keys}, given=params.given - {*keys})
+
+
+def swept_names(job: Job) -> list[str]:
+    return [name for name, values in (job.options.vary or {}).items() if len(values) > 1]
+
+
+def refuse_sweep(job: Job) -> None:
+    for name in swept_names(job):
+        raise InputError(f"several values of {name} need --mode eval, run or scene. Give --vary one value.")
+
+
+def refuse_scenario_values(job: Job, who: str, takes_declared: bool = False) -> None:
+    for name in (name for name in job.options.vary or () if name not in specs(Params)):
+        if is_path(name):
+            raise InputError(f"{who} makes its own cases, so --vary takes only parameters, not {name}.")
+        if not takes_declared:
+            raise unknown("parameter", name, specs(Params))
+
+
+def check_one_controller(variants: Sequence[Variant]) -> None:
+    if len({str(variant.varied) for variant in variants}) < len(variants):
+        raise InputError("a list of controllers needs --mode eval.")
+
+
+def combinations(job: Job) -> Iterator[tuple[Params, dict[str, Any]]]:
+    """The parameters for each combination of the values of --vary, and those values."""
+    sweep = {}
+    for name, texts in (job.options.vary or {}).items():
+        sweep[name] = dict.fromkeys(
+            map(specs(Params)[name].parse if name in specs(Params) else _typed, texts)
+        )
+        if name in _ONE_FOR_A_JOB and len(sweep[name]) > 1:
+            raise InputError(f"{name} holds for the whole job, and cannot vary.")
+    if prod(map(len, sweep.values())) > MAX_COMBINATIONS:
+        raise InputError(f"that is over the limit of {MAX_COMBINATIONS:,} combinations. Vary fewer values.")
+    for values in product(*sweep.values()):
+        varied = dict(zip(sweep, values, strict=True))
+        yield job.params.updated(**{k: v for k, v in varied.items() if k in specs(Params)}), varied
+
+
+def _typed(text: str) -> object:
+    """A number where the text is one, so that it can be an axis."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            if abs(number := kind(text)) < 1e15:
+                return number
+    return text
+
+
+def _names(comma_list: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, comma_list.split(","))))) or [comma_list]
+
+
+def _load_controllers(wanted: Sequence[object], params: Params, perception: object) -> list[Controller]:
+    for name in filter(_is_folder, wanted):
+        raise InputError(
+            f"{name} is a folder. To grade its files, give it alone to --controller in --mode eval."
+        )
+    controllers = [
+        each if isinstance(each, Controller) else load_controller(each, params, perception) for each in wanted
+    ]
+    for name, count in Counter(controller.name.lower() for controller in controllers).items():
+        if count > 1:  # their results would go to one file
+            raise InputError(f"two controllers are called '{name}'. Rename one class, or name it only once.")
+    return controllers
+
+
+def scenarios_from(
+    sources: Sequence[Any],
+    params: Params,
+    say: Callable[[str], None],
+    declared: Mapping[str, Any] | None = None,
+    sample: int | None = None,
+) -> list[Scenario]:
+    """From names, files, mappings and scenarios. With none, those that the parameters name."""
+    if not sources:
+        return scenarios_of(params, say, declared, sample)
+    if params.lead_trace:
+        raise InputError("a lead trace is a scenario of its own. Give scenario or lead_trace, not both.")
+    found = []
+    for each in sources:
+        if isinstance(each, (str, Path)):
+            found += scenarios_of(params.updated(scenario=each), say, declared, sample)
+        elif declared:
+            raise unknown("parameter", next(iter(declared)), specs(Params))
+        else:
+            found.append(each if isinstance(each, Scenario) else parse_scenario(each))
+    return found
+
+
+def cases_of(job: Job, variants: Sequence[Variant], default_seeds: int = 1) -> list[list[Case]]:
+    """For each variant, scenarios x weathers x seeds."""
+    seeds, found = job.options.seeds or default_seeds, []
+    read: dict[object, list[Scenario]] = {}
+    paths = [name for name in variants[0].scenario_values if is_path(name)]
+    for variant in variants:
+        params = variant.controller.adjusted(variant.params)
+        # A recording's scenario depends on the gap that is kept; a file is read only once.
+        source = params if params.lead_trace else params.scenario, *variant.declared.values()
+        if source not in read:
+            say = job.say if not read else lambda _: None
+            read[source] = scenarios_from(job.scenarios, params, say, variant.declared, job.options.sample)
+        weathers = ALL_WEATHERS if job.options.weather_all else (params.weather,)
+        if len(variants) * len(read[source]) * len(weathers) * seeds > MAX_CASES:
+            raise InputError(f"that is over the limit of {MAX_CASES:,} runs. Give fewer seeds.")
+        cases = []
+        for written in read[source]:
+            scenario = with_values(written, {k: v for k, v in variant.varied.items() if k in paths})
+            own = variant.params.defaulting(scenario.params)
+            variant.controller.warn_of_differences(own)
+            for weather, seed in product(weathers, range(own.seed, own.seed + seeds)):
+                seeded = replace(own, weather=weather, seed=seed, given=own.given | {"seed"})
+                cases.append(make_case(scenario, seeded))
+        found.append(cases)
+    return found

@@ -1,0 +1,77 @@
+"""Prove properties of the control nets, or refute them."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import asdict, replace
+from typing import Any
+
+from ..config import Params
+from ..driving.controllers import Controller
+from ..evaluation.verify import PROPERTIES, Verdict
+from ..evaluation.verify import verify as prove
+from ..nets.folder import CONTROL_NETS, PEDAL_OUTPUTS, find_model
+from ..nets.model import Model
+from ..support.errors import InputError
+from .job import Job, Outcome
+from .variants import refuse_scenario_values, unswept_variants
+
+SCOPE = (
+    "The proof covers the net, not the radar: it takes the net's inputs as true, "
+    "and the lead as not speeding up.\n"
+    "The set speed, the limits and the supervisor act after the net, and are outside the proof."
+)
+
+
+def verify(job: Job) -> Outcome:
+    refuse_scenario_values(job, "verify")
+    folder = job.params.models_dir
+    at_hand = [name for name, file in CONTROL_NETS.items() if find_model(folder, file).is_file()]
+    on_truth = replace(job, params=job.params.updated(perception="truth"))
+    results = []
+    for variant in unswept_variants(on_truth, ",".join(at_hand) or "nn"):
+        results += _verify_net(job, variant.controller, variant.controller.adjusted(variant.params))
+    proved = sum(result["status"] == "proved" for result in results)
+    document = {"properties": results, "scope": " ".join(SCOPE.split())}
+    return Outcome(document, f"{proved} of {len(results)} proved.\n{SCOPE}", proved == len(results))
+
+
+def _verify_net(job: Job, controller: Controller, params: Params) -> list[dict[str, Any]]:
+    net = controller.control
+    if net is None:
+        raise InputError(f"{controller.name} has no control net to verify. Give --controller nn or nn-mpc.")
+    controller.warn_of_differences(params)
+    ranges = {name: [low, high] for name, low, high in zip(net.inputs, net.low, net.high, strict=True)}
+    job.say(
+        f"{controller.name}: {', '.join(f'{k} {low:.4g} to {high:.4g}' for k, (low, high) in ranges.items())}"
+    )
+    job.say(f"  {_assumptions(net, params)}")
+    results = []
+    for wanted in PROPERTIES:
+        started = time.perf_counter()
+        verdict = prove(net, wanted, params)
+        seconds = time.perf_counter() - started
+        job.say(f"  {verdict.status:<9}  {wanted.statement}\n{'':13}{_evidence(verdict)} ({seconds:.1f} s)")
+        labels = {"controller": controller.name, "property": wanted.name, "statement": wanted.statement}
+        results.append(labels | asdict(verdict) | {"seconds": seconds, "range": ranges})
+    job.say("")
+    return results
+
+
+def _assumptions(net: Model, params: Params) -> str:
+    headway = "headway" if "headway" in net.inputs else f"{params.headway:g} s"
+    judged = f"pedals judged on {params.vehicle}, on a level road"
+    return f"desired gap {params.d0:g} m + {headway} * v_ego; " + (
+        judged if net.outputs == PEDAL_OUTPUTS else "judged by the acceleration that it asks for"
+    )
+
+
+def _evidence(verdict: Verdict) -> str:
+    if verdict.counterexample:
+        inputs = ", ".join(f"{name} {value:.5g}" for name, value in verdict.counterexample.items())
+        return f"{inputs} gives {verdict.acceleration:+.3g} m/s²"
+    if verdict.status == "proved":
+        return f"{verdict.boxes:,} boxes"
+    return (
+        verdict.note or f"{100 * verdict.share_left:.2g} % of the range is left after {verdict.boxes:,} boxes"
+    )

@@ -1,0 +1,280 @@
+"""However a run ends, the world is left running and empty, and the exit status says what happened."""
+
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import pytest
+
+from carla_nn_car_following.support.errors import InputError, SimulatorError
+
+carla = pytest.importorskip("carla")
+
+from carla_nn_car_following.backends.carla_client import loading  # noqa: E402
+from carla_nn_car_following.backends.carla_client.session import Session  # noqa: E402
+from carla_nn_car_following.backends.carla_client.versions import check_versions  # noqa: E402
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+
+
+def driving(launch, server, *flags):
+    """A run in real time that has passed t = 0.5 s."""
+    process = launch(*server.flags(), "--scenario", "constant", "--trace", "trace.csv", *flags)
+    assert any(line.startswith("t   0.5") for line in process.stdout), process.stderr.read()
+    return process
+
+
+def ended(process):
+    _, err = process.communicate(timeout=60)
+    assert "Traceback" not in err, err
+    return process.returncode, err
+
+
+def spawn_bystander(server):
+    world = server.world()
+    blueprint = world.get_blueprint_library().find("vehicle.audi.a2")
+    blueprint.set_attribute("role_name", "hero")
+    return world.spawn_actor(blueprint, world.get_map().get_spawn_points()[-1])
+
+
+@posix
+@pytest.mark.parametrize(
+    "signals",
+    [["SIGINT"] * 20, *(pytest.param([name], marks=pytest.mark.slow) for name in ("SIGINT", "SIGTERM"))],
+    ids=["again", "once", "term"],
+)
+def test_an_interrupt_cleans_up_and_saves_the_trace(server, launch, tmp_path, signals):
+    process = driving(launch, server)
+    for name in signals:
+        process.send_signal(getattr(signal, name))
+        time.sleep(0.002)
+    assert ended(process)[0] == 130
+    assert len((tmp_path / "trace.csv").read_text().splitlines()) > 10
+
+
+@posix
+@pytest.mark.slow
+@pytest.mark.parametrize("delay", [0.0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3])
+def test_an_interrupt_during_the_set_up_cleans_up(server, launch, delay):
+    process = launch(*server.flags(), "--scenario", "cutin", "--sensors", "gnss,imu")
+    world = server.world()
+    while not world.get_settings().synchronous_mode:
+        assert process.poll() is None
+        time.sleep(0.002)
+    time.sleep(delay)
+    process.send_signal(signal.SIGINT)
+    assert ended(process)[0] == 130
+
+
+@posix
+@pytest.mark.parametrize(
+    ("traffic", "end"),
+    [(0, "SIGKILL"), *(pytest.param(4, end, marks=pytest.mark.slow) for end in ("SIGKILL", "SIGUSR1"))],
+    ids=["dead", "dead with traffic", "frozen with traffic"],
+)
+def test_losing_the_server_is_exit_3_with_the_trace_saved(
+    start_standin, launch, tmp_path, request, traffic, end
+):
+    if traffic:
+        request.getfixturevalue("isolation")
+    server = start_standin()
+    process = driving(launch, server, "--timeout", 1.5, "--traffic", traffic, "--tm-port", 8124)
+    server.process.send_signal(getattr(signal, end))
+    status, err = ended(process)
+    assert status == 3 and f"{server.host}:{server.port} stopped answering" in err
+    assert len((tmp_path / "trace.csv").read_text().splitlines()) > 10
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("traffic", [0, 3])
+def test_the_next_run_heals_a_crash_and_spares_other_peoples_cars(server, launch, request, caplog, traffic):
+    if traffic:
+        request.getfixturevalue("isolation")
+    with server.backend("constant"):  # the town is loaded before the bystander comes
+        pass
+    bystander = spawn_bystander(server)
+    process = driving(launch, server, "--no-rendering", "--traffic", traffic, "--tm-port", 8125)
+    with pytest.raises(SimulatorError, match="another client is ticking"):
+        server.backend("constant")
+    process.kill()
+    process.wait()
+    assert server.world().get_settings().synchronous_mode
+
+    with server.backend("constant") as backend:
+        assert backend.sense()[1].lead.gap[0] == pytest.approx(25, abs=0.3)
+    assert f"removing its {4 + traffic} actors" in caplog.text
+    assert [actor.id for actor in server.actors()] == [bystander.id]
+    assert not server.world().get_settings().no_rendering_mode
+    assert bystander.destroy()
+
+
+def test_an_error_in_the_callers_code_cleans_up(server):
+    before = signal.getsignal(signal.SIGINT)
+    with pytest.raises(ZeroDivisionError), server.backend("cutin", sensors="imu") as backend:
+        backend.tick()
+        raise ZeroDivisionError
+    backend.close()
+    assert signal.getsignal(signal.SIGINT) is before
+
+
+def test_an_ego_that_somebody_removes_is_an_error(server):
+    with pytest.raises(SimulatorError, match="other client"), server.backend("constant") as backend:
+        world = server.world()
+        while not world.get_actors().filter("vehicle.tesla.*"):
+            backend.tick()
+        world.get_actors().filter("vehicle.tesla.*")[0].destroy()
+        backend.tick()
+
+
+def test_no_server_is_exit_3_with_host_port_and_remedy(cli, dead_port):
+    result = cli("--host", "127.0.0.1", "--port", dead_port, "--timeout", 0.3)
+    assert result.returncode == 3
+    assert f"127.0.0.1:{dead_port}" in result.stderr and "Start CARLA" in result.stderr
+
+
+def test_the_town_is_loaded_only_if_it_differs(start_standin, oval, other_town):
+    server = start_standin()
+
+    def episode_after(town):
+        with server.backend("constant", town=town):
+            return server.world().id
+
+    first = server.world().id
+    assert episode_after("Carla/Maps/oval") == episode_after(oval) == first
+    assert first != episode_after(other_town) == episode_after(other_town)
+    with pytest.raises(InputError, match="Did you mean 'Oval'"):
+        episode_after("Ovall")
+    assert server.actors() == []
+
+
+@pytest.fixture
+def other_town(oval, tmp_path):
+    (tmp_path / "mine.xodr").write_text(oval.read_text().replace("lat_0=49", "lat_0=50"))
+    return tmp_path / "mine.xodr"
+
+
+def test_a_crash_while_loading_is_noticed_and_its_usual_cause_named(start_standin, cli, other_town):
+    server = replace(start_standin("--crash-loading"), town=other_town)
+    result = cli(*server.flags(), "--timeout", 1.5)
+    assert result.returncode == 3 and "while it loaded" in result.stderr
+    assert "-quality-level=Low" in result.stderr
+
+
+@posix
+def test_an_interrupt_does_not_wait_for_a_town_to_load(start_standin, launch, other_town):
+    process = launch(*replace(start_standin("--loading", 600), town=other_town).flags())
+    assert any("loading" in line for line in process.stderr)
+    process.send_signal(signal.SIGINT)
+    assert ended(process)[0] == 130
+
+
+def test_a_slow_load_shows_progress(start_standin, other_town, monkeypatch, caplog):
+    monkeypatch.setattr(loading, "PROGRESS_PERIOD", 0.2)
+    caplog.set_level("INFO")
+    server = start_standin("--loading", 0.5)
+    with Session(server.params()) as session:
+        session.take_over(str(other_town), rendering=True)
+    assert "still loading" in caplog.text and server.actors() == []
+
+
+FAILING_REQUEST = """
+import os, runpy, signal
+if os.fork():
+    os.kill(os.getpid(), signal.{fault})
+os.close(2)
+runpy.run_path({request!r}, run_name="__main__")  # the copy asks, so the server loads
+"""
+
+
+@posix
+@pytest.mark.parametrize("fault", ["SIGKILL", "SIGSTOP"])
+def test_a_load_survives_a_client_that_dies_or_hangs(start_standin, other_town, monkeypatch, fault):
+    script = other_town.with_name("request.py")
+    script.write_text(FAILING_REQUEST.format(fault=fault, request=loading.load_request.__file__))
+    monkeypatch.setattr(loading.load_request, "__file__", str(script))
+    server = start_standin("--loading", 0.3)
+    with Session(server.params()) as session:
+        session.take_over(str(other_town), rendering=True)
+        assert "lat_0=50" in session.map.to_opendrive()
+    assert server.actors() == []
+
+
+def test_a_town_loads_in_a_world_that_was_left_synchronous(start_standin, other_town):
+    server = start_standin()
+    server.world().apply_settings(carla.WorldSettings(synchronous_mode=True, fixed_delta_seconds=0.05))
+    with Session(server.params()) as session:
+        session.take_over(str(other_town), rendering=True)
+        assert "lat_0=50" in session.map.to_opendrive()
+    assert server.actors() == []
+
+
+def test_a_refused_load_gives_the_reason_of_the_server(start_standin):
+    server = start_standin()
+    with pytest.raises(SimulatorError, match="Map 'Atlantis' not found"), Session(server.params()) as session:
+        loading.Load("Atlantis", "Atlantis").run(session.client, server.host, server.port, patience=60)
+
+
+def test_a_load_that_never_ends_is_given_up(start_standin):
+    server = start_standin("--loading", 600)
+    with pytest.raises(SimulatorError, match="while it loaded Oval"), Session(server.params()) as session:
+        loading.Load("Oval", "Oval").run(session.client, server.host, server.port, patience=0.5)
+
+
+@pytest.mark.parametrize(
+    ("server_version", "client_version", "remedy"),
+    [
+        ("0.9.15", "0.9.16", "Install the CARLA 0.9.16 server"),
+        ("0.9.10.1", "0.9.16", "Install the CARLA 0.9.16 server"),
+        ("0.10.0", "0.10.0", "Install the CARLA 0.9.16 server"),
+        ("0.9.16", "0.9.5", "pip install carla==0.9.16"),
+    ],
+)
+def test_versions_that_would_fail_later_say_what_to_install(server_version, client_version, remedy):
+    with pytest.raises(SimulatorError, match=remedy):
+        check_versions(server_version, client_version, "here")
+
+
+def test_an_old_server_is_refused_before_it_is_touched(start_standin):
+    with pytest.raises(SimulatorError, match=r"is CARLA 0\.9\.14"):
+        Session(start_standin("--version", "0.9.14").params())
+
+
+OTHERS_MANAGER = """
+import carla, sys
+client = carla.Client("127.0.0.1", int(sys.argv[1]))
+manager = client.get_trafficmanager(8127)
+manager.set_synchronous_mode(True)
+print("ready", flush=True)
+input()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("isolation")
+def test_a_traffic_manager_on_another_machine_is_not_used(start_standin, cli):
+    server = start_standin("--manager", 8000, 8127)  # so port 8000 is free here, and yet taken
+    command = [sys.executable, "-c", OTHERS_MANAGER, str(server.port)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as other:
+        try:
+            assert any("ready" in line for line in other.stdout)
+            flags = *server.flags(), "--traffic", 2, "--duration", 0.5, "--fast"
+            refused = cli(*flags, "--tm-port", 8000)
+            assert refused.returncode == 2 and "port 8000 is in use" in refused.stderr
+            assert cli(*flags).returncode == 0 and server.actors() == []
+        finally:
+            other.kill()
+
+
+def test_substeps_cover_the_step_or_it_is_refused(server):
+    with server.backend("constant", dt=0.1) as backend:
+        settings = server.world().get_settings()
+        assert backend.sense()[1].lead.gap[0] == pytest.approx(25, abs=0.3)
+    assert settings.synchronous_mode and settings.fixed_delta_seconds == 0.1
+    assert settings.max_substep_delta_time * settings.max_substeps >= 0.1 and settings.substepping
+    with (
+        pytest.raises(InputError, match=r"at most 0\.16"),
+        Session(replace(server.params(), dt=0.2)) as session,
+    ):
+        session.take_over("", rendering=True)

@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+
+import carla_nn_car_following as acc
+
+gymnasium = pytest.importorskip("gymnasium", reason="needs the gym extra")
+
+from gymnasium.utils.env_checker import check_env  # noqa: E402
+
+from carla_nn_car_following.gym_env import acceleration, observation  # noqa: E402
+
+ID = "carla_nn_car_following.gym_env:CarFollowing-v0"
+STOPPED_CAR = {"duration": 4, "ego": {"speed": 10}, "vehicles": [{"clearance": 15, "speed": 0}]}
+ON_TRUTH = {"scenario": STOPPED_CAR, "perception": "truth"}
+
+
+def episode(env, policy):
+    seen, _ = env.reset(seed=0)
+    steps = [env.step(policy(seen))]
+    while not any(steps[-1][2:4]):
+        steps.append(env.step(policy(steps[-1][0])))
+    return steps
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("settings", [{}, {"scenario": "all", "radar": "automotive", "supervisor": True}])
+def test_gymnasiums_own_checker_passes(settings):
+    check_env(gymnasium.make(ID, **settings).unwrapped)
+
+
+def test_a_policy_drives_alike_as_an_agent_and_as_an_own_controller():
+    def policy(seen):
+        return np.array([0.02 * (seen[1] - seen[7]) + 0.1 * seen[2]], dtype=np.float32).clip(-1, 1)
+
+    class Wrapped:
+        def accel(self, now):
+            return acceleration(policy(observation(now)))
+
+    steps = episode(gymnasium.make(ID, **ON_TRUTH), policy)
+    gaps = acc.run(STOPPED_CAR, Wrapped).arrays["gap_true"]
+    assert [step[4]["gap_true"] for step in steps] == list(gaps[1:])
+    assert steps[-1][2:4] == (False, True)
+
+
+def test_a_collision_terminates_and_costs():
+    *before, (_, reward, terminated, truncated, info) = episode(
+        gymnasium.make(ID, **ON_TRUTH), lambda _: [0.0]
+    )
+    assert (reward, terminated, truncated) == (-100, True, False)
+    assert info["impact_speed"] == pytest.approx(10, abs=0.3) and len(before) == pytest.approx(30, abs=1)
+    assert all(0 <= step[1] <= 1 for step in before)
+
+
+def test_following_earns_more_than_standing():
+    env = gymnasium.make(ID, scenario="constant", duration=8, perception="truth")
+    holding, braking = (np.mean([step[1] for step in episode(env, lambda _, a=a: [a])]) for a in (0.0, -1.0))
+    assert holding > 0.95 and braking < 0.2
+
+
+EVENTFUL = [
+    STOPPED_CAR | {"duration": 1.5, "faults": [{"type": "frozen", "over": 0.3}]},
+    {
+        "duration": 1.2,
+        "road": {"guard_rails": True, "segments": [{"arc": 300, "radius": 200}], "overhead": [{"at": 70}]},
+        "ego": {"speed": 20, "events": [{"at": 0.4, "set_speed": 10}, {"at": 0.8, "pedal": -1}]},
+        "faults": [{"type": "lost_set_speed", "at": 0.2, "over": 0.1}],
+        "vehicles": [
+            {"clearance": 30, "speed": 20, "events": [{"at": 0.3, "speed": 0, "rate": 6}]},
+            {"clearance": 12, "speed": 15, "lane": 1, "events": [{"when_clearance_below": 10, "lane": 0}]},
+        ],
+    },
+    {"ego": {"speed": 20}, "vehicles": [{"clearance": 4, "speed": 5, "pivot": 1}], "until": {}},
+    {"duration": 0.6, "ego": {"speed": 5}, "params": {"vehicle": "sedan"}},
+]
+
+
+@pytest.mark.parametrize(
+    "settings", [{"perception": "truth"}, {"lane": "camera", "radar": "production", "supervisor": True}]
+)
+def test_the_vector_environment_equals_single_ones_through_every_restart(settings):
+    native, copies = (
+        gymnasium.make_vec(ID, 3, mode, scenario=EVENTFUL, **settings)
+        for mode in ("vector_entry_point", "sync")
+    )
+    assert np.array_equal(native.reset(seed=[4, 9, 2])[0], copies.reset(seed=[4, 9, 2])[0])
+    actions, ends = np.array([[0.0], [-1.0], [0.4]], dtype=np.float32), np.zeros(2)
+    for _ in range(130):
+        ours, theirs = native.step(actions), copies.step(actions)
+        for mine, other in zip(ours[:4], theirs[:4], strict=True):
+            assert mine == pytest.approx(other, abs=1e-4)
+        assert ours[4]["gap_true"] == pytest.approx(theirs[4]["gap_true"], abs=1e-4)
+        ends += np.sum(ours[2:4], axis=1)
+    assert ends.min() >= 4
+
+
+def test_one_seed_counts_on_and_a_list_needs_one_for_each_car():
+    env = gymnasium.make_vec(ID, 2, perception="truth")
+    assert np.array_equal(env.reset(seed=5)[0], env.reset(seed=[5, 6])[0])
+    with pytest.raises(acc.InputError, match="needs 2 entries"):
+        env.reset(seed=[1, 2, 3])
+
+
+def test_without_autoreset_a_crashed_car_waits_until_it_is_reset():
+    env = gymnasium.make_vec(ID, 2, autoreset_mode="Disabled", **ON_TRUTH)
+    first, _ = env.reset(seed=0)
+    *_, before, (seen, reward, terminated, _, _) = (env.step([[0.0], [-1.0]]) for _ in range(40))
+    assert list(terminated) == [True, False] and reward[0] == 0 and np.array_equal(seen[0], before[0][0])
+    again, _ = env.reset(options={"reset_mask": terminated})
+    assert np.array_equal(again, [first[0], seen[1]]) and not env.step([[0.0], [0.0]])[2].any()
+
+
+def test_random_episodes_repeat_with_the_seed_and_stay_in_their_space():
+    def rollout(seed):
+        env = gymnasium.make_vec(ID, 8, duration=1)
+        return env, np.array([env.reset(seed=seed)[0], *(env.step(np.ones((8, 1)))[0] for _ in range(45))])
+
+    env, seen = rollout(1)
+    assert all(each in env.observation_space for each in seen)
+    assert np.array_equal(seen, rollout(1)[1]) and not np.array_equal(seen, rollout(2)[1])
+
+
+def test_an_action_that_is_not_finite_is_refused():
+    env = gymnasium.make(ID, **ON_TRUTH).unwrapped
+    env.reset()
+    with pytest.raises(acc.InputError, match="tick 0"):
+        env.step([np.nan])

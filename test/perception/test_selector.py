@@ -1,0 +1,69 @@
+import shutil
+
+import numpy as np
+import pytest
+from drives import ROOT, runs_of
+from hypothesis import given
+from hypothesis import strategies as st
+
+from carla_nn_car_following.config import load_params
+from carla_nn_car_following.perception.cues import CORRIDOR, CUES, intrusion
+from carla_nn_car_following.perception.rule import Rule
+from carla_nn_car_following.perception.selector import SELECTOR_FILE, load_selector
+from carla_nn_car_following.scenario.case import make_case
+from carla_nn_car_following.scenario.format import parse_scenario
+from carla_nn_car_following.support.errors import InputError
+from carla_nn_car_following.training.selector_frames import labelled_frames
+from carla_nn_car_following.training.selector_scenes import HARMLESS, selector_scene
+
+FORMATS = ROOT / "test" / "formats"
+
+
+@given(st.floats(-1, 5), st.floats(0.3, 4), st.floats(-8, 8), st.floats(0, 2), st.floats(0, 2))
+def test_intrusion_is_the_deepest_of_all_moments(near_edge, width, speed, first, longer):
+    middle = near_edge + width / 2 + speed * np.linspace(first, first + longer, 4001)
+    deepest = (CORRIDOR + width / 2 - np.abs(middle)).max()
+    assert intrusion(near_edge, width, speed, first, first + longer) == pytest.approx(deepest, abs=0.01)
+
+
+def test_a_released_folder_has_no_selector_and_drives_by_the_rule():
+    (run,) = runs_of("emergency", models_dir=str(FORMATS / "v1"), duration=8)
+    assert run.result["selector"] == "rule"
+    assert not run.result["collision"]
+
+
+def test_asking_for_a_net_that_is_missing_or_of_another_kind_is_refused(tmp_path):
+    with pytest.raises(InputError, match=SELECTOR_FILE):
+        load_selector(load_params(models_dir=str(tmp_path), selector="net"))
+    shutil.copy(FORMATS / "v1" / "control.npz", tmp_path / SELECTOR_FILE)
+    with pytest.raises(InputError, match="not a selector net"):
+        load_selector(load_params(models_dir=str(tmp_path)))
+
+
+def test_the_stored_sample_still_opens():
+    net = load_selector(load_params(models_dir=str(FORMATS / "v2")))
+    assert set(net.inputs) <= set(CUES)
+    assert np.isfinite(net(net.mean[None])).all()
+
+
+def test_labels_follow_what_a_vehicle_will_do():
+    cuts_in = {"lane": 1, "clearance": 30, "speed": 20, "events": [{"at": 2, "lane": 0, "over": 2}]}
+    vehicles = [cuts_in, {"lane": -1, "clearance": 25, "speed": 20}]
+    scenario = parse_scenario({"duration": 5, "ego": {"speed": 20}, "vehicles": vehicles, "tags": [HARMLESS]})
+    frames, _ = labelled_frames([make_case(scenario, load_params(radar="automotive"))])
+    first = frames[frames.vehicle == 0]
+    enters = first.tick[first.near_edge < CORRIDOR].min()
+    assert 0.05 * (enters - first.tick[first.obstacle].min()) == pytest.approx(1.2, abs=0.5)
+    assert (frames.vehicle == 1).any()
+    assert not frames.obstacle[frames.vehicle != 0].any()
+
+
+def test_on_new_scenes_the_shipped_net_has_a_lower_loss_than_the_rule():
+    params = load_params(radar="production", lane="camera", duration=8)
+    cases = [make_case(selector_scene(np.random.default_rng(n)), params.updated(seed=n)) for n in range(32)]
+    frames, net = labelled_frames(cases)[0], load_selector(params)
+    by_net, by_rule = (
+        np.logaddexp(0, np.where(frames.obstacle, -odds, odds)).mean()
+        for odds in (net(net.columns(frames.by_name))[:, 0], Rule()(frames.by_name))
+    )
+    assert by_net < 0.8 * by_rule

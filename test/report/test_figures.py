@@ -1,0 +1,67 @@
+"""The figures for papers, read back from their axes."""
+
+import numpy as np
+import pytest
+
+from carla_nn_car_following.config import Params
+from carla_nn_car_following.nets.folder import load_control
+from carla_nn_car_following.report import MARK
+from carla_nn_car_following.report.learnt import GAPS, V_RELS, answers, learnt_figure
+from carla_nn_car_following.report.sweep import check_plot, sweep_figure, write_plot
+from carla_nn_car_following.support.errors import InputError
+from carla_nn_car_following.training.dataset import Dataset
+from carla_nn_car_following.training.teachers import TEACHERS
+
+
+def result(varied, seed=0, **figures):
+    labels = {"controller": "a", "sees": "truth", "scenario": "s", "backend": "embedded", "seed": seed}
+    return labels | {"varied": varied, "passed": True, "min_clearance": 1.0} | figures
+
+
+def test_a_line_has_the_mean_and_students_interval_at_each_value():
+    results = [result({"headway": h}, seed, min_clearance=10 * h + seed) for h in (2, 1) for seed in range(3)]
+    (axis,) = sweep_figure(results).axes
+    assert axis.lines[0].get_xydata().tolist() == [[1, 11], [2, 21]]
+    band = axis.collections[0].get_paths()[0].vertices[:, 1]
+    assert (band.min(), band.max()) == pytest.approx((11 - 4.303 / 3**0.5, 21 + 4.303 / 3**0.5), abs=1e-3)
+    assert (axis.get_xlabel(), axis.get_ylabel()) == ("headway (s)", "min clearance (m)")
+
+
+def test_a_map_has_each_pass_rate_in_its_cell():
+    results = [
+        result({"headway": x, "lane": lane}, seed, passed=lane == "map" or x > seed)
+        for x in (0, 1, 2)
+        for lane in ("map", "none")
+        for seed in (0, 1)
+    ]
+    axis = sweep_figure(results).axes[0]
+    assert axis.collections[0].get_array().ravel().tolist() == [1, 1, 1, 0, 0.5, 1]
+    assert [label.get_text() for label in axis.get_yticklabels()] == ["map", "none"]
+
+
+@pytest.mark.parametrize("suffix", [".png", ".svg", ".pdf"])
+def test_any_name_and_a_metric_without_values_can_be_drawn(tmp_path, suffix):
+    results = [result({"x": x}, controller="_$\\a$ 前车", min_clearance=None) for x in ("$^$", None)]
+    write_plot(tmp_path / f"a{suffix}", results)
+    content = (tmp_path / f"a{suffix}").read_bytes()
+    assert MARK.encode() in content and b"/Type3" not in content
+
+
+def test_what_cannot_be_drawn_is_refused():
+    with pytest.raises(InputError, match="Did you mean 'rms_jerk'"):
+        check_plot({}, "rms_jerks")
+    with pytest.raises(InputError, match="one or two"):
+        check_plot(dict.fromkeys("abc", (1, 2)))
+
+
+def test_the_picture_of_a_net_shows_the_classic_law_and_the_frames():
+    net, teacher = load_control("models"), TEACHERS["classic"]
+    own, taught = answers(net, teacher, Params(kp=1.0), 15.0)
+    at = V_RELS.tolist().index(-1), GAPS.tolist().index(22)
+    classic = 0.35 * (0.35 * (22 - 5 - 1.2 * 15) - 1.5)
+    assert taught[at] == pytest.approx(classic + 0.03 * 15 * (1 + classic))  # with the fading feed-forward
+    assert own[at] == pytest.approx(taught[at], abs=0.2) and np.isnan(own[V_RELS < -15]).all()
+    frame = {"lead_present": 1, "v_ego": 14.0, "gap_true": 22.4, "v_rel_true": -1.2}
+    data = Dataset({name: np.full(7, value) for name, value in frame.items()}, {}, [])
+    counts = learnt_figure(net, teacher, Params(), [data]).axes[7].collections[0].get_array()
+    assert counts.reshape(own.shape)[at] == counts.sum() == 7

@@ -1,0 +1,242 @@
+"""What a page and a GIF hold. How the page behaves is in test_page_in_chromium.py."""
+
+import html
+import json
+import re
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from drives import cases_of, runs_of
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from carla_nn_car_following.config import Params
+from carla_nn_car_following.driving.controllers import load_controller
+from carla_nn_car_following.evaluation.runs import Run, evaluate
+from carla_nn_car_following.report.cases import MAX_CELLS, case_table
+from carla_nn_car_following.report.curves import MAX_POINTS, curves_of, spells, thinned, thinned_times
+from carla_nn_car_following.report.maps import Cell, maps_of
+from carla_nn_car_following.report.page import Page, write_page
+from carla_nn_car_following.report.provenance import model_hash
+from carla_nn_car_following.report.worst import MAX_REPLAYS, WORST, driven_again, worst_runs
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "own_controller.py"
+
+
+def data_of(path):
+    return json.loads(re.search(r'"application/json">(.*?)</script>', Path(path).read_text("utf-8"))[1])
+
+
+def commands_of(path):
+    found = re.findall("<code[^>]*>(.*)</code>", Path(path).read_text("utf-8"))
+    return [shlex.split(html.unescape(command))[1:] for command in found]
+
+
+def replay_of(scenario, **parameters):
+    cases = cases_of(scenario, **parameters)
+    controller = load_controller("nn", cases[0].params)
+    return driven_again(evaluate(cases, controller), controller)[0]
+
+
+def varied(run, **result):
+    return Run(run.case, run.result | result)
+
+
+@pytest.fixture(scope="module")
+def run():
+    return runs_of("constant", "classic", duration=1)[0]
+
+
+def test_in_a_left_bend_the_lead_its_returns_and_its_estimate_lie_on_the_circle():
+    road = {"segments": [{"arc": 400, "radius": 150}]}
+    replay = replay_of({"duration": 3, "road": road, "vehicles": [{"clearance": 22, "speed": 16.67}]})
+    frame, clearance = replay.frames[-1], replay.trace["gap_true"][-1] - 4.25
+    ((number, x, y, yaw, length, _),) = frame.cars
+    angle = (4.79 / 2 + clearance + length / 2) / 150
+    assert number == frame.lead and yaw == pytest.approx(angle, abs=0.02)
+    assert (x, y) == pytest.approx((150 * np.sin(angle), 150 * (1 - np.cos(angle))), abs=0.4)
+    rear = np.array([x - np.cos(yaw) * length / 2, y - np.sin(yaw) * length / 2])
+    assert frame.estimate[:2] == pytest.approx(rear, abs=0.3)
+    assert (np.hypot(*(frame.returns + np.array([2, 0]) - rear).T) < 1.2).sum() >= 3
+    assert frame.travelled == pytest.approx(replay.run.result["distance"], abs=1) and not replay.note
+    assert frame.tracks[0] == pytest.approx([rear[0] - 2, rear[1], 1, 1], abs=0.8)
+
+
+def test_a_replay_that_goes_differently_says_so(run):
+    (replay,) = driven_again([run], load_controller("idm", run.case.params))
+    assert "differently" in replay.note
+
+
+@given(st.integers(2, 20_000), st.integers(0, 2**31))
+def test_thinning_keeps_both_peaks_near_their_times(count, seed):
+    t, values = np.arange(count, dtype=float), np.random.default_rng(seed).normal(size=count)
+    values[count // 2] = np.nan
+    times, kept = thinned_times(t), thinned(values)
+    assert len(times) == len(kept) <= MAX_POINTS and times[-1] == t[-1]
+    for find in (np.nanargmin, np.nanargmax):
+        assert kept[find(kept)] == values[find(values)]
+        assert abs(times[find(kept)] - find(values)) <= 2 * count / MAX_POINTS + 1
+
+
+def test_one_tick_of_intervention_in_half_an_hour_is_marked():
+    t, reason = np.arange(36_000) * 0.05, np.zeros(36_000, dtype=int)
+    reason[20_001] = 1
+    assert spells(t, reason, ("", "ttc")) == [(1000.05, 1000.1, "ttc")]
+
+
+def test_thinned_curves_keep_every_value_of_the_closest_moment():
+    gap, speed = np.random.default_rng(0).uniform(10, 20, (2, 36_000))
+    gap[20_001] = 5.25
+    curves = curves_of({"t": np.arange(36_000) * 0.05, "gap_true": gap, "v_ego": speed})
+    at = np.searchsorted(curves["t"], 1000.05, "right") - 1
+    assert (curves["clearance_true"][at], curves["v_ego"][at]) == (1, round(speed[20_001], 2))
+
+
+def test_the_worst_runs_are_of_every_controller_and_kind(run):
+    crashes = [varied(run, passed=False, impact_speed=speed, seed=speed) for speed in range(5, 30)]
+    rare = varied(run, passed=False, scenario="rare")
+    good = [varied(run, controller="good", seed=seed, min_clearance=50 - abs(seed - 9)) for seed in range(30)]
+    worst = worst_runs([run, rare, *crashes, *good])
+    assert len(worst) <= MAX_REPLAYS and worst[0] is crashes[-1] and rare in worst
+    assert sum(each in good for each in worst[:WORST]) == WORST / 2 and good[29] in worst
+    assert all(good[each.result["seed"]] in worst for each in worst if each in crashes)
+
+
+def test_each_case_has_a_row_and_failures_keep_theirs(run):
+    runs = [varied(run, controller=name, seed=seed) for name in "ab" for seed in range(MAX_CELLS)]
+    assert case_table(runs[:2] + runs[MAX_CELLS:][:1]).rows == [
+        ("constant, seed 0", [runs[0], runs[MAX_CELLS]]),
+        ("constant, seed 1", [runs[1], None]),
+    ]
+    runs[-1].result["passed"] = False
+    table = case_table(runs)
+    assert table.rows[0][1][1] is runs[-1] and table.left_out == MAX_CELLS / 2
+
+
+def test_a_map_puts_failures_where_they_happened(run):
+    grid = [
+        varied(run, group="g", axes={"gap": gap, "speed": speed, "side": side}, passed=gap > speed + side)
+        for gap in range(6)
+        for speed in range(5)
+        for side in (0, 1)
+    ]
+    (found,) = maps_of(grid)
+    assert (found.across, found.down, found.pooled) == ("gap", "speed", ["side"])
+    assert found.rows["2"] == [Cell(2, failed) for failed in (2, 2, 2, 1, 0, 0)]
+    assert [cell.shade for cell in (Cell(999, 0), Cell(999, 1), Cell(999, 998), Cell(999, 999))] == [
+        0,
+        1,
+        3,
+        4,
+    ]
+
+
+def test_the_hash_follows_the_weights():
+    net = load_controller("nn", Params()).control
+    before = model_hash(net)
+    net.mlp.biases[-1][0] += 1e-9
+    assert model_hash(net) != before == model_hash(load_controller("nn", Params()).control)
+
+
+@pytest.mark.slow
+def test_the_largest_page_is_under_7_mb(tmp_path):
+    """12,000 runs, and sixteen crowded half-hour replays."""
+    short = replay_of("cutin", duration=4, traffic=30, radar="automotive")
+    fullest = max(short.frames, key=lambda frame: len(frame.returns))
+    assert (len(fullest.cars), len(fullest.returns)) == (10, 60)
+    trace = {name: np.resize(values, 36_000) for name, values in short.trace.items()}
+    trace |= {"t": np.arange(36_000) * 0.05, "reason": np.arange(36_000) // 60 % 3}
+    long = replace(short, trace=trace, frames=[replace(fullest, t=0.75 * n) for n in range(2400)])
+    runs = [
+        varied(
+            short.run, scenario=str(n), group=n % 4, axes={"a": n % 97, "b": n % 89}, controller=str(n % 5)
+        )
+        for n in range(12_000)
+    ]
+    page = Page("big", runs, [long] * 16, [""] * 16, {"backend": ""}, Params(), [[r.result for r in runs]])
+    write_page(tmp_path / "big.html", page)
+    assert (tmp_path / "big.html").stat().st_size < 7e6
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--scenario 'my cases' --seeds 2 --seed 5 --radar automotive --no-supervisor --traffic 2",
+        pytest.param(
+            f"--suite r157 --sample 1 --controller {shlex.quote(str(EXAMPLE))}", marks=pytest.mark.slow
+        ),
+        pytest.param("--lead-trace lead.csv --controller idm --d0 8", marks=pytest.mark.slow),
+        pytest.param("--scenario 'my cases' --vary headway=1,2 --radar production", marks=pytest.mark.slow),
+        pytest.param(
+            "--scenario emergency --duration 5 --controller idm --vary vehicles.0.speed=12,15",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param("--suite ncap,everyday --sample 2 --seed 3 --seeds 1", marks=pytest.mark.slow),
+    ],
+)
+def test_each_command_on_the_page_prints_the_figures_beside_it(cli, flags):
+    Path("lead.csv").write_text("t,speed (m/s)\n" + "".join(f"{t},{12 - t}\n" for t in range(7)))
+    Path("my cases").mkdir()
+    for name, clearance in (("a", 20), ("b; b", 9)):
+        scenario = {"name": "same", "duration": 2, "vehicles": [{"clearance": clearance, "speed": 14}]}
+        Path(f"my cases/{name}.yaml").write_text(json.dumps(scenario))
+    runs = cli(
+        "--mode", "eval", "--controller", "nn", *shlex.split(flags), "--report", "r.html", "--json"
+    ).runs
+    shown = re.findall(r'data-metric="(\w+)">(\S+?)[ <]', Path("r.html").read_text("utf-8"))
+    commands = commands_of("r.html")
+    assert len(shown) == 3 * len(commands) == 3 * len(runs)
+    for number, command in enumerate(commands):
+        (again,) = cli(*command, "--json").runs
+        for metric, text in shown[3 * number : 3 * number + 3]:
+            assert text == ("none" if again[metric] is None else f"{again[metric]:.2f}")
+    printed = cli(*commands[-1]).out
+    assert all(text in printed for _, text in shown[-3:] if text != "none" and float(text) >= 0.1)
+
+
+@pytest.mark.slow
+def test_a_platoon_has_a_wave_for_the_leader_and_each_car(cli):
+    flags = "--suite platoon --controller idm --seeds 1 --sample 2 --report r.html --json"
+    runs = cli("--mode", "eval", *flags.split()).runs
+    (wave,) = data_of("r.html")["charts"]
+    lowest = [17, *(run["min_v_ego"] for run in runs)]
+    assert [min(line["values"]) for line in wave["lines"]] == pytest.approx(lowest, abs=0.006)
+
+
+def test_a_name_like_a_formula_stays_text_in_the_table_and_the_gif(cli):
+    Path("s.yaml").write_text(json.dumps({"name": "=1+$\\x$", "duration": 0.2}))
+    assert cli("--mode", "eval", "--controller", "idm", "--scenario", "s.yaml", "--gif", "a.gif").status == 0
+    assert ",'=1+$" in Path("data/eval_idm.csv").read_text() and Path("a.gif").stat().st_size
+
+
+def test_the_page_has_one_word_for_one_thing(cli):
+    assert cli("--mode", "eval", "--scenario", "all", "--duration", 3.5, "--report", "r.html").status == 0
+    headings = re.findall("<th(?: [^>]*)?>(.*?)</th>", Path("r.html").read_text("utf-8"))
+    assert [each for each in headings if "TTC" in each] == ["least TTC s"] and "least clearance m" in headings
+    assert not [each for each in headings if "gap" in each or "min " in each]
+
+
+def test_the_gif_moves_and_keeps_real_time(cli):
+    assert cli("--mode", "run", "--duration", 2, "--gif", "new/a.gif").status == 0
+    with Image.open("new/a.gif") as gif:
+        first = np.asarray(gif.convert("RGB"))
+        gif.seek(10)
+        moved = (np.asarray(gif.convert("RGB")) != first).any(axis=2)
+        assert gif.n_frames * gif.info["duration"] == pytest.approx(2000, abs=100)
+    assert moved[100:, :236].sum() > 100 and moved[:, 300:].sum() > 100
+
+
+def test_a_run_of_one_tick_has_a_page_and_a_gif(cli):
+    assert cli("--duration", 0.1, "--dt", 0.1, "--report", "r.html", "--gif", "a.gif").status == 0
+    assert len(data_of("r.html")["replays"][0]["frames"]) == 1 and Path("a.gif").stat().st_size
+
+
+@pytest.mark.parametrize("mode", ["run", "eval"])
+def test_a_path_that_cannot_be_written_is_refused_before_driving(cli, mode):
+    Path("taken").mkdir()
+    outcome = cli("--mode", mode, "--report", "taken")
+    assert (outcome.status, outcome.out) == (2, "") and "is a folder" in outcome.err

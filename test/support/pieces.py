@@ -1,0 +1,35 @@
+"""Work for the executor's tests. Workers import it by name."""
+
+import os
+import time
+from pathlib import Path
+
+from carla_nn_car_following.support.errors import InputError
+
+
+def square(number):
+    return number * number
+
+
+def refuse(number):
+    raise InputError(f"piece {number} is wrong.")
+
+
+def divide(number):
+    return 1 / number
+
+
+def threads(_):
+    import numpy as np
+
+    np.ones((600, 600)) @ np.ones((600, 600))
+    return os.getpid(), len(list(Path("/proc/self/task").iterdir()))
+
+
+def gated(item):
+    """Says which process has it, and then waits for the test to open the gate."""
+    folder, number, waits = item
+    Path(folder, f"began-{number}-{os.getpid()}").touch()
+    while waits and not Path(folder, "gate").exists():
+        time.sleep(0.01)
+    return number * number

@@ -1,0 +1,54 @@
+import multiprocessing
+import os
+import sys
+
+import pieces
+import pytest
+
+from carla_nn_car_following.support.errors import InputError
+from carla_nn_car_following.support.execution import Executor
+
+
+class Counted(list):
+    reads = 0
+
+    def __getitem__(self, index):
+        self.reads += 1
+        return super().__getitem__(index)
+
+
+def test_few_pieces_are_in_flight_and_each_finishes_once():
+    items, finished = Counted(range(50)), []
+    for pair in Executor(2).map(pieces.square, items, ""):
+        finished.append(pair)
+        assert items.reads <= len(finished) + 2
+    assert sorted(finished) == [(n, n * n) for n in range(50)]
+    assert not multiprocessing.active_children()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
+def test_workers_serve_every_map_with_blas_on_one_thread(monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+    with Executor(2) as executor:
+        threads = dict(found for _ in range(2) for _, found in executor.map(pieces.threads, range(4), ""))
+        assert threads.keys() <= {process.pid for process in multiprocessing.active_children()}
+    assert set(threads.values()) == {2}  # the work, and the watch on the parent
+    assert os.environ["OPENBLAS_NUM_THREADS"] == "2"
+    assert not multiprocessing.active_children()
+
+
+def test_errors_cross_from_a_worker_and_leave_the_executor_usable():
+    with Executor(2) as executor:
+        with pytest.raises(InputError, match="piece 7 is wrong"):
+            list(executor.map(pieces.refuse, [7, 7], ""))
+        with pytest.raises(RuntimeError, match="ZeroDivisionError") as caught:
+            list(executor.map(pieces.divide, [1, 0, 2], ""))
+        assert "in divide" in str(caught.value.__cause__)
+        assert dict(executor.map(pieces.square, [3, 4], "")) == {0: 9, 1: 16}
+
+
+def test_leaving_a_map_early_ends_the_piece_under_way(tmp_path):
+    results = Executor(2).map(pieces.gated, [(str(tmp_path), 3, False), (str(tmp_path), 4, True)], "")
+    assert next(results) == (0, 9)
+    results.close()
+    assert not multiprocessing.active_children()
