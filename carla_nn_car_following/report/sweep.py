@@ -24,7 +24,6 @@ from ..support.grouping import group_by
 from .fonts import plain_text, plain_texts
 from .plots import PALETTE, PAPER, save_figure
 
-PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 MAX_TESTS = 6  # with more suites or scenarios than this, one panel pools them
 MAX_TICKS = 12
 PANEL = (3.4, 2.6)  # inches
