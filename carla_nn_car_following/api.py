@@ -15,7 +15,7 @@ import pandas as pd
 
 from .config import Params
 from .control.laws.custom import Now
-from .driving.recording import TRACE_COLUMNS
+from .driving.recording import trace_columns
 from .evaluation.summary import for_people
 from .perception.own import Seen
 from .scenario.model import Scenario
@@ -111,7 +111,7 @@ def run(scenario: OneScenario | None = None, controller: Any = None, **settings:
     job = _job("run", settings, controller, scenario)
     (finished,) = _performed(job).runs
     assert finished.trace is not None
-    return Result(finished.result, {name: finished.trace[name] for name in TRACE_COLUMNS})
+    return Result(finished.result, trace_columns(finished.trace))
 
 
 def evaluate(controller: Any = None, *, scenario: Scenarios = None, **settings: Any) -> Evaluation:

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ..car.vehicle import EGO_WIDTH
 from ..control.arbiter import SOURCES
 from ..control.states import STATES
 from ..control.supervisor import REASONS
 from ..control.takeover import REQUESTS
-from ..signals import Array
+from ..signals import Ahead, Array
 from ..support.files import csv_cell, replacing, write_csv
 from .episode import Tick
 
@@ -21,12 +22,11 @@ __all__ = ["Trace"]
 
 Trace = dict[str, Array]  # a value for each tick, by name; NaN where there is no lead or no estimate
 
-TRACE_COLUMNS = (
-    *("t", "v_ego", "a_ego", "v_lead", "gap_true", "v_rel_true", "gap_est", "v_rel_est"),
-    *("throttle", "brake", "steer", "follow_state", "supervisor"),
-)
 _NAMED = {"source": SOURCES, "reason": REASONS, "acc_state": STATES, "takeover": REQUESTS}
-CSV_COLUMNS = (*TRACE_COLUMNS, *_NAMED, "lead_probability")
+CSV_COLUMNS = (
+    *("t", "v_ego", "a_ego", "v_lead", "gap_true", "v_rel_true", "gap_est", "v_rel_est"),
+    *("throttle", "brake", "steer", "follow_state", "supervisor", *_NAMED, "lead_probability"),
+)
 _BLOCK = 200  # ticks that are stacked at once
 
 
@@ -45,6 +45,7 @@ def signals_of(tick: Tick) -> dict[str, Array]:
         "gap_true": truth.lead.gap,
         "v_rel_true": truth.lead.v_rel,
         "a_lead": truth.lead.accel,
+        **_nearest_in_line(truth.ahead),
         "yaw": truth.ego.yaw,
         "collision": truth.collision,
         "impact_speed": truth.impact_speed,
@@ -65,6 +66,14 @@ def signals_of(tick: Tick) -> dict[str, Array]:
     }
 
 
+def _nearest_in_line(ahead: Ahead) -> dict[str, Array]:
+    """Of the vehicles that overlap the ego's own width. The lead may only reach over the lane's line."""
+    in_line = np.abs(ahead.lateral) < ahead.half_span + EGO_WIDTH / 2
+    clearance = np.where(in_line, ahead.clearance, np.inf)
+    nearest = clearance.argmin(axis=1) + np.arange(0, clearance.size, clearance.shape[1])
+    return {"clearance_in_line": clearance.take(nearest), "v_rel_in_line": ahead.v_rel.take(nearest)}
+
+
 def _lead_probability(tick: Tick) -> Array:
     """Of the surest obstacle; while there is none, of the likeliest track."""
     if (tracks := tick.decision.tracks) is None:
@@ -80,6 +89,7 @@ def stacked(ticks: list[dict[str, Array]]) -> Trace:
         signals[name] = np.where(signals["lead_present"], signals[name], np.nan)
     for name in ("gap_est", "v_rel_est"):
         signals[name] = np.where(signals["estimated"], signals[name], np.nan)
+    signals["clearance_in_line"][np.isinf(signals["clearance_in_line"])] = np.nan
     signals["v_lead"] = signals["v_ego"] + signals["v_rel_true"]
     signals["throttle"], signals["brake"] = np.maximum(signals["pedal"], 0), np.maximum(-signals["pedal"], 0)
     signals["supervisor"] = (signals["reason"] > 0).astype(int)
@@ -163,9 +173,12 @@ def trace_writer(*paths: Path) -> Iterator[Callable[[Tick], None]]:
         raise broke_off
 
 
+def trace_columns(trace: Trace) -> Trace:
+    """What --trace writes: its columns in their order, with words in place of indices."""
+    return {
+        name: np.take(_NAMED[name], trace[name]) if name in _NAMED else trace[name] for name in CSV_COLUMNS
+    }
+
+
 def _rows(trace: Trace) -> Iterator[tuple[object, ...]]:
-    columns = [
-        [_NAMED[name][index] for index in trace[name]] if name in _NAMED else trace[name].tolist()
-        for name in CSV_COLUMNS
-    ]
-    return zip(*columns, strict=True)
+    return zip(*(column.tolist() for column in trace_columns(trace).values()), strict=True)

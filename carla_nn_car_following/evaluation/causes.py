@@ -31,6 +31,7 @@ class Causes:
             if fault.type != "misaligned"
         ]
         self._lateral: Array | None = None
+        self.meets: Array = np.zeros((len(cases), 1), dtype=bool)  # `would_meet`, in the latest tick
 
     def __call__(self, tick: Tick) -> Array:
         """(B,) for each tick in turn."""
@@ -47,7 +48,7 @@ class Causes:
 
     def _traffic(self, ahead: Ahead, speed: Array, desired: Array) -> Array:
         before, self._lateral = ahead.lateral if self._lateral is None else self._lateral, ahead.lateral
-        meets = would_meet(ahead, speed, (ahead.lateral - before) / self._params.dt)
+        self.meets = meets = would_meet(ahead, speed, (ahead.lateral - before) / self._params.dt)
         clearance = np.where(meets, ahead.clearance, np.inf)
         closing = np.where(
             ahead.accel < -HARD_BRAKING, np.maximum(speed[:, None], -ahead.v_rel), -ahead.v_rel

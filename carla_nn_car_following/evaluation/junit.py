@@ -11,7 +11,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from ..support.files import write_text
 from ..support.grouping import group_by
 from .comparison import variant_name
-from .runs import Result, explained
+from .runs import Result
+from .verdict import explained
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ..car.radar import radar_of
-from ..car.vehicle import load_vehicle
 from ..control import comfort
 from ..control.arbiter import LIMITS, SOURCES
 from ..control.pedals import snaps_to_rest
@@ -19,7 +18,9 @@ from ..driving.recording import Trace, signals_of, since_lead_changed, stacked, 
 from ..scenario.case import Case
 from ..signals import GAP_OFFSET, Array
 from .causes import Causes
+from .completion import Completion
 from .lead_choice import LeadChoice
+from .pace import Pace
 
 MOVING = 0.1  # m/s
 SMOOTHING = 0.5  # s over which acceleration and jerk are taken
@@ -29,13 +30,13 @@ _BLOCK, _HISTORY = 200, 4.0  # ticks digested at once; s of the past that the fo
 
 METRICS = {
     "mean_abs_gap_error": "m from the controller's own desired gap, over ticks with a lead",
-    "min_gap": "m",
-    "min_ttc": "s, gap over closing speed",
+    "min_gap": "m, to the nearest vehicle in line with the ego; one that passes beside it does not count",
+    "min_ttc": "s, that gap over the closing speed",
     "mean_v_ego": "m/s",
     "collision": "two bodies touched, which ended the run",
     "impact_speed": "m/s between the two bodies; 0 without a collision",
-    "min_clearance": "m",
-    "min_ttc_bumper": "s, clearance over closing speed",
+    "min_clearance": "m, bumper to bumper, to the nearest vehicle in line with the ego",
+    "min_ttc_bumper": "s, that clearance over the closing speed",
     "final_v_ego": "m/s",
     "max_decel": "m/s², from the change of speed over 0.5 s",
     "rms_accel": "m/s², likewise",
@@ -67,6 +68,7 @@ METRICS = {
     "max_lateral_accel": "m/s², speed times the turn over 0.5 s; a run beyond the tyres' grip fails",
     "max_tailgating": "s in a row (counted up to 4) within 1 m/s of the lead's speed, above 3 m/s, at under "
     "half the desired clearance and under 0.8 s",
+    "max_staying_behind": "s in a row far slower than set speed, bends and traffic allow; a run over 2.5 fails",
     "pedal_travel": "the sum of the pedal's changes; from full brake to full throttle is 2",
     "limit_share": "of ticks in which a comfort limit, and not the law, set the pedal of a moving car",
     "takeover_requests": "times that the driver was asked to take over",
@@ -86,12 +88,13 @@ class Metrics:
         self._digested = 0  # of `_ticks`: they are kept only to look back on
         self._totals: dict[str, _Total] = {}
         self._estimates = False
-        self._uneventful = np.zeros(len(cases), dtype=bool)
+        self._pace, self.completion = Pace(cases), Completion(cases)
         self._causes, self._choice = Causes(cases), LeadChoice(len(cases), self._dt, self._reach)
 
     def __call__(self, tick: Tick) -> None:
         self._ticks.append(signals_of(tick) | {"cause": self._causes(tick)})
-        self._uneventful = np.where(tick.active, tick.truth.uneventful, self._uneventful)
+        self._pace(tick)
+        self.completion.add(tick, self._causes.meets)
         if estimate := tick.decision.estimate:
             self._estimates = True
             self._choice.add(tick.t, tick.truth, estimate, tick.active)
@@ -104,13 +107,13 @@ class Metrics:
         columns = {name: total.value().tolist() for name, total in self._totals.items()}
         for name, values in self._choice.figures(self._totals["distance"].value()).items():
             columns[name] = _where(self._estimates, values).tolist()
+        columns["max_staying_behind"] = self._pace.longest.tolist()
         results = []
         for row in range(len(self._cases)):
             result = {
                 name: columns[name][row] if math.isfinite(columns[name][row]) else None for name in METRICS
             }
             result["collision"] = bool(result["collision"])
-            result["nothing_happened"] = bool(self._uneventful[row]) and not result["collision"]
             result |= {name: int(columns[name][row]) for name in ("phantom_brakings", "takeover_requests")}
             result["interventions"] = {
                 why: int(columns[why][row]) for why in REASONS[1:] if columns[why][row]
@@ -135,16 +138,18 @@ class Metrics:
 
     def _following(self, signals: Trace) -> Iterator[tuple[str, str, Array]]:
         gap, speed = signals["gap_true"], signals["v_ego"]
-        clearance, closing = gap - GAP_OFFSET, _where(signals["v_rel_true"] < -1e-3, -signals["v_rel_true"])
+        clearance = gap - GAP_OFFSET
         yield "mean_abs_gap_error", "mean", np.abs(gap - signals["gap_desired"])
         yield "final_gap_error", "last", gap - signals["gap_desired"]
-        yield "min_gap", "min", gap
-        yield "min_clearance", "min", clearance
         yield "final_clearance", "last", clearance
-        yield "min_clearance_at_rest", "min", _where(speed < MOVING, clearance)
-        yield "min_ttc", "min", gap / closing
-        yield "min_ttc_bumper", "min", clearance / closing
-        yield "min_time_gap", "min", _where(speed > 1.0, clearance / speed)
+        in_line, closing = signals["clearance_in_line"], -signals["v_rel_in_line"]
+        closing = _where(closing > 1e-3, closing)
+        yield "min_gap", "min", in_line + GAP_OFFSET
+        yield "min_clearance", "min", in_line
+        yield "min_clearance_at_rest", "min", _where(speed < MOVING, in_line)
+        yield "min_ttc", "min", (in_line + GAP_OFFSET) / closing
+        yield "min_ttc_bumper", "min", in_line / closing
+        yield "min_time_gap", "min", _where(speed > 1.0, in_line / speed)
         yield "collision", "max", signals["collision"]
         yield "impact_speed", "max", signals["impact_speed"]
         hesitates = (signals["v_rel_true"] > 0) & (signals["a_ego"] < 1e-3)
@@ -221,17 +226,6 @@ class Metrics:
     def _span(self, window: float) -> float:
         """The window in whole ticks, in s."""
         return round(window / self._dt) * self._dt
-
-
-def beyond_grip(case: Case, figures: dict[str, Any]) -> str:
-    """Why a run fails for its speed in a bend, or nothing. The embedded car itself never skids."""
-    sideways, grip = (
-        figures["max_lateral_accel"],
-        load_vehicle(case.params.vehicle).grip * case.params.friction,
-    )
-    return f"too fast for a bend: {sideways:.1f} m/s² sideways, and the tyres carry {grip:.1f}" * (
-        sideways > grip
-    )
 
 
 def _onsets(happens: Array) -> Array:

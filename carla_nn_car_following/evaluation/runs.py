@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,23 +16,20 @@ from ..driving.episode import Episode, Tick
 from ..driving.recording import Trace, TraceRecorder
 from ..scenario.case import Case, batches
 from ..support import fast
-from ..support.errors import InputError, unknown
 from ..support.execution import Executor
 from ..support.files import write_csv
 from ..support.grouping import group_by
-from .metrics import METRICS, Metrics, beyond_grip
+from .metrics import Metrics
 from .reference import reference_survives
+from .verdict import check_expectations, failure
 
 __all__ = ["Run"]
 
 Observer = Callable[[Tick], None]
 Result = dict[str, Any]
 
-_ROUNDING = 1e-9  # a car that keeps exactly to a limit passes
 _LONG_JOB = 500_000  # ticks: about a minute
 _FIRST_COLUMNS = ("weather", "scenario", "mean_abs_gap_error", "min_gap", "min_ttc", "mean_v_ego")
-# With no closing, or no lead at all, nothing came near. JSON has no infinity, so results say None.
-_INFINITE_WITHOUT_VALUE = ("min_ttc", "min_ttc_bumper", "min_gap", "min_clearance", "min_time_gap")
 
 
 @dataclass(frozen=True)
@@ -62,8 +58,9 @@ def drive(
 
 def results_of(episode: Episode, metrics: Metrics) -> list[Result]:
     controller, results = episode.controller, []
-    for case, figures in zip(episode.cases, metrics.results(), strict=True):
-        params, reason = case.params, failure(case, figures)
+    judged = zip(episode.cases, metrics.results(), metrics.completion.missing(), strict=True)
+    for case, figures, missing in judged:
+        params, reason = case.params, failure(case, figures, missing)
         result = {
             "weather": params.weather,
             "scenario": case.scenario.name,
@@ -73,6 +70,7 @@ def results_of(episode: Episode, metrics: Metrics) -> list[Result]:
             "passed": not reason,
             "reason": reason,
             **figures,
+            "nothing_happened": bool(missing),
             "perception": controller.sight.name,
             "supervisor": controller.supervised,
             "sees": controller.sees,
@@ -87,49 +85,6 @@ def results_of(episode: Episode, metrics: Metrics) -> list[Result]:
             result["not_staged"] = not_staged(case)
         results.append(dict.fromkeys(_FIRST_COLUMNS) | result)
     return results
-
-
-def failure(case: Case, figures: Result) -> str:
-    """Why a run fails its scenario, or nothing."""
-    if figures["collision"]:
-        return f"collision at {figures['impact_speed']:.1f} m/s after {figures['duration']:.1f} s"
-    if reason := beyond_grip(case, figures):
-        return reason
-    if figures["nothing_happened"]:
-        return "nothing happened: an event never started, or the ego never came near anybody"
-    for metric, (low, high) in case.scenario.expect.items():
-        value = figures[metric]
-        if value is None and metric in _INFINITE_WITHOUT_VALUE:
-            value = math.inf
-        if value is None:
-            return f"{metric} has no value"
-        if low is not None and value < low - _ROUNDING:
-            return f"{metric} {_told_apart(value, 'is under', low)}"
-        if high is not None and value > high + _ROUNDING:
-            return f"{metric} {_told_apart(value, 'is over', high)}"
-    return ""
-
-
-def explained(result: Result) -> str:
-    """A failure's reason, with what is known of who is to blame for a collision."""
-    verdicts = {
-        "avoidable": ("not avoidable", "avoidable"),
-        "reference_survives": ("the reference driver collides too", "the reference driver survives"),
-    }
-    known = [words[result[key]] for key, words in verdicts.items() if result.get(key) is not None]
-    return result["reason"] + (f" ({'; '.join(known)})" if known else "")
-
-
-def _told_apart(value: float, relation: str, limit: float) -> str:
-    """With three digits, or as many as it takes for the two to differ."""
-    digits = next((n for n in range(3, 17) if f"{value:.{n}g}" != f"{limit:.{n}g}"), 17)
-    return f"{value:.{digits}g} {relation} {limit:.{digits}g}"
-
-
-def check_expectations(cases: Sequence[Case]) -> None:
-    for case in cases:
-        for metric in case.scenario.expect.keys() - METRICS.keys():
-            raise InputError(f"scenario '{case.scenario.name}', expect: {unknown('metric', metric, METRICS)}")
 
 
 def evaluate(

@@ -21,6 +21,10 @@ _COLLISIONS = {
     ),
     None: ("collisions", "Watch the seconds before the impact."),
 }
+_RULES = {
+    "stayed behind": "The car was far slower than the set speed, the bends and the traffic allowed.",
+    "nothing happened": "These runs ended before their test took place. Check the duration and the triggers.",
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ def faults_of(runs: Sequence[Run]) -> list[Fault]:
 def _kind(result: Result) -> tuple[str, str]:
     if result["collision"]:
         return _COLLISIONS[result.get("reference_survives")]
+    if (kind := result["reason"].partition(":")[0]) in _RULES:
+        return kind, _RULES[kind]
     metric = result["reason"].partition(" ")[0]  # a bound that was missed is named first
     if metric in METRICS:
         return f"{metric} out of bounds", f"{metric}: {METRICS[metric]}."

@@ -55,8 +55,8 @@ def closest_tick(trace: Trace) -> int | None:
     """That of a collision, or else of the least clearance: the true one, if there is a truth."""
     if "collision" in trace and trace["collision"][-1]:
         return len(trace["t"]) - 1
-    gap = trace["gap_true" if "gap_true" in trace else "gap_est"]
-    return None if np.isnan(gap).all() else int(np.nanargmin(gap))
+    distance = trace["clearance_in_line" if "clearance_in_line" in trace else "gap_est"]
+    return None if np.isnan(distance).all() else int(np.nanargmin(distance))
 
 
 def spells(t: Array, index: Array, names: Sequence[str]) -> list[tuple[float, float, str]]:

@@ -9,8 +9,9 @@ from typing import Any
 
 from ..config import Params
 from ..evaluation.comparison import variant_name
-from ..evaluation.runs import Run, explained
+from ..evaluation.runs import Run
 from ..evaluation.summary import for_people, summarise
+from ..evaluation.verdict import explained
 from ..support.declared import specs
 from .advice import faults_of
 from .cases import by_case, by_side, case_name, case_table

@@ -15,8 +15,9 @@ from ..control.takeover import DEAD_AFTER
 from ..driving.controllers import load_controller
 from ..driving.episode import Episode
 from ..evaluation.metrics import Metrics
-from ..evaluation.runs import check_expectations, results_of
+from ..evaluation.runs import results_of
 from ..evaluation.summary import summarise
+from ..evaluation.verdict import check_expectations
 from ..messages import TYPES, Message, SceneTopics
 from ..messages.parts import OK, WARN, status
 from ..report.table import format_table

@@ -1,4 +1,4 @@
-"""For scenarios with `until`: when a run's outcome is plain, and whether anything happened in it."""
+"""Whether a run's events have been played and, for scenarios with `until`, when its outcome is plain."""
 
 from __future__ import annotations
 
@@ -22,23 +22,28 @@ HORIZON = 30.0  # s: even a creeping approach goes on if it would end in contact
 NEAR, NEAR_TIME = 10.0, 6.0  # m, and s at the ego's speed: whoever is this far ahead has been met
 
 
+def _own_events(scenario: Scenario) -> float:
+    """The earliest end that leaves time for the ego's timed events and for the faults."""
+    times = [*(event.at for event in scenario.ego.events), *(fault.at for fault in scenario.faults)]
+    return max((time + CALM for time in times if time is not None), default=0.0)
+
+
 class Ending:
     """`plain` and `uneventful` are (B,), and False for a scenario without `until`."""
 
     def __init__(self, scenarios: Sequence[Scenario]) -> None:
         untils = [scenario.until or Until(np.inf) for scenario in scenarios]
         events = np.array([sum(len(actor.events) for actor in each.vehicles) for each in scenarios])
-        self._not_before = np.array([until.not_before for until in untils], dtype=float)
+        self._not_before = np.fmax([until.not_before for until in untils], list(map(_own_events, scenarios)))
         self._after_events = np.array([until.after_events for until in untils], dtype=float)
         # Whether any event is as `Triggers.coming` and `Triggers.unmet` say. `Script` keeps them up to date.
         self.coming, self.unmet = np.zeros((2, len(scenarios)), dtype=bool)
-        self._started = events == 0
+        self.played = events == 0  # as `Script.played` says
         self._met = np.array([not scenario.vehicles for scenario in scenarios])
         self._calm_since, self._calm_speed = np.zeros((2, len(scenarios)))
         self.plain, self.uneventful = np.zeros((2, len(scenarios)), dtype=bool)
 
     def event_runs(self, row: int, end: float) -> None:
-        self._started[row] = True
         self._not_before[row] = max(self._not_before[row], end + max(self._after_events[row], CALM))
 
     def update(self, t: Array, ego: Bodies, others: Bodies) -> None:
@@ -52,5 +57,4 @@ class Ending:
         self.plain = (t >= self._calm_since + CALM) & (t >= self._not_before)
 
         self._met |= (there & (distance < NEAR + NEAR_TIME * ego.speed * ahead)).any(axis=1)
-        happened = self._met & self._started & ~self.unmet
-        self.uneventful = ~happened & np.isfinite(self._not_before)
+        self.uneventful = (~self._met | self.unmet) & np.isfinite(self._not_before)

@@ -80,10 +80,6 @@ def read_scenario(path: Path) -> Scenario:
         scenario = parse_scenario(document, default_name=path.stem)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    events = [*scenario.ego.events, *(event for actor in scenario.vehicles for event in actor.events)]
-    last = max([0.0, *(event.at or 0.0 for event in events), *(fault.at for fault in scenario.faults)])
-    if last > scenario.duration:
-        log.warning("%s has an event at %g s, but a duration of %g s.", path, last, scenario.duration)
     beside = {
         key: str(path.parent / name)
         for key, name in scenario.params.items()

@@ -31,6 +31,10 @@ class Script:
             for event in actor.events
         ]
         self.triggers = Triggers([[e for actor in each.vehicles for e in actor.events] for each in scenarios])
+        self._bounds = np.searchsorted([each[0] for each in self.events], np.arange(len(scenarios) + 1))
+        self._not_begun = [
+            {column for column, actor in enumerate(s.vehicles) if actor.events} for s in scenarios
+        ]
         self.pairs = _Pairs(self, scenarios)
         self.running: dict[tuple[int, int, str], int] = {}  # the last change of speed, and the last move
         self._watching = True  # for a condition; else what is to come changes only when an event fires
@@ -47,6 +51,13 @@ class Script:
             sampled = [np.interp(np.arange(0, p.t[-1] + dt, dt), p.t, p.speed) for p in profiles.values()]
             bounds = np.cumsum([0, *map(len, sampled)])
             self._recorded, self._first, self._last = np.concatenate(sampled), bounds[:-1], bounds[1:] - 1
+
+    def played(self, episode: int, column: int) -> bool:
+        """Note that an event has fired. True once every vehicle's script has begun, and no event is due."""
+        self._not_begun[episode].discard(column)
+        return not (
+            self._not_begun[episode] or self.triggers.pending(slice(*self._bounds[episode : episode + 2]))
+        )
 
     def tell(self, ending: Ending, fired: bool) -> None:
         """Which of its episodes have events to come."""

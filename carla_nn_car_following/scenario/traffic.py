@@ -102,7 +102,7 @@ class Traffic:
 
     @property
     def uneventful(self) -> Array:
-        return self._ending.uneventful
+        return self._ending.uneventful | ~self._ending.played
 
     def restart(self, rows: Array, scenarios: Sequence[Scenario]) -> None:
         """These rows begin new scenarios. The tables grow if one has more vehicles."""
@@ -215,6 +215,7 @@ class Traffic:
             script.running[(*at, kind)] = index
         end = t + max(takes.values(), default=0.0)
         script.triggers.completes(index, end)
+        self._ending.played[row] = script.played(episode, column)
         if self._ends:
             self._ending.event_runs(row, t + max([0.0, *filter(np.isfinite, takes.values())]))
 

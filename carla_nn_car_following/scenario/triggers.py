@@ -124,6 +124,10 @@ class Triggers:
             coming[events] = closing > STEADY
         return coming
 
+    def pending(self, events: slice) -> bool:
+        """Whether one of these events has a time to fire, and has not fired yet."""
+        return bool(self._due_at[events].min() < np.inf)
+
     def unmet(self) -> Array:
         """For each event, whether it still waits for its condition."""
         unmet = np.zeros(len(self._events), dtype=bool)

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..car.radar import radar_of
-from ..evaluation.runs import Result, Run, explained, write_results
+from ..evaluation.runs import Result, Run, write_results
 from ..evaluation.summary import for_people, summarise
+from ..evaluation.verdict import explained
 from ..report.table import printable
 from ..scenario.case import Case
 from ..signals import GAP_OFFSET
@@ -112,7 +113,7 @@ def verdict(results: Sequence[Result]) -> str:
         collisions = sum(result["collision"] for result in results)
         return f"FAILED: {len(failed)} of {len(results)} runs, {collisions or 'none'} of them by a collision"
     clearances = [result["min_clearance"] for result in results if result["min_clearance"] is not None]
-    closest = f"least clearance {min(clearances):.2f} m" if clearances else "there was no lead"
+    closest = f"least clearance {min(clearances):.2f} m" if clearances else "no vehicle was in our path"
     return f"PASSED: {f'all {len(results)} runs, ' * (len(results) > 1)}no collision, {closest}"
 
 

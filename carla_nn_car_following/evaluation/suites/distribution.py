@@ -46,7 +46,10 @@ def suite_of(path: Path) -> Suite:
         path.resolve().stem,
         "OpenSCENARIO cases",
         USUAL_SETUP,
-        ("A run fails on a collision, or if nothing happened. The file's own criteria are not applied.",),
+        (
+            "A run fails on a collision, if the car stays behind, or if nothing happened.",
+            "The file's own criteria are not applied.",
+        ),
         Listed(partial(entries, files), samples_itself=True),
         summarise,
         expect={},

@@ -19,7 +19,6 @@ LENGTH, WIDTH = 4.3, 1.9  # m, of the JRC's cars
 STEP, DURATION = 0.1, 35.0  # s
 SIDEWAYS_ACCEL = 1.5  # m/s², with which a cut-in starts
 STOPPED_LENGTH, SWERVE = 5.0, 4.0  # m, in a cut-out
-STOPS_WITHIN = 20.0  # m
 LEAD_CLEARS = "cut-out, lead clears"
 
 # Crashes in %, from a run of JRC-FSM 01b05c2. For LEAD_CLEARS, from a separate implementation of its rules.
@@ -56,26 +55,14 @@ def entry(point: Point, start_gap: StartGap) -> Entry:
     if grid == "cut-out":
         crash_at = _lead_crashes_at(speed, axes["gap_m"], axes["lateral_mps"])
         vehicles = _cut_out(start_gap(speed), speed, axes["gap_m"], axes["lateral_mps"], crash_at)
-        room, labels = vehicles[1].clearance, {"lead_crashes": crash_at is not None}
+        labels = {"lead_crashes": crash_at is not None}
     elif grid == "lead brakes":
         decel = axes["decel_g"] * GRAVITY
         vehicles = (_car(start_gap(speed), speed, events=(Event(at=0.0, speed=0.0, rate=decel),)),)
-        room = start_gap(speed) + speed**2 / (2 * decel)
     else:
         vehicles = (_cut_in(speed, axes["other_kmh"] * KMH, axes["gap_m"], axes["lateral_mps"]),)
-        room = vehicles[0].speed * DURATION
     name = "-".join(["r157", *grid.split(), *(f"{value:g}" for value in axes.values())])
-    # Braking to a halt at once must not pass: the ego has to follow on, or come up to what has stopped.
-    least = min(room, speed * DURATION) / 2
-    expect = {}
-    if grid.startswith("cut-in"):
-        expect["final_v_ego"] = (round(vehicles[0].speed / 2, 1), None)
-    elif room < speed * DURATION / 2:
-        least = max(least, room - STOPS_WITHIN)
-    expect["distance"] = (round(least, 1), None)
-    return Entry(
-        Scenario(name, DURATION, ego=Ego(speed, speed), vehicles=vehicles, expect=expect), grid, axes, labels
-    )
+    return Entry(Scenario(name, DURATION, ego=Ego(speed, speed), vehicles=vehicles), grid, axes, labels)
 
 
 def _cut_in(ego_speed: float, speed: float, gap: float, lateral: float) -> Actor:

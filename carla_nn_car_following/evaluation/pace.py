@@ -1,0 +1,86 @@
+"""Whether a car stays behind: it drives far slower than it could, and has no reason to.
+
+The yardstick is the pace. That is the speed of a very cautious driver in the ego's place, who gains speed
+gently up to the set speed, and slows only as much as the bends and the traffic ahead require.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..control.arbiter import DRIVER
+from ..control.limits import bend_limit
+from ..control.obstacles import decel_to_stop_short
+from ..driving.episode import Tick
+from ..scenario.case import Case
+from ..signals import GAP_OFFSET, LANE_WIDTH, Ahead, Array
+
+PACE_ACCEL = 0.5  # m/s² with which the pace rises, and from which it brakes for a vehicle
+SLOW_SHARE, SLOW_MARGIN = 0.75, 0.5  # a car is slow under this share of the pace, less this many m/s
+CATCHING_UP = 0.3  # m/s²: time in which a slow car gains speed this fast does not count
+FULL_THROTTLE = 0.95  # of the pedal: the car can do no more
+# A vehicle is a reason for any speed within the largest of these distances beyond the desired gap.
+NEAR, NEAR_TIME_GAP, NEAR_TTC = 10.0, 3.0, 6.0  # m; s at the ego's speed; s at the closing speed
+_INTERVAL = 0.25  # s between two checks, since each tick would cost time and add nothing
+
+
+class Pace:
+    """An observer of a batch. `longest` is each episode's longest time of staying behind, in s."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._params = cases[0].params
+        self._every = max(round(_INTERVAL / self._params.dt), 1)
+        self._step = self._every * self._params.dt
+        self._faults = [
+            (row, fault)
+            for row, case in enumerate(cases)
+            for fault in case.scenario.faults
+            if fault.type != "misaligned"
+        ]
+        self._lateral: Array | None = None
+        self._pace, self._speed, self._spell, self.longest = np.zeros((4, len(cases)))
+
+    def __call__(self, tick: Tick) -> None:
+        if round(tick.t / self._params.dt) % self._every:
+            return
+        speed, ahead = tick.observation.speed, tick.truth.ahead
+        in_way = self._in_way(ahead)
+        beyond_desired = ahead.clearance - (tick.goal.desired_gap(speed) - GAP_OFFSET)[:, None]
+        self._move_pace(tick, in_way, beyond_desired)
+
+        reach = np.maximum(np.maximum(NEAR, NEAR_TIME_GAP * speed)[:, None], NEAR_TTC * -ahead.v_rel)
+        has_reason = (in_way & (beyond_desired < reach)).any(axis=1)
+        has_reason |= tick.decision.command.pedal > FULL_THROTTLE
+        slow = (speed < SLOW_SHARE * self._pace - SLOW_MARGIN) & ~has_reason & tick.active
+        counts = speed - self._speed < CATCHING_UP * self._step
+        self._spell = np.where(slow, self._spell + self._step * counts, 0.0)
+        self._speed, self.longest = speed.copy(), np.maximum(self.longest, self._spell)
+
+    def _in_way(self, ahead: Ahead) -> Array:
+        """(B, V) the vehicles ahead that are in our lane, or are moving so that they soon will be."""
+        before, self._lateral = ahead.lateral if self._lateral is None else self._lateral, ahead.lateral
+        inwards = np.maximum(np.abs(before) - np.abs(ahead.lateral), 0.0) / self._step
+        soon = np.abs(ahead.lateral) - ahead.half_span - inwards * NEAR_TTC < LANE_WIDTH / 2
+        return ahead.in_lane | (soon & np.isfinite(ahead.clearance))
+
+    def _move_pace(self, tick: Tick, in_way: Array, beyond_desired: Array) -> None:
+        speed, lane, ahead = tick.observation.speed, tick.observation.lane, tick.truth.ahead
+        assert lane is not None  # a tick's observation is the exact one
+        pace, (rows, columns) = np.maximum(self._pace, speed), np.nonzero(in_way)
+        room, their_speed = beyond_desired[rows, columns] - NEAR, speed[rows] + ahead.v_rel[rows, columns]
+        needed = np.zeros(len(speed))
+        np.maximum.at(
+            needed, rows, decel_to_stop_short(room, pace[rows], their_speed, -ahead.accel[rows, columns])
+        )
+        accel = np.where(needed > PACE_ACCEL, -needed, PACE_ACCEL)
+        accel = np.minimum(accel, bend_limit(lane[..., :2], pace, self._params.max_lateral_accel))
+        # While the person drives, or an input has failed, the car's own speed is the right one.
+        excused = tick.decision.source == DRIVER
+        for row, fault in self._faults:
+            if fault.at <= tick.t < fault.at + fault.over:
+                # Empty frames look like an empty road: a reason not to speed up, but none to brake.
+                accel[row] = min(accel[row], 0.0)
+                excused[row] |= fault.type != "blind"
+        self._pace = np.where(excused, speed, np.fmin(pace + accel * self._step, tick.goal.v_set))

@@ -1,0 +1,68 @@
+"""Whether a run passes. The same rules judge every run, whatever its scenario came from."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..car.vehicle import load_vehicle
+from ..scenario.case import Case
+from ..support.errors import InputError, unknown
+from .metrics import METRICS
+
+MAX_STAYING_BEHIND = 2.5  # s
+_ROUNDING = 1e-9  # a car that keeps exactly to a limit passes
+# With no closing, or no lead at all, nothing came near. JSON has no infinity, so results say None.
+_INFINITE_WITHOUT_VALUE = ("min_ttc", "min_ttc_bumper", "min_gap", "min_clearance", "min_time_gap")
+
+
+def failure(case: Case, figures: Mapping[str, Any], not_tested: str = "") -> str:
+    """Why a run fails, or nothing. `not_tested` says which part of the scenario did not take place."""
+    if figures["collision"]:
+        return f"collision at {figures['impact_speed']:.1f} m/s after {figures['duration']:.1f} s"
+    sideways = figures["max_lateral_accel"]
+    if sideways > (grip := load_vehicle(case.params.vehicle).grip * case.params.friction):
+        # The embedded car itself never skids.
+        return f"too fast for a bend: {sideways:.1f} m/s² sideways, and the tyres carry {grip:.1f}"
+    if figures["max_staying_behind"] > MAX_STAYING_BEHIND + _ROUNDING:
+        return f"stayed behind: far too slow for {figures['max_staying_behind']:.1f} s, with no reason"
+    if not_tested:
+        return f"nothing happened: {not_tested}"
+    return _missed_expectation(case, figures)
+
+
+def explained(result: Mapping[str, Any]) -> str:
+    """A failure's reason, with what is known of who is to blame for a collision."""
+    verdicts = {
+        "avoidable": ("not avoidable", "avoidable"),
+        "reference_survives": ("the reference driver collides too", "the reference driver survives"),
+    }
+    known = [words[result[key]] for key, words in verdicts.items() if result.get(key) is not None]
+    return result["reason"] + (f" ({'; '.join(known)})" if known else "")
+
+
+def check_expectations(cases: Sequence[Case]) -> None:
+    for case in cases:
+        for metric in case.scenario.expect.keys() - METRICS.keys():
+            raise InputError(f"scenario '{case.scenario.name}', expect: {unknown('metric', metric, METRICS)}")
+
+
+def _missed_expectation(case: Case, figures: Mapping[str, Any]) -> str:
+    for metric, (low, high) in case.scenario.expect.items():
+        value = figures[metric]
+        if value is None and metric in _INFINITE_WITHOUT_VALUE:
+            value = math.inf
+        if value is None:
+            return f"{metric} has no value"
+        if low is not None and value < low - _ROUNDING:
+            return f"{metric} {_told_apart(value, 'is under', low)}"
+        if high is not None and value > high + _ROUNDING:
+            return f"{metric} {_told_apart(value, 'is over', high)}"
+    return ""
+
+
+def _told_apart(value: float, relation: str, limit: float) -> str:
+    """With three digits, or as many as it takes for the two to differ."""
+    digits = next((n for n in range(3, 17) if f"{value:.{n}g}" != f"{limit:.{n}g}"), 17)
+    return f"{value:.{digits}g} {relation} {limit:.{digits}g}"
