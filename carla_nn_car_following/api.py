@@ -16,6 +16,7 @@ import pandas as pd
 from .config import Params
 from .control.laws.custom import Now
 from .driving.recording import trace_columns
+from .evaluation.runs import with_varied_columns
 from .evaluation.summary import for_people
 from .perception.own import Seen
 from .scenario.model import Scenario
@@ -57,6 +58,7 @@ class Result:
 
     metrics: dict[str, Any]
     arrays: dict[str, Array] = field(repr=False)
+    warnings: Sequence[str] = ()
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.arrays)
@@ -72,7 +74,8 @@ class Evaluation:
 
     @property
     def passed(self) -> bool:
-        return not self.document.get("errors") and bool(self.runs["passed"].all())
+        incomplete = self.document.get("errors") or self.document.get("left_out")
+        return not incomplete and bool(self.runs["passed"].all())
 
     def __repr__(self) -> str:
         keys = [
@@ -109,9 +112,10 @@ def load_scenario(source: OneScenario, vary: Mapping[str, Any] | None = None) ->
 def run(scenario: OneScenario | None = None, controller: Any = None, **settings: Any) -> Result:
     """Drive once. `controller` is what --controller takes, or your own class or an instance of it."""
     job = _job("run", settings, controller, scenario)
-    (finished,) = _performed(job).runs
+    outcome = _performed(job)
+    (finished,) = outcome.runs
     assert finished.trace is not None
-    return Result(finished.result, trace_columns(finished.trace))
+    return Result(finished.result, trace_columns(finished.trace), outcome.document["warnings"])
 
 
 def evaluate(controller: Any = None, *, scenario: Scenarios = None, **settings: Any) -> Evaluation:
@@ -120,7 +124,7 @@ def evaluate(controller: Any = None, *, scenario: Scenarios = None, **settings: 
         raise InputError("give either a scenario, or a suite and perhaps a sample of it.")
     document = _performed(_job("eval", settings, controller, scenario)).document
     summary = pd.DataFrame(document.get("ranking") or document["summary"]).dropna(axis="columns", how="all")
-    return Evaluation(pd.DataFrame(document["runs"]), summary, document)
+    return Evaluation(pd.DataFrame(with_varied_columns(document["runs"])), summary, document)
 
 
 def train(

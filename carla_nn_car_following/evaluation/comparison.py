@@ -12,6 +12,7 @@ from typing import Any
 from ..support.grouping import group_by
 from .confidence import Interval, mean_interval, share_difference, share_interval
 from .runs import Result
+from .setups import differences
 
 Row = dict[str, Any]
 
@@ -41,19 +42,21 @@ def estimate(results: Sequence[Result], metric: str) -> Interval | None:
 
 def intervals(results: Sequence[Result]) -> list[Row]:
     """A row for each test and variant."""
+    tests = group_by(results, _test_key).values()
+    groups = [group for test in tests for group in group_by(test, _variant).values()]
     return [
         {
             **_test(group[0]),
             "controller": group[0]["controller"],
             **_varied(group[0]),
             "sees": group[0]["sees"],
+            **setup,
             "runs": len(group),
             "collisions": sum(result["collision"] for result in group),
             "reference survives": sum(bool(result.get("reference_survives")) for result in group),
             **{h: _cell(estimate(group, m)) for m, h in {"passed": _SHARES["passed"], **_MEANS}.items()},
         }
-        for test in group_by(results, _test_key).values()
-        for group in group_by(test, _variant).values()
+        for group, setup in zip(groups, differences(groups), strict=True)
     ]
 
 

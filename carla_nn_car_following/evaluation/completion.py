@@ -51,7 +51,7 @@ class Completion:
         ignored = needed > np.maximum(EMERGENCY, -2 * tick.observation.accel[rows, None])
         in_danger, approaching = (meets & ignored).any(axis=1), (meets & (v_rel < -STEADY)).any(axis=1)
         uneventful = np.broadcast_to(tick.truth.uneventful, ended.shape)
-        for row, danger, approach in zip(rows, in_danger, approaching, strict=True):
+        for row, danger, approach in np.column_stack([rows, in_danger, approaching]).tolist():
             case = self._cases[row]
             ends = f"the run ends after {tick.t + case.params.dt:g} s"
             if (late := _first_after(case.scenario, tick.t)) is not None:

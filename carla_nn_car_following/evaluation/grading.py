@@ -14,9 +14,10 @@ from typing import Any
 
 from ..control.laws.custom import Now
 from ..driving.controllers import Controller
-from ..support.errors import InputError
 from ..support.execution.isolation import map_isolated
 from .runs import Run
+from .setups import differences
+from .submissions import HandedIn
 from .suites.suite import Row, values
 
 LEAST_TIME_LIMIT, PATIENCE = 60.0, 6  # s for each file; times what a sound controller takes
@@ -24,6 +25,7 @@ RULE = (
     "Ranked by the fewest collisions, then the most runs passed, then the smoothest ride (RMS jerk). "
     "A file that did not run to the end comes last, without a rank."
 )
+NOT_PYTHON = "it is not a .py file. Unpack it, or save the code under a name that ends in .py."
 
 Load = Callable[[object], Controller]  # from a class, or from the name of a file
 Examine = Callable[[Controller], tuple[list[Run], Any]]
@@ -64,7 +66,7 @@ class Submission:
 @dataclass(frozen=True)
 class Grading:
     entries: list[Submission]  # the best first
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = (RULE,)
 
     @property
     def runs(self) -> list[Run]:
@@ -81,11 +83,16 @@ class Grading:
     @property
     def ranking(self) -> list[Row]:
         standings = [entry.standing for entry in self.entries]
+        setups = differences([[run.result for run in entry.runs] for entry in self.entries])
         return [
             {"rank": None, "controller": entry.name, "error": entry.error}
             if entry.error
-            else {"rank": standings.index(entry.standing) + 1, "controller": entry.name, **_figures(entry)}
-            for entry in self.entries
+            else {
+                "rank": standings.index(entry.standing) + 1,
+                "controller": entry.name,
+                **_figures(entry, setup),
+            }
+            for entry, setup in zip(self.entries, setups, strict=True)
         ]
 
 
@@ -106,7 +113,7 @@ def fair_time_limit(load: Load, examine: Examine) -> float:
 
 
 def grade(
-    folder: Path,
+    found: HandedIn,
     load: Load,
     examine: Examine,
     time_limit: float | None = None,
@@ -114,25 +121,20 @@ def grade(
     say: Callable[[str], None] = lambda _: None,
 ) -> Grading:
     """`examine` drives a controller. It and `load` must be picklable: each file has a process of its own."""
-    files, entries = _files(folder), []
+    files = list(found.files.items())
+    entries = []
     work = partial(_examine_file, examine, load)
     for index, ending in map_isolated(work, files, jobs, time_limit or 2 * LEAST_TIME_LIMIT):
         entry = Submission(*files[index], ending.error, ending.printed, *ending.result or ())
         entries.append(entry)
         outcome = entry.error or f"{entry.passes} of {len(entry.runs)} passed"
         say(f"[{len(entries)}/{len(files)}] {entry.name}: {outcome}")
+    entries += [Submission(name, path, NOT_PYTHON) for name, path in found.unusable.items()]
+    if found.others:
+        log.warning("not graded, since they hold no controller file: %s", ", ".join(found.others))
     entries.sort(key=lambda entry: (entry.standing, entry.name))
-    return Grading(entries, (RULE, *_warn_of_unequal_sight(entries)))
-
-
-def _files(folder: Path) -> list[tuple[str, Path]]:
-    """With the name of each. Hidden files are what editors and archives leave behind."""
-    paths = [path for path in sorted(folder.iterdir()) if path.suffix.lower() == ".py" and not path.is_dir()]
-    paths = [path for path in paths if not path.name.startswith(".") and path.name != "__init__.py"]
-    if not paths:
-        raise InputError(f"the folder {folder} holds no .py file.")
-    stems = Counter(path.stem for path in paths)
-    return [(path.stem if stems[path.stem] == 1 else path.name, path) for path in paths]
+    _warn_of_unequal_sight(entries)
+    return Grading(entries)
 
 
 def _examine_file(examine: Examine, load: Load, file: tuple[str, Path]) -> tuple[list[Run], Any]:
@@ -140,9 +142,10 @@ def _examine_file(examine: Examine, load: Load, file: tuple[str, Path]) -> tuple
     return examine(replace(load(str(path)), name=name))
 
 
-def _figures(entry: Submission) -> Row:
+def _figures(entry: Submission, setup: Row) -> Row:
     return {
         "sees": entry.runs[0].result["sees"],
+        **setup,
         "collisions": entry.collisions,
         "passed": f"{entry.passes}/{len(entry.runs)}",
         "jerk m/s3": entry.jerk,
@@ -151,13 +154,11 @@ def _figures(entry: Submission) -> Row:
     }
 
 
-def _warn_of_unequal_sight(entries: Sequence[Submission]) -> list[str]:
+def _warn_of_unequal_sight(entries: Sequence[Submission]) -> None:
     sights = Counter(entry.runs[0].result["perception"] for entry in entries if entry.runs)
-    if len(sights) < 2:
-        return []
-    warning = (
-        f"The ranking is unequal: {sights['truth']} of the files see the truth, and the others radar. "
-        "Give --perception truth or --perception radar to treat all alike."
-    )
-    log.warning(warning)
-    return [warning]
+    if len(sights) > 1:
+        log.warning(
+            "The ranking is unequal: %d of the files see the truth, and the others radar. "
+            "Give --perception truth or --perception radar to treat all alike.",
+            sights["truth"],
+        )

@@ -17,8 +17,17 @@ from .verdict import explained
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def write_junit(path: Path, results: Sequence[Result], errors: Mapping[str, str] | None = None) -> None:
-    """A test suite for each suite and variant. `errors` holds why controllers could not be driven."""
+def write_junit(
+    path: Path,
+    results: Sequence[Result],
+    errors: Mapping[str, str] | None = None,
+    left_out: Mapping[str, str] | None = None,
+    warnings: Sequence[str] = (),
+) -> None:
+    """A test suite for each suite and variant.
+
+    `errors` holds why controllers could not be driven, and `left_out` why cases could not be played.
+    """
     root = Element("testsuites", name="carla-acc")
     for name, group in group_by(
         results, lambda r: f"{r.get('suite', 'scenarios')}.{variant_name(r)}"
@@ -37,6 +46,12 @@ def write_junit(path: Path, results: Sequence[Result], errors: Mapping[str, str]
     for name, reason in (errors or {}).items():
         case = _add(_add(root, "testsuite", name=name), "testcase", classname=name, name="runs to the end")
         _add(case, "error", reason, message=reason)
+    if left_out:
+        suite = _add(root, "testsuite", name="not played")
+        for name, reason in left_out.items():
+            _add(_add(suite, "testcase", classname="not played", name=name), "error", reason, message=reason)
+    for suite in root if warnings else ():
+        _add(suite, "system-err", "\n".join(f"WARNING: {warning}" for warning in warnings))
     for element in (root, *root):
         for count, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             element.set(count, str(len(element.findall(f".//{tag}"))))

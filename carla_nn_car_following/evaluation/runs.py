@@ -19,8 +19,9 @@ from ..support import fast
 from ..support.execution import Executor
 from ..support.files import write_csv
 from ..support.grouping import group_by
-from .metrics import Metrics
+from .metrics import METRICS, Metrics
 from .reference import reference_survives
+from .setups import setups_of
 from .verdict import check_expectations, failure
 
 __all__ = ["Run"]
@@ -58,8 +59,9 @@ def drive(
 
 def results_of(episode: Episode, metrics: Metrics) -> list[Result]:
     controller, results = episode.controller, []
-    judged = zip(episode.cases, metrics.results(), metrics.completion.missing(), strict=True)
-    for case, figures, missing in judged:
+    setups = setups_of(controller, [case.params for case in episode.cases])
+    judged = zip(episode.cases, metrics.results(), metrics.completion.missing(), setups, strict=True)
+    for case, figures, missing, setup in judged:
         params, reason = case.params, failure(case, figures, missing)
         result = {
             "weather": params.weather,
@@ -79,6 +81,7 @@ def results_of(episode: Episode, metrics: Metrics) -> list[Result]:
             "headway": params.headway,
             "lane": params.lane,
             "selector": controller.sight.selector_name if controller.uses_radar else None,
+            "setup": setup,
             "fast_path": fast.enabled(),
         }
         if params.uses_carla:
@@ -128,7 +131,21 @@ def add_reference_verdicts(cases: Sequence[Case], results: Sequence[Result]) -> 
         result["reference_survives"] = verdicts.get(row)
 
 
+def with_varied_columns(results: Sequence[Result]) -> list[Result]:
+    """Each varied value under its name, or as "NAME (varied)" where a result uses the name for another."""
+    taken = {*METRICS}
+    for result in results:
+        taken |= {
+            name for name, value in result.get("varied", {}).items() if result.get(name, value) != value
+        }
+    return [
+        result | {f"{k} (varied)" if k in taken else k: v for k, v in result.get("varied", {}).items()}
+        for result in results
+    ]
+
+
 def write_results(path: Path, results: Sequence[Result]) -> None:
+    results = with_varied_columns(results)
     columns = list(dict.fromkeys(key for result in results for key in result))
 
     def cell(value: object) -> object:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any
 
-from ..support.grouping import group_by
 from .runs import Result
+from .setups import differences
 
 # Heading: the metric, and how the runs of a row are combined.
 _COLUMNS: dict[str, tuple[str, Callable[[list[Any]], Any]]] = {
@@ -33,13 +33,14 @@ def for_people(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def summarise(
-    results: Sequence[Result], by: Sequence[str] = ("controller", "scenario")
+    groups: Sequence[Sequence[Result]], by: Sequence[str] = ("controller", "scenario")
 ) -> list[dict[str, Any]]:
-    """A row for each combination of the `by` keys: the least of minima, the mean of the rest."""
+    """A row for each group, which the `by` keys name: the least of minima, the mean of the rest."""
     rows = []
-    for labels, group in group_by(results, lambda result: tuple(result[key] for key in by)).items():
-        row = dict(zip(by, labels, strict=True)) | {
+    for group, setup in zip(groups, differences(groups), strict=True):
+        row = {key: group[0][key] for key in by} | {
             "sees": group[0]["sees"],
+            **setup,
             "passed": f"{sum(r['passed'] for r in group)}/{len(group)}",
         }
         for heading, (metric, combine) in _COLUMNS.items():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import numpy as np
 from ..config import Params
 from ..signals import Array
 from ..support.errors import InputError
-from ..support.files import content_hash, replacing, shipped
+from ..support.files import content_hash, shipped
 from .model import Model
 
 FEATURES = ("d_radar", "azimuth", "closing_rate", "mean_depth", "n_points", "v_ego")
@@ -60,18 +59,6 @@ def warn_if_unpaired(models_dir: str | Path, name: str) -> None:
                 "Train it again with --teacher %s, or give another --models-dir.",
                 *(*paths, control.get("teacher", "classic")),
             )
-
-
-def keep_shipped(models_dir: Path) -> Path | None:
-    """Before training hides or replaces the shipped nets, copy them, once. Gives the folder of the copies."""
-    source, kept = shipped("models"), models_dir / "shipped"
-    if models_dir.resolve() not in (Path(Params.models_dir).resolve(), source):
-        return None
-    for net in [*source.glob("*.npz"), *source.glob("mpc/*.npz")]:
-        if not net.stem.endswith(".previous") and not (copy := kept / net.relative_to(source)).exists():
-            with replacing(copy) as scratch:
-                shutil.copyfile(net, scratch)
-    return kept
 
 
 def _load(path: Path, role: str, inputs: tuple[str, ...], outputs: list[tuple[str, ...]]) -> Model:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import shutil
+import hashlib
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -57,6 +57,13 @@ class Model:
         x = np.minimum(np.maximum(x, self.low), self.high)
         return self.mlp((x - self.mean) / self.scale) * self.output_scale + self.output_mean + x @ self.skip
 
+    @property
+    def fingerprint(self) -> str:
+        """Of the numbers that decide the net's answers, so that it is the same for every copy."""
+        scaling = self.low, self.high, self.mean, self.scale, self.output_mean, self.output_scale, self.skip
+        numbers = np.concatenate([array.ravel() for array in (*self.mlp.parameters, *scaling)])
+        return hashlib.sha256(numbers.astype("<f8").tobytes()).hexdigest()[:16]
+
     def columns(self, values: Mapping[str, Any]) -> Array:
         """The inputs in their order, from values by name."""
         return np.array([values[name] for name in self.inputs], dtype=float).reshape(len(self.inputs), -1).T
@@ -107,15 +114,11 @@ class Model:
         return model
 
 
-def save_models(nets: Mapping[Path, Model]) -> list[Path]:
-    """Write all of them or none, keeping each old one as *.previous.npz. Gives the paths replaced."""
-    replaced = [path for path in nets if path.exists()]
+def save_models(nets: Mapping[Path, Model]) -> None:
+    """Write all of them or none."""
     with ExitStack() as together:
         for path, net in nets.items():
             net.save(together.enter_context(replacing(path)))
-        for path in replaced:
-            shutil.copyfile(path, together.enter_context(replacing(path.with_suffix(".previous.npz"))))
-    return replaced
 
 
 def radar_settings(params: Params) -> dict[str, Any]:

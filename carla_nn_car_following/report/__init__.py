@@ -1,3 +1,3 @@
 """Tables, plots and pages."""
 
-MARK = "carla_nn_car_following"  # in every file written here, so that it can be told from a user's own
+MARK = "carla_nn_car_following"  # names the program in the files that are written here

@@ -23,6 +23,7 @@ def write_differences_page(
     tables: Mapping[str, Sequence[Row]],
     notes: Sequence[str],
     traces: Mapping[str, Mapping[str, Trace]],
+    warnings: Sequence[str] = (),
 ) -> None:
     """`tables` go by their heading, and `traces` by the name of the run and then by its backend."""
     charts = [chart for name, by_backend in traces.items() for chart in _charts(name, by_backend)]
@@ -30,6 +31,7 @@ def write_differences_page(
         path,
         "differences.html.j2",
         charts=charts,
+        warnings=warnings,
         title=title,
         tables=tables,
         notes=notes,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -11,13 +11,16 @@ from ..evaluation.grading import Grading, Submission
 from .rendering import render
 
 
-def write_ranking_page(path: Path, grading: Grading, links: Mapping[str, str]) -> None:
+def write_ranking_page(
+    path: Path, grading: Grading, links: Mapping[str, str], warnings: Sequence[str]
+) -> None:
     """`links` has each file's page of feedback, as a path from the folder of this page."""
     addresses = {name: quote(Path(link).as_posix(), errors="replace") for name, link in links.items()}
     title = f"Ranking of {len(grading.entries)} controller file{'s' * (len(grading.entries) > 1)}"
-    render(path, "ranking.html.j2", title=title, grading=grading, links=addresses)
+    render(path, "ranking.html.j2", warnings=warnings, title=title, grading=grading, links=addresses)
 
 
 def write_failure_page(path: Path, submission: Submission) -> None:
-    command = shlex.join(["python", "main.py", "--mode", "run", f"--controller={submission.path.name}"])
+    file = submission.path.name if submission.path.suffix.lower() == ".py" else "FILE.py"
+    command = shlex.join(["python", "main.py", "--mode", "run", f"--controller={file}"])
     render(path, "failure.html.j2", title=submission.name, submission=submission, command=command)

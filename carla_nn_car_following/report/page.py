@@ -13,6 +13,7 @@ from ..evaluation.runs import Run
 from ..evaluation.summary import for_people, summarise
 from ..evaluation.verdict import explained
 from ..support.declared import specs
+from ..support.grouping import group_by
 from .advice import faults_of
 from .cases import by_case, by_side, case_name, case_table
 from .maps import maps_of
@@ -38,6 +39,8 @@ class Page:
     notes: Sequence[str] = ()
     setup: Mapping[str, str] = field(default_factory=dict)
     headline: str = ""  # such as a graded file's rank
+    warnings: Sequence[str] = ()
+    left_out: Mapping[str, str] = field(default_factory=dict)  # why each case cannot be played
 
 
 def write_page(path: Path, page: Page) -> None:
@@ -56,6 +59,7 @@ def write_page(path: Path, page: Page) -> None:
         "page.html.j2",
         replays,
         waves_of(page.runs),
+        page.warnings,
         page=page,
         title=page.title,
         verdicts={name: _verdict(runs) for name, runs in sides.items()},
@@ -91,4 +95,5 @@ def _bounded(page: Page) -> Sequence[Sequence[Row]]:
     if all(len(rows) <= MAX_TABLE_ROWS for rows in page.tables):
         return page.tables
     short = [rows for rows in page.tables if len(rows) <= MAX_TABLE_ROWS]
-    return [summarise([run.result for run in page.runs], ["controller"]), *short]
+    groups = group_by([run.result for run in page.runs], lambda result: result["controller"])
+    return [summarise([*groups.values()], ["controller"]), *short]

@@ -13,23 +13,7 @@ from .. import __version__
 from ..control.laws.custom import OwnLawMaker
 from ..driving.controllers import Controller
 from ..evaluation.runs import Run
-from ..nets.model import Model
 from ..support.grouping import group_by
-
-
-def model_hash(model: Model) -> str:
-    """Of the numbers that decide a net's answers, so that it is the same for every copy."""
-    scaling = (
-        model.low,
-        model.high,
-        model.mean,
-        model.scale,
-        model.output_mean,
-        model.output_scale,
-        model.skip,
-    )
-    numbers = np.concatenate([array.ravel() for array in (*model.mlp.parameters, *scaling)])
-    return _short_hash(numbers.astype("<f8").tobytes())
 
 
 def provenance(controllers: Mapping[str, Controller], runs: Sequence[Run]) -> dict[str, str]:
@@ -62,10 +46,6 @@ def _hashes(controller: Controller) -> Iterator[str]:
     nets = {"selector": selector, "perception": controller.perception, "control": controller.control}
     for role, net in nets.items():
         if net:
-            yield f"{role} net SHA-256 {model_hash(net)}"
+            yield f"{role} net SHA-256 {net.fingerprint}"
     if isinstance(maker := controller.make_law, OwnLawMaker) and maker.path:
-        yield f"{maker.path} SHA-256 {_short_hash(maker.source)}"
-
-
-def _short_hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+        yield f"{maker.path} SHA-256 {hashlib.sha256(maker.source).hexdigest()[:16]}"

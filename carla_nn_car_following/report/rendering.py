@@ -24,7 +24,12 @@ _WORDS = {r"\bmin\b": "least", r"(?<!time )\bgap (?=error|RMSE)": "clearance "}
 
 
 def render(
-    path: Path, template: str, replays: Sequence[Any] = (), charts: Sequence[Any] = (), **values: Any
+    path: Path,
+    template: str,
+    replays: Sequence[Any] = (),
+    charts: Sequence[Any] = (),
+    warnings: Sequence[str] = (),
+    **values: Any,
 ) -> None:
     """A chart is {title, t, lines}, and a line {label, values, style}."""
     templates = Environment(
@@ -38,7 +43,7 @@ def render(
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     geometry = {"behind": BEHIND, "ego": (EGO_LENGTH, EGO_WIDTH)}
     data = {"geometry": geometry, "replays": list(replays), "charts": list(charts)}
-    html = templates.get_template(template).render(data=data, **values)
+    html = templates.get_template(template).render(data=data, warnings=warnings, **values)
     write_text(path, html.encode(errors="replace").decode())  # a file's name need not be valid Unicode
 
 

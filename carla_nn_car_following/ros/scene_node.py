@@ -78,7 +78,7 @@ class SceneNode(AccNode):
         if not self._measured:
             return
         (result,) = results_of(episode, self._metrics)
-        print(f"backend: {result['backend']}\n{format_table(summarise([result]))}")
+        print(f"backend: {result['backend']}\n{format_table(summarise([[result]]))}")
         if not episode.done:
             print(f"stopped early, after {result['duration']:.1f} s")
         else:

@@ -37,22 +37,24 @@ def load_scenarios(
     say: Callable[[str], None] = log.info,
     sample: int | None = None,
     seed: int = 0,
+    left_out: dict[str, str] | None = None,
 ) -> list[Scenario]:
     """The scenarios that a built-in name, `all`, a file or a folder stands for.
 
     `declared` sets the parameters of OpenSCENARIO files, and `sample` draws from their distributions.
+    `left_out` receives the cases that cannot be played, with the reasons.
     """
-    files = _files(what, say)
+    files = _files(what)
     if files[0].suffix.lower() == ".xosc":
         from .openscenario.distribution import read_files  # it builds on this module
 
-        return read_files(files, declared or {}, say, sample, seed)
+        return read_files(files, declared or {}, say, sample, seed, left_out)
     for name in declared or ():
         raise unknown("parameter", name, specs(Params))
     return [read_scenario(file) for file in files]
 
 
-def _files(what: str | Path, say: Callable[[str], None]) -> list[Path]:
+def _files(what: str | Path) -> list[Path]:
     name, path = str(what).lower(), Path(what)
     if name == "all" or name in STANDARD:
         return [_BUILT_IN / f"{each}.yaml" for each in STANDARD if name in ("all", each)]
@@ -60,14 +62,26 @@ def _files(what: str | Path, say: Callable[[str], None]) -> list[Path]:
         ours, others = files_in(path, ".yaml", ".yml"), files_in(path, ".xosc")
         if not (ours or others):
             raise InputError(f"{path} holds no .yaml scenario file, and no .xosc file.")
-        if ours and others:
-            say(f"{path} holds YAML files, so its {len(others)} .xosc files are left out.")
+        _name_the_rest(path, ours or others)
         return ours or others
     if path.suffix or path.is_file():
         return [path]
     if "," in name:
         raise InputError("--scenario takes one name or file. For several, give 'all' or a folder.")
     raise unknown("scenario", what, [*STANDARD, "all"])
+
+
+def _name_the_rest(folder: Path, used: list[Path]) -> None:
+    """Warn of what looks like a scenario and is not driven: another format, a wrong ending, a subfolder."""
+
+    def is_scenario(path: Path) -> bool:
+        return bool({".yaml", ".yml", ".xosc"} & {suffix.lower() for suffix in path.suffixes})
+
+    rest = sorted(path for path in {*folder.iterdir()} - {*used} if not path.name.startswith("."))
+    if names := [p.name for p in rest if any(map(is_scenario, p.glob("*") if p.is_dir() else [p]))]:
+        log.warning(
+            "only the %s files directly in %s are used, and not: %s", used[0].suffix, folder, ", ".join(names)
+        )
 
 
 def files_in(folder: Path, *suffixes: str) -> list[Path]:

@@ -20,10 +20,11 @@ def scenarios_of(
     say: Callable[[str], None],
     declared: Mapping[str, Any] | None = None,
     sample: int | None = None,
+    left_out: dict[str, str] | None = None,
 ) -> list[Scenario]:
-    """`declared` and `sample` are for OpenSCENARIO files, as in `load_scenarios`."""
+    """`declared`, `sample` and `left_out` are for OpenSCENARIO files, as in `load_scenarios`."""
     if not params.lead_trace:
-        return load_scenarios(params.scenario, declared, say, sample, params.seed)
+        return load_scenarios(params.scenario, declared, say, sample, params.seed, left_out)
     for name in declared or ():
         raise unknown("parameter", name, specs(Params))
     if "scenario" in params.given:

@@ -6,6 +6,7 @@ import csv
 import hashlib
 import json
 import os
+import re
 import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -22,6 +23,7 @@ MAX_YAML_DEPTH = 12
 MAX_YAML_NODES = 20_000  # with aliases expanded
 MAX_NPZ_BYTES = 512 * 1024**2  # unpacked
 NPZ_VERSION = 1
+_NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?", re.ASCII)
 
 
 def shipped(name: str) -> Path:
@@ -84,7 +86,11 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object
 def csv_cell(value: object) -> object:
     if isinstance(value, float):
         return "" if value != value else f"{value + 0.0:.7g}"
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+    if (
+        isinstance(value, str)
+        and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        and not _NUMBER.fullmatch(value)
+    ):
         return f"'{value}"  # or a spreadsheet would run it as a formula
     return value
 

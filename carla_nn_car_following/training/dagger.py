@@ -87,12 +87,11 @@ class Training:
     def frames(self) -> int:
         return len(self.data)
 
-    def save(self, models_dir: Path, selector: Model | None = None) -> list[Path]:
-        """Write the nets, keeping those that they replace as *.previous.npz. Gives the paths replaced."""
+    def save(self, models_dir: Path, selector: Model | None = None) -> None:
         nets = {models_dir / self.teacher.file: self.control}
         if not (self.given_perception and (models_dir / "perception.npz").exists()):
             nets = {models_dir / "perception.npz": self.perception} | nets
-        return save_models(nets | ({models_dir / SELECTOR_FILE: selector} if selector else {}))
+        save_models(nets | ({models_dir / SELECTOR_FILE: selector} if selector else {}))
 
     def _frames(self, datasets: Sequence[Dataset], rng: np.random.Generator) -> samples.Frames:
         data = join(datasets)

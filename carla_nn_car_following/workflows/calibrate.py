@@ -72,7 +72,7 @@ def calibrate(job: Job) -> Outcome:
         }
         notes = [*verdict(comparisons), _HOW_TO_READ, f"The pedals: {'; '.join(summary)}."]
         write_differences_page(
-            job.writing(page), "CARLA beside the embedded simulator", tables, notes, traces
+            job.writing(page), "CARLA beside the embedded simulator", tables, notes, traces, job.warnings
         )
         document |= {"page": str(page), "differences": differences(comparisons)}
         parts += [format_table(differences(comparisons)), "\n".join([*verdict(comparisons), f"see {page}"])]

@@ -36,7 +36,7 @@ def compared(job: Job, results: Sequence[Result], several: bool) -> tuple[dict[s
 def write_figures(job: Job, results: Sequence[Result], errors: dict[str, str] | None = None) -> None:
     """`errors` holds why controllers could not be driven."""
     if job.options.junit:
-        write_junit(job.writing(job.options.junit), results, errors)
+        write_junit(job.writing(job.options.junit), results, errors, job.left_out, job.warnings)
     if job.options.plot and results:
         from ..report.sweep import write_plot  # only here: it takes long to import
 

@@ -106,6 +106,7 @@ def _recorders(
         from ..report.dashcam import Dashcam
 
         dashcam, path = Dashcam(radar_of(case.params).mount), Path(case.params.out) / f"{name}_dashcam.gif"
+        job.keeper.before_writing(path)
         observers.append(dashcam.add)
         saving.callback(lambda: job.say(f"wrote {path}") if dashcam.save(path) else None)
     if job.options.bag:

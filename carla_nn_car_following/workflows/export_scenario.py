@@ -9,14 +9,10 @@ from ..scenario.case import Case
 from ..scenario.format import SCENARIO_PARAMS
 from ..scenario.model import Scenario
 from ..scenario.openscenario.export import export
-from ..scenario.openscenario.write_road import AUTHOR
-from ..support.errors import InputError
 from ..support.files import write_text
 from .job import Job, Outcome
 from .names import file_name, told_apart
 from .variants import cases_of, unswept_variants
-
-_HEADER_BYTES = 64 * 1024
 
 
 def export_scenario(job: Job) -> Outcome:
@@ -31,10 +27,6 @@ def export_scenario(job: Job) -> Outcome:
         texts |= {road: files.road, scenario: files.scenario}
         notes += files.notes
         written.append({"scenario": str(scenario), "road": str(road), "notes": files.notes})
-    for path in () if job.options.overwrite else filter(Path.is_file, texts):
-        with path.open("rb") as stream:
-            if AUTHOR.encode() not in stream.read(_HEADER_BYTES):
-                raise InputError(f"we did not write {path}. Give another --out, or add --overwrite.")
     for path, text in texts.items():
         write_text(job.writing(path), text)
     for note in dict.fromkeys(notes):

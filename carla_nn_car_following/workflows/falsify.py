@@ -19,6 +19,7 @@ from ..support.errors import InputError
 from ..support.files import prepare_folder
 from .job import Job, Outcome
 from .names import file_name
+from .options import flag
 from .reproduce import command, given
 from .variants import refuse_scenario_values, unswept_variants, without
 
@@ -39,6 +40,8 @@ def falsify(job: Job) -> Outcome:
         )
     refuse_scenario_values(job, "falsify")
     if ignored := [key for key in _SEARCHED if key in job.params.changed()]:
+        for key in sorted({*ignored} & {*job.options.given, *(job.options.vary or ())} - {"realtime"}):
+            raise InputError(f"falsify makes its own scenarios. Leave out {flag(key)}.")
         log.warning("falsify makes its own scenarios, and ignores %s.", ", ".join(ignored))
     searches, lines = [], []
     for variant in unswept_variants(job, "nn"):
@@ -63,7 +66,7 @@ def _falsify(job: Job, controller: Controller, params: Params) -> tuple[dict[str
         f"\n{controller.name}, backend: embedded",
         format_table([*families, {"family": "all", **totals}]),
     ]
-    findings = [_save(folder, *found, cause) for found, cause in zip(worst, causes, strict=True)]
+    findings = [_save(job, folder, *found, cause) for found, cause in zip(worst, causes, strict=True)]
     if findings:
         flags = {"mode": "run", **given(params), "scenario": findings[0]["file"], "v_set": None}
         lines += [
@@ -75,6 +78,7 @@ def _falsify(job: Job, controller: Controller, params: Params) -> tuple[dict[str
         write_results(job.writing(folder / "findings.csv"), findings)
     else:
         lines.append("No avoidable collision or near miss was found. That does not prove that there is none.")
+        job.keeper.before_writing(folder / "findings.csv")
         (folder / "findings.csv").unlink(missing_ok=True)  # it would pass for this search's
     labels = {"controller": controller.name, "backend": "embedded", "seed": params.seed}
     return labels | totals | {"families": families, "findings": findings}, lines
@@ -86,9 +90,10 @@ def _counts(*tallies: Tally) -> dict[str, Any]:
     return {"runs": sum(tally.outcomes.total() for tally in tallies), **counts}
 
 
-def _save(folder: Path, trial: Trial, case: Case, cause: Blame) -> dict[str, Any]:
+def _save(job: Job, folder: Path, trial: Trial, case: Case, cause: Blame) -> dict[str, Any]:
     path = folder / f"{case.scenario.name}.yaml"
     expect = {"min_ttc_bumper": (NEAR_MISS_TTC, None)} if trial.outcome == "near miss" else {}
+    job.keeper.before_writing(path)
     write_scenario(path, replace(case.scenario, expect=expect))
     figures = {"impact_speed": trial.impact_speed, "min_ttc_bumper": trial.min_ttc_bumper}
     verdicts = {"outcome": trial.outcome, "reference_survives": trial.reference_survives}

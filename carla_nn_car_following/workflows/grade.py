@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from ..driving.controllers import Controller, load_controller
 from ..evaluation import grading
 from ..evaluation.runs import Run
+from ..evaluation.submissions import handed_in
 from ..report.table import format_table, write_table
 from ..support.errors import InputError
 from ..support.execution.isolation import map_isolated
@@ -19,26 +22,28 @@ from .comparing import write_figures
 from .job import Job, Outcome
 from .names import file_name, labelled
 from .options import flag
-from .results import Driven, saving_runs
+from .results import Driven, not_played, saving_runs
 from .variants import swept_names, variants_of
 
 PAGE_TIME = 60.0  # s, to draw a page of feedback
 
+log = logging.getLogger(__name__)
+
 
 def grade(job: Job, folder: Path) -> Outcome:
     _check(job)
-    pages = Path(job.params.out) / "feedback" if job.fills("out") or job.options.report else None
-    if pages:
-        prepare_folder(pages)
+    files, job.keeper.costly = handed_in(folder), True
+    pages = _feedback_folder(job) if job.fills("out") or job.options.report else None
     limit = _time_limit(job)
     job.say(f"each file has {limit:g} s (--time-limit), and runs with your rights")
     examine = partial(_examine, _for_one_file(job))
     with saving_runs(job, folder.resolve().name) as saved:
-        found = grading.grade(folder, _loader(job), examine, limit, job.options.jobs, job.say)
+        found = grading.grade(files, _loader(job), examine, limit, job.options.jobs, job.say)
         saved += found.runs
     results = [run.result for run in found.runs]
+    _take_over(job, found)
     if job.options.table:
-        write_table(job.writing(job.options.table), [found.ranking], found.notes)
+        write_table(job.writing(job.options.table), [found.ranking], [*found.notes, *job.warnings])
     write_figures(job, results, found.errors)
     links = _write_feedback(job, found, pages, PAGE_TIME + limit) if pages else {}
     if job.options.report:
@@ -46,17 +51,49 @@ def grade(job: Job, folder: Path) -> Outcome:
 
         beside = Path(job.options.report).parent
         hrefs = {name: Path(os.path.relpath(path, beside)).as_posix() for name, path in links.items()}
-        write_ranking_page(job.writing(job.options.report), found, hrefs)
+        write_ranking_page(
+            job.writing(job.options.report),
+            found,
+            hrefs,
+            [*job.warnings, *filter(None, not_played(job.left_out))],
+        )
 
     document = {"runs": results, "ranking": found.ranking, "errors": found.errors, "notes": found.notes}
+    document["left_out"] = job.left_out
     document["feedback"] = {name: str(path) for name, path in links.items()}
     table = format_table([{k: v for k, v in row.items() if k != "error"} for row in found.ranking])
     lines = [f"\nbackend: {job.params.backend_name}", table, "", *found.notes]
     lines += [f"FAILED {name}: {reason}" for name, reason in found.errors.items()]
     good = sum(not entry.error and entry.passes == len(entry.runs) for entry in found.entries)
     counts = f"{good} of {len(found.entries)} files passed every run, {len(found.errors)} did not finish"
-    lines.append(f"{'PASSED' if found.passed else 'FAILED'}: {counts}")
-    return Outcome(document, "\n".join(lines), found.passed, found.runs)
+    if job.left_out:
+        lines += not_played(job.left_out)
+        counts += f", {len(job.left_out):,} cases could not be played"
+    passed = found.passed and not job.left_out
+    lines.append(f"{'PASSED' if passed else 'FAILED'}: {counts}")
+    return Outcome(document, "\n".join(lines), passed, found.runs)
+
+
+def _feedback_folder(job: Job) -> Path:
+    """A new one for each grading, since an earlier ranking links to its own pages."""
+    folder, numbers = Path(job.params.out) / "feedback", count(2)
+    while folder.is_dir() and any(folder.iterdir()) and not job.options.overwrite:
+        folder = folder.with_name(f"feedback-{next(numbers)}")
+    prepare_folder(folder)
+    return folder
+
+
+def _take_over(job: Job, found: grading.Grading) -> None:
+    """What each file's own process has to tell. A warning about all of them is given once."""
+    documents = {entry.name: entry.extra for entry in found.entries if not entry.error}
+    for name, document in documents.items():
+        job.left_out.update(document["left_out"])
+        job.keeper.kept.update(document["kept"])
+        for warning in document["warnings"]:
+            is_own = warning.startswith(name) or all(
+                warning in each["warnings"] for each in documents.values()
+            )
+            log.warning("%s", warning if is_own else f"{name}: {warning}")
 
 
 def _check(job: Job) -> None:
@@ -128,7 +165,9 @@ def _write_page(job: Job, task: tuple[grading.Submission, str, Path]) -> None:
     controller = replace(_loader(job)(str(entry.path)), name=entry.name)
     job = replace(job, options=replace(job.options, report=str(path)), controllers=[controller])
     document = entry.extra | {"headline": rank}
-    write_pages(job, [Driven(variants_of(job, "")[0], entry.runs)], document, ())
+    with job.started() as job:
+        job.keeper.costly, job.warnings[:] = True, document["warnings"]
+        write_pages(job, [Driven(variants_of(job, "")[0], entry.runs)], document, ())
 
 
 def _safe(name: str) -> str:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import importlib
 import logging
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,23 @@ from .. import __version__
 from ..config import Params
 from ..evaluation.runs import Run
 from ..support.execution import Executor, Journal
+from ..support.keeping import Keeper
+from ..support.warnings import collected_warnings
 from .options import MODES, Options
 from .vetting import vet
 
 # These decide where and how a job runs, or how it is shown, and never what a piece gives.
-_FREE_TO_CHANGE = {"jobs", "scheduler", "resume", "json", "strict", "params", "given", "overwrite"}
+_FREE_TO_CHANGE = {
+    "jobs",
+    "scheduler",
+    "resume",
+    "json",
+    "strict",
+    "params",
+    "given",
+    "overwrite",
+    "warnings",
+}
 
 log = logging.getLogger(__name__)
 
@@ -42,23 +54,45 @@ class Job:
     scenarios: Sequence[Any] = ()
     perception: Any = None
     from_python: bool = False
+    # `started` provides these, and the workflow fills them. They travel with its result.
+    warnings: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)  # why each case cannot be played, by its name
+    _keeper: Keeper | None = field(default=None, repr=False)
     _resources: ExitStack = field(default_factory=ExitStack, repr=False)
 
     def perform(self) -> Outcome:
-        """At the end the workers stop and, unless the job failed, its journal is removed."""
-        vet(self.params, self.options, self.from_python)
         name = MODES[self.options.mode].workflow
         if name == "export" and ("scenario" in self.options.given or self.scenarios):  # never from a file
             name = "export_scenario"
-        with self._resources:
-            return getattr(importlib.import_module(f".{name}", __package__), name)(self)
+        with self.started() as job:
+            vet(self.params, self.options, self.from_python)
+            outcome = getattr(importlib.import_module(f".{name}", __package__), name)(job)
+        return replace(
+            outcome, document=outcome.document | {"warnings": job.warnings, "kept": job.keeper.kept}
+        )
+
+    @contextmanager
+    def started(self) -> Iterator[Job]:
+        """A copy that can do the work. At the end its workers stop, and a success removes its journal."""
+        params, options, is_costly = self.params, self.options, MODES[self.options.mode].is_costly
+        keeper = Keeper(Path(params.out), self.say, options.overwrite and not is_costly)
+        keeper.costly = is_costly or params.uses_carla or options.resume
+        with collected_warnings() as warnings, keeper, ExitStack() as resources:
+            warnings += options.warnings
+            yield replace(self, warnings=warnings, left_out={}, _keeper=keeper, _resources=resources)
+
+    @property
+    def keeper(self) -> Keeper:
+        assert self._keeper, "only a job that has been started writes files"
+        return self._keeper
 
     def fills(self, folder: str) -> bool:
         """Whether the usual files go to `out` or `data_dir`. From Python, only if a keyword names it."""
         return not self.from_python or folder in self.options.given
 
     def writing(self, path: str | Path) -> Path:
-        """Say that a file is about to be written, and whether it replaces one."""
+        """Say that a file is about to be written, and keep what it replaces."""
+        self.keeper.before_writing(Path(path))
         self.say(f"{'replacing' if Path(path).exists() else 'writing'} {path}")
         return Path(path)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from ..config import SUITES, Params, load_params
 from ..support.declared import declare, keyed, parse_values, specs
 from ..support.errors import InputError
+from ..support.warnings import collected_warnings
 
 
 @dataclass(frozen=True)
@@ -18,39 +19,61 @@ class Mode:
     workflow: str  # a module of this package, and the function in it
     help: str
     options: str = ""  # those that it takes beyond the group "every mode"
+    inputs: str = ""  # which of INPUTS it uses
+    is_costly: bool = False  # its files are always kept, however quick it is
 
 
+INPUTS = ("controller", "perception", "scenario", "lead_trace")
+_DRIVER, _ALL_INPUTS = "controller perception", " ".join(INPUTS)
 _SEEDS = "vary seeds weather_all sample"
 _RUNS = f"{_SEEDS} trace report gif table plot metric junit strict"
 _WORKERS = "jobs scheduler resume"
 
 MODES = {
     "scene": Mode(
-        "drive", "one run, with the classic ACC unless --controller says otherwise", f"{_RUNS} bag"
+        "drive",
+        "one run, with the classic ACC unless --controller says otherwise",
+        f"{_RUNS} bag",
+        _ALL_INPUTS,
     ),
-    "run": Mode("drive", "one run with the nets, showing their estimate and its error", f"{_RUNS} bag"),
-    "collect": Mode("collect", "the teacher drives, and its frames are recorded", f"{_SEEDS} {_WORKERS}"),
+    "run": Mode(
+        "drive", "one run with the nets, showing their estimate and its error", f"{_RUNS} bag", _ALL_INPUTS
+    ),
+    "collect": Mode(
+        "collect",
+        "the teacher drives, and its frames are recorded",
+        f"{_SEEDS} {_WORKERS}",
+        _ALL_INPUTS,
+        is_costly=True,
+    ),
     "train": Mode(
         "train",
         "fit the nets to the recorded frames, then add DAgger rounds",
         f"{_WORKERS} vary rounds episodes teacher hard_cases hidden",
+        is_costly=True,
     ),
     "eval": Mode(
         "evaluate",
         "scenarios x weathers x seeds, or a --suite, for each controller",
         f"{_RUNS} {_WORKERS} suite km time_limit",
+        _ALL_INPUTS,
     ),
     "analyze": Mode(
         "analyze", "compare radar with truth in the datasets; --plot draws what a net learnt", "plot"
     ),
-    "verify": Mode("verify", "prove properties of the control nets", "vary strict"),
+    "verify": Mode("verify", "prove properties of the control nets", "vary strict", "controller"),
     "falsify": Mode(
-        "falsify", "search for avoidable collisions and near misses", f"{_WORKERS} vary runs strict"
+        "falsify", "search for avoidable collisions and near misses", f"{_WORKERS} vary runs strict", _DRIVER
     ),
     "export": Mode(
-        "export", "write the nets as ONNX or, with --scenario, that scenario as OpenSCENARIO", "vary sample"
+        "export",
+        "write the nets as ONNX or, with --scenario, that scenario as OpenSCENARIO",
+        "vary sample",
+        "scenario",
     ),
-    "replay": Mode("replay", "run perception and controller over a radar log", "vary radar_log trace report"),
+    "replay": Mode(
+        "replay", "run perception and controller over a radar log", "vary radar_log trace report", _DRIVER
+    ),
     "check": Mode("check", "test the environment"),
     "diagnose": Mode("diagnose", "try each of CARLA's spawn points at full throttle", "vary"),
     "calibrate": Mode(
@@ -76,7 +99,7 @@ class Options:
     mode: str = _any("scene", "what to do", choices=tuple(MODES))
     params: str = _any("", "a parameter file such as config/params.yaml")
     json: bool = _any(False, "print one JSON document, and all else to standard error")
-    overwrite: bool = _any(False, "let an output flag replace a file that is not such an output")
+    overwrite: bool = _any(False, "keep no copy of files that are replaced, except in collect and train")
 
     vary: Sweep | None = _runs(  # noqa: RUF009
         None, "NAME=A,B,C: run each value of a parameter, or of a path such as vehicles.0.speed; repeatable"
@@ -122,6 +145,7 @@ class Options:
     radar_log: str = declare("", "a folder with radar.csv and ego.csv", group="replay")
 
     given: frozenset[str] = field(default=frozenset(), repr=False)  # by flag or keyword, parameters too
+    warnings: tuple[str, ...] = field(default=(), repr=False)  # from reading the parameter file
 
 
 def options_of(mode: str, from_python: bool = False) -> list[str]:
@@ -129,6 +153,16 @@ def options_of(mode: str, from_python: bool = False) -> list[str]:
     common = [name for name, spec in specs(Options).items() if spec.group == "every mode"]
     recording = _SEEDS.split() if from_python and mode == "train" else []
     return [*common, *MODES[mode].options.split(), *recording]
+
+
+def inputs_of(params: Params, options: Options, from_python: bool = False) -> list[str]:
+    """Those of INPUTS that this job would use."""
+    more = {
+        "train": ["scenario", "lead_trace"] if from_python else [],
+        "analyze": ["controller"] if options.plot else [],
+        "calibrate": _DRIVER.split() if params.uses_carla else [],  # they drive on both backends
+    }
+    return [*MODES[options.mode].inputs.split(), *more.get(options.mode, [])]
 
 
 def load_settings(values: Mapping[str, Any]) -> tuple[Params, Options]:
@@ -140,7 +174,9 @@ def load_settings(values: Mapping[str, Any]) -> tuple[Params, Options]:
     own = {name: values.pop(name) for name in specs(Options) if name in values}
     options = Options(**parse_values(Options, own), vary=sweep, given=given)
     values |= {name: each[0] for name, each in sweep.items() if name in specs(Params) and len(each) == 1}
-    return load_params(options.params, **values), options
+    with collected_warnings() as warnings:
+        params = load_params(options.params, **values)
+    return params, replace(options, warnings=tuple(warnings))
 
 
 def _sweep(given: Mapping[str, Any] | Iterable[str], source: str) -> Sweep:

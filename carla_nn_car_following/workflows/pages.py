@@ -48,6 +48,8 @@ def write_pages(
             [*document.get("notes", ()), *(NOTES if _compared(document) else ())],
             document.get("setup", {}),
             document.get("headline", ""),
+            job.warnings,
+            document["left_out"],
         )
         write_page(job.writing(options.report), page)
     if options.gif:

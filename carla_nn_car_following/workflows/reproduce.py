@@ -30,7 +30,7 @@ _OF_A_RECORDING = ("lead_column", "time_column", "lead_vehicle", "speed_unit")
 def replay_command(job: Job, variant: Variant, run: Run) -> str:
     """Unless the case is built in or recorded, this also writes the scenario file that the command names."""
     if "suite" in run.result:
-        return command(variant.controller, _suite_flags(variant.params, run))
+        return command(variant.controller, _suite_flags(job, variant.params, run))
     return command(variant.controller, _scenario_flags(job, variant, run))
 
 
@@ -62,16 +62,16 @@ def _scenario_flags(job: Job, variant: Variant, run: Run) -> dict[str, Any]:
         return flags | {"scenario": run.case.scenario.name} | values
     # A copy, since the user's file may change. It holds what these parameters did to the scenario.
     built_in = ["duration", "initial_speed", "lead_distance", *["traffic"] * (not params.uses_carla)]
-    return flags | dict.fromkeys(built_in) | {"scenario": _saved(run, run.case.scenario, params)}
+    return flags | dict.fromkeys(built_in) | {"scenario": _saved(job, run, run.case.scenario, params)}
 
 
-def _suite_flags(params: Params, run: Run) -> dict[str, Any]:
+def _suite_flags(job: Job, params: Params, run: Run) -> dict[str, Any]:
     """The case is saved as a scenario file, unless it replays recorded speeds, which none can hold."""
     scenario, result = run.case.scenario, run.result
     flags = given(params, (*CAR_PARAMS, "backend", "host", "port"))
     if not any(actor.profile for actor in scenario.vehicles):
         flags = {key: value for key, value in flags.items() if key not in scenario.params}
-        return {"mode": "run", "scenario": _saved(run, scenario, params), **flags}
+        return {"mode": "run", "scenario": _saved(job, run, scenario, params), **flags}
     flags |= given(params, _OF_A_RECORDING)
     if "recording" in result:
         return {"mode": "run", "lead_trace": result["recording"], **flags, **scenario.params}
@@ -80,12 +80,13 @@ def _suite_flags(params: Params, run: Run) -> dict[str, Any]:
     return whole | flags | {"seed": result["suite_seed"], "seeds": 1}
 
 
-def _saved(run: Run, scenario: Scenario, params: Params) -> Path:
+def _saved(job: Job, run: Run, scenario: Scenario, params: Params) -> Path:
     """Named by its content, so that a later job cannot change what an earlier report points to."""
     result = run.result
     seed = f"seed{result.get('suite_seed', result['seed'])}"
     name = file_name(result["controller"], scenario.name, seed, content_hash(repr(scenario).encode()))
     path = Path(params.out) / ("passed" if result["passed"] else "failed") / f"{name}.yaml"
+    job.keeper.before_writing(path)
     write_scenario(path, scenario)
     return path
 

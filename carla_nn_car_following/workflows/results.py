@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +25,6 @@ from .job import Job, Outcome
 from .names import file_name, labelled, labels
 from .reproduce import replay_command
 from .variants import Variant, swept_names
-from .vetting import check_output
 
 if TYPE_CHECKING:
     from ..report.replay import Replay
@@ -44,20 +44,17 @@ class Driven:
 
 def trace_paths(
     job: Job, variants: Sequence[Variant], cases: Sequence[Sequence[Case]], suite: Sequence[str] = ()
-) -> list[list[Path | None]]:
+) -> Sequence[Sequence[Path | None]]:
     """For each variant, where --trace puts each case."""
-    options = job.options
-    return [
-        [
-            check_output(
-                "trace", labelled(Path(options.trace), [*variant.label, *suite, *label]), options.overwrite
-            )
-            for label in labels(own)
-        ]
-        if options.trace
-        else [None] * len(own)
+    if not job.options.trace:
+        return [[None] * len(own) for own in cases]
+    paths = [
+        [labelled(Path(job.options.trace), [*variant.label, *suite, *label]) for label in labels(own)]
         for variant, own in zip(variants, cases, strict=True)
     ]
+    for path in chain(*paths):
+        job.keeper.before_writing(path)
+    return paths
 
 
 @contextmanager
@@ -93,9 +90,13 @@ def with_values(job: Job, variant: Variant, rows: Sequence[dict[str, Any]]) -> l
 def summary_of(job: Job, driven: Sequence[Driven]) -> tuple[dict[str, Any], str]:
     """The document and the text for runs of scenarios."""
     by = ("controller", "scenario", "weather") if job.options.weather_all else ("controller", "scenario")
-    summary = []
-    for each in driven:
-        summary += with_values(job, each.variant, summarise([run.result for run in each.runs], by))
+    groups = [
+        (each.variant, group)
+        for each in driven
+        for group in group_by([run.result for run in each.runs], itemgetter(*by)).values()
+    ]
+    rows = summarise([group for _, group in groups], by)
+    summary = [with_values(job, variant, [row])[0] for (variant, _), row in zip(groups, rows, strict=True)]
     lines = [f"\nbackend: {job.params.backend_name}", printed(for_people(summary))]
     if job.options.weather_all:
         lines.append(
@@ -104,9 +105,11 @@ def summary_of(job: Job, driven: Sequence[Driven]) -> tuple[dict[str, Any], str]
     return {"summary": summary}, "\n".join(lines)
 
 
-def verdict(results: Sequence[Result]) -> str:
-    """One plain line."""
+def verdict(results: Sequence[Result], left_out: int = 0) -> str:
+    """One plain line. `left_out` counts the cases that could not be played."""
     failed = [result for result in results if not result["passed"]]
+    if left_out:
+        return f"FAILED: {left_out:,} not played, and {len(results) - len(failed):,} of {len(results):,} runs passed"
     if len(results) == 1 and failed:
         return f"FAILED: {failed[0]['reason']}"
     if failed:
@@ -126,14 +129,26 @@ def concluded(
     _warn(driven)
     failures = _failures(job, driven) if job.options.mode == "eval" else []
     tables, comparison = compared(job, results, several=len(driven) > 1)
-    document = {"runs": results, **document, **tables}
+    document = {"runs": results, **document, **tables, "left_out": job.left_out}
     write_figures(job, results)
     if job.options.report or job.options.gif:
         from .pages import write_pages  # only here: it takes long to import
 
         write_pages(job, driven, document, recorded)
-    text = "\n".join([text + comparison, *failures, "", verdict(results)])
-    return Outcome(document, text, all(result["passed"] for result in results), runs)
+    lines = [text + comparison, *failures, *not_played(job.left_out), "", verdict(results, len(job.left_out))]
+    passed = all(result["passed"] for result in results) and not job.left_out
+    return Outcome(document, "\n".join(lines), passed, runs)
+
+
+def not_played(left_out: Mapping[str, str]) -> list[str]:
+    lines = [
+        f"NOT PLAYED {printable(name)}: {reason}" for name, reason in islice(left_out.items(), MAX_LISTED)
+    ]
+    if len(left_out) > MAX_LISTED:
+        lines.append(
+            f"{len(left_out) - MAX_LISTED:,} more were not played; --json lists all, under left_out."
+        )
+    return ["", *lines] if lines else []
 
 
 def _failures(job: Job, driven: Sequence[Driven]) -> list[str]:

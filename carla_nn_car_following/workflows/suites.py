@@ -13,7 +13,9 @@ from typing import Any
 from ..config import SUITES
 from ..driving.recording import write_trace
 from ..evaluation.runs import Run
+from ..evaluation.setups import differences
 from ..evaluation.suites import SuiteResult, load_suite, run_suites
+from ..evaluation.suites.suite import check_size
 from ..report.table import format_table
 from ..support.errors import InputError
 from ..support.files import prepare_folder
@@ -24,7 +26,9 @@ from .variants import Variant, refuse_scenario_values, swept_names, without
 
 
 def evaluate_suites(job: Job, variants: Sequence[Variant]) -> Outcome:
-    names = suite_names(job)
+    names, options = suite_names(job), job.options
+    for suite in map(load_suite, names):
+        check_size(suite.size(options.sample, options.km) * (options.seeds or suite.seeds) * len(variants))
     driven, parts, lines = [], [], []
     for name in names:
         results = drive_suite(job, name, variants, names)
@@ -82,11 +86,13 @@ def drive_suite(
                     executor=job.executor,
                     keep_traces=bool(options.trace),
                     declared=[each.declared for each in together],
+                    all_variants=len(variants),
                     on_run=partial(_keep, saved, spool),
                 )
                 saved[start:] = [run for result in found for run in result.runs]
                 for variant, result in zip(together, found, strict=True):
                     _label(job, variant, result.runs, [suite.name] * (len(listed) > 1), spool)
+                    job.left_out.update(result.left_out)
                     results[variant] = result
     return {variant: results[variant] for variant in variants}
 
@@ -115,12 +121,23 @@ def _spool_beside(trace: str) -> Iterator[Path | None]:
 def _document(job: Job, results: dict[Variant, SuiteResult]) -> dict[str, Any]:
     first = next(iter(results.values()))
     setup = first.setup | {name: "varied" for name in swept_names(job) if name != "controller"}
-    return {"suite": first.name, "setup": setup, "notes": first.notes, "left_out": first.left_out} | {
-        table: [
-            row for each, result in results.items() for row in with_values(job, each, getattr(result, table))
-        ]
-        for table in ("summary", "comparison")
+    document: dict[str, Any] = {
+        "suite": first.name,
+        "setup": setup,
+        "notes": first.notes,
+        "left_out": first.left_out,
     }
+    own = differences([[run.result for run in result.runs] for result in results.values()])
+    setup |= dict.fromkeys(own[0].keys() & setup.keys(), "differs, see the table")
+    for table in ("summary", "comparison"):
+        document[table] = [
+            row
+            for (variant, result), cells in zip(results.items(), own, strict=True)
+            for row in with_values(
+                job, variant, [{"sees": row["sees"], **cells, **row} for row in getattr(result, table)]
+            )
+        ]
+    return document
 
 
 def _described(first: SuiteResult, document: dict[str, Any]) -> list[str]:

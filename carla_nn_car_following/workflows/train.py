@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from ..nets.folder import CONTROL_NETS, keep_shipped, load_perception, mark_pair, warn_if_unpaired
+from ..config import Params
+from ..nets.folder import CONTROL_NETS, find_model, load_perception, mark_pair, warn_if_unpaired
 from ..nets.model import Model
+from ..perception.selector import SELECTOR_FILE
 from ..report.learnt import plot_learnt
 from ..report.plots import plot_losses
 from ..scenario.format import load_scenarios
@@ -67,9 +69,9 @@ def train(job: Job) -> Outcome:
 
 
 def _datasets(job: Job, teacher: Teacher) -> list[Dataset]:
-    """Those in the data folder. From Python, unless that is named and holds some, the classic ACC drives."""
+    """Those in the data folder. From Python, the classic ACC drives a named scenario instead, or the default."""
     paths = find_datasets(Path(job.params.data_dir)) if job.fills("data_dir") else []
-    if job.from_python and (job.scenarios or not paths):
+    if job.from_python and (job.scenarios or job.options.given & {"scenario", "lead_trace"} or not paths):
         return [data for _, data in recorded(replace(job, controllers=["classic"]))]
     if not paths:
         raise InputError(f"{job.params.data_dir} holds no dataset_*.npz. Record one with --mode collect.")
@@ -91,10 +93,21 @@ def _datasets(job: Job, teacher: Teacher) -> list[Dataset]:
 
 
 def _save(job: Job, training: Training, selector: Model | None, models_dir: Path) -> None:
-    if kept := keep_shipped(models_dir):
-        job.say(f"the shipped nets are kept: drive them with --models-dir {kept}, or copy them back")
+    _keep_nets(job, models_dir)
     mark_pair(training.perception, training.control, training.teacher.trains_perception)
-    for path in training.save(models_dir, selector):
-        job.say(f"replaced {path}; the earlier one is {path.with_suffix('.previous.npz').name}")
+    training.save(models_dir, selector)
     for file in CONTROL_NETS.values():
         warn_if_unpaired(models_dir, file)
+
+
+def _keep_nets(job: Job, models_dir: Path) -> None:
+    """All nets that the folder drives with, so that --models-dir can name the copy."""
+    paths = {
+        name: find_model(models_dir, name)
+        for name in ("perception.npz", SELECTOR_FILE, *CONTROL_NETS.values())
+    }
+    if nets := {name: path for name, path in paths.items() if path.is_file()}:
+        are_ours = all(path.resolve().is_relative_to(shipped("models")) for path in nets.values())
+        at_home = models_dir.resolve() in (shipped("models"), Path(Params.models_dir).resolve())
+        is_first = are_ours and at_home and not (models_dir / "shipped").exists()
+        job.keeper.keep_together(nets, models_dir, "shipped" if is_first else "")

@@ -21,8 +21,11 @@ from ..scenario.sources import scenarios_of
 from ..scenario.varying import is_path, with_values
 from ..support.declared import specs
 from ..support.errors import InputError, unknown
+from ..support.grouping import group_by
+from ..support.user_code import UserClass
 from .job import Job
 from .names import told_apart
+from .options import options_of
 
 MAX_CASES = 1_000_000
 MAX_COMBINATIONS = 100_000
@@ -151,7 +154,20 @@ def _typed(text: str) -> object:
 
 
 def _names(comma_list: str) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(str.strip, comma_list.split(","))))) or [comma_list]
+    """A comma in the name of a file that exists does not end that name."""
+    parts, names = comma_list.split(","), []
+    while parts:
+        joined = (",".join(parts[:count]) for count in range(len(parts), 1, -1))
+        name = next((each for each in joined if _is_file(each.strip())), parts[0])
+        names.append(name.strip())
+        del parts[: name.count(",") + 1]
+    return list(dict.fromkeys(filter(None, names))) or [comma_list]
+
+
+def _is_file(name: str) -> bool:
+    """As FILE.py, or as FILE.py:Class."""
+    path, _, class_name = name.rpartition(":")
+    return os.path.isfile(path if path and class_name.isidentifier() else name)  # noqa: PTH113
 
 
 def _load_controllers(wanted: Sequence[object], params: Params, perception: object) -> list[Controller]:
@@ -162,10 +178,20 @@ def _load_controllers(wanted: Sequence[object], params: Params, perception: obje
     controllers = [
         each if isinstance(each, Controller) else load_controller(each, params, perception) for each in wanted
     ]
-    for name, count in Counter(controller.name.lower() for controller in controllers).items():
-        if count > 1:  # their results would go to one file
+    return _named_apart(controllers)
+
+
+def _named_apart(controllers: Sequence[Controller]) -> list[Controller]:
+    """Results go by name. So own controllers of one name, such as instances of a class, are numbered."""
+    found = list(controllers)
+    for rows in group_by(range(len(found)), lambda row: found[row].name.lower()).values():
+        if len(rows) > 1 and all(isinstance(found[row].make_law, UserClass) for row in rows):
+            for number, row in enumerate(rows, 1):
+                found[row] = replace(found[row], name=f"{found[row].name}-{number}")
+    for name, count in Counter(controller.name.lower() for controller in found).items():
+        if count > 1:
             raise InputError(f"two controllers are called '{name}'. Rename one class, or name it only once.")
-    return controllers
+    return found
 
 
 def scenarios_from(
@@ -174,16 +200,17 @@ def scenarios_from(
     say: Callable[[str], None],
     declared: Mapping[str, Any] | None = None,
     sample: int | None = None,
+    left_out: dict[str, str] | None = None,
 ) -> list[Scenario]:
     """From names, files, mappings and scenarios. With none, those that the parameters name."""
     if not sources:
-        return scenarios_of(params, say, declared, sample)
+        return scenarios_of(params, say, declared, sample, left_out)
     if params.lead_trace:
         raise InputError("a lead trace is a scenario of its own. Give scenario or lead_trace, not both.")
     found = []
     for each in sources:
         if isinstance(each, (str, Path)):
-            found += scenarios_of(params.updated(scenario=each), say, declared, sample)
+            found += scenarios_of(params.updated(scenario=each), say, declared, sample, left_out)
         elif declared:
             raise unknown("parameter", next(iter(declared)), specs(Params))
         else:
@@ -194,6 +221,8 @@ def scenarios_from(
 def cases_of(job: Job, variants: Sequence[Variant], default_seeds: int = 1) -> list[list[Case]]:
     """For each variant, scenarios x weathers x seeds."""
     seeds, found = job.options.seeds or default_seeds, []
+    # Only a verdict has to account for cases that cannot be played. Other jobs warn of them.
+    left_out = job.left_out if "junit" in options_of(job.options.mode) else None
     read: dict[object, list[Scenario]] = {}
     paths = [name for name in variants[0].scenario_values if is_path(name)]
     for variant in variants:
@@ -202,7 +231,9 @@ def cases_of(job: Job, variants: Sequence[Variant], default_seeds: int = 1) -> l
         source = params if params.lead_trace else params.scenario, *variant.declared.values()
         if source not in read:
             say = job.say if not read else lambda _: None
-            read[source] = scenarios_from(job.scenarios, params, say, variant.declared, job.options.sample)
+            read[source] = scenarios_from(
+                job.scenarios, params, say, variant.declared, job.options.sample, left_out
+            )
         weathers = ALL_WEATHERS if job.options.weather_all else (params.weather,)
         if len(variants) * len(read[source]) * len(weathers) * seeds > MAX_CASES:
             raise InputError(f"that is over the limit of {MAX_CASES:,} runs. Give fewer seeds.")

@@ -1,35 +1,28 @@
-"""Settings that are each valid, but together would do nothing or destroy a file. Checked before any work."""
+"""Settings that are each valid, but that the job would not use. Checked before any work."""
 
 from __future__ import annotations
 
 import logging
 import os
-import re
 from pathlib import Path
 
 from ..config import Params
 from ..support.errors import InputError
 from ..support.files import prepare_folder
-from .options import MODES, Options, flag, options_of
+from .options import INPUTS, MODES, Options, flag, inputs_of, options_of
 
-_OURS = rb"carla_nn_car_following"
-_PAGE = rb'(?i)\A<!doctype html>.*(content="' + _OURS + rb"|" + _OURS + rb" [\d.]+, Python)"
-# For each output flag, the endings that it writes ("" is any), and a pattern that only such a file has.
+# The endings that each output flag writes; with none listed, any will do.
 OUTPUTS = {
-    "trace": {"": rb"\At,v_ego,a_ego,v_lead,gap_true,|\At,v_ego,gap_est,v_rel_est,"},
-    "report": {".html": _PAGE, ".htm": _PAGE},
-    "gif": {".gif": rb"\AGIF8.*" + _OURS},
-    "table": {
-        ".md": rb"\A<!--[^\n]*" + _OURS,
-        ".csv": rb"\A((suite|scenario),controller,[^\n]*pass rate|rank,controller,(sees|error)[,\n])",
-        ".tex": rb"\A%[^\n]*" + _OURS,
-    },
-    "plot": dict.fromkeys((".png", ".svg", ".pdf"), rb"(Software\0|<dc:title>|/Creator \()" + _OURS),
-    "junit": {".xml": rb'<testsuites name="carla-acc"'},
+    "trace": (),
+    "report": (".html", ".htm"),
+    "gif": (".gif",),
+    "table": (".md", ".csv", ".tex"),
+    "plot": (".png", ".svg", ".pdf"),
+    "junit": (".xml",),
 }
-_MAX_OUTPUT_BYTES = 16 << 20  # searched for that pattern
 # A mode that does not take one of these refuses it: the user would wait in vain for its file or effect.
 _NEVER_IGNORED = (*OUTPUTS, "bag", "suite", "hard_cases", "vary", "radar_log")
+_OF_THE_STANDARD_RADAR = ("radar_fov", "radar_range")
 
 log = logging.getLogger(__name__)
 
@@ -40,13 +33,32 @@ def vet(params: Params, options: Options, from_python: bool = False) -> None:
         if name in _NEVER_IGNORED and getattr(options, name):
             raise InputError(f"{flag(name)} needs --mode {modes}.")
         log.warning("%s has no effect without --mode %s.", flag(name), modes)
+    _check_inputs(params, options, from_python)
     _check_outputs(params, options)
     if options.plot and "metric" in options_of(options.mode):
         from ..report.sweep import check_plot  # only here: it takes long to import
 
         check_plot(options.vary or {}, options.metric)
+    _check_companions(params, options)
+
+
+def _check_inputs(params: Params, options: Options, from_python: bool) -> None:
+    """A parameter file serves all modes, so only flags and keywords count."""
+    asked, used = options.given | {*(options.vary or ())}, inputs_of(params, options, from_python)
+    for name in INPUTS:
+        if name in asked and name not in used and (getattr(params, name) or name in (options.vary or ())):
+            modes = ", ".join(mode for mode in MODES if name in MODES[mode].inputs.split())
+            raise InputError(
+                f"this {options.mode} job would not use {flag(name)}. Leave it out, or choose a mode "
+                f"that takes it: {modes}."
+            )
+
+
+def _check_companions(params: Params, options: Options) -> None:
+    """Some settings work only together with another."""
     only_carla = "port timeout tm_port weather fog rain sun_altitude follow rendering jpeg_quality"
-    suites, varied = options.suite.lower(), {*(options.vary or ())}
+    suites, varied = options.suite.lower(), options.vary or {}
+    radars = varied.get("radar") or [params.radar if "radar" in params.given or not suites else "the suite's"]
     for names, is_used, needs in (
         (only_carla, params.uses_carla, "--host or --backend carla"),
         ("spawn_index", params.uses_carla or "town" in params.given, "--host or --town FILE.xodr"),
@@ -55,7 +67,7 @@ def vet(params: Params, options: Options, from_python: bool = False) -> None:
             params.lead_trace or "lead_trace" in varied,
             "--lead-trace",
         ),
-        ("radar_fov radar_range", params.radar == "standard", "--radar standard"),
+        (" ".join(_OF_THE_STANDARD_RADAR), "standard" in map(str.lower, radars), "--radar standard"),
         ("km", "random" in suites or suites == "all", "--suite random"),
         (
             "sample",
@@ -65,8 +77,13 @@ def vet(params: Params, options: Options, from_python: bool = False) -> None:
         ("metric", options.plot, "--plot"),
         ("time_limit", _is_folder(params.controller or ""), "--controller FOLDER"),
     ):
-        for name in names.split():
-            if not is_used and name in options.given | varied | params.changed().keys():
+        for name in () if is_used else names.split():
+            # The result would pass for that of another radar, or a table would compare equal things.
+            if len(varied.get(name, ())) > 1 or (
+                name in _OF_THE_STANDARD_RADAR and name in {*options.given, *varied}
+            ):
+                raise InputError(f"{flag(name)} has no effect without {needs}. Add that, or leave it out.")
+            if name in {*options.given, *varied, *params.changed()}:
                 log.warning("%s has no effect without %s.", flag(name), needs)
 
 
@@ -83,24 +100,9 @@ def _check_outputs(params: Params, options: Options) -> None:
         path = Path(getattr(options, name))
         if (other := taken.setdefault(path.resolve(), name)) != name:
             raise InputError(f"{flag(name)} would overwrite {path}, the file of {flag(other)}. Name another.")
-        check_output(name, path, options.overwrite)
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Give {flag(name)} the name of a file.")
+        if OUTPUTS[name] and path.suffix.lower() not in OUTPUTS[name]:
+            listed = " or ".join(ending for ending in OUTPUTS[name] if ending != ".htm")
+            raise InputError(f"{flag(name)} writes a {listed} file. Give {path} that ending.")
         prepare_folder(path.parent)
-
-
-def check_output(name: str, path: Path, overwrite: bool) -> Path:
-    """A file that is not empty may be replaced only if that flag wrote it, or with --overwrite."""
-    endings = OUTPUTS[name]
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give {flag(name)} the name of a file.")
-    if not (pattern := endings.get(path.suffix.lower(), endings.get(""))):
-        listed = " or ".join(ending for ending in endings if ending != ".htm")
-        raise InputError(f"{flag(name)} writes a {listed} file. Give {path} that ending.")
-    if path.is_file() and path.stat().st_size and not overwrite:
-        with path.open("rb") as stream:
-            if not re.search(pattern, stream.read(_MAX_OUTPUT_BYTES), re.DOTALL):
-                hint = " To follow a recording, use --lead-trace." * (name == "trace")
-                raise InputError(
-                    f"{flag(name)} would overwrite {path}, which it did not write. "
-                    f"Name another file, or add --overwrite.{hint}"
-                )
-    return path

@@ -14,13 +14,10 @@ from ...config import SUITES, Params
 from ...driving.controllers import Controller
 from ...support.errors import unknown
 from ...support.execution import Executor
-from ...support.grouping import group_by
 from ..runs import Run
 from .suite import Job, Listed, Row, Suite
 
 __all__ = ["SuiteResult", "load_suite", "run_suite", "run_suites"]
-
-_LISTED = 5  # reasons for refusing a case, and cases for each
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class SuiteResult:
     runs: list[Run]
     summary: list[Row]  # a table, with the headings as keys
     comparison: list[Row]  # a second one, against outside figures; it may be empty
-    left_out: dict[str, str]  # why each case that could not be played was refused; the notes sum it up
+    left_out: dict[str, str]  # why each case that could not be played was refused
 
     @property
     def failures(self) -> list[Run]:
@@ -43,7 +40,7 @@ class SuiteResult:
 
     @property
     def passed(self) -> bool:
-        return not self.failures
+        return not (self.failures or self.left_out)
 
 
 def load_suite(name: str) -> Suite:
@@ -74,15 +71,29 @@ def run_suites(
     keep_traces: bool = False,
     on_run: Callable[[Run], None] = lambda _: None,
     declared: Sequence[Mapping[str, Any]] = (),
+    all_variants: int = 0,
 ) -> list[SuiteResult]:
     """Drive a suite for each variant, `seeds` times over from its seed on.
 
     `on_run` sees each run end, with its trace if `keep_traces` is set.
     `declared` has, for each variant, values for the parameters that a distribution file declares.
+    `all_variants` counts those of other controllers too, for the limit on the number of runs.
     """
     suite, executor = load_suite(name), executor or Executor()
     jobs = [
-        Job(suite, controller, params, sample, km, seeds, executor, keep_traces, on_run, own)
+        Job(
+            suite,
+            controller,
+            params,
+            sample,
+            km,
+            seeds,
+            executor,
+            keep_traces,
+            on_run,
+            own,
+            all_variants or len(variants),
+        )
         for params, own in zip(variants, declared or [{}] * len(variants), strict=True)
     ]
     driven = _together(suite.drive, jobs) if isinstance(suite.drive, Listed) else map(suite.drive, jobs)
@@ -102,7 +113,7 @@ def _result(job: Job, runs: list[Run]) -> SuiteResult:
         [{"controller": controller.name, "sees": controller.sees, **row} for row in table(runs)]
         for table in (suite.summarise, suite.compare)
     )
-    notes = tuple(dict.fromkeys([*suite.notes, *job.notes, *_what_is_missing(job, runs)]))
+    notes = tuple(dict.fromkeys([*suite.notes, *job.notes, *_not_staged(runs)]))
     return SuiteResult(
         suite.name,
         suite.title,
@@ -116,12 +127,6 @@ def _result(job: Job, runs: list[Run]) -> SuiteResult:
     )
 
 
-def _what_is_missing(job: Job, runs: Sequence[Run]) -> Iterator[str]:
+def _not_staged(runs: Sequence[Run]) -> Iterator[str]:
     for part, count in Counter(part for run in runs for part in run.result.get("not_staged", ())).items():
         yield f"CARLA did not stage {part}, in {count} of {len(runs)} runs."
-    reasons = group_by(job.left_out, job.left_out.__getitem__)
-    for reason, names in islice(reasons.items(), _LISTED):
-        more = f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)
-        yield f"Refused {', '.join(names[:_LISTED])}{more}: {reason}"
-    if len(reasons) > _LISTED:
-        yield f"--json lists all {len(job.left_out)} refused cases, under left_out."

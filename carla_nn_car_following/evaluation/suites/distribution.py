@@ -7,13 +7,15 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from ...scenario.openscenario.distribution import distribution_files, draw
+from ...scenario.openscenario.distribution import distribution_files, draw, unused_files
 from ...support.errors import InputError
 from ..runs import Run
 from .suite import USUAL_SETUP, Entry, Job, Listed, Row, Suite, grouped, values, verdict_row
 
 
-def entries(files: Sequence[Path], job: Job) -> Iterator[Entry]:
+def entries(path: Path, files: list[Path], job: Job) -> Iterator[Entry]:
+    for file in unused_files(path, files) if path.is_dir() else ():
+        job.left_out[file.name] = "it is a plain scenario among distributions. Drive it with --scenario FILE."
     for file in files:
         drawn = draw(file, job.sample, job.asked.seed, job.declared)
         job.notes.extend([drawn.describe(), *(note for note in drawn.notes if note not in job.notes)])
@@ -50,7 +52,7 @@ def suite_of(path: Path) -> Suite:
             "A run fails on a collision, if the car stays behind, or if nothing happened.",
             "The file's own criteria are not applied.",
         ),
-        Listed(partial(entries, files), samples_itself=True),
+        Listed(partial(entries, path, files), samples_itself=True),
         summarise,
         expect={},
     )

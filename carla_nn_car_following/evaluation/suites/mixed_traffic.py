@@ -205,7 +205,12 @@ def episode(seed: int, number: int, headway: float) -> tuple[Scenario, float]:
     rng = Random(f"mixed traffic/{seed}/{number}")
     scenario, distance = (town if number % TOWN_EVERY == TOWN_EVERY - 1 else _main_road)(rng, headway)
     expect = {"phantom_brakings": (None, 0)}
-    return replace(scenario, name=f"random-{seed}-{number}", expect=expect), distance
+    # A script may go on past the episode's end. An event that cannot start would fail the run.
+    vehicles = tuple(
+        replace(actor, events=tuple(event for event in actor.events if (event.at or 0.0) < scenario.duration))
+        for actor in scenario.vehicles
+    )
+    return replace(scenario, name=f"random-{seed}-{number}", vehicles=vehicles, expect=expect), distance
 
 
 def _main_road(rng: Random, headway: float) -> tuple[Scenario, float]:

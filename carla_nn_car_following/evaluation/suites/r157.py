@@ -97,9 +97,7 @@ def _cut_out(
 
 
 def entries(job: Job) -> list[Entry]:
-    chosen = job.sampled(list(points()))
-    job.check_size(len(chosen))  # before the work of building them
-    return [entry(point, job.steady_clearance) for point in chosen]
+    return [entry(point, job.steady_clearance) for point in job.sampled(list(points()))]
 
 
 def summarise(runs: Sequence[Run]) -> list[Row]:
@@ -126,4 +124,5 @@ SUITE = Suite(
     ),
     Listed(entries, samples_itself=True),
     summarise,
+    size=lambda sample, km: min(sample or math.inf, sum(1 for _ in points())),
 )

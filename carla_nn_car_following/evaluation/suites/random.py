@@ -26,7 +26,6 @@ def entries(job: Job, seed: int) -> Iterator[Entry]:
 
 
 def drive(job: Job) -> list[Run]:
-    job.check_size(min(job.km / _EPISODE_KM, job.sample or job.km))
     runs = job.drive_seeded([(e, seed) for seed in job.seeds for e in islice(entries(job, seed), job.sample)])
     job.judge_collisions(runs)
     return runs
@@ -80,4 +79,5 @@ SUITE = Suite(
     drive,
     summarise,
     rates,
+    size=lambda sample, km: min(km / _EPISODE_KM, sample or km),
 )

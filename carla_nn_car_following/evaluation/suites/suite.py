@@ -56,6 +56,14 @@ class Entry:
 Seeded = Sequence[tuple[Entry, int]]
 
 
+def check_size(runs: float) -> None:
+    if runs > MAX_RUNS:
+        raise InputError(
+            f"{runs:,.0f} runs are over the limit of {MAX_RUNS:,} in a suite. "
+            "Give --sample, or fewer --seeds, controllers or values to vary."
+        )
+
+
 def grouped(runs: Sequence[Run], key: str = "group") -> dict[Any, list[Run]]:
     return group_by(runs, lambda run: run.result[key])
 
@@ -117,6 +125,8 @@ class Suite:
     compare: Callable[[Sequence[Run]], list[Row]] = lambda _: []
     seeds: int = 1  # unless the user asks for a number
     takes_recordings: bool = False
+    # From `sample` and `km`: the least number of runs on one seed, known before any case is made.
+    size: Callable[[int | None, float], float] = lambda sample, km: 1
     # Of every case. A tailgater with quick brakes would otherwise pass.
     expect: Mapping[str, Any] = field(default_factory=lambda: {"max_tailgating": (None, 3.0)})
 
@@ -135,6 +145,7 @@ class Job:
     keep_traces: bool
     on_run: Callable[[Run], None]
     declared: Mapping[str, Any]  # values for the parameters that a distribution file declares
+    variants: int = 1  # that go through the suite in the same command, this one included
     # The suite fills these as it makes its cases.
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # why, by the name of the case
@@ -190,8 +201,7 @@ class Job:
         return self.drive_seeded(self.on_every_seed(entries))
 
     def check_size(self, runs_a_seed: float) -> None:
-        if runs_a_seed * len(self.seeds) > MAX_RUNS:
-            raise InputError(f"that is over the limit of {MAX_RUNS:,} runs in a suite. Give fewer --seeds.")
+        check_size(runs_a_seed * len(self.seeds) * self.variants)
 
     def drive_seeded(self, seeded: Seeded, keep_traces: bool = False) -> list[Run]:
         return self.drive_cases(self.cases(seeded), seeded, keep_traces)

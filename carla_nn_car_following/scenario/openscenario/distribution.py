@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import random
 from collections.abc import Callable, Iterator, Mapping
@@ -17,7 +18,15 @@ from .expressions import Value, parameter
 from .importer import import_scenario, play, read_file
 from .parameters import Excluded, Shelf, declared, typed
 
-__all__ = ["Drawn", "declared_names", "distribution_files", "draw", "is_distribution", "read_files"]
+__all__ = [
+    "Drawn",
+    "declared_names",
+    "distribution_files",
+    "draw",
+    "is_distribution",
+    "read_files",
+    "unused_files",
+]
 
 Values = dict[str, str]
 
@@ -25,6 +34,8 @@ MAX_CASES = 100_000  # that are made at once
 MAX_OUTSIDE_A_SUITE = 1000
 MAX_TOTAL = 10**15  # to draw from
 MAX_MISSES = 10_000  # cases in a row that the constraints rule out
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -56,6 +67,13 @@ def distribution_files(path: Path) -> list[Path]:
     return [file for file in (files_in(path, ".xosc") if folder else [path]) if is_distribution(file)]
 
 
+def unused_files(folder: Path, distributions: list[Path]) -> list[Path]:
+    """The plain scenarios in a folder that none of its distributions varies."""
+    varied = {_template(file).node.file.resolve() for file in distributions}
+    others = [file for file in files_in(folder, ".xosc") if file not in distributions]
+    return [file for file in others if file.resolve() not in varied and not read_file(file).all("Catalog")]
+
+
 def declared_names(path: Path) -> set[str]:
     return set(_kinds(_template(path)))
 
@@ -77,15 +95,28 @@ def _kinds(template: Element) -> Values:
 
 
 def read_files(
-    files: list[Path], values: Mapping[str, Value], say: Callable[[str], None], sample: int | None, seed: int
+    files: list[Path],
+    values: Mapping[str, Value],
+    say: Callable[[str], None],
+    sample: int | None,
+    seed: int,
+    left_out: dict[str, str] | None = None,
 ) -> list[Scenario]:
-    """The scenarios of .xosc files of any kind. Each note is said once."""
+    """The scenarios of .xosc files of any kind. Each note is said once.
+
+    The cases of a distribution that cannot be played go into `left_out`. Without it, each gets a warning.
+    """
     scenarios, notes = [], []
     for file in [each for each in files if not read_file(each).all("Catalog")] or files:
         if is_distribution(file):
             drawn = draw(file, sample, seed, values, MAX_OUTSIDE_A_SUITE)
             scenarios += [scenario for scenario, _ in drawn.cases]
-            notes += [drawn.describe(), *(f"{name}: {why}" for name, _, why in drawn.refused), *drawn.notes]
+            notes += [drawn.describe(), *drawn.notes]
+            for name, _, why in drawn.refused:
+                if left_out is None:
+                    log.warning("%s cannot be played: %s", name, why)
+                else:
+                    left_out[name] = why
         else:
             imported = import_scenario(file, values)
             scenarios.append(imported.scenario)

@@ -1,0 +1,60 @@
+"""How each run's car was set up, so that a table can show where its rows differ."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..config import Params
+from ..driving.controllers import Controller
+from ..scenario.format import SCENARIO_PARAMS
+from ..support.declared import specs
+
+Row = dict[str, Any]
+
+# All that can differ without --vary: a scenario or a suite sets these, and a controller may raise d0.
+_KEYS = [key for key in SCENARIO_PARAMS if key != "seed"]
+_MAX_LISTED = 3  # values in one cell
+
+
+def setups_of(controller: Controller, each: Sequence[Params]) -> list[dict[str, Any]]:
+    """A part that the controller does not use is left out. Equal set-ups are one object, to save memory."""
+    selector = controller.sight.selector
+    of_radar = {"selector": f"net {selector.fingerprint[:6]}" if selector else "rule"}
+    found: dict[tuple[Any, ...], dict[str, Any]] = {}
+
+    def setup(params: Params) -> dict[str, Any]:
+        values = {key: getattr(params, key) for key in _KEYS}
+        values["vehicle"] = Path(params.vehicle).name
+        if controller.uses_radar:
+            values |= of_radar
+        else:
+            del values["radar"], values["lane"]
+        return found.setdefault(tuple(values.values()), values)
+
+    return [setup(controller.adjusted(params)) for params in each]
+
+
+def differences(groups: Sequence[Sequence[Mapping[str, Any]]]) -> list[Row]:
+    """For each row's results, a cell for every part of the set-up in which the rows differ.
+
+    Varied values are left out, since they have columns of their own.
+    """
+    rows = [_cells(results) for results in groups]
+    keys = [key for key in (*_KEYS, "selector") if len({row[key] for row in rows if key in row}) > 1]
+    return [{key: row.get(key) for key in keys} for row in rows]
+
+
+def _cells(results: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    values: dict[str, dict[str, None]] = {}
+    for setup in {id(result["setup"]): result["setup"] for result in results}.values():
+        for key, value in setup.items():
+            text = "none" if value is None else f"{value} {specs(Params)[key].unit}".replace("²", "2").strip()
+            values.setdefault(key, {})[text] = None
+    varied = {name for result in results[:1] for name in result.get("varied", ())}
+    return {
+        key: " / ".join(sorted(texts)) if len(texts) <= _MAX_LISTED else "several"
+        for key, texts in values.items()
+        if key not in varied
+    }

@@ -1,0 +1,79 @@
+"""Finds the controller files in a folder that students handed in. Nothing in it is passed over unnamed."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..support.errors import InputError
+
+MAX_FILES = 20_000
+_WRONG_ENDINGS = {".py", ".pyw", ".ipynb", ".zip", ".rar", ".7z", ".tar", ".tgz"}  # anywhere in a name
+_DEFINES_A_CONTROLLER = re.compile(rb"\bdef\s+(accel|pedal)\s*\(")
+_SEARCHED_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class HandedIn:
+    files: dict[str, Path]  # to grade, by name
+    unusable: dict[str, Path]  # meant as a submission, but no Python file
+    others: list[str]  # the folder's other entries
+
+
+def handed_in(folder: Path) -> HandedIn:
+    """Each .py file in the folder is one controller. So is each in a student's subfolder, but for helpers."""
+    graded: list[Path] = []
+    unusable: list[Path] = []
+    others = []
+    for entry in sorted(filter(_is_visible, folder.iterdir())):
+        files = sorted(_files_below(entry)) if entry.is_dir() else [entry]
+        python = [file for file in files if file.suffix.lower() == ".py"]
+        controllers = [file for file in python if _defines_a_controller(file)]
+        if not controllers and (entry / "__init__.py").exists():  # a package that all may import
+            python = []
+        misnamed = [file for file in files if _WRONG_ENDINGS & {*map(str.lower, file.suffixes)}]
+        if python:
+            graded += controllers or python
+        elif misnamed := [file for file in misnamed if file.suffix.lower() != ".py"]:
+            unusable += misnamed
+        else:
+            others.append(entry.name)
+    if not graded:
+        found = f" It holds {unusable[0].relative_to(folder)}: unpack or rename that." if unusable else ""
+        raise InputError(f"the folder {folder} holds no .py file.{found}")
+    whole = {path: path.relative_to(folder).as_posix() for path in (*graded, *unusable)}
+    taken = Counter([*(whole[path][:-3] for path in graded), *(whole[path] for path in unusable)])
+    return HandedIn(
+        {whole[path][:-3] if taken[whole[path][:-3]] == 1 else whole[path]: path for path in graded},
+        {whole[path]: path for path in unusable},
+        others,
+    )
+
+
+def _is_visible(path: Path) -> bool:
+    """Hidden files are what editors and archives leave behind."""
+    return not path.name.startswith(".") and path.name not in ("__init__.py", "__pycache__", "__MACOSX")
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
+    count = 0
+    for parent, folders, names in os.walk(folder):
+        if "pyvenv.cfg" in names:  # a virtual environment holds nobody's own work
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if _is_visible(Path(name))]
+        if (count := count + len(names)) > MAX_FILES:
+            raise InputError(f"{folder} holds over {MAX_FILES:,} files. Move it out of the class's folder.")
+        yield from filter(_is_visible, (Path(parent, name) for name in names))
+
+
+def _defines_a_controller(path: Path) -> bool:
+    """By its text, since to import a file is to run it."""
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as stream:
+        return bool(_DEFINES_A_CONTROLLER.search(stream.read(_SEARCHED_BYTES)))
