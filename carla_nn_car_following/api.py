@@ -61,7 +61,9 @@ class Result:
     warnings: Sequence[str] = ()
 
     def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame(self.arrays)
+        """As pandas would read the file of --trace, so an empty text is a missing value."""
+        frame = pd.DataFrame(self.arrays)
+        return frame.mask(frame.isin([""]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,12 +46,13 @@ class Keeper:
             _copy(path, copy)
         self._copies[path] = copy
 
-    def keep_together(self, files: Mapping[str, Path], folder: Path, name: str = "") -> None:
+    def keep_together(self, files: Mapping[str, Path], folder: Path, name: str = "") -> Path:
         """Copy files that are of use only as a set, by their names, to a new folder within `folder`."""
         together = folder / (name or self._prefix(folder))
         for file_name, path in files.items():
             _copy(path, together / file_name)
         self.kept[str(folder)] = str(together)
+        return together
 
     def __enter__(self) -> Keeper:
         return self

@@ -109,7 +109,8 @@ def verdict(results: Sequence[Result], left_out: int = 0) -> str:
     """One plain line. `left_out` counts the cases that could not be played."""
     failed = [result for result in results if not result["passed"]]
     if left_out:
-        return f"FAILED: {left_out:,} not played, and {len(results) - len(failed):,} of {len(results):,} runs passed"
+        passed = f"{len(results) - len(failed):,} of {len(results):,} runs passed"
+        return f"FAILED: {left_out:,} of the cases could not be played, and {passed}"
     if len(results) == 1 and failed:
         return f"FAILED: {failed[0]['reason']}"
     if failed:

@@ -69,7 +69,7 @@ def train(job: Job) -> Outcome:
 
 
 def _datasets(job: Job, teacher: Teacher) -> list[Dataset]:
-    """Those in the data folder. From Python, the classic ACC drives a named scenario instead, or the default."""
+    """Those in the data folder. From Python, the classic ACC drives if a scenario or no data is given."""
     paths = find_datasets(Path(job.params.data_dir)) if job.fills("data_dir") else []
     if job.from_python and (job.scenarios or job.options.given & {"scenario", "lead_trace"} or not paths):
         return [data for _, data in recorded(replace(job, controllers=["classic"]))]
@@ -110,4 +110,5 @@ def _keep_nets(job: Job, models_dir: Path) -> None:
         are_ours = all(path.resolve().is_relative_to(shipped("models")) for path in nets.values())
         at_home = models_dir.resolve() in (shipped("models"), Path(Params.models_dir).resolve())
         is_first = are_ours and at_home and not (models_dir / "shipped").exists()
-        job.keeper.keep_together(nets, models_dir, "shipped" if is_first else "")
+        kept = job.keeper.keep_together(nets, models_dir, "shipped" if is_first else "")
+        job.say(f"to drive with the earlier nets, give --models-dir {kept}")

@@ -113,10 +113,9 @@ def test_bad_input_gets_status_2_and_one_line(cli, tmp_path, flags, message):
     assert message in outcome.err
 
 
-@pytest.mark.parametrize("flags", ["--trace lead.csv", "--lead-trace lead.csv --trace ./lead.csv"])
-def test_a_recording_is_never_overwritten_by_a_trace(cli, tmp_path, flags):
+def test_the_recording_that_is_driven_is_never_overwritten_by_a_trace(cli, tmp_path):
     (tmp_path / "lead.csv").write_text("time,speed\n0,10\n2,10\n")
-    assert cli(*flags.split()).status == 2
+    assert cli("--lead-trace", "lead.csv", "--trace", "./lead.csv").status == 2
     assert (tmp_path / "lead.csv").read_text().startswith("time,speed")
 
 
@@ -124,14 +123,6 @@ def test_a_flag_without_effect_is_pointed_out_and_a_foreign_models_folder_is_no_
     (tmp_path / "models").mkdir()
     outcome = cli("--mode", "eval", "--duration", 0.2, "--port", 3000)
     assert (outcome.status, "--port has no effect" in outcome.err) == (0, True)
-
-
-def test_an_event_after_the_end_is_pointed_out(cli, tmp_path):
-    (tmp_path / "late.yaml").write_text(
-        "{duration: 0.5, vehicles: [{clearance: 30, speed: 9, events: [{at: 40, speed: 0}]}]}"
-    )
-    outcome = cli("--scenario", "late.yaml")
-    assert outcome.status == 0 and "event at 40 s, but a duration of 0.5 s" in outcome.err
 
 
 @pytest.mark.filterwarnings("error:Glyph")

@@ -28,7 +28,7 @@ def test_a_run_is_the_command_lines(cli):
     flags = "--scenario cutin --duration 5 --seed 3 --headway 1.5 --trace t.csv --json"
     assert cli("--mode", "run", *flags.split()).runs == [result.metrics]
     frame = result.to_frame()
-    pd.testing.assert_frame_equal(pd.read_csv("t.csv")[frame.columns], frame, check_dtype=False)
+    pd.testing.assert_frame_equal(pd.read_csv("t.csv"), frame, check_dtype=False)
 
 
 @pytest.mark.slow

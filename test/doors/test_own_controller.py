@@ -158,7 +158,7 @@ def test_a_class_that_workers_cannot_import_runs_only_without_them(tmp_path):
     class Local(TextbookIDM):
         pass
 
-    assert acc.evaluate(Local, duration=0.2, out=tmp_path).passed  # with a journal
+    assert acc.evaluate(Local, scenario="constant", duration=0.2, out=tmp_path).passed  # with a journal
     with pytest.raises(acc.InputError, match=r"top level of a \.py file"):
         acc.evaluate(Local, jobs=2, vary={"dt": [0.05, 0.1]})
 

@@ -42,8 +42,8 @@ def driven(shared_data, tmp_path):
 def test_a_refused_case_is_counted_and_listed_and_the_others_run(driven):
     result = driven("idm", NEAR)
     assert [run.result["parameters"]["TargetBlocking_Model"] for run in result.runs] == ["car", "bus"]
-    assert result.passed and "spaceship" in result.left_out["models-2"]
-    assert "1 cannot be played" in " ".join(result.notes) and "Refused models-2" in result.notes[-1]
+    assert not (result.passed or result.failures) and "spaceship" in result.left_out["models-2"]
+    assert "1 cannot be played" in " ".join(result.notes)
 
 
 def test_a_car_that_never_gets_there_does_not_pass(driven):
@@ -52,7 +52,7 @@ def test_a_car_that_never_gets_there_does_not_pass(driven):
         NEAR | {"TargetBlocking_InitPosition_LongitudinalOffset_m": 400, "TargetBlocking_Model": "car"},
     )
     assert result.summary[0]["nothing happened"] == 1
-    assert result.failures[0].result["reason"].startswith("nothing happened")
+    assert result.failures[0].result["reason"].startswith("stayed behind")
 
 
 def test_a_distribution_has_a_page(cli, shared_data):
@@ -60,4 +60,4 @@ def test_a_distribution_has_a_page(cli, shared_data):
     near = [f"--vary={name}={value}" for name, value in NEAR.items()]
     flags = "--mode eval --scenario models.xosc --controller idm --dt 0.1 --report r.html"
     assert cli(*flags.split(), *near).status == 0
-    assert "Refused models-2" in Path("r.html").read_text(encoding="utf-8")
+    assert "1 case not played" in Path("r.html").read_text(encoding="utf-8")

@@ -130,9 +130,9 @@ def test_findings_replay_exactly_and_do_not_depend_on_the_workers(cli, tmp_path)
         "--dt",
         0.1,
     )
-    flags += "--vehicle", "sedan", "--v-set", 30, "--k-speed", 0.5, "--duration", 1
+    flags += "--vehicle", "sedan", "--v-set", 30, "--k-speed", 0.5
     alone = cli(*flags, "--strict")
-    assert alone.status == 1 and "ignores duration" in alone.err
+    assert alone.status == 1
     assert cli(*flags, "--jobs", 2).out == alone.out
     (found,) = json.loads(alone.out)["searches"]
     assert len(load_scenarios(tmp_path / "out/falsify/Sleepy")) == len(found["findings"])

@@ -7,6 +7,7 @@ from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.evaluation.grading import fair_time_limit, grade
 from carla_nn_car_following.evaluation.runs import evaluate
+from carla_nn_car_following.evaluation.submissions import handed_in
 from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.scenario.format import parse_scenario
 from carla_nn_car_following.support.errors import InputError
@@ -28,7 +29,9 @@ def graded(folder, bodies, **options):
     for name, body in bodies.items():
         (folder / f"{name}.py").write_text(f"import os, sys\nclass ACC:\n  def accel(self, now): {body}\n")
     params = load_params()
-    return grade(folder, partial(load_controller, params=params), partial(examine, params), **options)
+    return grade(
+        handed_in(folder), partial(load_controller, params=params), partial(examine, params), **options
+    )
 
 
 def test_files_are_ranked_safety_first_and_broken_ones_say_why(tmp_path, capfd, caplog):
@@ -67,3 +70,31 @@ def test_the_default_time_limit_grows_with_the_examination(monkeypatch, took, li
 def test_an_empty_folder_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"holds no \.py file"):
         graded(tmp_path, {})
+
+
+def test_every_entry_of_a_class_folder_is_graded_or_named(tmp_path):
+    controller = "class C:\n    def accel(self, now): return 0\n"
+    files = {
+        "anna.py": controller,
+        "ben.py.txt": controller,
+        "Cho Li_12_assignsubmission_file_/acc.py": controller,
+        "Cho Li_12_assignsubmission_file_/gains.py": "KP = 1",
+        "Dan_13_assignsubmission_file_/deep/acc.py": "class C:\n    def acel(self, now): ...",
+        "Eve_14_assignsubmission_file_/acc.ipynb": "{}",
+        "Fay_15_assignsubmission_file_/report.pdf": "",
+        "common/__init__.py": "",
+        "common/units.py": "KMH = 3.6",
+        "notes.md": "",
+        "__MACOSX/._anna.py": "",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    found = handed_in(tmp_path)
+    assert {*found.files} == {
+        "anna",
+        "Cho Li_12_assignsubmission_file_/acc",
+        "Dan_13_assignsubmission_file_/deep/acc",
+    }
+    assert {*found.unusable} == {"ben.py.txt", "Eve_14_assignsubmission_file_/acc.ipynb"}
+    assert found.others == ["Fay_15_assignsubmission_file_", "common", "notes.md"]

@@ -21,7 +21,6 @@ from carla_nn_car_following.report.cases import MAX_CELLS, case_table
 from carla_nn_car_following.report.curves import MAX_POINTS, curves_of, spells, thinned, thinned_times
 from carla_nn_car_following.report.maps import Cell, maps_of
 from carla_nn_car_following.report.page import Page, write_page
-from carla_nn_car_following.report.provenance import model_hash
 from carla_nn_car_following.report.worst import MAX_REPLAYS, WORST, driven_again, worst_runs
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_controller.py"
@@ -91,7 +90,9 @@ def test_one_tick_of_intervention_in_half_an_hour_is_marked():
 def test_thinned_curves_keep_every_value_of_the_closest_moment():
     gap, speed = np.random.default_rng(0).uniform(10, 20, (2, 36_000))
     gap[20_001] = 5.25
-    curves = curves_of({"t": np.arange(36_000) * 0.05, "gap_true": gap, "v_ego": speed})
+    curves = curves_of(
+        {"t": np.arange(36_000) * 0.05, "gap_true": gap, "clearance_in_line": gap, "v_ego": speed}
+    )
     at = np.searchsorted(curves["t"], 1000.05, "right") - 1
     assert (curves["clearance_true"][at], curves["v_ego"][at]) == (1, round(speed[20_001], 2))
 
@@ -137,9 +138,9 @@ def test_a_map_puts_failures_where_they_happened(run):
 
 def test_the_hash_follows_the_weights():
     net = load_controller("nn", Params()).control
-    before = model_hash(net)
+    before = net.fingerprint
     net.mlp.biases[-1][0] += 1e-9
-    assert model_hash(net) != before == model_hash(load_controller("nn", Params()).control)
+    assert net.fingerprint != before == load_controller("nn", Params()).control.fingerprint
 
 
 @pytest.mark.slow

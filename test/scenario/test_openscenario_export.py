@@ -69,11 +69,12 @@ def test_a_stored_export_opens():
     assert_same([read_scenario(STORED / "scenario.yaml")], load_scenarios(STORED / "every-key.xosc"))
 
 
-def test_the_command_writes_files_that_give_the_same_run_and_spares_a_strangers(cli, tmp_path):
+def test_the_command_writes_files_that_give_the_same_run_and_keeps_edited_ones(cli, tmp_path):
     flags = ("--mode", "export", "--scenario", "cutin", "--headway", "1.6", "--duration", "6", "--out", "to")
     assert cli(*flags).status == 0
     original, copy = acc.run("cutin", headway=1.6, duration=6), acc.run(tmp_path / "to" / "cutin.xosc")
     assert copy.arrays["v_ego"] == pytest.approx(original.arrays["v_ego"], abs=1e-6)
-    (tmp_path / "to" / "cutin.xodr").write_text("<OpenDRIVE/>")
-    assert "--overwrite" in cli(*flags).err
-    assert (tmp_path / "to" / "cutin.xodr").read_text() == "<OpenDRIVE/>"
+    edited = (tmp_path / "to" / "cutin.xosc").read_text() + "<!-- mine -->"
+    (tmp_path / "to" / "cutin.xosc").write_text(edited)
+    assert "kept in to/earlier-1_cutin.xosc" in cli(*flags).out
+    assert (tmp_path / "to" / "earlier-1_cutin.xosc").read_text() == edited

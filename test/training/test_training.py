@@ -65,8 +65,8 @@ def test_cloning_is_repeatable_keeps_the_earlier_nets_and_can_drive_its_own_scen
     report = json.loads(cli(*flags, "--json").out)
     assert report["validation_rmse"]["gap"] < 0.05
     assert 5 <= sum(report["left_out"].values()) <= 15  # each of five tracks takes one to three frames
-    assert "replaced" in cli(*flags).out
-    new, old = (Model.load(tmp_path / "models" / name) for name in ("control.npz", "control.previous.npz"))
+    assert "--models-dir models/earlier-1" in cli(*flags).out
+    new, old = (Model.load(tmp_path / "models" / name) for name in ("control.npz", "earlier-1/control.npz"))
     np.testing.assert_array_equal(new.mlp.weights[0], old.mlp.weights[0])
     assert cli("--mode", "eval", "--controller", "nn", "--no-supervisor", "--strict").status == 0
 

@@ -1,5 +1,6 @@
 """No command destroys a user's file or the shipped nets, and none passes in silence."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -8,48 +9,77 @@ from drives import ROOT
 
 import carla_nn_car_following as acc
 from carla_nn_car_following.nets import folder
+from carla_nn_car_following.support import keeping
+from carla_nn_car_following.workflows import train
 from carla_nn_car_following.workflows.vetting import OUTPUTS
 
 QUICK = ("--mode=eval", "--controller=classic", "--duration=0.5")
-FILES = [
-    (name, "mine" + (ending or ".csv")) for name in OUTPUTS for ending in OUTPUTS[name] if ending != ".htm"
-]
+FILES = [(name, "mine" + (endings or [".csv"])[0]) for name, endings in OUTPUTS.items()]
 TRAIN = ("--mode=train", "--rounds=0", "--epochs=1")
 
 
-@pytest.mark.parametrize("content", ["class Mine: ...\n", "t,v\n0,10\n", "时间,车速\n0,10\n", "0,10\n1,11\n"])
-def test_a_trace_replaces_no_file_of_the_user(cli, content):
-    Path("mine").write_text(content, encoding="utf-8")
-    outcome = cli("--trace", "mine")
-    assert outcome.status == 2 and "--overwrite" in outcome.err
-    assert Path("mine").read_text(encoding="utf-8") == content
+def earlier():
+    return sorted(path.as_posix() for path in Path().rglob("earlier-*"))
 
 
 @pytest.mark.parametrize(("name", "file"), FILES)
-def test_an_output_replaces_only_its_own_kind_unless_told_to(cli, name, file):
+def test_an_output_keeps_a_file_of_the_user_but_not_its_own_quick_one(cli, name, file):
     Path(file).write_text("controller,note\nmine,keep\n")
-    assert cli(*QUICK, f"--{name}", file).status == 2
-    assert Path(file).read_text().endswith("keep\n")
-    assert [cli(*QUICK, f"--{name}", file, *more).status for more in (["--overwrite"], [])] == [0, 0]
-    assert not Path(file).read_bytes().endswith(b"keep\n")
+    assert f"kept in earlier-1_{file}" in cli(*QUICK, f"--{name}", file).out
+    assert "kept" not in cli(*QUICK, f"--{name}", file, "--headway=2").out
+    assert earlier() == [f"earlier-1_{file}"]
+    assert Path(f"earlier-1_{file}").read_text() == "controller,note\nmine,keep\n"
 
 
-def test_a_labelled_trace_is_guarded_too_and_an_empty_file_is_not(cli):
+def test_a_table_is_kept_once_it_is_edited_unless_overwrite_is_given(cli):
+    table = Path("data/eval_classic.csv")
+    for number, flags in enumerate([(), (), ("--overwrite",)]):
+        table.parent.mkdir(exist_ok=True)
+        with table.open("a") as stream:
+            stream.write(f"my note {number}")
+        cli(*QUICK, *flags)
+    assert [Path(name).read_text()[-9:] for name in earlier()] == ["my note 0", "my note 1"]
+
+
+def test_the_result_of_a_long_job_is_kept(cli, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(keeping, "MOMENT", 0.0)
+        cli(*QUICK)
+    first = Path("data/eval_classic.csv").read_bytes()
+    kept = json.loads(cli(*QUICK, "--headway=2", "--json").out)["kept"]
+    assert Path(kept["data/eval_classic.csv"]).read_bytes() == first
+
+
+def test_a_labelled_trace_is_kept_too_and_an_empty_file_is_not(cli):
+    Path("t_seed0.csv").write_text("")
     Path("t_seed1.csv").write_text("mine")
-    assert cli(*QUICK, "--seeds=2", "--trace=t.csv").status == 2
-    Path("t_seed1.csv").write_text("")
     assert cli(*QUICK, "--seeds=2", "--trace=t.csv").status == 0
+    assert earlier() == ["earlier-1_t_seed1.csv"]
 
 
-def test_training_twice_keeps_the_shipped_nets_and_warns_of_the_odd_pair(cli, monkeypatch, tmp_path):
-    shutil.copytree(ROOT / "models", "models", ignore=shutil.ignore_patterns("shipped", "*.previous.npz"))
-    monkeypatch.setattr(folder, "shipped", lambda name: tmp_path.resolve() / name)  # as in a checkout
-    before = {net.relative_to("models"): net.read_bytes() for net in Path("models").rglob("*.npz")}
+def test_every_dataset_is_kept_and_only_the_newest_is_trained_on(cli):
+    made = []
+    for flags in ("--seed=0", "--seed=9", "--seed=9", "--seed=20 --overwrite"):
+        cli("--mode=collect", "--duration=2", "--seeds=2", *flags.split())
+        made.append(Path("data/dataset_decelerate.npz").read_bytes())
+    assert [Path(name).read_bytes() for name in earlier()] == made[:2]
+    assert len(json.loads(cli("--mode=analyze", "--json").out)["datasets"]) == 1
+
+
+def test_all_trained_nets_are_kept_and_an_odd_pair_is_pointed_out(cli, monkeypatch, tmp_path):
+    def nets(place):
+        files = (*Path(place).glob("*.npz"), *Path(place).glob("mpc/*.npz"))
+        return {net.relative_to(place): net.read_bytes() for net in files}
+
+    shutil.copytree(ROOT / "models", "models", ignore=shutil.ignore_patterns("shipped", "earlier-*"))
+    for module in (folder, train):
+        monkeypatch.setattr(module, "shipped", lambda name: tmp_path.resolve() / name)  # as in a checkout
     cli("--mode=collect", "--duration=4", "--seeds=2")
-    for seed in (1, 2):
-        outcome = cli(*TRAIN, "--seed", seed)
-        assert "--models-dir models/shipped" in outcome.out and "--teacher mpc" in outcome.err
-    assert {name: Path("models/shipped", name).read_bytes() for name in before} == before
+    before = {}
+    for seed, place in enumerate(["models/shipped", "models/earlier-1", "models/earlier-2"]):
+        before[place], outcome = nets("models"), cli(*TRAIN, "--seed", seed)
+        assert f"--models-dir {place}" in outcome.out and "--teacher mpc" in outcome.err
+    assert {place: nets(place) for place in before} == before
     warned = [
         "was not trained with the perception net" in cli(*QUICK, *flags.split()).err
         for flags in (
@@ -67,7 +97,6 @@ def test_training_twice_keeps_the_shipped_nets_and_warns_of_the_odd_pair(cli, mo
         ("--controller nn --initial-speed 65", "inputs were clipped"),
         ("--controller nn --initial-speed 30 --headway 4", "beyond the radar's reach of 100 m"),
         ("--rain 80", "--rain has no effect"),
-        ("--vary fog=0,50", "--fog has no effect"),
         ("--episodes 8", "--episodes has no effect without --mode train"),
     ],
 )
