@@ -1,20 +1,29 @@
-"""Users' names in pictures: as text and not as formulas, in a font that has their letters."""
+"""Users' names in pictures: as text and not as formulas, in fonts that have their letters."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
+import matplotlib
 from matplotlib import font_manager
 from matplotlib.font_manager import FontProperties
-from matplotlib.ft2font import FT2Font
 
+from ..support.warnings import ADVICE
 from .table import printable
 
 MAX_LETTERS = 120
+# For letters that matplotlib's own font lacks. In a collection, older releases see only the first family.
+FALLBACK_FAMILIES = (
+    *("Noto Sans CJK SC", "Noto Sans CJK JP", "WenQuanYi Micro Hei", "WenQuanYi Zen Hei"),  # Linux
+    *("Microsoft YaHei", "SimHei", "Yu Gothic", "Malgun Gothic"),  # Windows
+    *("PingFang SC", "Hiragino Sans GB", "Arial Unicode MS"),  # macOS
+    "Droid Sans Fallback",
+)
+FALLS_BACK = matplotlib.__version_info__ >= (3, 6)  # before that, one font draws a whole text
 
 log = logging.getLogger(__name__)
 
@@ -26,45 +35,46 @@ def plain_text(name: object, keyword: str = "s") -> dict[str, Any]:
 
 
 def plain_texts(names: Iterable[object]) -> tuple[list[str], FontProperties]:
-    """With one font for them all."""
+    """With one list of font families for them all."""
     texts, font = [printable(name)[:MAX_LETTERS] for name in names], FontProperties()
-    letters = frozenset("".join(texts))
-    missing = _missing(font_manager.findfont(font), letters)
-    if missing:
-        path, missing = _best_font(letters)
-        font = FontProperties(fname=path)
+    letters = {*"".join(texts), *"lp?"}  # matplotlib measures the height of every line on "lp"
+    families = list(font.get_family())
+    missing = _missing(letters, families[:1])
+    for family in _installed_fallbacks() if missing else ():
+        choice = [*families, family] if FALLS_BACK else [family]
+        left = _missing(letters, choice)
+        if left < missing:  # a subset: Droid Sans Fallback alone would lose the Latin letters
+            families, missing = choice, left
     if missing:
         _say_once()
+    font.set_family(families)
+    # matplotlib would warn of each missing letter, in each picture.
     replaced = str.maketrans(dict.fromkeys(missing, "?") | {"$": r"\$"})
     return [text.translate(replaced) for text in texts], font
 
 
-def _missing(path: str, letters: frozenset[str]) -> set[str]:
-    font = FT2Font(path)
-    return {letter for letter in letters if not font.get_char_index(ord(letter))}
+def _missing(letters: set[str], families: Sequence[str]) -> set[str]:
+    paths = [font_manager.findfont(FontProperties(family=[each])) for each in families]
+    fonts = [font_manager.get_font(path) for path in paths]
+    return {letter for letter in letters if not any(font.get_char_index(ord(letter)) for font in fonts)}
 
 
 @cache
-def _best_font(letters: frozenset[str]) -> tuple[str, set[str]]:
-    return min(_candidates(letters), key=lambda candidate: len(candidate[1]))
-
-
-def _candidates(letters: frozenset[str]) -> Iterator[tuple[str, set[str]]]:
-    """The system is asked anew, since matplotlib's own list lacks the fonts installed after its first use."""
-    plainest_first = sorted(
-        font_manager.findSystemFonts(), key=lambda path: ("bold" in path.lower(), len(path), path)
-    )
-    for path in (font_manager.findfont(FontProperties()), *plainest_first):
-        with suppress(OSError, RuntimeError):  # a damaged font
-            if FT2Font(path).scalable and "lastresort" not in path.lower():  # that one has only boxes
-                yield path, (missing := _missing(path, letters))
-                if not missing:
-                    return
+def _installed_fallbacks() -> list[str]:
+    """matplotlib warns of each family that is absent."""
+    manager = font_manager.fontManager
+    # Its list lacks the fonts that were installed after its first use.
+    for path in {*font_manager.findSystemFonts()} - {font.fname for font in manager.ttflist}:
+        with suppress(OSError, RuntimeError, ValueError):  # a damaged font, or one of bitmaps
+            manager.addfont(path)
+    installed = {font.name for font in manager.ttflist}
+    return [family for family in FALLBACK_FAMILIES if family in installed]
 
 
 @cache
 def _say_once() -> None:
     log.warning(
         "no installed font has all the letters of a name, so pictures show '?' for some. "
-        "For Chinese on Ubuntu: sudo apt install fonts-wqy-microhei"
+        "For Chinese on Ubuntu: sudo apt install fonts-wqy-microhei",
+        extra=ADVICE,
     )

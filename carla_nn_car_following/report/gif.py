@@ -83,7 +83,7 @@ def _backdrop(replay: Replay, title: str) -> tuple[Image.Image, list[Axes]]:
     figure.subplots_adjust(left=0.335, right=0.845, top=1 - PANEL[1] / HEIGHT, bottom=0.09, hspace=0.12)
     axes = list(figure.subplots(3, sharex=True))
     draw_curves(axes, replay.trace)
-    figure.text(PANEL[0] / WIDTH, 0.945, fontsize=14, weight="bold", **plain_text(title))
+    figure.text(PANEL[0] / WIDTH, 0.945, fontsize=14, **plain_text(title))
     keys = {"ego": (_EGO, "s"), "true lead": (ORANGE, "s"), "returns": (_RETURN, "o")}
     if replay.trace["estimated"].any():
         keys["estimate"] = _ESTIMATE, "_"
