@@ -5,24 +5,30 @@ The code runs with the user's rights. Nothing here is a sandbox.
 
 from __future__ import annotations
 
-import copy
+import os
 import re
 import signal
 import sys
 import threading
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
 
+from .copying import independent_copy
 from .errors import InputError, unknown
 
 _PACKAGE_FOLDER = Path(__file__).parents[1]
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+# Where users' code has gone with os.chdir, by its owner: the name of a file's module, or else the class.
+_folders: dict[object, str] = {}
+_owner: ContextVar[object] = ContextVar("owner", default=None)  # of the code that is running
 
 
 @dataclass(frozen=True)
@@ -41,9 +47,30 @@ class UserClass:
         return getattr(_imported(self.role, self.path, self.source), self.name) if self.path else self.given
 
     def instance(self) -> Any:
-        """A fresh one. It runs the user's code, so call it within `running`."""
+        """A fresh one. It runs the user's code, so call it and its methods within `running`."""
         template = self.template
-        return template() if isinstance(template, type) else copy.deepcopy(template)
+        kind = template if isinstance(template, type) else type(template)
+        owner = _imported(self.role, self.path, self.source).__name__ if self.path else kind
+        _enter_folder_of(owner)
+        return _InOwnFolder(template() if template is kind else independent_copy(template), owner)
+
+
+class _InOwnFolder:
+    """Stands for an instance, and calls its methods in the folder that its code last changed to."""
+
+    def __init__(self, instance: Any, owner: object) -> None:
+        self._instance, self._owner = instance, owner
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # copy and pickle ask before there is an instance
+            raise AttributeError(name)
+        found = getattr(self._instance, name)
+        return partial(self._call, found) if callable(found) else found
+
+    def _call(self, method: Any, *arguments: Any) -> Any:
+        if _owner.get() != self._owner:  # once for all cars of a tick
+            _enter_folder_of(self._owner)
+        return method(*arguments)
 
 
 def names_a_file(argument: str) -> bool:
@@ -76,13 +103,42 @@ def methods_of(template: Any, methods: Sequence[str]) -> list[str]:
 @contextmanager
 def running(failure: str) -> Iterator[None]:
     """Around a user's code: whatever goes wrong in it becomes one line that starts with `failure`."""
-    with _interrupts_get_through():
+    with _interrupts_get_through(), folder_restored():
         try:
             yield
         except KeyboardInterrupt:
             raise
         except BaseException as error:
             raise InputError(f"{failure}: {_described(error)}") from error
+
+
+@contextmanager
+def folder_restored() -> Iterator[None]:
+    """An os.chdir in a user's code must not change what our relative paths mean."""
+    ours, token = _working_folder(), _owner.set(None)
+    try:
+        yield
+    finally:
+        theirs, owner = _working_folder(), _owner.get()
+        _owner.reset(token)
+        _folders.pop(owner, None)
+        if ours and theirs != ours:
+            os.chdir(ours)
+            _folders[owner] = theirs
+
+
+def _enter_folder_of(owner: object) -> None:
+    _owner.set(owner)
+    if folder := _folders.get(owner):
+        with suppress(FileNotFoundError):  # a temporary one
+            os.chdir(folder)
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()  # noqa: PTH109 (a Path takes several times as long, in each tick)
+    except FileNotFoundError:  # it was deleted
+        return ""
 
 
 @contextmanager
@@ -146,6 +202,7 @@ def _imported(role: str, path: str, source: bytes) -> ModuleType:
     if str(file.parent) not in sys.path:
         sys.path.append(str(file.parent))  # it may import its neighbours, as a script can
     with running(f"cannot load the {role} {path}"):
+        _enter_folder_of(module.__name__)
         exec(compile(source, file, "exec", dont_inherit=True), vars(module))
     return module
 
