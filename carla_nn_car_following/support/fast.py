@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError
+from .warnings import ADVICE
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +70,7 @@ def mention() -> None:
     if not _installed():
         launcher = os.environ.get("ACC_LAUNCHER")  # main.sh or main.bat, as the user typed it
         command = f"{launcher} install fast" if launcher else "pip install '.[fast]'"
-        log.warning("This job would be faster with the 'fast' extra: %s", command)
+        log.warning("This job would be faster with the 'fast' extra: %s", command, extra=ADVICE)
 
 
 @cache
@@ -90,7 +91,9 @@ def _numba() -> ModuleType:
             ours = compiling.data["dispatcher"].py_func.__module__.startswith(__name__.partition(".")[0])
             if ours and not self.given:
                 self.given = True
-                log.warning("Compiling the 'fast' kernels. This takes up to a minute, and only once.")
+                log.warning(
+                    "Compiling the 'fast' kernels. This takes up to a minute, and only once.", extra=ADVICE
+                )
 
         def on_end(self, _: Any) -> None:
             """Nothing to say."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -31,6 +31,12 @@ def collected_warnings(pass_on: bool = True) -> Iterator[list[str]]:
             yield messages
     finally:
         _blocks.reset(token)
+
+
+def log_again(messages: Iterable[str]) -> None:
+    """For warnings that were collected in another process."""
+    for message in messages:
+        package_log.warning("%s", message)
 
 
 class _Interceptor(logging.Handler):

@@ -1,5 +1,6 @@
 """Work for the executor's tests. Workers import it by name."""
 
+import logging
 import os
 import time
 from pathlib import Path
@@ -13,6 +14,12 @@ def square(number):
 
 def refuse(number):
     raise InputError(f"piece {number} is wrong.")
+
+
+def doubt(number):
+    for _ in range(2):
+        logging.getLogger("carla_nn_car_following.pieces").warning("%d is 100%% doubtful", number)
+    return number or refuse(number)
 
 
 def divide(number):

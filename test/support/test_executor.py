@@ -1,6 +1,7 @@
 import multiprocessing
 import os
 import sys
+from types import ModuleType
 
 import pieces
 import pytest
@@ -45,6 +46,19 @@ def test_errors_cross_from_a_worker_and_leave_the_executor_usable():
             list(executor.map(pieces.divide, [1, 0, 2], ""))
         assert "in divide" in str(caught.value.__cause__)
         assert dict(executor.map(pieces.square, [3, 4], "")) == {0: 9, 1: 16}
+
+
+def test_a_source_that_mentions_the_main_module_reaches_a_worker(monkeypatch):
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))  # as in a notebook
+    source = b'if __name__ == "__main__": pass'
+    assert dict(Executor(2).map(bytes, [source, source], "")) == {0: source, 1: source}
+
+
+def test_the_class_of_a_notebook_is_refused(monkeypatch):
+    monkeypatch.setitem(sys.modules, "__main__", notebook := ModuleType("__main__"))
+    exec("class Mine: ...", vars(notebook))
+    with pytest.raises(InputError, match=r"cannot import Mine from __main__\. Define it at the top level"):
+        list(Executor(2).map(repr, [notebook.Mine, notebook.Mine()], ""))
 
 
 def test_leaving_a_map_early_ends_the_piece_under_way(tmp_path):

@@ -2,8 +2,12 @@ import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pieces
 import pytest
 
+from carla_nn_car_following.support.errors import InputError
+from carla_nn_car_following.support.execution import Executor, Journal
+from carla_nn_car_following.support.execution.isolation import map_isolated
 from carla_nn_car_following.support.warnings import ADVICE, collected_warnings, package_log
 
 log = logging.getLogger("carla_nn_car_following.some.module")
@@ -41,6 +45,7 @@ def test_advice_other_levels_and_other_loggers_are_only_printed(caplog):
 
 @pytest.mark.parametrize("silenced", [None, package_log.name])
 def test_a_higher_level_stops_the_printing_only(caplog, silenced):
+    caplog.set_level(logging.NOTSET, package_log.name)  # the command line sets it
     caplog.set_level(logging.ERROR, silenced)
     caplog.handler.setLevel(logging.NOTSET)
     before = package_log.level, [*package_log.handlers], package_log.propagate
@@ -72,3 +77,31 @@ def test_threads_keep_their_warnings_apart():
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(work, "ab")) == [["a"], ["b"]]
     assert package_log.propagate
+
+
+def test_a_workers_warnings_are_logged_in_the_parent_also_after_an_error(caplog, capfd):
+    with Executor(2) as executor, collected_warnings() as warnings:
+        list(executor.map(pieces.doubt, [1, 2, 1], ""))
+        with pytest.raises(InputError):
+            list(executor.map(pieces.doubt, [0, 0], ""))
+    assert sorted(warnings) == sorted(caplog.messages) == [f"{n} is 100% doubtful" for n in range(3)]
+    assert "doubtful" not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_resumed_job_has_the_warnings_of_its_finished_pieces_but_not_the_journals(tmp_path, jobs):
+    def job(jobs):  # its journal stays, as after an interruption
+        executor = Executor(jobs, journal=Journal(tmp_path, "job", {}, resume=True))
+        with collected_warnings() as warnings:
+            assert dict(executor.map(pieces.doubt, [1, 2], "")) == {0: 1, 1: 2}
+        return sorted(warnings)
+
+    assert job(jobs) == job(1) == ["1 is 100% doubtful", "2 is 100% doubtful"]
+    next(tmp_path.glob("*/*/0.npz")).write_text("damaged")
+    assert len(job(1)) == 2
+
+
+def test_an_isolated_piece_keeps_its_warnings_to_itself(caplog):
+    endings = dict(map_isolated(pieces.doubt, [0, 1], 2, 60))
+    assert endings[0].printed == "WARNING: 0 is 100% doubtful\n" and endings[1].result == 1
+    assert not caplog.messages

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 from tqdm import tqdm
 
+from ..warnings import collected_warnings, log_again
 from .journal import Journal
 from .workers import Processes, Workers, pack, unpack
 
@@ -50,11 +52,12 @@ class Executor:
     def _journalled(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
         assert self._journal
         chapter, left = self._journal.next_chapter(chain([work], items)), set(range(len(items)))
-        for index, result in chapter.read(len(items)):
+        for index, (result, warnings) in chapter.read(len(items)):
             left.remove(index)
+            log_again(warnings)
             yield index, result
-        for index, result in self._run(work, items, sorted(left)):
-            chapter.write(index, result)
+        for index, (result, warnings) in self._run(partial(_with_warnings, work), items, sorted(left)):
+            chapter.write(index, (result, warnings))
             yield index, result
 
     def _run(
@@ -95,3 +98,8 @@ class Executor:
         workers, self._workers = self._workers, None
         if workers:
             workers.close()
+
+
+def _with_warnings(work: Callable[[Any], Any], item: object) -> tuple[Any, list[str]]:
+    with collected_warnings() as warnings:
+        return work(item), warnings

@@ -15,6 +15,7 @@ from itertools import islice
 from typing import Any
 
 from ..errors import AccError
+from ..warnings import collected_warnings
 from .workers import Processes, WorkerError, pack, unpack
 
 MAX_PRINTED = 2000  # characters that are kept
@@ -88,8 +89,10 @@ def _quietly(work: Callable[[Any], Any], item: object) -> Ending:
         os.dup2(nowhere, descriptor)
     printed = sys.stdout = sys.stderr = _Start()
     logging.basicConfig(format="%(levelname)s: %(message)s", force=True)
-    try:
-        return Ending(work(item), printed=printed.getvalue())
-    except BaseException as error:  # a worker ignores Ctrl-C, so even a KeyboardInterrupt is the work's own
-        reason = str(error) if isinstance(error, AccError) else f"it raised {error!r}"
-        return Ending(error=reason, printed=printed.getvalue())
+    with collected_warnings(pass_on=False) as warnings:  # they concern this piece, not the parent's job
+        try:
+            return Ending(work(item), printed=printed.getvalue())
+        except BaseException as error:  # a worker ignores Ctrl-C, so even a KeyboardInterrupt is the work's
+            reason = str(error) if isinstance(error, AccError) else f"it raised {error!r}"
+            printed.writelines(f"WARNING: {each}\n" for each in warnings)  # no result can carry them
+            return Ending(error=reason, printed=printed.getvalue())

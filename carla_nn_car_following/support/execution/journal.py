@@ -17,7 +17,8 @@ from typing import Any
 from .. import fast
 from ..errors import InputError
 from ..files import write_text
-from .storage import fingerprint, load_result, save_result
+from ..warnings import ADVICE
+from .storage import UNKNOWN, fingerprint, load_result, save_result
 
 _SETTINGS = "settings.json"
 _REMEDY = "Put that back, or leave out --resume to start again."
@@ -34,12 +35,19 @@ class Journal:
         self.resume, self._settings, self._chapters, self._writable = resume, settings, 0, True
         if resume and not self.folder.is_dir():
             self._refuse_other_job(parent.glob(f"{name}-*.journal/{_SETTINGS}"))
-            log.warning("%s holds no interrupted %s, so it starts from the beginning.", parent, name)
+            log.warning(
+                "%s holds no interrupted %s, so it starts from the beginning.", parent, name, extra=ADVICE
+            )
 
     def next_chapter(self, inputs: Iterable[object]) -> Chapter:
         self._chapters += 1
         folder = self.folder / f"{self._chapters}-{fingerprint(inputs)}"
         if not folder.is_dir() and any(self.folder.glob(f"{self._chapters}-*")):
+            if self.resume and UNKNOWN in folder.name:
+                raise InputError(
+                    "cannot resume: your class or instance cannot be pickled, so a change in it would go "
+                    "unnoticed. Leave out resume. To resume later jobs, give it as FILE.py."
+                )
             if self.resume:
                 raise InputError(
                     "cannot resume: a model, scenario, recording, or vehicle or controller file has changed "
@@ -58,7 +66,11 @@ class Journal:
             save_result(path, result)
         except InputError as error:
             self._writable = False
-            log.warning("%s The job goes on, but --resume would have to repeat its work from here.", error)
+            log.warning(
+                "%s The job goes on, but --resume would have to repeat its work from here.",
+                error,
+                extra=ADVICE,
+            )
 
     def __enter__(self) -> Journal:
         return self
@@ -94,7 +106,7 @@ class Chapter:
                 try:
                     result = load_result(self._path(index))
                 except InputError as error:
-                    log.warning("%s", error)
+                    log.warning("%s", error, extra=ADVICE)
                 else:
                     yield index, result
 

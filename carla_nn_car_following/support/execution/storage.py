@@ -18,6 +18,7 @@ import numpy as np
 from ..errors import InputError
 from ..files import read_npz, write_npz
 
+UNKNOWN = "unknown"  # starts the fingerprint of what cannot be pickled
 _PACKAGE = __name__.partition(".")[0]
 _CONTAINERS: dict[str, Callable[[Any], Any]] = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
 _PLAIN = (type(None), bool, int, float, str)
@@ -31,8 +32,8 @@ def fingerprint(values: Iterable[object]) -> str:
     for value in values:
         try:
             pickler.dump(value)
-        except (pickle.PicklingError, AttributeError, TypeError):  # a user's local class, say
-            return secrets.token_hex(8)  # it can run, but nothing shows that it is the same next time
+        except Exception:  # a user's object may raise anything
+            return UNKNOWN + secrets.token_hex(8)  # it can run, but it may be another next time
     return digest.hexdigest()[:16]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import multiprocessing
 import os
@@ -24,6 +25,8 @@ from tqdm import tqdm
 
 from ..errors import AccError, InputError
 from ..interrupts import Interrupts
+from ..user_code import folder_restored
+from ..warnings import collected_warnings, log_again
 
 # Our matrices are tiny: more threads would only fight the other workers. BLAS reads these as it loads.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -49,32 +52,51 @@ class Workers(Protocol):
 
 
 def pack(work: Callable[[Any], Any], item: object) -> bytes:
-    """Workers start afresh, and must be able to import a user's class. That rules out a notebook's."""
     try:
-        piece = pickle.dumps((work, item))
-        if b"__main__" in piece and not hasattr(sys.modules["__main__"], "__file__"):
-            raise pickle.PicklingError("it is defined in no file")
-    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        return pickle.dumps((work, item))
+    except (pickle.PicklingError, AttributeError) as error:  # pickle cannot find it by its name
+        raise _not_importable(str(error)) from error
+    except Exception as error:
         raise InputError(
-            f"a class cannot be sent to worker processes: {error}. "
-            "Define it at the top level of a .py file, or leave out jobs."
+            f"an instance cannot be sent to worker processes: {error}. "
+            "Give its class, and create that object in __init__, or leave out jobs."
         ) from error
-    return piece
+
+
+def _not_importable(cause: str) -> InputError:
+    return InputError(
+        f"a class cannot be sent to worker processes: {cause}. "
+        "Define it at the top level of a .py file, or leave out jobs."
+    )
+
+
+class _Unpickler(pickle.Unpickler):
+    """Workers start afresh, and must be able to import a user's class. That rules out a notebook's."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        try:
+            return super().find_class(module, name)
+        except (AttributeError, ImportError) as error:
+            raise _not_importable(f"they cannot import {name} from {module}") from error
 
 
 def run_piece(piece: bytes) -> bytes:
-    """In a worker: the result, or the error with its traceback."""
-    try:
-        work, item = pickle.loads(piece)
-        return pickle.dumps((work(item), None, ""))
-    except Exception as error:
-        # The type of a stranger's error may not survive the journey.
-        sent = error if isinstance(error, (AccError, OSError)) else RuntimeError(repr(error))
-        return pickle.dumps((None, sent, traceback.format_exc()))
+    """In a worker: the result, or the error with its traceback, and the warnings in both cases."""
+    with collected_warnings(pass_on=False) as warnings:
+        try:
+            with folder_restored():  # this imports the module of a user's class
+                work, item = _Unpickler(io.BytesIO(piece)).load()
+            return pickle.dumps((work(item), warnings, None, ""))
+        except Exception as error:
+            # The type of a stranger's error may not survive the journey.
+            sent = error if isinstance(error, (AccError, OSError)) else RuntimeError(repr(error))
+            return pickle.dumps((None, warnings, sent, traceback.format_exc()))
 
 
 def unpack(outcome: bytes) -> Any:
-    result, error, where = pickle.loads(outcome)
+    """Logs the piece's warnings here, and then gives its result or raises its error."""
+    result, warnings, error, where = pickle.loads(outcome)
+    log_again(warnings)
     if error:
         raise error from RuntimeError(f"in a worker:\n{where}")
     return result
@@ -90,7 +112,7 @@ class Processes:
         self._jobs, self._folder = jobs, TemporaryDirectory(prefix="carla-acc-")
         # Not forked: a fork would inherit the BLAS threads' settings, and Windows has none.
         context = multiprocessing.get_context("spawn")
-        self._pool = ProcessPoolExecutor(jobs, context, _prepare_worker, (self._folder.name,))
+        self._pool = ProcessPoolExecutor(jobs, context, _prepare_worker, (self._folder.name, Path.cwd()))
         self._running: dict[Future[None], int] = {}
         self._processes: set[BaseProcess] = set()
 
@@ -136,7 +158,8 @@ class Processes:
         return WorkerError(f"worker process {how}. If it ran out of memory, give fewer --jobs.")
 
 
-def _prepare_worker(folder: str) -> None:
+def _prepare_worker(folder: str, working_folder: Path) -> None:
+    os.chdir(working_folder)  # the user's script has just been imported, and may have changed it
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches us too, but the parent acts on it
     threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leak
