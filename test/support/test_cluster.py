@@ -9,9 +9,12 @@ from types import SimpleNamespace
 import pieces
 import pytest
 
+from carla_nn_car_following import __version__
 from carla_nn_car_following.cli.main import main
 from carla_nn_car_following.support.execution import Executor
 from carla_nn_car_following.support.execution.workers import WorkerError
+from carla_nn_car_following.support.release import RELEASE
+from carla_nn_car_following.support.warnings import collected_warnings
 
 pytest.importorskip("distributed", reason="it needs the 'dask' extra")
 
@@ -58,6 +61,10 @@ def test_a_job_outlives_a_worker_but_not_its_scheduler(cluster, tmp_path, until,
     assert evaluation(tmp_path) == 0
     assert on_cluster == json.loads(capsys.readouterr().out)
 
+    with collected_warnings() as warnings:
+        list(Executor(scheduler=cluster.address).map(pieces.doubt, [1], ""))
+    assert warnings == ["1 is 100% doubtful"]
+
     folder, job = start("scheduler lost")
     until(lambda: waits_in(cluster.workers[1], folder))
     cluster.scheduler.kill()
@@ -66,9 +73,9 @@ def test_a_job_outlives_a_worker_but_not_its_scheduler(cluster, tmp_path, until,
 
 
 def test_a_worker_with_another_release_is_named(cluster, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("carla_nn_car_following.support.execution.cluster.__version__", "99")
+    monkeypatch.setattr("carla_nn_car_following.support.execution.cluster.RELEASE", f"{__version__}+edited")
     assert evaluation(tmp_path, "--scheduler", cluster.address) == 3
-    assert "has release" in capsys.readouterr().err
+    assert f"has release {RELEASE}" in capsys.readouterr().err
 
 
 def test_a_scheduler_that_is_not_there_is_named(tmp_path, capsys, monkeypatch):

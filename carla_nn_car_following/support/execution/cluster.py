@@ -10,14 +10,17 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
-from ... import __version__
 from ..errors import InputError, import_extra
+from ..release import RELEASE
+from ..warnings import ADVICE
 from .workers import WorkerError, run_piece
 
 TIMEOUT = 5.0  # s for the scheduler to answer
 PIECES_PER_THREAD = 2  # one at work, and one ready
 _POLL = 0.01  # s
-_REMEDY = f"Install carla_nn_car_following {__version__} for the scheduler and every worker."
+_REMEDY = (
+    f"Install this carla_nn_car_following ({RELEASE}) for the scheduler and every worker, and restart them."
+)
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +51,9 @@ class Cluster:
                 self._check_release(workers.keys() - self._checked)
             threads = sum(workers.values())
             if not threads and self._threads:
-                log.warning("waiting for a worker. Start one with `dask worker %s`.", self._address)
+                log.warning(
+                    "waiting for a worker. Start one with `dask worker %s`.", self._address, extra=ADVICE
+                )
             self._threads, self._counted_at = threads, time.monotonic()
         return max(PIECES_PER_THREAD * self._threads - len(self._running), 0)
 
@@ -72,11 +77,11 @@ class Cluster:
         """A worker without this package would die of its first piece, so the question needs none."""
         if not workers:
             return
-        name = "carla_nn_car_following:__version__"
+        name = "carla_nn_car_following.support.release:RELEASE"
         answers = self._client.run(pkgutil.resolve_name, name, workers=list(workers), on_error="return")
         for worker, release in answers.items():
-            if release != __version__ and not isinstance(release, OSError):  # else it has just left
-                found = f"has release {release}" if isinstance(release, str) else "lacks this package"
+            if release != RELEASE and not isinstance(release, OSError):  # else it has just left
+                found = f"has release {release}" if isinstance(release, str) else "has an old release or none"
                 raise WorkerError(f"the Dask worker {worker} {found}. {_REMEDY}")
         self._checked |= workers
 

@@ -1,0 +1,25 @@
+"""Tells whether two processes run the same code, also if nobody has raised the version."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from .. import __version__
+from .files import content_hash
+
+
+def source_fingerprint(package: Path) -> str:
+    """Of the code and the built-in YAML files. It is the same for Windows and Linux line endings."""
+    files = {
+        path.relative_to(package).as_posix(): path
+        for path in package.rglob("*")
+        if path.suffix in (".py", ".yaml")
+    }
+    # Hidden files are what editors leave behind.
+    names = sorted(name for name in files if "/." not in f"/{name}")
+    parts = (part for name in names for part in (name.encode(), files[name].read_bytes()))
+    return content_hash(b"\0".join(parts).replace(b"\r\n", b"\n"))
+
+
+# Taken on import: a worker that runs during an upgrade keeps its old code, and must keep its old release.
+RELEASE = f"{__version__}+{source_fingerprint(Path(__file__).parents[1])}"
