@@ -11,11 +11,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .. import __version__
 from ..config import Params
 from ..evaluation.runs import Run
 from ..support.execution import Executor, Journal
 from ..support.keeping import Keeper
+from ..support.release import RELEASE
 from ..support.warnings import collected_warnings
 from .options import MODES, Options
 from .vetting import vet
@@ -68,7 +68,7 @@ class Job:
             vet(self.params, self.options, self.from_python)
             outcome = getattr(importlib.import_module(f".{name}", __package__), name)(job)
         return replace(
-            outcome, document=outcome.document | {"warnings": job.warnings, "kept": job.keeper.kept}
+            outcome, document=outcome.document | {"warnings": sorted(job.warnings), "kept": job.keeper.kept}
         )
 
     @contextmanager
@@ -102,7 +102,7 @@ class Job:
         params, options, journal = self.params, self.options, None
         if self.fills("out") or options.resume:
             settings = {
-                "release": __version__,
+                "release": RELEASE,
                 **asdict(params),
                 **asdict(options),
                 "vary": str(options.vary),
