@@ -1,7 +1,6 @@
 """A recorded speed for the lead to replay, with the real car that followed it, where there was one."""
 
 import logging
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,13 +19,13 @@ from .recordings.columns import (
 )
 from .recordings.speeds import Speed, lead_speed
 from .recordings.table import (
-    HEAD_CHARACTERS,
     MAX_TITLE_LINES,
     NotARecording,
     Rows,
     Table,
+    as_text,
     find_table,
-    read_text,
+    read_bytes,
 )
 from .recordings.units import FOOT, SPEED_UNITS, speed_unit
 from .recordings.vehicles import one_vehicle
@@ -125,17 +124,8 @@ def _is_recording(path: Path, wanted: Wanted) -> bool:
     try:
         _read(path, wanted)
     except InputError as error:
-        # Most XML files beside recordings are something else, however large or damaged.
-        return not isinstance(error, NotARecording) and (
-            path.suffix.lower() != ".xml" or _starts_as_fcd(path)
-        )
+        return not isinstance(error, NotARecording)
     return True
-
-
-def _starts_as_fcd(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") as stream:
-        return b"<fcd-export" in stream.read(HEAD_CHARACTERS)
-    return False
 
 
 def _read(path: Path, wanted: Wanted) -> LeadTrace:
@@ -166,9 +156,10 @@ def _read(path: Path, wanted: Wanted) -> LeadTrace:
 
 
 def _table(path: Path, wanted: Wanted, notes: list[str]) -> Table:
-    text = read_text(path)
-    if path.suffix.lower() in (".gpx", ".xml") or text.lstrip().startswith(("<?xml", "<gpx", "<fcd-export")):
-        return xml_table(text.lstrip())
+    data, suffix = read_bytes(path), Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in (".gpx", ".xml") or data.lstrip().startswith((b"<?xml", b"<gpx", b"<fcd-export")):
+        return xml_table(data.lstrip(), named_gpx=suffix == ".gpx")
+    text = as_text(data)
     table = find_table(text, lambda row: is_header(row, wanted))
     if table is None:
         raise NotARecording(

@@ -11,7 +11,7 @@ import numpy as np
 from ...support.errors import InputError
 from .names import bracketed, is_time, named, words
 from .samples import read_times
-from .table import find_table, read_text
+from .table import as_text, find_table, read_bytes
 from .units import LENGTH_UNIT, SPEED_UNITS, is_speed_unit, length_unit, speed_unit, time_unit
 
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
@@ -34,7 +34,7 @@ def _read(path: Path, required: Sequence[str], optional: Sequence[str]) -> dict[
         """It may lack one of many columns, which the message then names."""
         return sum(bool(_find(row, name)) for name in required) >= max(len(required) - 1, 2)
 
-    table = find_table(read_text(path), is_header)
+    table = find_table(as_text(read_bytes(path)), is_header)
     if table is None or not table.header_line:
         raise InputError(f"found no header with the columns {', '.join(required)}.")
     places = {name: found for name in (*required, *optional) if (found := _find(table.header, name))}

@@ -1,8 +1,10 @@
 """Find the table in a recording: its separator, its header and the cells of its columns."""
 
 import csv
+import gzip
 import io
 import re
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, islice
@@ -119,17 +121,30 @@ def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Table | Non
     return table
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
+    """Unpacked, and cut off just past the size limit."""
     try:
         if not path.is_file():
             raise InputError("this is a folder. Name one file in it." if path.is_dir() else "no such file.")
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"the file is over {MAX_BYTES // 10**6} MB. Cut it, or drop unused columns.")
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError("this is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            return stream.read(MAX_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"cannot unpack the file ({error}). Copy or pack it again.") from error
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror}.") from error
+
+
+def check_size(data: bytes) -> None:
+    if len(data) > MAX_BYTES:
+        raise InputError(f"the file is over {MAX_BYTES // 10**6} MB. Cut it, or drop unused columns.")
+
+
+def as_text(data: bytes) -> str:
+    check_size(data)
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        raise InputError("this is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     if text.count("\n") > MAX_LINES:
         raise InputError(f"the file has over {MAX_LINES:,} lines. Cut it, or thin it to 20 rows a second.")
     if not text.strip():
