@@ -28,6 +28,11 @@ WEATHERS = (
 )
 SUITES = ("ncap", "maneuvers", "r157", "everyday", "random", "traces", "platoon")
 SPEED_UNITS = ("m/s", "km/h", "mph", "ft/s", "knots", "cm/s", "mm/s")
+TIME_UNITS = ("s", "ms", "us", "ns", "min", "h", "days")
+# The parameters that describe how to read a recording, and those of them that apply to each kind.
+LEAD_TRACE_KEYS = ("lead_column", "time_column", "lead_vehicle", "speed_unit", "time_unit")
+RADAR_LOG_KEYS = ("log_columns", "time_column", "speed_unit", "time_unit")
+RECORDING_KEYS = tuple(dict.fromkeys([*LEAD_TRACE_KEYS, *RADAR_LOG_KEYS]))
 SENSORS = ("camera", "gnss", "imu")
 
 FORMAT_VERSION = 2  # of parameter files
@@ -68,6 +73,8 @@ class Params:
     time_column: str = _drive("", "the recording's time column, if its name does not tell")
     lead_vehicle: str = _drive("", "the vehicle to replay, if the recording holds several")
     speed_unit: str = _drive("", "of a recording that states none that we know", choices=("", *SPEED_UNITS))
+    time_unit: str = _drive("", "of a recording whose time column states none", choices=("", *TIME_UNITS))
+    log_columns: str = _drive("", "a radar log's own column names, as in 'x=range,v_rel=rate (km/h)'")
     traffic: int = _drive(0, "background cars", "", (0, 50))
     traffic_style: str = _drive("calm", "how background cars drive", choices=("calm", "aggressive"))
     friction: float = _drive(1.0, "tyre grip, as a share of a dry road's", "", (0.1, 1))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..support.errors import InputError, unknown
+from ..support.errors import InputError
 from .recordings import samples
 from .recordings.columns import (
     Wanted,
@@ -25,6 +25,7 @@ from .recordings.table import (
     Table,
     as_text,
     find_table,
+    is_time_series,
     read_bytes,
 )
 from .recordings.units import FOOT, SPEED_UNITS, speed_unit
@@ -33,7 +34,9 @@ from .recordings.xml_files import xml_table
 
 __all__ = ["SPEED_UNITS", "Follower", "LeadTrace", "NotARecording", "find_recordings", "read_lead_trace"]
 
-SUFFIXES = (".csv", ".tsv", ".gpx", ".xml")
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gpx", ".xml")  # each also packed as .gz
+# Recordings also come in these formats. We cannot play them, and say so.
+FOREIGN_SUFFIXES = (".xlsx", ".xls", ".ods", ".mat", ".parquet", ".mf4", ".fit", ".tcx", ".kml", ".bag")
 MOVING = 5.0  # m/s; below it the standstill distance swamps the time gap
 
 log = logging.getLogger(__name__)
@@ -68,7 +71,7 @@ class LeadTrace:
     unit_source: str
     notes: tuple[str, ...] = ()
     follower: Follower | None = None
-    warnings: tuple[str, ...] = ()  # guesses that nothing in the file confirms
+    warnings: tuple[str, ...] = ()  # what the user should check in the file
 
     def describe(self) -> str:
         return (
@@ -84,12 +87,12 @@ def read_lead_trace(
     *,
     time_column: str | None = None,
     vehicle: str | None = None,
+    time_unit: str | None = None,
 ) -> LeadTrace:
     """Read a recording. Raises NotARecording if the file is something else, InputError if it is damaged."""
-    if unit is not None and speed_unit(unit) is None:
-        raise unknown("--speed-unit", unit, SPEED_UNITS)
+    wanted = Wanted.checked(column, unit, time_column, vehicle, time_unit)
     try:
-        trace = _read(Path(path), Wanted(column, speed_unit(unit or ""), time_column, vehicle))
+        trace = _read(Path(path), wanted)
     except InputError as error:
         raise type(error)(f"{path}: {error}") from error
     for warning in trace.warnings:
@@ -101,23 +104,41 @@ def find_recordings(
     folder: Path, column: str | None = None, *, time_column: str | None = None, vehicle: str | None = None
 ) -> list[Path]:
     """Every recording below a folder, sorted. Damaged ones are listed too, so that none goes unnoticed."""
+    wanted = Wanted(column, None, time_column, vehicle)
+    recordings = [
+        path for path in files_below(folder) if may_be_recording(path) and _is_recording(path, wanted)
+    ]
+    if not recordings:
+        raise no_recordings(folder)
+    return recordings
+
+
+def files_below(folder: Path) -> list[Path]:
+    """Sorted, without the hidden ones."""
     folder = Path(folder)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
-    files = [
+    return [
         path
         for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in SUFFIXES
-        and path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if not path.is_dir() and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     ]
-    recordings = [path for path in files if _is_recording(path, Wanted(column, None, time_column, vehicle))]
-    if not recordings:
-        raise InputError(
-            f"{folder} holds no {', '.join(SUFFIXES)} file with the time and speed of one vehicle. "
-            "Give one file as --lead-trace to see why it is none."
-        )
-    return recordings
+
+
+def may_be_recording(path: Path) -> bool:
+    is_prose = path.stem.lower() in ("readme", "license", "licence", "notice", "copyright")
+    return _suffix(path) in (*SUFFIXES, *FOREIGN_SUFFIXES) and not is_prose
+
+
+def no_recordings(folder: Path) -> InputError:
+    return InputError(
+        f"{folder} holds no {', '.join(SUFFIXES)} file with the time and speed of one vehicle. "
+        "Give one file as --lead-trace to see why it is none."
+    )
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def _is_recording(path: Path, wanted: Wanted) -> bool:
@@ -130,9 +151,13 @@ def _is_recording(path: Path, wanted: Wanted) -> bool:
 
 def _read(path: Path, wanted: Wanted) -> LeadTrace:
     notes: list[str] = []
+    warnings: list[str] = []
     table = _table(path, wanted, notes)
     time = time_column_of(table, wanted.time_column)
-    time_unit, candidates = stated_time_unit(table, time), speed_columns(table, wanted, time)
+    stated, candidates = stated_time_unit(table, time), speed_columns(table, wanted, time)
+    time_unit = stated or wanted.time_unit
+    if wanted.time_unit not in (None, time_unit):
+        notes.append("ignored --time-unit, since the file states another unit")
     _refuse_long_early(table, time, time_unit, candidates)
     rows = one_vehicle(_filled(table, time, candidates), time, wanted.vehicle, notes)
     times = rows[time]
@@ -140,10 +165,12 @@ def _read(path: Path, wanted: Wanted) -> LeadTrace:
     samples.check_order(times, t)
     found = lead_speed(rows, candidates, t, wanted.unit, notes)
     speed = samples.possible_speeds(found.cells, found.values, found.unit, notes)
-    kept = samples.rising_rows(times, t, speed, notes)
+    kept = samples.rising_rows(times, t, speed, notes, warnings)
+    if not stated and not found.confirms_time:
+        samples.check_time_unit(times, t[kept], speed[kept], wanted.time_unit)
     samples.check_holes(times, t, speed, kept, notes)
     return LeadTrace(
-        name=path.stem,
+        name=Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem,
         t=t[kept] - t[kept[0]],
         speed=speed[kept],
         column=found.cells.name,
@@ -151,18 +178,21 @@ def _read(path: Path, wanted: Wanted) -> LeadTrace:
         unit_source=found.source,
         notes=tuple(notes),
         follower=_follower(rows, found, kept),
-        warnings=(*found.warnings, *(() if time_unit else samples.doubt_about_seconds(times, t))),
+        warnings=(*found.warnings, *warnings),
     )
 
 
 def _table(path: Path, wanted: Wanted, notes: list[str]) -> Table:
-    data, suffix = read_bytes(path), Path(path.name.lower().removesuffix(".gz")).suffix
+    data, suffix = read_bytes(path), _suffix(path)
+    if suffix in FOREIGN_SUFFIXES:
+        raise InputError(f"we do not read {suffix} files. Export the drive as 'CSV UTF-8' or as GPX.")
     if suffix in (".gpx", ".xml") or data.lstrip().startswith((b"<?xml", b"<gpx", b"<fcd-export")):
         return xml_table(data.lstrip(), named_gpx=suffix == ".gpx")
     text = as_text(data)
     table = find_table(text, lambda row: is_header(row, wanted))
     if table is None:
-        raise NotARecording(
+        refusal = InputError if is_time_series(text) else NotARecording
+        raise refusal(
             f"found no header with a time and a speed column in the first {MAX_TITLE_LINES} lines. "
             "Name them as in 'time_s,speed_mps', or give their names with --time-column and --lead-column."
         )

@@ -36,11 +36,15 @@ def replay(job: Job) -> Outcome:
     refuse_scenario_values(job, "replay")
     check_one_controller(variants := unswept_variants(_on_the_logs_radar(job), "nn-mpc"))
     controller, params = variants[0].controller, variants[0].params
-    log = read_radar_log(options.radar_log)
+    log = read_radar_log(
+        options.radar_log,
+        params.log_columns,
+        params.speed_unit,
+        time_column=params.time_column,
+        time_unit=params.time_unit,
+    )
     title = f"{controller.name} on the radar log {printable(log.name)} (open loop)"
     job.say(title)
-    if log.ego.yaw_rate is None:
-        job.say("ego.csv has no yaw rate, so the car is taken to drive straight")
     trace = ride_along(log, controller, params)
     figures = _figures(trace, params.dt)
     shown = {_LABELS[name]: value for name, value in figures.items()}

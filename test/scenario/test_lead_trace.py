@@ -23,15 +23,17 @@ Time,Speed3,Speed2,IVS2,Driver3
 def read(tmp_path_factory):
     path = tmp_path_factory.mktemp("traces") / "前车 drive 1.csv"
 
-    def read(content, **options):
+    def read(content, unit="m/s", **options):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_lead_trace(path, **options)
+        return read_lead_trace(path, unit=unit, **options)
 
     return read
 
 
 def log(times, speeds=None):
-    return "t,v\n" + "".join(f"{t},{v}\n" for t, v in zip(times, speeds or [10] * len(times), strict=True))
+    return "t,v_mps\n" + "".join(
+        f"{t},{v}\n" for t, v in zip(times, speeds or [10] * len(times), strict=True)
+    )
 
 
 @pytest.mark.parametrize(
@@ -79,7 +81,6 @@ def test_every_way_of_saving_gives_the_same_trace(read, text):
 @pytest.mark.parametrize(
     ("name", "option", "metres_per_second", "source"),
     [
-        ("speed", None, 36, "default"),
         ("speed", "km/h", 10, "--speed-unit"),
         ("speed_KMH", "mph", 10, "header"),
         ("speedKmH", None, 10, "header"),
@@ -88,9 +89,7 @@ def test_every_way_of_saving_gives_the_same_trace(read, text):
         ("v_m_s", "km/h", 36, "header"),
     ],
 )
-def test_the_header_outranks_the_option_and_the_option_the_default(
-    read, name, option, metres_per_second, source
-):
+def test_the_header_outranks_the_option(read, name, option, metres_per_second, source):
     trace = read(f"t,{name}\n0,36\n1,36\n", unit=option)
     assert trace.speed[0] == pytest.approx(metres_per_second)
     assert trace.unit_source == source
@@ -123,7 +122,6 @@ def test_describe_names_the_column_and_unit(read):
         ("t,v\n0,1\n5,\n10,1\n", "10 s between line 2 and line 4"),
         (log([*range(20), 40, 41]), "21 s between line 21 and line 22"),
         ("t,speed_a,speed_b\n0,1,1\n1,1,1\n", "'speed_a', 'speed_b'.*--lead-column"),
-        ("t,speed (furlongs)\n0,1\n1,1\n", "do not know.*--speed-unit"),
         ("t,v\n0,1\n", "at least two rows"),
         ("t,v\n", "no rows"),
         ("\n", "empty"),
@@ -160,11 +158,10 @@ def test_waypoints_written_by_hand_are_no_holes(read, times):
     assert trace.notes == ()
 
 
-def test_doubts_become_notes(read):
-    trace = read("Cut-in at 50 km/h\nt,v\n0,-0.1\n0.1,20\n")
-    assert list(trace.speed) == [0, 20]
-    for note, word in zip(trace.notes, ["--speed-unit km/h", "negative", "line 4"], strict=True):
-        assert word in note
+def test_a_repair_is_a_note_and_a_jump_is_a_warning(read, caplog):
+    trace = read("t,v\n0,-0.1\n0.1,20\n")
+    assert list(trace.speed) == [0, 20] and trace.notes == ("set 1 slightly negative speed to 0",)
+    assert "jumps faster than a car can, first at line 3" in caplog.text
 
 
 def test_the_follower_may_have_holes(read):
@@ -199,7 +196,9 @@ def test_a_folder_yields_sound_and_damaged_recordings_only(tmp_path):
         find_recordings(tmp_path)
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    assert find_recordings(tmp_path) == [tmp_path / "a damaged.csv", tmp_path / "b/sound.CSV"]
+    assert find_recordings(tmp_path) == [
+        tmp_path / name for name in ("a damaged.csv", "b/sound.CSV", "stacked.csv")
+    ]
     for name, message in [("b", "folder"), ("absent.csv", "no such file")]:
         with pytest.raises(InputError, match=message):
             read_lead_trace(tmp_path / name)
@@ -209,7 +208,7 @@ def test_a_folder_yields_sound_and_damaged_recordings_only(tmp_path):
 def test_all_public_recordings_are_found(shared_data):
     folders = [path.relative_to(shared_data).parts[0] for path in find_recordings(shared_data)]
     counts = {folder: folders.count(folder) for folder in folders}
-    assert counts == {"carla-runs": 2, "cycles": 4, "ngsim": 60, "openacc": 11}
+    assert counts == {"carla-runs": 3, "cycles": 4, "ngsim": 60, "openacc": 11}
 
 
 @pytest.mark.parametrize(
@@ -256,14 +255,15 @@ PIECES = st.sampled_from(
     st.sampled_from([PLATOON, log(range(12)), "time;v\n12:00:00;1,5\n12:00:01;2\n", "0 1\n1 1\n", ""]),
     st.lists(st.tuples(st.integers(0, 200), st.integers(0, 6), PIECES | st.text(max_size=3)), max_size=5),
     st.sampled_from([None, None, "Speed3", "time", ""]),
+    st.sampled_from([None, "m/s", "m/s"]),
 )
 @pytest.mark.filterwarnings("error")
-def test_whatever_the_file_it_loads_or_is_refused(read, text, edits, column):
+def test_whatever_the_file_it_loads_or_is_refused(read, text, edits, column, unit):
     for place, cut, piece in edits:
         at = place % (len(text) + 1)
         text = text[:at] + piece + text[at + cut :]
     try:
-        trace = read(text, column=column)
+        trace = read(text, unit, column=column)
     except InputError:
         return
     assert trace.t[0] == 0 and (np.diff(trace.t) > 0).all() and trace.t[-1] <= 6 * 3600

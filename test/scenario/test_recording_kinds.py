@@ -1,9 +1,19 @@
 """One drive as other programs export it: 12 s, from 15 m/s down to 10 m/s and back."""
 
+import gzip
+import math
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from carla_nn_car_following.scenario.lead_trace import NotARecording, find_recordings, read_lead_trace
+from carla_nn_car_following.scenario.lead_trace import (
+    SPEED_UNITS,
+    NotARecording,
+    find_recordings,
+    read_lead_trace,
+)
 from carla_nn_car_following.support.errors import InputError
 
 T = np.arange(0, 12.5, 0.5)
@@ -42,11 +52,22 @@ FCD = "<fcd-export>{}</fcd-export>".format(
     )
 )
 
+ULTRA_AV = table(
+    "Trajectory_ID,Time_Index,ID_LV,Pos_LV,Speed_LV,ID_FAV,Pos_FAV,Speed_FAV,Spatial_Gap",
+    *(7, T, 1, X + 25, V, 0, X, V - 1, 20.2),
+)
+INTERACTION = table(
+    "track_id,frame_id,timestamp_ms,agent_type,x,y,vx,vy",
+    *(1, range(len(T)), 100 + 1000 * T, "car", -0.6 * X, 0.8 * X, -0.6 * V, 0.8 * V),
+)
 
-@pytest.fixture
-def read(tmp_path):
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("drives")
+
     def read(text, **options):
-        path = tmp_path / ("drive.xml" if text.startswith("<") else "drive.csv")
+        path = folder / ("drive.xml" if text.startswith("<") else "drive.csv")
         path.write_text(text, encoding="utf-8")
         return read_lead_trace(path, **options)
 
@@ -77,6 +98,18 @@ RIGHT = {
     "GPX": (gpx(), {}),
     "GPX with km/h": (gpx(lambda v: f"<extensions><speed>{3.6 * v}</speed></extensions>"), {}),
     "SUMO": (FCD, {"vehicle": "v.0"}),
+    "Ultra-AV": (ULTRA_AV, {}),
+    "INTERACTION": (INTERACTION, {}),
+    "components": (table("t,vel_x (km/h),vel_y (km/h)", T, -2.16 * V, 2.88 * V), {}),
+    "components with positions": (table("t,x_m,y_m,vx,vy", T, 0.6 * X, 0.8 * X, 0.6 * V, 0.8 * V), {}),
+    "a speed beside its components": (table("t,vx,vy,speed_mps", T, 0.6 * V, 0.8 * V, V), {}),
+    "unit by a wheel's rotation": (table("time,vehicle_speed,wheel_speed_front", T, V, V / 0.33), {}),
+    "no unit, given": (stacked("time,vehicle,speed", "lead", "ego"), {"unit": "m/s"}),
+    "milliseconds, given": (table("time,speed_mps", 1000 * T, V), {"time_unit": "ms"}),
+    "days, given": (table("time,speed_mps", 0.5 + T / 86_400, V), {"time_unit": "days"}),
+    "the header outranks --time-unit": (table("time_s,speed_mps", T, V), {"time_unit": "ms"}),
+    "a layout outranks the flags": (ULTRA_AV, {"unit": "km/h", "time_unit": "ms"}),
+    "a wrong header, corrected": (table("t,x (m),speed (m/s)", T, X, 3.6 * V), {"unit": "km/h"}),
 }
 
 
@@ -95,9 +128,18 @@ REFUSED = {
     "a multiple": (table("t,speed (0.1 km/h)", T, V), "do not know"),
     "unknown unit column": (table("t,speed,unit", T, V, "verst/h"), "'verst/h' is not one that we know"),
     "a wrong header": (table("t,x (m),speed (m/s)", T, X, 3.6 * V), "in km/h, not m/s"),
-    "positions disagree": (table("t,x,speed", T, X, 3.6 * V), "as if it were in km/h"),
-    "accelerations disagree": (table("t,speed,accel", T, 3.6 * V, A), "suggests km/h"),
-    "too sudden for m/s": (table("t,speed", T, np.clip(60 - 20 * T, 0, 60)), "as no car can"),
+    "positions disagree": (table("t,x,speed", T, X, 3.6 * V), "km/h if the positions in 'x' are in metres"),
+    "no unit": (table("time,speed", T, 3.6 * V), "nothing states the unit of 'speed'.*--speed-unit"),
+    "metres or feet": (table("t,x,speed", T, X, V), "--speed-unit"),
+    "a title about something else": ("Cut-in at 50 km/h\n" + table("t,v", T, V), "--speed-unit"),
+    "only OpenACC's names": (table("Time,Speed1,Speed2,IVS1", T, V, V, 20), "--speed-unit"),
+    "accelerations disagree": (table("t,speed_mps,accel", T, 3.6 * V, A), "in km/h, not m/s"),
+    "bare positions disagree": (table("t,speed_mps,x", T, 3.6 * V, X), "in km/h, not m/s"),
+    "components in two units": (table("t,vx (m/s),vy (km/h)", T, V, V), "differ in their units"),
+    "milliseconds": (table("time,speed_mps", 1000 * T, V), "12000 s or 12 s.*--time-unit"),
+    "minutes": (table("time,speed_mps", T / 60, np.where(T < 5, 15, 10)), "--time-unit"),
+    "a share of a day": (table("time,speed_mps", 0.5 + T / 86_400, V), "--time-unit"),
+    "frames": (table("time,lat,lon,speed_mps", 10 * T, LATITUDE, 6, V), "0.1 times as fast.*--time-unit"),
     "two that disagree": (table("t,GPS speed (m/s),OBD speed (m/s)", T, V, V + 3), "--lead-column"),
     "several vehicles": (stacked("time,vehicle,speed", "a", "b"), "'b', 'a'.*--lead-vehicle"),
     "several in SUMO": (FCD, "'v.0', 'v.1'.*--lead-vehicle"),
@@ -120,10 +162,74 @@ def test_the_trace_starts_at_the_first_fix(read, nothing):
     assert trace.t[-1] == 11 and trace.speed == pytest.approx(V[2:])
 
 
-@pytest.mark.parametrize("text", [table("t,speed", T, V), table("Time,Speed1,Speed2,IVS1", T, V, V, 20)])
-def test_a_unit_that_nothing_states_is_a_warning(read, caplog, text):
-    assert read(text).speed == pytest.approx(V)
-    assert "nothing states the unit" in caplog.text and caplog.records[0].levelname == "WARNING"
+@given(
+    st.sampled_from([("s", 1), ("ms", 1000), ("us", 10**6)]),
+    st.sampled_from(list(SPEED_UNITS)),
+    st.sampled_from([1, 2, 10, 50]),
+    st.integers(3, 60),
+    st.tuples(st.booleans(), st.booleans(), st.booleans()),
+)
+def test_whatever_the_file_leaves_unsaid_it_gives_the_drive_or_names_a_flag(
+    read, time, unit, rate, span, said
+):
+    t = np.arange(span * rate + 1) / rate
+    v, x = 12.5 + 2.5 * np.cos(t / 2), 12.5 * t + 5 * np.sin(t / 2)
+    names = [f"time ({time[0]})" if said[0] else "time", f"speed ({unit})" if said[1] else "speed"]
+    rows = np.column_stack([t * time[1], v / SPEED_UNITS[unit], x]).tolist()
+    header = ",".join([*names, "x (m)" if said[2] else "remark"])
+    text = "\n".join([header, *(",".join(map(str, row)) for row in rows)])
+    try:
+        trace = read(text)
+    except InputError as error:
+        assert "-unit" in str(error)
+        trace = read(text, unit=unit, time_unit=time[0])
+    assert trace.t == pytest.approx(t) and trace.speed == pytest.approx(v)
+
+
+def test_a_stop_logged_in_milliseconds_needs_its_unit(read):
+    text = "time,speed_kmh\n" + "".join(f"{20 * n},{np.clip(60 - n / 2, 0, 50)}\n" for n in range(130))
+    with pytest.raises(InputError, match=r"2580 s or 2\.58 s.*--time-unit"):
+        read(text)
+    assert read(text, time_unit="ms").t[-1] == 2.58 and read(text, time_unit="s").t[-1] == 2580
+
+
+def test_a_long_drive_at_one_row_a_second_is_too_lively_for_milliseconds(read):
+    text = "time,speed_mps\n" + "".join(f"{t},{15 + 10 * math.sin(t / 60)}\n" for t in range(1801))
+    assert read(text).t[-1] == 1800
+
+
+def test_ultra_av_has_a_real_follower_and_a_choice_of_trajectories(read):
+    follower = read(ULTRA_AV).follower
+    assert follower.speed == pytest.approx(V - 1) and follower.clearance == pytest.approx(20.2)
+    two = ULTRA_AV + ULTRA_AV.partition("\n")[2].replace("\n7,", "\n8,").replace("7,", "8,", 1)
+    with pytest.raises(InputError, match=r"'7', '8'.*--lead-vehicle"):
+        read(two)
+    assert read(two, vehicle="8").speed == pytest.approx(V)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.gpx", gpx().replace("?>", ' encoding="ISO-8859-1"?><!-- München -->').encode("latin-1")),
+        ("a.gpx", gpx().replace("<gpx", '<gpx xmlns="http://www.topografix.com/GPX/1/1"').encode("utf-16")),
+        ("a.xml.gz", gzip.compress(FCD.replace("v.0", "lead").encode())),
+        ("a.csv.gz", gzip.compress(table("t,v_mps", T, V).encode())),
+    ],
+    ids=["Latin-1", "UTF-16", "packed XML", "packed CSV"],
+)
+def test_encoded_and_packed_files_give_the_drive(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    trace = read_lead_trace(tmp_path / name)
+    assert trace.name == "a" and trace.speed == pytest.approx(V, abs=0.15)
+    (tmp_path / name).write_bytes(content[:-30])
+    with pytest.raises(InputError, match=r"cut short|cannot unpack"):
+        read_lead_trace(tmp_path / name)
+
+
+def test_our_own_trace_is_a_lead_trace(cli, tmp_path):
+    assert cli("--controller", "idm", "--duration", "5", "--trace", "own.csv").status == 0
+    trace = read_lead_trace(tmp_path / "own.csv")
+    assert (trace.column, trace.unit) == ("v_lead", "m/s") and trace.speed[0] == pytest.approx(16.67)
 
 
 def test_a_misspelt_vehicle_is_named(read):
@@ -134,8 +240,7 @@ def test_a_misspelt_vehicle_is_named(read):
 def test_other_xml_files_in_a_folder_are_no_recordings(tmp_path):
     for name, text in {"a.gpx": gpx(), "net.xml": "<net/>", "broken.xml": "<", "fcd.xml": FCD}.items():
         (tmp_path / name).write_text(text)
-    assert [path.name for path in find_recordings(tmp_path)] == ["a.gpx"]
-    assert [path.name for path in find_recordings(tmp_path, vehicle="v.1")] == ["a.gpx", "fcd.xml"]
+    assert [path.name for path in find_recordings(tmp_path)] == ["a.gpx", "fcd.xml"]
     with pytest.raises(NotARecording, match="<net>"):
         read_lead_trace(tmp_path / "net.xml")
 
@@ -143,15 +248,18 @@ def test_other_xml_files_in_a_folder_are_no_recordings(tmp_path):
 def test_the_flags_reach_the_reader(cli, tmp_path):
     (tmp_path / "a.csv").write_text(stacked("Laufzeit,id,speed_mps", 7, 8))
     flags = "--mode eval --controller idm --lead-trace a.csv --time-column Laufzeit --lead-vehicle 8 --json"
-    assert cli(*flags.split()).runs[0]["final_v_ego"] == pytest.approx(3, abs=1)
+    assert cli(*flags.split(), "--time-unit", "s").runs[0]["final_v_ego"] == pytest.approx(3, abs=1)
 
 
 @pytest.mark.parametrize(("other", "values"), [("x", X), ("accel", A)])
-def test_a_stated_unit_that_another_column_speaks_against_earns_a_warning(read, other, values):
-    (warning,) = read(table(f"t,speed_mps,{other}", T, 3.6 * V, values)).warnings
-    assert f"'{other}' suggests km/h" in warning
-    assert not read(table(f"t,speed_kmh,{other}", T, 3.6 * V, values)).warnings
-    assert not read(table(f"t,speed_fps,{other}", T, V / 0.3048, values / 0.3048)).warnings
+def test_a_stated_unit_that_another_column_fits_stands(read, other, values):
+    for name, speed, factor in [("speed_kmh", 3.6 * V, 1), ("speed_fps", V / 0.3048, 1 / 0.3048)]:
+        assert read(table(f"t,{name},{other}", T, speed, values * factor)).speed == pytest.approx(V)
+
+
+def test_a_flag_that_the_positions_contradict_is_refused(read):
+    with pytest.raises(InputError, match="in m/s, not km/h"):
+        read(table("t,x (m),speed", T, X, V), unit="km/h")
 
 
 def test_the_front_axle_is_not_taken_for_the_car_in_front(read):

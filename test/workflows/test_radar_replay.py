@@ -53,6 +53,17 @@ def test_a_lead_that_comes_closer_is_followed_and_braked_for(cli, tmp_path):
     )
 
 
+def test_the_flags_reach_the_reader(cli, tmp_path):
+    (tmp_path / "radar.csv").write_text(
+        "Uhr,range,y,v_rel\n" + "".join(f"{50 * n},30,0,0\n" for n in range(40))
+    )
+    (tmp_path / "ego.csv").write_text("Uhr,speed\n0,54\n2000,54\n")
+    flags = "--time-column Uhr --time-unit ms --speed-unit km/h --log-columns x=range --trace t.csv --json"
+    outcome = cli("--mode", "replay", "--radar-log", ".", *flags.split())
+    assert json.loads(outcome.out)["duration"] == pytest.approx(2)
+    assert float(next(csv.DictReader(Path("t.csv").read_text().splitlines()))["v_ego"]) == pytest.approx(15)
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

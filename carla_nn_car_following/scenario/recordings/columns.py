@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...config import TIME_UNITS
 from ...support.errors import InputError, unknown
 from .names import (
     FOLLOWER,
@@ -17,23 +18,25 @@ from .names import (
     bracketed,
     has,
     is_time,
-    named,
+    listed,
     rules_out_speed,
     words,
 )
 from .table import Table
-from .units import LENGTH_UNIT, is_speed_unit, speed_unit, time_unit
+from .units import LENGTH_UNIT, SPEED_UNITS, is_speed_unit, speed_unit, split_unit, time_unit
 from .values import seconds
 
 _VEHICLE = "vehicle|veh|car|actor|agent|object|obj|role|车辆"
-_LABEL = (
-    f"({_VEHICLE}|test|run|trip|track|episode|scenario|seed)( ?(id|name|no|nr|number|编号))?|id|name|label"
-)
+_RUN = "test|run|trip|track|trajectory|episode|scenario|seed"
+_LABEL = f"({_VEHICLE}|{_RUN})( ?(id|name|no|nr|number|编号))?|id|name|label"
 _UNIT = "units?|uom|einheit|unit é|unidad|eenheid|единица|单位"
 _LAYOUTS = (
     ("NGSIM", {"x leader", "x follower", "v leader", "v follower", "leader length", "spacing"}),
     ("NGSIM", {"vehicle id", "global time", "v vel", "v length"}),
     ("SUMO", {"time step time", "vehicle id", "vehicle speed"}),
+    ("Ultra-AV", {"time index", "speed lv", "speed fav"}),
+    ("INTERACTION", {"track id", "frame id", "agent type", "v x", "v y"}),
+    ("--trace", {"t", "v ego", "gap est", "v rel est"}),
 )
 # Each is the columns that make up a place: both axes of a plane, or one along the road.
 _POSITIONS = (
@@ -55,6 +58,23 @@ class Wanted:
     unit: str | None = None
     time_column: str | None = None
     vehicle: str | None = None
+    time_unit: float | None = None  # s
+
+    @classmethod
+    def checked(
+        cls,
+        column: str | None,
+        unit: str | None,
+        time_column: str | None,
+        vehicle: str | None,
+        time_in: str | None,
+    ) -> "Wanted":
+        """From the values of the flags, which may be empty."""
+        if unit and not speed_unit(unit):
+            raise unknown("--speed-unit", unit, SPEED_UNITS)
+        if time_in and not time_unit(time_in):
+            raise unknown("--time-unit", time_in, TIME_UNITS)
+        return cls(column, speed_unit(unit or ""), time_column, vehicle, time_unit(time_in or ""))
 
 
 @dataclass(frozen=True)
@@ -66,13 +86,33 @@ class FollowerColumns:
     usual_driver: str  # what the file says as a whole
 
 
+def named(header: list[str], wanted: str) -> list[int]:
+    """The columns of that name, be it in another letter case or without its unit."""
+    spellings = [(spell, spell(wanted)) for spell in (str.strip, words, lambda name: words(bare(name)))]
+    for spell, sought in (*spellings, (lambda name: split_unit(name)[0], words(bare(wanted)))):
+        if found := [at for at, name in enumerate(header) if sought and spell(name) == sought]:
+            return found
+    return []
+
+
 def is_header(row: list[str], wanted: Wanted) -> bool:
-    timed = any(map(is_time, row)) or bool(wanted.time_column and named(row, wanted.time_column))
     asked_for = bool(wanted.column and named(row, wanted.column))
-    return timed and (any(map(_is_speed, row)) or asked_for or len(geographic_columns(row)) == 2)
+    has_speed = any(map(is_speed, row)) or asked_for or len(geographic_columns(row)) == 2
+    return has_speed and has_time(row, wanted.time_column)
 
 
-def _is_speed(name: str) -> bool:
+def has_time(row: list[str], wanted: str | None) -> bool:
+    return bool(_time_columns(row) or (wanted and named(row, wanted)))
+
+
+def _time_columns(header: list[str]) -> list[int]:
+    """Ultra-AV's Time_Index is in seconds. In other tables such an index may count frames."""
+    if _layout_by_names(header) == "Ultra-AV":
+        return named(header, "time index")
+    return [at for at, name in enumerate(header) if is_time(name)]
+
+
+def is_speed(name: str) -> bool:
     by_unit = speed_unit(name) is not None and not has("ms|fps|kn|kts?", name)
     return (has(SPEED, bare(name)) or by_unit) and not rules_out_speed(name)
 
@@ -82,6 +122,11 @@ def layout_of(table: Table) -> str | None:
     platoon = _title(table, "vehicle order") or any(re.fullmatch(r"ivs \d+", name) for name in names)
     if platoon and any(map(_car_number, names)):
         return "OpenACC"
+    return _layout_by_names(table.header)
+
+
+def _layout_by_names(header: list[str]) -> str | None:
+    names = {words(name) for name in header}
     return next((layout for layout, needed in _LAYOUTS if needed.issubset(names)), None)
 
 
@@ -94,10 +139,11 @@ def time_column_of(table: Table, wanted: str | None) -> int:
         rises = np.diff(seconds([cell for cell in table.first_cells(at) if cell], table.separator))
         return 0 if (rises < 0).any() else int((rises > 0).sum())
 
-    return max((at for at, name in enumerate(table.header) if is_time(name)), key=steps)
+    return max(_time_columns(table.header), key=steps)
 
 
 def stated_time_unit(table: Table, time: int) -> float | None:
+    """In s: what a unit column, the column's name or the layout says."""
     name = table.header[time]
     for at in _unit_columns(table, time):
         unit = "".join(table.first_cells(at)[:1])
@@ -105,13 +151,14 @@ def stated_time_unit(table: Table, time: int) -> float | None:
             return time_unit(unit)
     if not time_unit(name) and not is_time(name) and any(bracketed(name)):
         raise InputError(f"the unit of {name[:60]!r} is not one that we know. Convert the column to seconds.")
-    return time_unit(name)
+    in_seconds = layout_of(table) not in (None, "NGSIM") and time in _time_columns(table.header)
+    return time_unit(name) or (1.0 if in_seconds else None)
 
 
 def speed_columns(table: Table, wanted: Wanted, time: int) -> list[int]:
     """Those that could be the lead's speed, as far as names tell. None, if there are only positions."""
     header = table.header
-    speeds = [at for at, name in enumerate(header) if _is_speed(name) and at != time]
+    speeds = [at for at, name in enumerate(header) if is_speed(name) and at != time]
     if wanted.column:
         others = [name if at != time else "" for at, name in enumerate(header)]
         return [_one_named(others, "--lead-column", wanted.column, [header[at] for at in speeds])]
@@ -121,7 +168,22 @@ def speed_columns(table: Table, wanted: Wanted, time: int) -> list[int]:
     speeds = [at for at in speeds if not has(WHEEL, header[at])] or speeds
     if len(speeds) > 2 and any(has("rear", header[at]) for at in speeds):  # then "front" may be an axle
         return speeds
-    return [at for at in speeds if has(LEAD, header[at])] or speeds
+    speeds = [at for at in speeds if has(LEAD, header[at])] or speeds
+    whole = [at for at in speeds if not has("[xyz]", bare(header[at]))]
+    return whole or [at for at in speeds if has("x", bare(header[at]))] or speeds
+
+
+def y_component(header: list[str], speed: int) -> int | None:
+    """If that column is the x component of a velocity, as vx is of vx and vy."""
+    stem = split_unit(header[speed])[0]
+    found = named(header, re.sub(r"\bx\b", "y", stem)) if has("x", stem) and has(SPEED, stem) else []
+    if found and speed_unit(header[found[0]]) != speed_unit(header[speed]):
+        raise InputError(f"{listed([header[speed], header[found[0]]])} differ in their units. Give both one.")
+    return found[0] if found else None
+
+
+def wheel_column(header: list[str]) -> int | None:
+    return next((at for at, name in enumerate(header) if has(WHEEL, name) and has(SPEED, name)), None)
 
 
 def unit_column(table: Table, speed: int) -> int | None:
@@ -192,6 +254,9 @@ def follower_columns(table: Table, lead: int) -> FollowerColumns | None:
     names, layout = [words(name) for name in table.header], layout_of(table)
     if layout == "NGSIM" and names[lead] == "v leader":
         return FollowerColumns("follower", names.index("v follower"), names.index("spacing"), None, "human")
+    gaps = [at for at, name in enumerate(names) if name in ("spatial gap", "space gap")]
+    if layout == "Ultra-AV" and names[lead] == "speed lv" and gaps:
+        return FollowerColumns("FAV", names.index("speed fav"), gaps[0], None, "ACC")
     cars = [_car_number(name) for name in table.header]
     car = cars[lead]
     if layout != "OpenACC" or not car or car + 1 not in cars or f"ivs {car}" not in names:

@@ -11,6 +11,7 @@ TIME_UNITS = {
     1e-9: "ns|nsecs?|nanos|nanoseconds?",
     60.0: "mins?|minutes?|分钟?|мин",
     3600.0: "h|hrs?|hours?|小时",
+    86_400.0: "days",
 }
 _TIME = (
     "t|time|stamp|datetime|clock|elapsed|secs?|seconds|millis|milliseconds|"
@@ -29,8 +30,8 @@ _NOT_A_SPEED = (
     "yaw|steering|vertical|lateral|lat|accuracy|accel|acceleration|units?|valid|status|flag|length|width|"
     "class|v acc|battery|batt?|voltage|rpm|(rad|deg) (s|sec)|(m|ft) s 2|mps 2"
 )
-LEAD = r"lead|leader|leading|preceding|front(?! (left|right|axle|wheel))|前车\w*"
-FOLLOWER = r"ego|follower|following|host|own|(自|本|后)车\w*"
+LEAD = r"lead|leader|leading|lv|preceding|front(?! (left|right|axle|wheel))|前车\w*"
+FOLLOWER = r"ego|follower|following|fav|host|own|(自|本|后)车\w*"
 WHEEL = r"wheels?|whl|t[iy]res?|axle|\w*轮\w*"
 LATITUDE, LONGITUDE = "lat|latitude|纬度", "lon|lng|long|longitude|经度"
 _BRACKETS = re.compile(r"[(\[{]([^()\[\]{}]*)[)\]}]?")
@@ -40,7 +41,7 @@ _BRACKETS = re.compile(r"[(\[{]([^()\[\]{}]*)[)\]}]?")
 def words(name: str) -> str:
     """The same for 'leadSpeed_kmh', 'LEADSPEED (KMH)' and 'lead speed, kmh'."""
     spaced = re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", _plain(name)).lower()
-    glued = "cyc(?!le)|lead(?:er|ing)?|ego|vehicle|speeds?|time"
+    glued = "cyc(?!le)|lead(?:er|ing)?|ego|vehicle|speeds?|time|v(?=[xyz](?![a-z]))"
     return " ".join(re.findall(rf"{glued}|[a-z]+|\d+|[^\W\d_a-z]+", spaced))
 
 
@@ -68,14 +69,6 @@ def is_time(name: str) -> bool:
 
 def rules_out_speed(name: str) -> bool:
     return has(_NOT_A_SPEED, name) or is_time(name)
-
-
-def named(header: list[str], wanted: str) -> list[int]:
-    """The columns of that name, be it in another letter case or without the unit in brackets."""
-    for spell in (str.strip, words, lambda name: words(bare(name))):
-        if found := [at for at, name in enumerate(header) if spell(name) and spell(name) == spell(wanted)]:
-            return found
-    return []
 
 
 def listed(names: list[str], most: int = 20) -> str:

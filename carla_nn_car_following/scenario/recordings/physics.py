@@ -64,6 +64,15 @@ def agree(one: Array, other: Array) -> bool:
     return bool(apart.mean() <= 0.1 + 0.02 * one[both].mean() and np.percentile(apart, 95) <= 1.0)
 
 
+def is_drivable(t: Array, speed: Array) -> bool:
+    """Whether the mean acceleration is within a car's. Medians over 0.1 s keep noise and glitches out."""
+    grid = np.arange(t[0], t[-1], 0.01)
+    if len(grid) < 20:
+        return True
+    smooth = np.median(np.interp(grid[: len(grid) // 10 * 10], t, speed).reshape(-1, 10), axis=1)
+    return bool(np.abs(np.diff(smooth)).mean() / 0.1 <= MAX_DECEL)
+
+
 def impossible_rate(t: Array, speed: Array) -> float | None:
     """The hardest acceleration or braking, in m/s², that these speeds keep up and no car can."""
     known, step = ~np.isnan(speed), SUSTAINED / 4

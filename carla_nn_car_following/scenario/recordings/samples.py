@@ -4,7 +4,9 @@ import re
 
 import numpy as np
 
+from ...config import TIME_UNITS
 from ...support.errors import InputError
+from .physics import is_drivable
 from .table import Cells
 from .values import DAY, seconds
 
@@ -14,10 +16,14 @@ MAX_HOLE = 3.0  # s; a longer one could hide a whole emergency stop
 STANDSTILL_NOISE = 0.5  # m/s below zero that a sensor may read at rest
 MAX_ACCELERATION = 15.0  # m/s², more than tyres give
 LOG_ROWS, LOG_STEP = 10, 1.5  # with fewer rows, or more seconds between them, a trace is a list of waypoints
-EPOCH_UNITS = [(1e17, 1e-9, "nanoseconds"), (1e14, 1e-6, "microseconds"), (1e11, 1e-3, "milliseconds")]
+UNIX_TIMES = (1e9, 4.1e9)  # s: the years 2001 to 2099
+UNIX_UNITS = {"seconds": 1.0, "milliseconds": 1e-3, "microseconds": 1e-6, "nanoseconds": 1e-9}
+SPREADSHEET_DATES = (36_526, 73_050)  # days: the years 2000 to 2099
+SHORTEST_DRIVE, SHORTEST_STEP = 1.0, 0.0009  # s; a logger writes at most 1,000 rows a second, with jitter
+ASK_TIME_UNIT = f"Give --time-unit, one of {', '.join(TIME_UNITS)}, or name the column like 'time_s'"
 _TOO_LONG = (
-    f"is over {MAX_DURATION / 3600:g} hours after the start. Cut the trace, "
-    "or state the unit in the header if it is not seconds, as in 'time_ms'."
+    f"is over {MAX_DURATION / 3600:g} hours after the start. Cut the trace or, "
+    "if the time is not in seconds, give --time-unit."
 )
 
 
@@ -33,12 +39,22 @@ def check_order(cells: Cells, t: np.ndarray) -> None:
     cells.refuse_any(np.diff(t, prepend=0) < 0, "goes back in time. Sort the rows, or keep one run a file.")
 
 
-def doubt_about_seconds(cells: Cells, t: np.ndarray) -> list[str]:
-    """For a time with no unit: nobody logs a drive in many rows that are so far apart."""
-    step = float(np.median(np.diff(t)))
-    if len(t) < 2 * LOG_ROWS or step < 10 or ":" in cells.text[0]:
-        return []
-    return [f"the rows are taken to be {step:g} s apart. If that is milliseconds, name the column 'time_ms'"]
+def check_time_unit(cells: Cells, t: np.ndarray, speed: np.ndarray, given: float | None) -> None:
+    """For a time whose unit the file does not settle. Seconds need to be possible, and milliseconds not."""
+    if ":" in cells.text[0] or (not given and _calendar_unit(seconds(cells.text, cells.separator), [])):
+        return
+    name, span, step = repr(cells.name[:60]), t[-1] - t[0], float(np.median(np.diff(t)))
+    if (step < SHORTEST_STEP and span < SHORTEST_DRIVE) or not is_drivable(t, speed):
+        raise InputError(
+            f"the drive would last {span:.3g} s, which is too short for its rows and speeds. "
+            f"Is the unit of {name} right? {ASK_TIME_UNIT}."
+        )
+    fits_ms = span / 1000 >= SHORTEST_DRIVE and step / 1000 >= SHORTEST_STEP
+    if not given and fits_ms and is_drivable(t / 1000, speed):
+        raise InputError(
+            f"nothing states the unit of {name}: the drive may last {span:g} s or {span / 1000:g} s. "
+            f"{ASK_TIME_UNIT}."
+        )
 
 
 def check_duration(cells: Cells, unit: float | None) -> None:
@@ -53,21 +69,22 @@ def _seconds(cells: Cells, unit: float | None, notes: list[str]) -> tuple[float,
         notes.append(f"read the time as {'hours:minutes' if unit > 1 else 'minutes:seconds'}")
     elif colons:
         unit = 1.0
-    unit = unit or _evident_time_unit(t, notes)
+    unit = unit or _calendar_unit(t, notes) or 1.0
     return t[0] * unit, np.round((t - t[0]) * unit, 6)
 
 
-def _evident_time_unit(t: np.ndarray, notes: list[str]) -> float:
-    """Seconds, unless the numbers make no sense as seconds."""
-    for least, unit, name in EPOCH_UNITS:
-        if t[0] > least:
+def _calendar_unit(t: np.ndarray, notes: list[str]) -> float | None:
+    """The unit in which these numbers are a date of this century, if there is one."""
+    for name, unit in UNIX_UNITS.items():
+        if UNIX_TIMES[0] <= t[0] * unit <= UNIX_TIMES[1]:
             notes.append(f"read the time as Unix {name}")
             return unit
     span = t[-1] - t[0]
-    if 0 < span <= MAX_DURATION / DAY and span / (len(np.unique(t)) - 1) < 0.001:
+    too_dense = 0 < span <= MAX_DURATION / DAY and span / (len(np.unique(t)) - 1) < SHORTEST_STEP
+    if too_dense and SPREADSHEET_DATES[0] <= t[0] <= SPREADSHEET_DATES[1]:
         notes.append("read the time as days, as a spreadsheet stores it")
         return DAY
-    return 1.0
+    return None
 
 
 def possible_speeds(cells: Cells, speed: np.ndarray, unit: str, notes: list[str]) -> np.ndarray:
@@ -84,7 +101,9 @@ def possible_speeds(cells: Cells, speed: np.ndarray, unit: str, notes: list[str]
     return np.maximum(speed, 0.0)
 
 
-def rising_rows(cells: Cells, t: np.ndarray, speed: np.ndarray, notes: list[str]) -> np.ndarray:
+def rising_rows(
+    cells: Cells, t: np.ndarray, speed: np.ndarray, notes: list[str], warnings: list[str]
+) -> np.ndarray:
     """The indices of the rows that have a speed, each at a later time than the one before."""
     rows = np.flatnonzero(~np.isnan(speed))
     repeated = np.diff(t[rows], prepend=-1) == 0
@@ -98,7 +117,10 @@ def rising_rows(cells: Cells, t: np.ndarray, speed: np.ndarray, notes: list[str]
         notes.append(f"dropped {_count(int(repeated.sum()), 'repeated row')}")
     rows = rows[~repeated]
     if len(rows) < 2 or t[rows[-1]] - t[rows[0]] < MIN_DURATION:
-        raise InputError(f"a trace needs at least two rows with a time and a speed, {MIN_DURATION} s apart.")
+        raise InputError(
+            f"a trace needs at least two rows with a time and a speed, {MIN_DURATION} s apart. "
+            "If the time is not in seconds, give --time-unit."
+        )
     for end, lost in (("start", t[rows[0]]), ("end", t[-1] - t[rows[-1]])):
         if lost > 0:
             notes.append(f"left out {lost:g} s without a speed at the {end}")
@@ -109,7 +131,7 @@ def rising_rows(cells: Cells, t: np.ndarray, speed: np.ndarray, notes: list[str]
             raise InputError(
                 f"{jumps}, and then in most rows. Check the units, or pick one vehicle with --lead-vehicle."
             )
-        notes.append(jumps)
+        warnings.append(jumps)
     return rows
 
 
@@ -134,4 +156,4 @@ def check_holes(cells: Cells, t: np.ndarray, speed: np.ndarray, rows: np.ndarray
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

@@ -1,4 +1,4 @@
-"""The lead's speed in m/s: which column, and in what unit. A name is a guess until physics has checked it."""
+"""The lead's speed in m/s: which column, and in what unit. A unit that nothing settles is refused."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -15,13 +15,17 @@ from .columns import (
     length_column,
     position_columns,
     unit_column,
+    wheel_column,
+    y_component,
 )
 from .names import FOLLOWER, LATITUDE, SPEED, WHEEL, has, listed, words
 from .table import Cells, Rows
 from .units import SPEED_UNITS, hints_at_unit, is_speed_unit, length_unit, speed_unit
 
-LAYOUT_UNITS = {"OpenACC": "m/s", "NGSIM": "ft/s", "SUMO": "m/s"}
 SAME_UNIT = 0.045  # under half the way from km/h to ft/s, which are the closest two
+SAME_SPEED = 1.25  # the factor by which positions and a speedometer may differ
+TYRE_RADII = (0.26, 0.4)  # m, of cars
+WALKING_PACE = 1.0  # m/s
 SHORTEST_IN_FEET, LONGEST_IN_METRES = 6.0, 19.0  # of vehicles: a moped, and a truck with its trailer
 TRUCK_SPEED, TRUCK_ACCEL = 30.0, 2.0  # m/s and m/s², the most that one reaches
 _ASK = f"Give --speed-unit, one of {', '.join(SPEED_UNITS)}"
@@ -36,6 +40,7 @@ class Speed:
     unit: str
     source: str  # of the unit
     warnings: list[str] = field(default_factory=list)
+    confirms_time: bool = False  # another column agrees with it, so the time's unit is right
 
     @property
     def values(self) -> Array:
@@ -71,25 +76,38 @@ def _from_positions(rows: Rows, t: Array) -> Speed:
         raise InputError("there is no speed column beside the time. Name it with --lead-column.")
     speed = physics.speed_from(t, _places(rows, columns)[0])
     cells = replace(rows[columns[0]], name="speed from positions", text=[f"{each:.1f}" for each in speed])
-    return Speed(None, cells, speed, "m/s", "latitude and longitude")
+    moves = bool((speed > WALKING_PACE).any())  # milliseconds that are read as seconds give a crawl
+    return Speed(None, cells, speed, "m/s", "latitude and longitude", confirms_time=moves)
 
 
 def _read(rows: Rows, at: int, t: Array, given: str | None, notes: list[str]) -> Speed:
     cells, row_units = _split_units(rows, at)
+    written = _numbers(cells)
+    if (across := y_component(rows.table.header, at)) is not None:
+        written = np.hypot(written, _numbers(_split_units(rows, across)[0]))
+        notes.append(f"the speed is the magnitude of {listed([cells.name, rows[across].name])}")
+    no_fix_yet = np.logical_and.accumulate((written == -1) | np.isnan(written))  # as phones write it
+    written[no_fix_yet] = np.nan
+    speed = Speed(at, cells, written, "m/s", "at rest")
+    if np.isnan(written).all():
+        return speed
+    stated = _stated(rows, speed, row_units, given) or _by_layout(speed, rows, t, given)
+    if given and not stated:
+        stated = replace(speed, unit=given, source="--speed-unit")
+    if not stated:
+        return _measured(speed, rows, t)
+    speed = _checked(stated, rows, t, given)
+    if given not in (None, speed.unit):
+        notes.append(f"ignored --speed-unit {given}, since the file is in {speed.unit} ({speed.source})")
+    return speed
+
+
+def _numbers(cells: Cells) -> Array:
     written = cells.numbers()
     cells.refuse_any(
         cells.written() & np.isnan(written), "is not a speed. Write it like 12.5, or leave the cell empty."
     )
-    no_fix_yet = np.logical_and.accumulate((written == -1) | np.isnan(written))  # as phones write it
-    written[no_fix_yet] = np.nan
-    speed = Speed(at, cells, written, "m/s", "default")
-    if np.isnan(written).all():
-        return speed
-    if stated := _stated(rows, speed, row_units, given):
-        return _checked(stated, rows, t, given, notes)
-    if given:
-        return _checked(replace(speed, unit=given, source="--speed-unit"), rows, t, given, notes)
-    return _guessed(speed, rows, t, notes)
+    return written
 
 
 def _split_units(rows: Rows, at: int) -> tuple[Cells, list[str]]:
@@ -136,66 +154,73 @@ def _stated(rows: Rows, speed: Speed, row_units: list[str], given: str | None) -
     return None
 
 
-def _checked(speed: Speed, rows: Rows, t: Array, given: str | None, notes: list[str]) -> Speed:
-    """A stated unit stands, unless positions in a known unit show another one. Weaker signs only warn."""
+def _by_layout(speed: Speed, rows: Rows, t: Array, given: str | None) -> Speed | None:
+    """All known layouts but NGSIM are in m/s."""
+    layout, table = layout_of(rows.table), rows.table
+    assert speed.column is not None
+    if layout == "OpenACC" and not table.titles and not position_columns(table.header, speed.column):
+        return None  # only its columns' names speak for it
+    if not layout or (layout == "NGSIM" and given):
+        return None
+    speed = replace(speed, unit="ft/s" if layout == "NGSIM" else "m/s", source=f"{layout} layout")
+    return _by_length(speed, rows, t) if layout == "NGSIM" else speed
+
+
+def _checked(speed: Speed, rows: Rows, t: Array, given: str | None) -> Speed:
+    """A stated unit stands unless other columns contradict it. Then only the unit that they show is taken."""
+    name, size, by_layout = repr(speed.cells.name[:60]), SPEED_UNITS[speed.unit], "layout" in speed.source
     ratio, in_metres, columns = _against_positions(speed, rows, t)
     shown = _unit_of(ratio, speed)
-    if not (in_metres and ratio):
-        for hint, sign in ((shown, columns), _against_acceleration(speed, rows, t)):
-            if hint not in (None, "m/s", speed.unit):  # "m/s" only says that the two share a unit of length
-                speed.warnings.append(
-                    f"{speed.cells.name[:60]!r} is read in {speed.unit}, but {sign} suggests {hint}"
-                )
-                break
-    elif shown not in (None, speed.unit):
-        clash = (
-            f"the positions in {columns} say that {speed.cells.name[:60]!r} is in {shown}, not {speed.unit}"
+    # Positions without a unit may share the speed's unit of length, as feet do with ft/s.
+    if shown == speed.unit or (shown == "m/s" and not in_metres and speed.unit.endswith("/s")):
+        return replace(speed, confirms_time=True)
+    if ratio and not shown and (in_metres or by_layout):
+        whole_way = by_layout or len(columns) > 1  # one axis alone may cover less than the way
+        if ratio / size > SAME_SPEED or (whole_way and size / ratio > SAME_SPEED):
+            raise InputError(
+                f"the positions in {listed(columns)} change {ratio / size:.3g} times as fast as {name} "
+                f"in {speed.unit} says. Check the units in the header, or give --time-unit."
+            )
+    if not shown:
+        shown, columns = _against_acceleration(speed, rows, t)
+    if shown and shown == given:
+        return replace(speed, unit=shown, source="--speed-unit", warnings=[], confirms_time=True)
+    if shown not in (None, speed.unit):
+        raise InputError(
+            f"by {listed(columns)}, {name} is in {shown}, not {speed.unit} ({speed.source}). "
+            f"Give --speed-unit {shown}, or correct or remove the column that is wrong."
         )
-        if not given:
-            raise InputError(f"{clash}. Correct the file, or settle it with --speed-unit.")
-        return replace(speed, unit=given, source="--speed-unit", warnings=[clash] * (given != shown))
-    if given not in (None, speed.unit):
-        notes.append(
-            f"ignored --speed-unit {given}, since the {speed.source.split()[-1]} states {speed.unit}"
+    if by_layout and (rate := physics.impossible_rate(t, speed.values)):
+        raise InputError(
+            f"in {speed.unit} ({speed.source}), {name} changes by {rate:.0f} m/s², as no car can. "
+            "State its unit in the header, as in 'speed (km/h)'."
         )
     return speed
 
 
-def _guessed(speed: Speed, rows: Rows, t: Array, notes: list[str]) -> Speed:
-    """Where nothing states the unit: by the positions, by the layout, or else m/s."""
-    name, layout = repr(speed.cells.name[:60]), layout_of(rows.table)
-    unstated = f"nothing states the unit of {name}"
+def _measured(speed: Speed, rows: Rows, t: Array) -> Speed:
+    """Where nothing states the unit, only positions in a known unit or a wheel's rotation can settle it."""
     ratio, in_metres, columns = _against_positions(speed, rows, t)
     shown = _unit_of(ratio, speed)
-    if layout == "OpenACC" and not ratio and not rows.table.titles:
-        layout = None  # only its columns' names speak for it
-    if layout and (shown == "m/s" or not ratio) and (layout != "NGSIM" or not in_metres):
-        speed = replace(speed, unit=LAYOUT_UNITS[layout], source=f"{layout} layout")
-        speed = _by_length(speed, rows, t) if layout == "NGSIM" else speed
-    elif shown and in_metres:
-        return replace(speed, unit=shown, source="positions")
-    elif ratio and shown != "m/s" and (shown or not has("dist|distance", columns)):  # that may be a gap
-        likely = f", as if it were in {shown}" if shown else ""
-        raise InputError(
-            f"{unstated}, and the positions in {columns} change {ratio:.3g} times as fast{likely}. "
-            f"{_ASK}; if the time is not in seconds, name it like 'time_ms'."
-        )
-    elif has(WHEEL, speed.cells.name):
-        raise InputError(f"{unstated}, and a wheel's speed is often in rad/s. {_ASK}, or convert the column.")
-    else:
-        speed.warnings.append(f"{unstated}, so it is taken as m/s. If that is wrong, give --speed-unit")
-    shown, columns = _against_acceleration(speed, rows, t)
-    if not layout and shown not in (None, "m/s"):
-        raise InputError(f"{unstated}, and {columns} suggests {shown}. {_ASK}.")
-    if rate := physics.impossible_rate(t, speed.values):
-        raise InputError(
-            f"{unstated}, and in {speed.unit} it changes by {rate:.0f} m/s², as no car can. {_ASK}."
-        )
-    # A title such as "cut-in at 50 km/h" need not give the column's unit, so it only earns a note.
-    hints = {speed_unit(cell) or "m/s" for row in rows.table.titles for cell in row if not layout}
-    for hint in sorted(hints - {"m/s"}):
-        notes.append(f"the title mentions {hint}; if the speeds are in it, give --speed-unit {hint}")
-    return speed
+    if shown and in_metres:
+        return replace(speed, unit=shown, source="positions", confirms_time=True)
+    if not np.nan_to_num(speed.written).any():  # zero in every unit
+        return speed
+    if (wheel := wheel_column(rows.table.header)) is not None:
+        radius = physics.steady_ratio(speed.written, rows[wheel].numbers())
+        if radius and TYRE_RADII[0] <= radius <= TYRE_RADII[1]:
+            return replace(speed, source=f"wheel's rotation, at a radius of {radius:.2f} m")
+    reason = ""
+    if has(WHEEL, speed.cells.name):
+        reason = ", and a wheel's speed is often in rad/s"
+    elif shown:
+        reason = f". It is {shown} if the positions in {listed(columns)} are in metres"
+    elif ratio and in_metres:
+        reason = f", and the positions in {listed(columns)} fit none: check --time-unit too"
+    raise InputError(
+        f"nothing states the unit of {speed.cells.name[:60]!r}{reason}. "
+        f"{_ASK}, or name the column like 'speed_kmh'."
+    )
 
 
 def _by_length(speed: Speed, rows: Rows, t: Array) -> Speed:
@@ -212,24 +237,26 @@ def _by_length(speed: Speed, rows: Rows, t: Array) -> Speed:
     return speed
 
 
-def _against_positions(speed: Speed, rows: Rows, t: Array) -> tuple[float | None, bool, str]:
+def _against_positions(speed: Speed, rows: Rows, t: Array) -> tuple[float | None, bool, list[str]]:
     """How much faster the positions change than is written, whether their unit is known, and their names."""
     assert speed.column is not None
     columns = position_columns(rows.table.header, speed.column)
     if not columns:
-        return None, False, ""
+        return None, False, []
     places, in_metres = _places(rows, columns)
     ratio = physics.steady_ratio(physics.speed_from(t, places), speed.written)
-    return ratio, in_metres, listed([rows[at].name for at in columns])
+    return ratio, in_metres, [rows[at].name for at in columns]
 
 
-def _against_acceleration(speed: Speed, rows: Rows, t: Array) -> tuple[str | None, str]:
+def _against_acceleration(speed: Speed, rows: Rows, t: Array) -> tuple[str | None, list[str]]:
     """The unit that the vehicle's acceleration suggests, if that is in m/s², and the name of its column."""
     assert speed.column is not None
     if (at := acceleration_column(rows.table.header, speed.column)) is None:
-        return None, ""
+        return None, []
     ratio = physics.steady_ratio(rows[at].numbers(), physics.acceleration_from(t, speed.written))
-    return _unit_of(ratio, speed), listed([rows[at].name])
+    shown = _unit_of(ratio, speed)
+    # A ratio of 1 only says that the two share a unit, as km/h and km/h per second do.
+    return None if shown == "m/s" else shown, [rows[at].name]
 
 
 def _places(rows: Rows, columns: list[int]) -> tuple[Array, bool]:
@@ -245,4 +272,5 @@ def _places(rows: Rows, columns: list[int]) -> tuple[Array, bool]:
 def _unit_of(ratio: float | None, speed: Speed) -> str | None:
     """The unit that is so many m/s, unless the vehicle would then never pass a walking pace."""
     fitting = (unit for unit, size in SPEED_UNITS.items() if ratio and abs(ratio / size - 1) < SAME_UNIT)
-    return next((u for u in fitting if u == "m/s" or SPEED_UNITS[u] * np.nanmax(speed.written) > 1.0), None)
+    top = np.nanmax(speed.written)
+    return next((unit for unit in fitting if unit == "m/s" or SPEED_UNITS[unit] * top > WALKING_PACE), None)

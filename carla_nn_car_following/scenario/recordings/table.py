@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, islice
 from pathlib import Path
+from statistics import median_high
 from typing import NoReturn
 
 import numpy as np
 
 from ...support.errors import InputError
 from .units import is_unit
-from .values import is_missing, numbers
+from .values import is_missing, numbers, seconds
 
 MAX_BYTES = 50_000_000
 MAX_LINES = 500_000  # six hours at 20 Hz, with room to spare
@@ -28,7 +29,7 @@ _NO_DATA = re.compile(r"#(?![A-Z/0]+[!?]?$)|```|(?i:total|sum|mean|average|åˆè®
 
 
 class NotARecording(InputError):
-    """The file holds something other than one speed trace, as opposed to a damaged one."""
+    """The file holds something other than a drive, as opposed to a drive that we cannot play."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,27 @@ def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Table | Non
     if table and max(text.count(table.separator), text.count("\n") * len(table.header)) > MAX_CELLS:
         raise InputError(f"the table has over {MAX_CELLS:,} cells. Keep only the columns that are needed.")
     return table
+
+
+def is_time_series(text: str) -> bool:
+    """Whether it has the shape of a log, whatever its header says: a rising column beside other numbers."""
+    for separator in SEPARATORS:
+        rows = [row for _, row in _head(text, separator)]
+        data = [row for row in rows if any(map(_is_number, row))]
+        width = median_high([len(row) for row in data] or [0])
+        data = [row for row in data if len(row) == width]
+        if len(data) < 2:
+            continue
+        columns = [list(cells) for cells in zip(*data, strict=True)]
+        values = [seconds(cells, separator) for cells in columns]
+        numeric = [each[~np.isnan(each)] for each in values if np.isnan(each).mean() <= 0.5]
+        rises = any((np.diff(each) >= 0).all() and each[-1] > each[0] for each in numeric)
+        # An index gives each row a name, and a look-up table has numbers for a header.
+        is_index = any(len(set(cells)) == len(cells) and not _is_data(cells) for cells in columns)
+        is_lookup = data[0] is rows[0] and not _is_data(data[0][:1]) and _is_data(data[1][:1])
+        if rises and len(numeric) > 1 and not is_index and not is_lookup:
+            return True
+    return False
 
 
 def read_bytes(path: Path) -> bytes:

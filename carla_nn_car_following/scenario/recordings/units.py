@@ -1,5 +1,6 @@
 """Units as people spell them."""
 
+import math
 import re
 
 from .names import FOLLOWER, LEAD, SPEED, TIME_UNITS, WHEEL, bare, bracketed, has, words
@@ -37,6 +38,18 @@ _LENGTH_SPELLINGS = {
     1609.344: "mi|miles?",
 }
 LENGTH_UNIT = "|".join(_LENGTH_SPELLINGS.values())
+# For each quantity, the spellings of its units by their size in SI.
+QUANTITIES = {
+    "speed": {SPEED_UNITS[unit]: pattern for unit, pattern in _SPEED_SPELLINGS.items()},
+    "length": _LENGTH_SPELLINGS,
+    "turn rate": {
+        1.0: f"rad(ians?)?( {_SECOND})?|radps|rads|1 s",
+        math.radians(1): f"deg(rees?)?( {_SECOND})?|dps|degps|degs",
+    },
+}
+_ANY_UNIT = "|".join(
+    [*(pattern for units in QUANTITIES.values() for pattern in units.values()), *TIME_UNITS.values()]
+)
 # Words that may follow "speed" without being its unit.
 _DESCRIPTION = (
     rf"{SPEED}|{LEAD}|{FOLLOWER}|{WHEEL}|\d+|vehicle|veh|car|truck|van|bus|target|other|left|right|rear|"
@@ -44,7 +57,7 @@ _DESCRIPTION = (
     "raw|filt(ered)?|smooth(ed)?|corrected|fused|interp(olated)?|calc(ulated)?|est(imated?)?|meas(ured)?|"
     "true|truth|gt|real|act(ual)?|current|ref(erence)?|desired|cmd|sim(ulated)?|mean|avg|average|"
     "lon|long|longitudinal|forward|linear|horizontal|over|ground|mag(nitude)?|norm|total|"
-    "data|val(ue)?|signal|profile|trace|of|the|in"
+    "[xyz]|data|val(ue)?|signal|profile|trace|of|the|in"
 )
 
 
@@ -66,6 +79,14 @@ def hints_at_unit(name: str) -> bool:
     )
     a_label = len(trailing) == 1 and re.fullmatch("[a-z]", trailing[0]) and "/" not in name  # as in speed_b
     return bool(enclosed or (trailing and not a_label) or "%" in name[1:] or has(_ANY_SPEED_UNIT, name))
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """The words of a name, and those of the unit that it has in brackets or at its end."""
+    if enclosed := bracketed(name):
+        return words(bare(name)), words(enclosed[-1].replace("°", "deg "))
+    match = re.fullmatch(f"(?P<stem>.+?) (in )?(?P<unit>{_ANY_UNIT})", words(name))
+    return (match["stem"], match["unit"]) if match else (words(name), "")
 
 
 def time_unit(name: str) -> float | None:

@@ -8,7 +8,7 @@ import numpy as np
 from ...support.errors import InputError, unknown
 from .columns import label_columns, names_vehicles
 from .names import LEAD, has, listed
-from .table import Cells, NotARecording, Rows
+from .table import Cells, Rows
 from .values import seconds
 
 _MOST_SEARCHED = 50  # columns
@@ -27,7 +27,7 @@ def one_vehicle(rows: Rows, time: int, wanted: str | None, notes: list[str]) -> 
         leads = [name for name in names if has(LEAD, name)]
         if wanted or len(leads) != 1:
             remedy = "Save each in a file of its own." if wanted else "Pick one with --lead-vehicle."
-            raise NotARecording(
+            raise InputError(
                 f"there are several runs or vehicles: {rows[at].name[:60]!r} is {listed(names)}. {remedy}"
             )
         notes.append(f"took {leads[0][:60]!r} of {len(names)} vehicles; --lead-vehicle picks another")

@@ -33,8 +33,6 @@ def xml_table(data: bytes, named_gpx: bool) -> Table:
         raise InputError("this XML file declares entities, which we do not read. Remove them.") from error
     except (LookupError, ValueError) as error:
         raise InputError(f"cannot read this XML file's encoding ({error}). Save it as UTF-8.") from error
-    if kind in ("kml", "trainingcenterdatabase"):
-        raise InputError("we do not read KML or TCX tracks. Export the drive as GPX.")
     raise refusal(f"this XML file holds <{kind[:60]}>, and is neither GPX nor SUMO's --fcd-output.")
 
 
