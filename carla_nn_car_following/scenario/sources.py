@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,14 @@ from ..support.declared import specs
 from ..support.errors import InputError, unknown
 from .case import replay_scenario
 from .format import load_scenarios
-from .lead_trace import LeadTrace, find_recordings, read_lead_trace
+from .lead_trace import (
+    LeadTrace,
+    NotARecording,
+    files_below,
+    may_be_recording,
+    no_recordings,
+    read_lead_trace,
+)
 from .model import Scenario, SpeedProfile
 
 
@@ -36,10 +44,40 @@ def scenarios_of(
 
 
 def recording_of(path: Path, params: Params) -> LeadTrace:
-    column, unit = params.lead_column or None, params.speed_unit or None
-    return read_lead_trace(path, column, unit, time_column=params.time_column, vehicle=params.lead_vehicle)
+    return read_lead_trace(
+        path,
+        params.lead_column,
+        params.speed_unit,
+        time_column=params.time_column,
+        vehicle=params.lead_vehicle,
+        time_unit=params.time_unit,
+    )
 
 
-def recordings_of(folder: Path, params: Params) -> list[Path]:
-    column = params.lead_column or None
-    return find_recordings(folder, column, time_column=params.time_column, vehicle=params.lead_vehicle)
+@dataclass(frozen=True)
+class Recordings:
+    """Every file of a folder is in one of the three."""
+
+    playable: dict[Path, LeadTrace] = field(default_factory=dict)
+    refused: dict[Path, str] = field(default_factory=dict)  # with the reason
+    others: list[Path] = field(default_factory=list)  # no recordings
+
+
+def recordings_of(folder: Path, params: Params) -> Recordings:
+    """A folder in which nothing can be played is refused."""
+    found = Recordings()
+    for path in files_below(folder):
+        try:
+            if may_be_recording(path):
+                found.playable[path] = recording_of(path, params)
+            else:
+                found.others.append(path)
+        except NotARecording:
+            found.others.append(path)
+        except InputError as error:
+            found.refused[path] = str(error).removeprefix(f"{path}: ")
+    if found.playable:
+        return found
+    for path, reason in found.refused.items():
+        raise InputError(f"no recording in {folder} can be played. The first is {path.name}: {reason}")
+    raise no_recordings(folder)

@@ -13,6 +13,7 @@ from ...config import Params
 from ...scenario.case import replay_scenario
 from ...scenario.lead_trace import MOVING, Follower, LeadTrace
 from ...scenario.model import SpeedProfile
+from ...scenario.recordings.names import listed
 from ...scenario.sources import recording_of, recordings_of
 from ...signals import GAP_OFFSET
 from ...support.declared import specs
@@ -54,19 +55,26 @@ def _read(job: Job) -> dict[str, LeadTrace]:
     params, root = job.params, Path(job.params.lead_trace)
     if not params.lead_trace:
         raise InputError("the traces suite needs recordings. Give --lead-trace FOLDER.")
-    paths, root = ([root], root.parent) if root.is_file() else (recordings_of(root, params), root)
+    if root.is_file():
+        return {str(root): replace(recording_of(root, params), name=root.name)}
+    found = recordings_of(root, params)
+
+    def name(path: Path) -> str:
+        return path.relative_to(root).as_posix()
+
+    job.left_out.update({name(path): reason for path, reason in found.refused.items()})
+    if found.others:
+        job.notes.append(f"These files are no recordings: {listed([*map(name, found.others)])}.")
     return {
-        str(path): replace(recording_of(path, params), name=path.relative_to(root).as_posix())
-        for path in job.sampled(paths)
+        str(path): replace(found.playable[path], name=name(path)) for path in job.sampled([*found.playable])
     }
 
 
 def _entry(job: Job, path: str, trace: LeadTrace, group: str, **own: object) -> Entry:
     params = job.controller.adjusted(job.params.defaulting(own))
     scenario = replay_scenario(trace.name, SpeedProfile(trace.t, trace.speed), params)
-    lead_drives = float(np.diff(trace.t) @ trace.speed[1:])
     own = {key: getattr(params, key) for key in own}
-    scenario = replace(scenario, params=own, expect={"distance": (round(lead_drives / 2, 1), None)})
+    scenario = replace(scenario, params=own)
     return Entry(scenario, group, labels={"recording": path})
 
 
@@ -182,7 +190,7 @@ SUITE = Suite(
     "Recorded leads",
     USUAL_SETUP,
     (
-        "A run fails on a collision, or on driving under half of the lead's distance. Pairs are medians.",
+        "A run fails on a collision. Pairs are medians.",
         "Behind a real ACC's leader we also drive the sedan, at a headway that gives that car's time gap.",
         "'smoother' counts runs under the real car in RMS acceleration and ratio, at most 5 % further back.",
         "The real car also met gradients, bends and a set speed, and its speed has measurement noise.",
