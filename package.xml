@@ -24,7 +24,6 @@
   <exec_depend>visualization_msgs</exec_depend>
 
   <exec_depend>python3-defusedxml</exec_depend>
-  <exec_depend>python3-gpxpy</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>

@@ -29,10 +29,6 @@ WEATHERS = (
 SUITES = ("ncap", "maneuvers", "r157", "everyday", "random", "traces", "platoon")
 SPEED_UNITS = ("m/s", "km/h", "mph", "ft/s", "knots", "cm/s", "mm/s")
 TIME_UNITS = ("s", "ms", "us", "ns", "min", "h", "days")
-# The parameters that describe how to read a recording, and those of them that apply to each kind.
-LEAD_TRACE_KEYS = ("lead_column", "time_column", "lead_vehicle", "speed_unit", "time_unit")
-RADAR_LOG_KEYS = ("log_columns", "time_column", "speed_unit", "time_unit")
-RECORDING_KEYS = tuple(dict.fromkeys([*LEAD_TRACE_KEYS, *RADAR_LOG_KEYS]))
 SENSORS = ("camera", "gnss", "imu")
 
 FORMAT_VERSION = 2  # of parameter files

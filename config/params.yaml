@@ -16,6 +16,8 @@
     time_column: ""             # the recording's time column, if its name does not tell
     lead_vehicle: ""            # the vehicle to replay, if the recording holds several
     speed_unit: ""              # of a recording that states none that we know
+    time_unit: ""               # of a recording whose time column states none
+    log_columns: ""             # a radar log's own column names, as in 'x=range,v_rel=rate (km/h)'
     # traffic: 0                # background cars
     traffic_style: calm         # how background cars drive
     # friction: 1.0             # tyre grip, as a share of a dry road's

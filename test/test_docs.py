@@ -53,7 +53,7 @@ def users_folder(tmp_path):
     shutil.copytree(ROOT / "test" / "formats" / "v2" / "radar-log", tmp_path / "my_log")
     (tmp_path / "my_recordings").mkdir()
     for name in ("drive.csv", "my_recordings/drive.csv"):
-        (tmp_path / name).write_text("time,speed\n0,15\n2,15\n4,12\n6,12\n")
+        (tmp_path / name).write_text("time,speed_mps\n0,15\n2,15\n4,12\n6,12\n")
     for town in ("Town03", "Town04"):
         shutil.copy(ROOT / "test" / "carla_standin" / "Oval.xodr", tmp_path / f"{town}.xodr")
     for found_nothing in ("nn", "nn-mpc"):  # a scaled-down search may save no case

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,7 @@ def write_log_page(
     figures: Mapping[str, Any],
     command: str,
     controller: Controller,
+    warnings: Sequence[str] = (),
 ) -> None:
     """`trace` is that of `ride_along`."""
     t, shown = trace["t"], _from_zero(trace)
@@ -53,7 +54,7 @@ def write_log_page(
         "provenance": provenance,
         "start": float(t[0]),
     }
-    render(path, "log.html.j2", [replay], title=title, **values)
+    render(path, "log.html.j2", [replay], warnings=warnings, title=title, **values)
 
 
 def _from_zero(trace: Trace) -> Trace:

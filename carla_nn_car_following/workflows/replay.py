@@ -59,7 +59,7 @@ def replay(job: Job) -> Outcome:
     if options.report:
         again = command(controller, {"mode": "replay", "radar_log": options.radar_log, **given(job.params)})
         log_replay.write_log_page(
-            job.writing(options.report), title, trace, log.radar, shown, again, controller
+            job.writing(options.report), title, trace, log.radar, shown, again, controller, job.warnings
         )
     labels = {"radar_log": options.radar_log, "controller": controller.name, "sees": controller.sees}
     lines = [f"{label}: {cell(value)}".replace("²", "2") for label, value in shown.items()]

@@ -24,7 +24,7 @@ from .options import flag
 from .variants import Variant
 
 _NO_BEARING = ("out", "data_dir", "realtime", "train_epochs", "train_lr", "train_batch")
-_OF_A_RECORDING = ("lead_column", "time_column", "lead_vehicle", "speed_unit")
+_OF_A_RECORDING = ("lead_column", "time_column", "lead_vehicle", "speed_unit", "time_unit")
 
 
 def replay_command(job: Job, variant: Variant, run: Run) -> str:

@@ -58,15 +58,14 @@ def _check_companions(params: Params, options: Options) -> None:
     """Some settings work only together with another."""
     only_carla = "port timeout tm_port weather fog rain sun_altitude follow rendering jpeg_quality"
     suites, varied = options.suite.lower(), options.vary or {}
+    has_trace = params.lead_trace or "lead_trace" in varied
     radars = varied.get("radar") or [params.radar if "radar" in params.given or not suites else "the suite's"]
     for names, is_used, needs in (
         (only_carla, params.uses_carla, "--host or --backend carla"),
         ("spawn_index", params.uses_carla or "town" in params.given, "--host or --town FILE.xodr"),
-        (
-            "lead_column time_column lead_vehicle speed_unit",
-            params.lead_trace or "lead_trace" in varied,
-            "--lead-trace",
-        ),
+        ("lead_column lead_vehicle", has_trace, "--lead-trace"),
+        ("log_columns", options.radar_log, "--radar-log"),
+        ("time_column time_unit speed_unit", has_trace or options.radar_log, "--lead-trace or --radar-log"),
         (" ".join(_OF_THE_STANDARD_RADAR), "standard" in map(str.lower, radars), "--radar standard"),
         ("km", "random" in suites or suites == "all", "--suite random"),
         (

@@ -36,7 +36,7 @@ def test_a_missed_limit_replays_too(cli):
 
 def test_a_failed_recording_replays_as_a_lead_trace(cli):
     Path("my drives").mkdir()
-    Path("my drives/crash.csv").write_text("t,speed\n0,25\n2,25\n5,0\n10,0\n")
+    Path("my drives/crash.csv").write_text("t,speed_mps\n0,25\n2,25\n5,0\n10,0\n")
     (failed,) = cli(*SUITE, "traces", "--lead-trace", "my drives", "--decel-limit", 3).runs
     assert "--lead-trace 'my drives/crash.csv'" in failed["replay"]
     assert replayed(cli, failed)["impact_speed"] == failed["impact_speed"] > 0

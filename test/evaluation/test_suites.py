@@ -44,7 +44,7 @@ def passed(result):
 def recordings(tmp_path):
     for folder in ("city", "country"):
         (tmp_path / folder).mkdir()
-        (tmp_path / folder / "drive.csv").write_text("t,speed\n0,15\n15,15\n20,3\n30,12\n")
+        (tmp_path / folder / "drive.csv").write_text("t,speed_mps\n0,15\n15,15\n20,3\n30,12\n")
     return tmp_path
 
 

@@ -144,17 +144,22 @@ def test_columns_may_have_any_name(read):
             read(radar, columns=wrong, time_column="Laufzeit")
 
 
-@pytest.mark.parametrize(
-    ("name", "unit"), [("log_kmh", "km/h"), ("log_mph", "mph"), ("log_speed_kmh", "m/s")]
-)
+@pytest.mark.parametrize(("name", "unit"), [("log_kmh", "km/h"), ("log_mph", "mph")])
 def test_a_real_log_in_another_unit_than_it_says_is_refused(shared_data, name, unit):
-    """The last has a column speed_kmh that holds m/s."""
     folder = shared_data.parent / "cases" / "faults" / name
     if not folder.is_dir():
         pytest.skip(f"{folder} is absent")
     with pytest.raises(InputError, match=f"Give --speed-unit {unit},"):
         read_radar_log(folder)
     assert read_radar_log(folder, unit=unit).ego.speed[0] == pytest.approx(10.64, abs=0.01)
+
+
+def test_a_column_in_metres_a_second_that_is_named_kmh_is_read_as_the_roadside_shows(shared_data, caplog):
+    folder = shared_data.parent / "cases" / "faults" / "log_speed_kmh"
+    if not folder.is_dir():
+        pytest.skip(f"{folder} is absent")
+    assert read_radar_log(folder).ego.speed[0] == pytest.approx(10.64, abs=0.01)
+    assert "in m/s, not km/h" in caplog.text
 
 
 @pytest.mark.parametrize(

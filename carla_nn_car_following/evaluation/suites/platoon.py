@@ -70,11 +70,8 @@ def _car(clearance: float, speed: float, profile: SpeedProfile | None = None) ->
 def _entry(ego: Ego, clearance: float, ahead: Sequence[SpeedProfile]) -> Entry:
     car, leader = len(ahead), ahead[-1]
     cars = [_car(clearance + n * (clearance + EGO_LENGTH), ego.speed, each) for n, each in enumerate(ahead)]
-    # Held against the leader, or a car that stops would excuse all those behind it.
-    expect: dict[str, tuple[float | None, float | None]] = {
-        "distance": (float(np.diff(leader.t) @ leader.speed[1:]) / 2, None)
-    }
-    if leader is SCRIPTED:
+    expect: dict[str, tuple[float | None, float | None]] = {}
+    if leader is SCRIPTED:  # held against the leader too, or a car that stops would excuse all behind it
         expect["min_v_ego"] = (max(float(ahead[0].speed.min()), SLOWEST), None)
         expect["final_v_ego"] = (ego.speed - 1.0, None)
     scenario = Scenario(
@@ -124,7 +121,6 @@ SUITE = Suite(
         "Ratios are to the car ahead, as means with a 95 % interval over the seeds. Above 1 a wave grows.",
         "The leader dips from 20 to 17 m/s. A car fails if it dips lower than the one ahead or than 14 m/s, "
         "or ends under 19 m/s.",
-        "Behind a recorded leader (--lead-trace), a car fails if it drives under half of its distance.",
     ),
     drive,
     summarise,

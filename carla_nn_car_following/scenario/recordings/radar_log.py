@@ -216,6 +216,11 @@ def _speed(path: Path, table: Numeric, radar: Entries, given: str | None) -> Arr
         return written * size
     read_in = next(unit for unit, each in SPEED_UNITS.items() if each == size)
     clash = f"{path}: by the objects at the roadside, the speed is in {shown}, not {read_in}"
+    if shown == "m/s" and not given:  # the format's own unit, so only the column's name is wrong
+        log.warning(
+            "%s. It is read in m/s. If those are moving vehicles, give --speed-unit %s.", clash, read_in
+        )
+        return written
     if given not in (shown, read_in):
         raise InputError(
             f"{clash}. Give --speed-unit {shown}, or --speed-unit {read_in} if those are moving vehicles."
