@@ -23,6 +23,7 @@ CATCHING_UP = 0.3  # m/s²: time in which a slow car gains speed this fast does 
 FULL_THROTTLE = 0.95  # of the pedal: the car can do no more
 # A vehicle is a reason for any speed within the largest of these distances beyond the desired gap.
 NEAR, NEAR_TIME_GAP, NEAR_TTC = 10.0, 3.0, 6.0  # m; s at the ego's speed; s at the closing speed
+NEAR_TIME = 2.0  # s at the set speed replace NEAR if that is shorter: at 10 km/h, 10 m is far
 _INTERVAL = 0.25  # s between two checks, since each tick would cost time and add nothing
 
 
@@ -48,9 +49,10 @@ class Pace:
         speed, ahead = tick.observation.speed, tick.truth.ahead
         in_way = self._in_way(ahead)
         beyond_desired = ahead.clearance - (tick.goal.desired_gap(speed) - GAP_OFFSET)[:, None]
-        self._move_pace(tick, in_way, beyond_desired)
+        near = np.fmin(NEAR, NEAR_TIME * tick.goal.v_set)
+        self._move_pace(tick, in_way, beyond_desired - near[:, None])
 
-        reach = np.maximum(np.maximum(NEAR, NEAR_TIME_GAP * speed)[:, None], NEAR_TTC * -ahead.v_rel)
+        reach = np.maximum(np.maximum(near, NEAR_TIME_GAP * speed)[:, None], NEAR_TTC * -ahead.v_rel)
         has_reason = (in_way & (beyond_desired < reach)).any(axis=1)
         has_reason |= tick.decision.command.pedal > FULL_THROTTLE
         slow = (speed < SLOW_SHARE * self._pace - SLOW_MARGIN) & ~has_reason & tick.active
@@ -65,11 +67,12 @@ class Pace:
         soon = np.abs(ahead.lateral) - ahead.half_span - inwards * NEAR_TTC < LANE_WIDTH / 2
         return ahead.in_lane | (soon & np.isfinite(ahead.clearance))
 
-    def _move_pace(self, tick: Tick, in_way: Array, beyond_desired: Array) -> None:
+    def _move_pace(self, tick: Tick, in_way: Array, rooms: Array) -> None:
+        """`rooms` is (B, V): how far the pace may go on before each vehicle is near."""
         speed, lane, ahead = tick.observation.speed, tick.observation.lane, tick.truth.ahead
         assert lane is not None  # a tick's observation is the exact one
         pace, (rows, columns) = np.maximum(self._pace, speed), np.nonzero(in_way)
-        room, their_speed = beyond_desired[rows, columns] - NEAR, speed[rows] + ahead.v_rel[rows, columns]
+        room, their_speed = rooms[rows, columns], speed[rows] + ahead.v_rel[rows, columns]
         needed = np.zeros(len(speed))
         np.maximum.at(
             needed, rows, decel_to_stop_short(room, pace[rows], their_speed, -ahead.accel[rows, columns])

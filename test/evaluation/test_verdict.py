@@ -54,6 +54,16 @@ def test_a_parked_car_fails_public_files_that_a_sound_one_passes(shared_data, pa
     assert all(reason.startswith("stayed behind") for reason in reasons(Steady(-8), scenario=files))
 
 
+def test_a_parked_car_fails_at_walking_pace_too():
+    slow = {
+        "until": {},
+        "ego": {"speed": 2.78, "set_speed": 2.78},
+        "vehicles": [{"clearance": 9.7, "speed": 0}],
+    }
+    assert acc.run(slow, Steady(-8)).metrics["reason"].startswith("stayed behind")
+    assert acc.run(slow, Follows()).metrics["passed"]
+
+
 def test_half_the_set_speed_fails_the_maneuvers():
     runs = acc.evaluate([Follows(), Follows(0.5)], suite="maneuvers").runs
     assert list(runs.groupby("controller")["passed"].all()) == [True, False]

@@ -204,7 +204,8 @@ def episode(seed: int, number: int, headway: float) -> tuple[Scenario, float]:
     """A scenario, and the metres that an ego which keeps up will drive in it."""
     rng = Random(f"mixed traffic/{seed}/{number}")
     scenario, distance = (town if number % TOWN_EVERY == TOWN_EVERY - 1 else _main_road)(rng, headway)
-    expect = {"phantom_brakings": (None, 0)}
+    # A van that is parked over the line counts as a reason to be slow, but the car has to get past it.
+    expect = {"phantom_brakings": (None, 0), "distance": (round(0.8 * distance), None)}
     # A script may go on past the episode's end. An event that cannot start would fail the run.
     vehicles = tuple(
         replace(actor, events=tuple(event for event in actor.events if (event.at or 0.0) < scenario.duration))

@@ -71,7 +71,7 @@ SUITE = Suite(
     "Seeded mixed traffic",
     USUAL_SETUP,
     (
-        "An episode fails on a collision, on a phantom braking, or if the car stays behind.",
+        "An episode fails on a collision, a phantom braking, or driving under 80 % of its distance.",
         "A collision is avoidable if full braking from 0.5 s after the danger began would have avoided it.",
         "'reference survives' counts the collisions that the reference driver avoids on the same episode.",
         "The traffic is far more eventful than a real road's, so the rates are not those of real driving.",
