@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import numpy as np
 
 from ..car.vehicle import EGO_WIDTH
 from ..config import Params
-from ..nets.folder import find_model
 from ..nets.model import Model
 from ..nets.running import RunningNet
 from ..signals import Array
 from ..support.errors import InputError
+from ..support.files import shipped
 from .course import from_our_course
 from .cues import CORRIDOR, CUES
 from .rule import Rule
@@ -36,10 +38,12 @@ UNLIKELY, PLAIN = -12.0, 3.0
 
 
 def load_selector(params: Params) -> Model | None:
-    """The models folder's net. None stands for the rule, which also serves a folder that has no such net."""
-    path = find_model(params.models_dir, SELECTOR_FILE)
-    if params.selector == "rule" or (params.selector is None and not path.exists()):
+    """The models folder's net, or the shipped one if the folder has none. None stands for the rule."""
+    if params.selector == "rule":
         return None
+    path = Path(params.models_dir) / SELECTOR_FILE
+    if not path.exists():
+        path = shipped("models") / SELECTOR_FILE
     net = Model.load(path)
     if net.outputs != SELECTOR_OUTPUTS or not set(net.inputs) <= set(CUES):
         raise InputError(

@@ -26,15 +26,21 @@ def test_intrusion_is_the_deepest_of_all_moments(near_edge, width, speed, first,
     assert intrusion(near_edge, width, speed, first, first + longer) == pytest.approx(deepest, abs=0.01)
 
 
-def test_a_released_folder_has_no_selector_and_drives_by_the_rule():
-    (run,) = runs_of("emergency", models_dir=str(FORMATS / "v1"), duration=8)
-    assert run.result["selector"] == "rule"
+@pytest.mark.parametrize(("asked", "used"), [(None, "net"), ("net", "net"), ("rule", "rule")])
+def test_a_released_folder_has_no_selector_and_drives_by_the_rule_only_if_asked(asked, used):
+    (run,) = runs_of("emergency", models_dir=str(FORMATS / "v1"), selector=asked, duration=8)
+    assert run.result["selector"] == used
     assert not run.result["collision"]
 
 
-def test_asking_for_a_net_that_is_missing_or_of_another_kind_is_refused(tmp_path):
-    with pytest.raises(InputError, match=SELECTOR_FILE):
-        load_selector(load_params(models_dir=str(tmp_path), selector="net"))
+def test_a_folder_without_a_selector_drives_as_if_it_held_the_shipped_one(tmp_path):
+    for name in ("perception.npz", "control.npz"):
+        shutil.copy(FORMATS.parents[1] / "models" / name, tmp_path)
+    (copied,), (shipped,) = (runs_of("cutin", duration=5, **more) for more in ({"models_dir": tmp_path}, {}))
+    assert copied.result == shipped.result
+
+
+def test_a_net_of_another_kind_is_refused(tmp_path):
     shutil.copy(FORMATS / "v1" / "control.npz", tmp_path / SELECTOR_FILE)
     with pytest.raises(InputError, match="not a selector net"):
         load_selector(load_params(models_dir=str(tmp_path)))
