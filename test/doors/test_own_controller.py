@@ -163,16 +163,33 @@ def test_a_class_that_workers_cannot_import_runs_only_without_them(tmp_path):
         acc.evaluate(Local, jobs=2, vary={"dt": [0.05, 0.1]})
 
 
-def test_a_batched_constant_is_legal_and_warned_of_once(caplog):
-    class Constant:
-        batched = True
+@pytest.mark.parametrize("scenario", ["all", "emergency"], ids=["four cars", "one car"])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "min(0.3 * (now.gap[0] - now.desired_gap[0] - 2) + 1.4 * now.v_rel[0], 2.0)",
+        "-0.25",
+        "min(now.gap, 2.0)",
+    ],
+)
+def test_a_batched_class_that_gives_one_number_is_refused(cli, scenario, answer):
+    Path("one.py").write_text(f"class C:\n  batched = True\n  def accel(self, now): return {answer}")
+    outcome = cli("--mode", "eval", "--controller", "one.py", "--scenario", scenario)
+    assert outcome.status == 2 and "at tick 0" in outcome.err
+    assert "one number a car" in outcome.err or "ambiguous" in outcome.err
+
+
+@pytest.mark.parametrize("seeds", [1, 2])
+@pytest.mark.parametrize("shaped", [np.squeeze, list, lambda values: values[:, None]])
+def test_a_batched_class_may_give_its_numbers_in_any_shape(seeds, shaped):
+    class Shaped:
+        perception, batched = "radar", True
 
         def pedal(self, now):
-            return -0.25
+            return shaped(0 * now.radar.d_radar - 0.25)
 
-    runs = acc.evaluate(Constant, scenario=BRAKING_LEAD, seeds=3, duration=0.5).runs
-    assert list(runs["max_brake"]) == [0.25] * 3
-    assert caplog.text.count("shape (3,)") == 1
+    runs = acc.evaluate(Shaped, scenario=BRAKING_LEAD, seeds=seeds, duration=0.5).runs
+    assert list(runs["max_brake"]) == [0.25] * seeds
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])

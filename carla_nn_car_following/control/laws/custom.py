@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +15,6 @@ from ...support.user_code import UserClass, load_class, methods_of, running
 METHODS = ("accel(self, now)", "pedal(self, now)")
 FAR = 250.0  # m: without a lead, a formula sees one this far off at our own speed, and so drives on
 MIN_CLEARANCE = 0.01  # m, so that dividing by it works in the tick of a collision too
-
-log = logging.getLogger(__name__)
 
 
 class Radar(NamedTuple):
@@ -99,8 +96,10 @@ class OwnLaw:
     def __init__(self, own: OwnLawMaker, dt: float) -> None:
         self._own, self._briefing = own, Briefing(dt)
         (self.output,) = methods_of(own.template, METHODS)
+        self._method_name = f"{own.name}.{self.output}"
         self._batched = bool(getattr(own.template, "batched", False))
         self._methods: list[Any] = []
+        self._tried_two_cars = False
 
     def propose(self, situation: Situation) -> Array:
         now = self._briefing(situation)
@@ -109,17 +108,32 @@ class OwnLaw:
         with running(f"{self._own.name} failed {when}"):
             self._methods = self._methods or [getattr(self._own.instance(), self.output) for _ in views]
             answers = [method(view) for method, view in zip(self._methods, views, strict=True)]
-        return self._checked(answers, situation, f"{self._own.name}.{self.output}", when)
+        values = self._checked(answers, situation, when)
+        if self._batched and not np.ndim(answers[0]) and not self._tried_two_cars:
+            self._try_two_cars(now, when)
+        return values
 
-    def _checked(self, answers: list[Any], situation: Situation, who: str, when: str) -> Array:
-        shape = situation.speed.shape
+    def _try_two_cars(self, now: Now, when: str) -> None:
+        """A bare number for a batch of one may be right, as after `squeeze`. A batch of two tells."""
+        radar = Radar(*np.repeat(now.radar, 2, axis=1)) if isinstance(now.radar, Radar) else now.radar
+        doubled = Now._make([*(np.repeat(column, 2) for column in now[:-1]), radar])
+        with running(f"{self._own.name} has batched = True, but failed on a batch of two cars {when}"):
+            answer = getattr(self._own.instance(), self.output)(doubled)
+        self._numbers([answer], 2, when)
+        self._tried_two_cars = True
+
+    def _numbers(self, answers: list[Any], cars: int, when: str) -> Array:
         try:
-            given = np.array(answers, dtype=float).ravel()
-            values = np.broadcast_to(given, shape)
+            return np.array(answers, dtype=float).reshape(cars)
         except (TypeError, ValueError, OverflowError):
             wrong = next((each for each in answers if not isinstance(each, (int, float))), answers[0])
-            shown = " ".join(repr(wrong).split())[:60]
-            raise InputError(f"{who} returned {shown} {when}. It must return one number a car.") from None
+            shown, remedy = " ".join(repr(wrong).split())[:60], "It must return one number a car."
+            if self._batched:
+                remedy = "With batched = True it must return an array like now.speed: one number a car."
+            raise InputError(f"{self._method_name} returned {shown} {when}. {remedy}") from None
+
+    def _checked(self, answers: list[Any], situation: Situation, when: str) -> Array:
+        who, values = self._method_name, self._numbers(answers, len(situation.speed), when)
         for row in np.flatnonzero(~np.isfinite(values)):
             nothing = answers[0 if self._batched else row] is None
             shown = "None" if nothing else "NaN" if np.isnan(values[row]) else "infinity"
@@ -127,13 +141,6 @@ class OwnLaw:
             raise InputError(
                 f"{who} returned {shown} {when}, at {situation.speed[row]:.2f} m/s with {lead}. "
                 "It must return a finite number."
-            )
-        if given.shape != shape and not self._own.warned:
-            self._own.warned.append(who)
-            log.warning(
-                "%s returned one number, where a batched class gives an array of shape %s: one for each car. "
-                "The number is applied to every car.",
-                *(who, shape),
             )
         return values
 
@@ -147,8 +154,6 @@ def _rows(now: Now) -> list[Now]:
 
 @dataclass(frozen=True)
 class OwnLawMaker(UserClass):
-    warned: list[str] = field(default_factory=list, compare=False)
-
     @property
     def on_radar(self) -> bool:
         perception = getattr(self.template, "perception", "truth")
