@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from .car.radar import Mount
 from .nets.folder import FEATURES, load_control, load_perception, signed_pedal
 from .nets.model import Model
+from .nets.mount import from_standard_mount
 from .signals import Array
 from .support.errors import InputError
 
@@ -20,18 +22,19 @@ class NNController:
     """Both nets, for use on single readings or on arrays of them.
 
     `features` maps d_radar, azimuth, closing_rate, mean_depth and n_points to their values.
+    `radar_x` is how far ahead of the car's middle the radar sits that measured them, in m.
     """
 
-    def __init__(self, perception: Model, control: Model) -> None:
-        self.perception, self.control = perception, control
+    def __init__(self, perception: Model, control: Model, radar_x: float = Mount.x) -> None:
+        self.perception, self.control, self._mount = perception, control, Mount(radar_x)
 
     @classmethod
-    def load(cls, models_dir: str | Path = "models") -> NNController:
-        return cls(load_perception(models_dir), load_control(models_dir))
+    def load(cls, models_dir: str | Path = "models", radar_x: float = Mount.x) -> NNController:
+        return cls(load_perception(models_dir), load_control(models_dir), radar_x)
 
     def estimate(self, features: Mapping[str, Any], v_ego: Any) -> tuple[Any, Any]:
         """Gap in m and relative speed in m/s."""
-        values = self._checked(features, v_ego)
+        values = from_standard_mount(self._checked(features, v_ego), self._mount)
         gap, v_rel = self.perception(self.perception.columns(values)).T
         return _shaped(gap, values["v_ego"]), _shaped(v_rel, values["v_ego"])
 

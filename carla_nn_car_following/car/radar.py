@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 MAX_BEAMS = 3
 CAR_REAR = 0.3, 1.4  # m above the road: the part of a low car that a beam must meet
 STANDING_CLEARANCE = 0.75  # m behind a lead at rest, with the default d0
+RANGE_TO_GAP = 3.6  # m: gap minus radar range behind the standard lead, from the standard mount
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Mount:
 
     def __iter__(self) -> Iterator[float]:
         return iter((self.x, self.y, self.z))
+
+    @property
+    def ahead_of_standard(self) -> float:
+        """Add this to a range to get the range from the standard mount, which nets and datasets use."""
+        return self.x - Mount.x
 
     def at_pitch(self, cos_pitch: Array, sin_pitch: Array) -> tuple[Array, Array]:
         """Its x and z in the level frame of `Observation.lane`."""

@@ -13,6 +13,7 @@ from ..signals import Array
 from ..support.errors import InputError
 from ..support.files import content_hash, shipped
 from .model import Model
+from .mount import for_standard_mount
 
 FEATURES = ("d_radar", "azimuth", "closing_rate", "mean_depth", "n_points", "v_ego")
 CONTROL_NETS = {"nn": "control.npz", "nn-mpc": "mpc/control.npz"}  # within the models folder
@@ -31,7 +32,8 @@ def find_model(models_dir: str | Path, name: str) -> Path:
 
 
 def load_perception(models_dir: str | Path) -> Model:
-    return _load(find_model(models_dir, "perception.npz"), "perception", FEATURES, [LEAD_OUTPUTS])
+    path = find_model(models_dir, "perception.npz")
+    return for_standard_mount(_load(path, "perception", FEATURES, [LEAD_OUTPUTS]))
 
 
 def load_control(models_dir: str | Path, name: str = "control.npz") -> Model:

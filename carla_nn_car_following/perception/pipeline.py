@@ -9,6 +9,7 @@ import numpy as np
 from ..car.radar import radar_of
 from ..config import Params
 from ..nets.model import Model
+from ..nets.mount import from_standard_mount
 from ..nets.running import RunningNet
 from ..signals import GAP_OFFSET, Array, Lead, Observation
 from ..support import fast
@@ -57,6 +58,7 @@ class Perception:
             (compiled.CompiledTracker, compiled.CompiledReport) if compiled else (Tracker, Report)
         )
         self.tracker: Tracker = tracker(radar_of(params), params.dt, episodes)
+        self._mount = self.tracker.radar.mount
         self._report: Report = report(self.tracker, Selector(sight.selector, episodes))
         self._own = sight.own and OwnPerception(sight.own, params.dt, episodes)
 
@@ -78,6 +80,6 @@ class Perception:
         if self._net is None:
             lead = Lead(tracks.has_lead, gap[nearest], v_rel[nearest], tracks.lead_accel)
             return Found(tracks, lead, others, no_excess)
-        gap, v_rel, excess = self._net(tracks.features)
+        gap, v_rel, excess = self._net(from_standard_mount(tracks.features, self._mount, tracks.has_lead))
         lead = Lead(tracks.has_lead, gap, v_rel, tracks.lead_accel)
         return Found(tracks, lead, others, excess * tracks.has_lead)

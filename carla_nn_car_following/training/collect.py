@@ -7,10 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from ..car.radar import radar_of
 from ..control.laws.classic import ClassicACC, follow_state
 from ..driving.controllers import Controller
 from ..driving.episode import Episode, Tick
 from ..driving.recording import signals_of, since_lead_changed, stacked
+from ..nets.mount import from_standard_mount
 from ..scenario.case import Case, batches
 from ..signals import Array, Situation
 from ..support.execution import Executor
@@ -24,16 +26,18 @@ class FrameRecorder:
 
     def __init__(self, cases: Sequence[Case]) -> None:
         self._cases, self._teacher = cases, ClassicACC(cases[0].params)
+        self._mount = radar_of(cases[0].params).mount
         self.ticks: list[dict[str, Array]] = []
 
     def __call__(self, tick: Tick) -> None:
         now, lead, tracks = tick.observation, tick.truth.lead, tick.decision.tracks
         assert tracks is not None
+        features = from_standard_mount(tracks.features, self._mount, tracks.has_lead)
         # The label is the following term alone: the set speed caps it after the net.
         label = self._teacher.propose(Situation(lead, now.speed, now.accel, tick.goal, {})) * lead.present
         self.ticks.append(
             signals_of(tick)
-            | {column: tracks.features[name] for name, column in FEATURE_COLUMNS.items()}
+            | {column: features[name] for name, column in FEATURE_COLUMNS.items()}
             | {name: now.sensors[name] for name in _STORED_SENSORS if name in now.sensors}
             | {
                 "label_throttle": np.maximum(label, 0.0),

@@ -13,6 +13,7 @@ from ..config import Params
 from ..driving.controllers import Controller, cascade
 from ..nets.folder import PEDAL_OUTPUTS, signed_pedal
 from ..nets.model import Model, radar_settings, save_models
+from ..nets.mount import STANDARD_RANGES
 from ..perception.selector import SELECTOR_FILE
 from ..scenario.case import Case, make_case
 from ..scenario.model import Scenario
@@ -158,7 +159,7 @@ class Training:
                 # It only corrects a skip connection, and so needs fewer epochs.
                 Schedule(max(1, epochs // 3), p.train_lr, p.train_batch),
                 rng,
-                common | sensing | {"vehicle": found.get("vehicle")},
+                common | sensing | STANDARD_RANGES | {"vehicle": found.get("vehicle")},
             )
         self.control, control_losses = fit(
             self.teacher.shape,

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..config import Params
 from ..nets.model import pedal_settings, radar_settings
+from ..nets.mount import RANGES, STANDARD_RANGES, stored_mount
 from ..signals import Array
 from ..support.errors import InputError
 from ..support.files import read_npz, write_npz
@@ -38,12 +39,16 @@ COLUMNS = (
     *dict.fromkeys([*FEATURE_COLUMNS.values(), *STATE_COLUMNS.values()]),
     *("label_throttle", "label_brake", "follow_state", "episode", "lead_present", "lead_tracked", "lead_age"),
 )
+_STEADY_OFFSET = 1.0  # m between quartiles of gap minus range. More is a faulty radar, and tells no mount.
 _REMEDY = "Record one with --mode collect."
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Arrays with a row for each frame. Without a lead, or a track, its columns are zero."""
+    """Arrays with a row for each frame. Without a lead, or a track, its columns are zero.
+
+    Ranges are those from the standard mount.
+    """
 
     arrays: dict[str, Array]
     provenance: dict[str, Any]
@@ -66,7 +71,18 @@ class Dataset:
         for name in COLUMNS:
             if fault := _fault(arrays, name, len(meta["scenarios"])):
                 raise InputError(f"{path} is a damaged dataset: the array '{name}' {fault}. {_REMEDY}")
-        return cls(arrays, meta["provenance"], meta["scenarios"])
+        return _with_standard_ranges(cls(arrays, meta["provenance"], meta["scenarios"]))
+
+
+def _with_standard_ranges(data: Dataset) -> Dataset:
+    both = data["lead_present"] & data["lead_tracked"]
+    offsets = (data["gap_true"] - data["radar_d"])[both]
+    low, middle, high = np.percentile(offsets, [25, 50, 75]) if both.any() else (0.0, 0.0, np.inf)
+    if high - low > _STEADY_OFFSET:
+        return data
+    shift = np.float32(stored_mount(data.provenance, middle).ahead_of_standard) * data["lead_tracked"]
+    ranges = {FEATURE_COLUMNS[name]: data[FEATURE_COLUMNS[name]] + shift for name in RANGES}
+    return Dataset(data.arrays | ranges, data.provenance | STANDARD_RANGES, data.scenarios)
 
 
 def _fault(arrays: dict[str, Array], name: str, episodes: int) -> str:
@@ -105,6 +121,7 @@ def provenance_of(params: Params) -> dict[str, Any]:
     return {
         "backend": params.backend_name,
         **radar_settings(params),
+        **STANDARD_RANGES,
         **label_settings(params),
         "seed": params.seed,
     }

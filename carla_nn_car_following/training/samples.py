@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..car.radar import RANGE_TO_GAP
 from ..config import Params
 from ..control.laws.classic import SmoothedClassicACC
 from ..nets.folder import FEATURES, LEAD_OUTPUTS, PEDAL_OUTPUTS
@@ -17,7 +18,6 @@ from .fitting import Samples, Shape
 from .teachers import Teacher
 
 HELD_OUT_SHARE = 0.2  # of episodes
-RANGE_TO_GAP = 3.6  # m: gap minus radar range behind the standard lead
 OTHER_OBJECT = 5.0  # m or m/s between track and true lead, beyond which they are not the same thing
 MIN_FRAMES = 20
 
