@@ -1,4 +1,4 @@
-"""The limits that make a supervised car pleasant to ride in. Like the supervisor, they read the tracker."""
+"""The limits that make a supervised car pleasant to ride in. Like the supervisor, they read the tracks."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A few rules after the net. They read the tracker: never the net's estimate, never the truth."""
+"""A few rules after the net. They read perception's tracks: never the net's estimate, never the truth."""
 
 from __future__ import annotations
 

@@ -34,6 +34,7 @@ class Percept:
     estimate: Lead | None
     excess: Array
     further: list[Lead]  # vehicles beyond the lead that the law must mind too
+    built_in_tracks: Tracks | None
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Decision:
     clipped: Array  # a net's input lay outside its trained range
     state: Array  # index into states.STATES
     takeover: Array  # index into takeover.REQUESTS; 0 without a request
+    built_in_tracks: Tracks | None  # for datasets: `tracks`, unless a user's perception made those
 
 
 class Driver:
@@ -110,7 +112,8 @@ class Driver:
             lead, others = self._true_leads(truth, "truth" in minds_further)
         situation = Situation(lead, now.speed, now.accel, self.goal, tracks.features if tracks else {})
         further = further_leads(others, now.speed) if others else []
-        return Percept(now, truth, situation, tracks, estimate, excess, further)
+        built_in = found.built_in_tracks if found else None
+        return Percept(now, truth, situation, tracks, estimate, excess, further, built_in)
 
     def act(self, percept: Percept) -> Decision:
         now, truth, tracks, situation = percept.observation, percept.truth, percept.tracks, percept.situation
@@ -148,6 +151,7 @@ class Driver:
             choice.excess > 0,
             self.state,
             self._takeover(active, dead_radar, choice.needed, now.speed, choice.fault),
+            percept.built_in_tracks,
         )
 
     def _true_leads(self, truth: Truth, with_others: bool) -> tuple[Lead, Lead | None]:

@@ -8,14 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from ..car.radar import RANGE_TO_GAP, Mount
+from ..nets.folder import FEATURES
 from ..signals import Array, Lead, Observation
 from ..support.errors import InputError
 from ..support.user_code import UserClass, load_class, running
+from .tracks import Tracks
 
 __all__ = ["Seen"]
 
 ACCEL_TIME = 0.3  # s over which the lead's acceleration is smoothed
 NEW_LEAD = 1.5  # m/s: a larger jump of its speed in one tick means another vehicle
+LEAD_WIDTH = 1.8  # m: the class gives none, so its lead is as wide as a car
 
 
 @dataclass(frozen=True)
@@ -87,3 +91,46 @@ class OwnPerception:
                 f"not {answer!r:.80}."
             )
         return gap, v_rel
+
+
+def as_tracks(lead: Lead, speed: Array, tracked: Tracks, mount: Mount) -> Tracks:
+    """The class's lead as the only track, in the middle of our lane.
+
+    Of what our tracker found, only the path and the state of the radar are kept.
+    """
+    present, zero = lead.present, np.zeros((len(speed), 1))
+    distance = (lead.gap - RANGE_TO_GAP - mount.ahead_of_standard) * present
+    azimuth = _bearing(tracked.path, distance + mount.x, mount) * present
+    features = distance, azimuth, -lead.v_rel, distance, present * 1.0, speed
+    return Tracks(
+        probability=zero + present[:, None],
+        confirmed=present[:, None],
+        suspected=present[:, None],
+        distance=distance[:, None],
+        clearance=lead.clearance[:, None],
+        speed=(speed + lead.v_rel)[:, None],
+        accel=lead.accel[:, None],
+        lateral=zero,
+        lateral_speed=zero,
+        width=zero + LEAD_WIDTH,
+        azimuth=azimuth[:, None],
+        unseen_for=zero,
+        in_view=present[:, None],
+        path=tracked.path,
+        has_lead=present,
+        lead_accel=lead.accel,
+        features=dict(zip(FEATURES, features, strict=True)),
+        ready=tracked.ready,
+        stale_for=tracked.stale_for,
+    )
+
+
+def _bearing(path: Array, station: Array, mount: Mount) -> Array:
+    """From the radar to the path at each station. Beyond its end, the path runs straight on."""
+    points = path[..., 0] + 1j * path[..., 1].astype(float)
+    steps = np.diff(points)
+    lengths = np.abs(steps) + 1e-9
+    to_go = (station - points[:, 0].real)[:, None] - (np.cumsum(lengths, axis=1) - lengths)
+    lengths[:, -1] = np.inf
+    place = points[:, 0] + (np.clip(to_go, 0.0, lengths) * np.exp(1j * np.angle(steps))).sum(axis=1)
+    return np.arctan2(place.imag - mount.y, np.maximum(place.real - mount.x, 1.0))

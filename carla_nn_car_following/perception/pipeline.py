@@ -14,7 +14,7 @@ from ..nets.running import RunningNet
 from ..signals import GAP_OFFSET, Array, Lead, Observation
 from ..support import fast
 from ..support.user_code import UserClass
-from .own import OwnPerception
+from .own import OwnPerception, as_tracks
 from .report import Report
 from .selector import Selector
 from .tracker import Tracker
@@ -28,7 +28,7 @@ class Sight:
     on_radar: bool = False  # if not, the law is given the truth, and only a supervisor reads the tracks
     net: Model | None = None  # None: the tracker's own figures go to the law
     selector: Model | None = None  # None: the rule picks the obstacles
-    own: UserClass | None = None  # the user's class gives the law its lead
+    own: UserClass | None = None  # the user's class gives the whole car its lead
 
     @property
     def name(self) -> str:
@@ -38,16 +38,17 @@ class Sight:
         return "radar" if self.net else "tracker" if self.on_radar else "truth"
 
     @property
-    def selector_name(self) -> str:
-        return "net" if self.selector else "rule"
+    def selector_name(self) -> str | None:
+        return None if self.own else "net" if self.selector else "rule"
 
 
 @dataclass(frozen=True)
 class Found:
-    tracks: Tracks
+    tracks: Tracks  # what the car drives on
     lead: Lead | None  # None for a law on truth
     others: Lead | None  # (B, N) the further obstacles that the law must mind too
     excess: Array  # how far the perception net's inputs lie outside its trained range
+    built_in_tracks: Tracks  # our tracker's, also where a user's class takes its place. For datasets only.
 
 
 class Perception:
@@ -71,15 +72,18 @@ class Perception:
         self.tracker.update(now)
         tracks, nearest = self._report(now.speed)
         no_excess = np.zeros_like(now.speed)
-        if self._own or not self._sight.on_radar:
-            return Found(tracks, self._own(now) if self._own else None, None, no_excess)
+        if self._own:
+            lead = self._own(now)
+            return Found(as_tracks(lead, now.speed, tracks, self._mount), lead, None, no_excess, tracks)
+        if not self._sight.on_radar:
+            return Found(tracks, None, None, no_excess, tracks)
         gap, v_rel = tracks.clearance + GAP_OFFSET, tracks.speed - now.speed[:, None]
         further = tracks.confirmed.copy()
         further[nearest] = False
         others = Lead(further, gap, v_rel, tracks.accel)
         if self._net is None:
             lead = Lead(tracks.has_lead, gap[nearest], v_rel[nearest], tracks.lead_accel)
-            return Found(tracks, lead, others, no_excess)
+            return Found(tracks, lead, others, no_excess, tracks)
         gap, v_rel, excess = self._net(from_standard_mount(tracks.features, self._mount, tracks.has_lead))
         lead = Lead(tracks.has_lead, gap, v_rel, tracks.lead_accel)
-        return Found(tracks, lead, others, excess * tracks.has_lead)
+        return Found(tracks, lead, others, excess * tracks.has_lead, tracks)

@@ -30,7 +30,7 @@ class FrameRecorder:
         self.ticks: list[dict[str, Array]] = []
 
     def __call__(self, tick: Tick) -> None:
-        now, lead, tracks = tick.observation, tick.truth.lead, tick.decision.tracks
+        now, lead, tracks = tick.observation, tick.truth.lead, tick.decision.built_in_tracks
         assert tracks is not None
         features = from_standard_mount(tracks.features, self._mount, tracks.has_lead)
         # The label is the following term alone: the set speed caps it after the net.
