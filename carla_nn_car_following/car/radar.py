@@ -12,17 +12,18 @@ from pathlib import Path
 import numpy as np
 
 from ..config import Params
-from ..signals import Array
+from ..signals import Array, RadarFrame
 from ..support.declared import build, declare
 from ..support.errors import InputError
 from ..support.files import read_yaml
-from .vehicle import EGO_LENGTH
+from .vehicle import EGO_LENGTH, EGO_WIDTH
 
 log = logging.getLogger(__name__)
 
 MAX_BEAMS = 3
 CAR_REAR = 0.3, 1.4  # m above the road: the part of a low car that a beam must meet
 STANDING_CLEARANCE = 0.75  # m behind a lead at rest, with the default d0
+BODY_MARGIN = 0.05  # m around our own body, so that a return from its very surface counts as ours
 RANGE_TO_GAP = 3.6  # m: gap minus radar range behind the standard lead, from the standard mount
 
 
@@ -108,6 +109,19 @@ class Radar:
         noise = [beam.azimuth_noise for beam in self.beams]
         counts = [beam.rays for beam in self.beams]
         return np.radians(np.repeat([*noise, max(noise)], [*counts, self.ghost_columns])).astype(np.float32)
+
+
+def without_own_body(frame: RadarFrame, mount: Mount) -> RadarFrame:
+    """Drops the returns within our own outline. Height does not count, since a radar may measure none."""
+    half_length, half_width = EGO_LENGTH / 2 + BODY_MARGIN, EGO_WIDTH / 2 + BODY_MARGIN
+    farthest = math.hypot(half_length + abs(mount.x), half_width + abs(mount.y), mount.z)
+    if not (near := frame.valid & (frame.depth < farthest)).any():
+        return frame
+    level, azimuth = frame.depth[near] * np.cos(frame.altitude[near]), frame.azimuth[near]
+    x, y = mount.x + level * np.cos(azimuth), mount.y + level * np.sin(azimuth)
+    valid = frame.valid.copy()
+    valid[near] = (np.abs(x) > half_length) | (np.abs(y) > half_width)
+    return replace(frame, valid=valid)
 
 
 def radar_of(params: Params) -> Radar:

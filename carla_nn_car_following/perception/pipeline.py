@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..car.radar import radar_of
+from ..car.radar import radar_of, without_own_body
 from ..config import Params
 from ..nets.model import Model
 from ..nets.mount import from_standard_mount
@@ -69,6 +69,8 @@ class Perception:
             self._own.restart(rows)
 
     def __call__(self, now: Observation) -> Found:
+        assert now.radar is not None
+        now = replace(now, radar=without_own_body(now.radar, self._mount))
         self.tracker.update(now)
         tracks, nearest = self._report(now.speed)
         no_excess = np.zeros_like(now.speed)

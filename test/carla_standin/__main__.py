@@ -35,6 +35,7 @@ def parse_arguments():
     add("--occupied", type=int, nargs="*", default=Habits.occupied, help="spawn points that refuse a car")
     add("--wedged", type=int, nargs="*", default=Habits.wedged, help="spawn points that a car cannot leave")
     add("--recess", type=float, default=Habits.recess, help="m behind its box at which a vehicle reflects")
+    add("--own-body", action="store_true", help="the radar's rays also meet the box of its own car")
     add("--loading", type=float, default=Habits.loading, help="s that a town takes to load")
     add("--crash-loading", action="store_true", help="die when a town is loaded")
     add("--crash-after", type=int, default=0, help="die after so many ticks of a client")

@@ -68,10 +68,22 @@ class Radar(Sensor):
                 to_body = self._distances_to(vehicle, rays, world.habits.recess)
                 target_velocity[to_body < depth] = vehicle.velocity
                 depth = np.minimum(depth, to_body)
+        if world.habits.own_body:
+            to_body = self._distances_to_own_body(rays)
+            target_velocity[to_body < depth] = self.parent.velocity
+            depth = np.minimum(depth, to_body)
         own_velocity = (self.track[2] - self.track[1]) / dt
         velocity = ((target_velocity - own_velocity) * rays).sum(axis=1)
         returns = np.column_stack([velocity, np.arctan(right), np.arcsin(up / stretch), depth])
         return returns[depth <= reach].astype("<f4").tobytes()
+
+    def _distances_to_own_body(self, rays):
+        """From inside the box, every ray ends on its front face."""
+        length, width, height = self.parent.size
+        x, y, z = self._mount
+        if abs(x) < length / 2 and abs(y) < width / 2 and z < height:
+            return (length / 2 - x) / (rays @ self.axes())[:, 0]
+        return self._distances_to(self.parent, rays, 0.0)
 
     def _distances_to(self, vehicle, rays, recess):
         """The embedded simulator's ray casting, which holds in mirrored axes too."""

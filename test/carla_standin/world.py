@@ -29,6 +29,7 @@ class Habits:
     occupied: Sequence[int] = (0,)  # spawn points
     wedged: Sequence[int] = (1,)
     recess: float = 0.25  # m from a box's ends to the body that reflects, as on the embedded simulator
+    own_body: bool = False  # the radar's rays also meet the box of its own car
     loading: float = 0.0  # s that a town takes to load
     crash_loading: bool = False
     crash_after: int = 0  # ticks

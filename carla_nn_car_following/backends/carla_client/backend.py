@@ -9,11 +9,11 @@ from functools import cache
 import carla
 import numpy as np
 
-from ...car.radar import radar_of
+from ...car.radar import radar_of, without_own_body
 from ...car.vehicle import MAX_STEER
 from ...scenario.case import Case
 from ...scenario.road_tables import Roads
-from ...signals import Command, Observation, Poses, Truth
+from ...signals import Command, Observation, Poses, RadarFrame, Truth
 from ...support.errors import InputError, SimulatorError
 from ..radar_faults import RadarFaults, as_if_tilted
 from ..truth import own_lane_centre, touching, true_lead
@@ -30,6 +30,7 @@ __all__ = ["CarlaBackend"]
 log = logging.getLogger(__name__)
 
 CHASE_VIEW = 9.0, 4.5, -0.25  # m behind, m above, rad of pitch
+BLOCKED = 0.75  # share of a frame's rays that end on our own body, above which the radar is of no use
 
 
 class CarlaBackend:
@@ -44,6 +45,7 @@ class CarlaBackend:
         self._radar, self._faults, plot = radar_of(params), RadarFaults([case]), plot_for(case)
         self._road_ends = LONGEST if plot else math.inf
         self._commands: list[object] = []
+        self._radar_checked = False
         session = self._session = Session(params)
         try:
             session.take_over(plot or params.town, params.rendering)
@@ -70,7 +72,7 @@ class CarlaBackend:
         x, y, z, yaw = vars(fleet.poses).values()
         ego_pose = Poses(x[:, 0], y[:, 0], fleet.road_height[:1], yaw[:, 0])
         observation = Observation(
-            radar,
+            self._past_own_body(radar),
             speed=np.maximum(motion.speed[:1], 0.0),
             accel=(motion.acceleration * motion.forward).sum(axis=1)[:1],
             pitch=motion.pitch[:1],
@@ -125,6 +127,19 @@ class CarlaBackend:
         if missed:
             log.info("lost sensor frames: %s", ", ".join(f"{n} ({name})" for name, n in missed.items()))
             missed.clear()
+
+    def _past_own_body(self, frame: RadarFrame) -> RadarFrame:
+        """Before the data sheet's noise is added, which would move returns off the body and onto the road."""
+        clear = without_own_body(frame, mount := self._radar.mount)
+        # Later on, what lies within our outline may be the other car of a collision.
+        if not self._radar_checked and frame.valid.any():
+            self._radar_checked = True
+            if frame.valid.sum() - clear.valid.sum() > BLOCKED * self._radar.ray_columns:
+                raise InputError(
+                    f"the car's own body blocks the radar at x = {mount.x:g} m, z = {mount.z:g} m in CARLA. "
+                    "Mount it outside the body, such as with --radar-x 2.45."
+                )
+        return clear
 
     def _impact_speed(self, touched: np.ndarray) -> float | None:
         """The speed at which two bodies met, from the tick before the impact. None if none have.

@@ -307,3 +307,25 @@ def test_a_full_stop_takes_as_long_as_the_one_logged_in_carla(server):
 def test_a_busy_traffic_manager_port_is_named(server):
     with socket.create_server(("127.0.0.1", 0)) as busy, pytest.raises(InputError, match="--tm-port"):
         server.backend("constant", traffic=2, tm_port=busy.getsockname()[1])
+
+
+def test_returns_from_the_own_roof_are_dropped_before_noise_can_move_them(start_standin, tmp_path):
+    sheet = tmp_path / "roof.yaml"
+    sheet.write_text(
+        "{mount: {x: 1, z: 1.6}, beams: [{fov: 30, vertical_fov: 30, range: 100}], range_noise: 0.5}"
+    )
+    returns = []
+    for flags in ([], ["--own-body"]):
+        with start_standin(*flags).backend(EMPTY_ROAD, radar=str(sheet)) as backend:
+            frames = [now.radar for now, _ in drive(backend, 10)]
+        returns.append(np.concatenate([frame.depth[frame.valid] for frame in frames]))
+    assert len(returns[1]) < 0.7 * len(returns[0]) and returns[1].min() > 5
+
+
+def test_a_radar_that_the_own_body_blocks_is_refused(start_standin):
+    server = start_standin("--own-body")
+    with server.backend(EMPTY_ROAD, radar_x=2.3, radar_z=0.5) as backend:
+        with pytest.raises(InputError, match=r"blocks the radar .* --radar-x 2\.45"):
+            list(drive(backend, 3))
+    with server.backend(EMPTY_ROAD, radar_x=2.45, radar_z=0.5) as backend:
+        assert any(now.radar.valid.any() for now, _ in drive(backend, 3))
