@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
-from functools import cache
 
-from ..car.radar import radar_of, warn_of_blind_zone
 from ..scenario.case import Case
 from .carla_client import is_map_file, require_carla
 from .embedded.navigation import NavigatedBackend
@@ -20,8 +18,6 @@ log = logging.getLogger(__name__)
 def open_backend(cases: Sequence[Case], with_radar: bool = True) -> Backend:
     """The cases must share one `Case.setup`; CARLA takes one at a time."""
     params = cases[0].params
-    if with_radar:
-        warn_of_blind_zone(radar_of(params))
     if params.uses_carla:
         require_carla()
         from .carla_client.backend import CarlaBackend
@@ -38,14 +34,11 @@ def open_backend(cases: Sequence[Case], with_radar: bool = True) -> Backend:
         town = load_town_file(params.town)
         routes, origin = routes_through(town, cases), geo_reference(town)
     elif "town" in params.given:
-        _say_once(f"{params.town} needs CARLA (--host), or its .xodr file; the scenario's own road is used")
+        log.warning(
+            "%s needs CARLA (--host), or its .xodr file; the scenario's own road is used", params.town
+        )
     if "camera" in params.sensor_names:
-        _say_once("the embedded simulator has no camera; pictures need CARLA (--host)")
+        log.warning("the embedded simulator has no camera; pictures need CARLA (--host)")
     if {"gnss", "imu"} & set(params.sensor_names):
         return NavigatedBackend(cases, with_radar, routes, origin)
     return EmbeddedBackend(cases, with_radar, routes)
-
-
-@cache
-def _say_once(warning: str) -> None:
-    log.warning(warning)

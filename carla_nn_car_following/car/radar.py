@@ -149,9 +149,7 @@ def _sheet(params: Params) -> Radar:
     return radar
 
 
-@lru_cache(maxsize=16)
 def warn_of_blind_zone(radar: Radar) -> None:
-    """Once for each data sheet."""
     if radar.blind_within > STANDING_CLEARANCE:
         log.warning(
             "The radar has a blind zone: from a height of %g m it misses a car that is less than %.1f m "

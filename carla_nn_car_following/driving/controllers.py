@@ -5,9 +5,8 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
 
-from ..car.radar import radar_of
+from ..car.radar import radar_of, warn_of_blind_zone
 from ..config import Params
 from ..control.laws import custom, idm, reference
 from ..control.laws.classic import ClassicACC
@@ -53,19 +52,14 @@ class Controller:
         return params if params.d0 >= self.min_d0 else replace(params, d0=self.min_d0)
 
     def warn_of_differences(self, params: Params) -> None:
-        if self.perception:
-            radar_of(params)  # a wrong radar file gets its error, and no warning first
+        """Of a set-up that differs from what the nets were trained for, or whose radar has a blind zone."""
+        warn_of_blind_zone(radar_of(params))  # first, so that a wrong radar file gets only its error
         for role, net, settings in (
             ("perception", self.perception, radar_settings),
             ("control", self.control, pedal_settings),
         ):
             if net and (found := net.differences(settings(params))):
-                _warn_once(f"the {role} net was trained for {'; '.join(found)}.")
-
-
-@cache
-def _warn_once(message: str) -> None:
-    log.warning(message)
+                log.warning("the %s net was trained for %s.", role, "; ".join(found))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..car.radar import Radar, radar_of, warn_of_blind_zone
+from ..car.radar import Radar, radar_of
 from ..config import Params
 from ..control.states import Button
 from ..driving.controllers import load_controller
@@ -64,7 +64,6 @@ class Follower:
         self._controller = load_controller(params.controller or "nn", params, perception)
         self._controller.warn_of_differences(params)
         self._params, self._radar = self._controller.adjusted(params), radar_of(params)
-        warn_of_blind_zone(self._radar)
         self._clouds: deque[Cloud] = deque(maxlen=QUEUE)
         self._motions: deque[Motion] = deque(maxlen=QUEUE)
         self._path, self._path_frame = np.empty((0, 3)), ""

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from drives import ROOT, cases_of, over_time
 
+import carla_nn_car_following as acc
 from carla_nn_car_following.backends.opening import open_backend
 from carla_nn_car_following.backends.own_sensors import CAMERA_STATIONS, OwnSensors
 from carla_nn_car_following.backends.radar_faults import as_if_tilted, mounting_error
@@ -187,7 +188,7 @@ def test_a_calibration_file_sets_where_and_how_often_a_type_reflects(tmp_path):
 
 def test_a_high_mount_is_warned_of_and_is_blind_where_the_warning_says(caplog):
     high = {"radar_z": 2.0, "radar_vertical_fov": 10.5}
-    sensed(EMPTY, 1, radar=SAMPLE)
+    acc.run(EMPTY, duration=0.1, radar=SAMPLE)
     assert "blind" not in caplog.text
     blind_within = radar_of(load_params(**high)).blind_within
     nearer, farther = (
@@ -200,4 +201,8 @@ def test_a_high_mount_is_warned_of_and_is_blind_where_the_warning_says(caplog):
         for clearance in (blind_within - 0.3, blind_within + 0.5)
     )
     assert not (nearer.valid & (nearer.depth < 12)).any() and (farther.valid & (farther.depth < 12)).any()
-    assert caplog.text.count("misses a car that is less than 6.1 m ahead") == 1
+    for _ in range(2):  # a second job of one process is warned too
+        caplog.clear()
+        acc.evaluate(scenario=EMPTY, duration=0.1, seeds=3, **high)
+        assert caplog.text.count("misses a car that is less than 6.1 m ahead") == 1
+        assert caplog.text.count("the perception net was trained for") == 1

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from carla_nn_car_following.car.radar import radar_of, warn_of_blind_zone
+from carla_nn_car_following.car.radar import radar_of
 from carla_nn_car_following.cli.main import main
 from carla_nn_car_following.config import load_params
 from carla_nn_car_following.control.states import Button
@@ -327,7 +327,6 @@ def test_a_cancelled_acc_stays_so_when_time_jumps(bag):
 @pytest.mark.parametrize("controller", ["nn", "nn-mpc"])
 def test_with_the_bridges_high_radar_it_warns_and_stays_behind_a_stopped_car(controller, caplog):
     params = load_params(radar_z=2.0, radar_vertical_fov=10, controller=controller, v_set=18.67, duration=25)
-    warn_of_blind_zone.cache_clear()
     follower, case = Follower(params), make_case(load_scenarios("emergency")[0], params)
     assert "blind zone" in caplog.text
     topics = SceneTopics(case)

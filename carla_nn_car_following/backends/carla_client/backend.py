@@ -4,7 +4,6 @@ import logging
 import math
 import sys
 from dataclasses import replace
-from functools import cache
 
 import carla
 import numpy as np
@@ -19,7 +18,7 @@ from ..radar_faults import RadarFaults, as_if_tilted
 from ..truth import own_lane_centre, touching, true_lead
 from . import axes
 from .fleet import columns
-from .limits import not_staged
+from .limits import not_staged, refuse_embedded_only
 from .loading import built_plot
 from .own_road import LONGEST, plot_for
 from .session import SETUP_PATIENCE, Session
@@ -40,8 +39,9 @@ class CarlaBackend:
         params = self._params = case.params
         if "camera" in params.sensor_names and not params.rendering:
             raise InputError("a camera sees nothing under --no-rendering. Drop one of the two.")
+        refuse_embedded_only(params)
         for part in not_staged(case):
-            _warn_once(part)
+            log.warning("CARLA cannot stage %s. The run goes on.", part)
         self._radar, self._faults, plot = radar_of(params), RadarFaults([case]), plot_for(case)
         self._road_ends = LONGEST if plot else math.inf
         self._commands: list[object] = []
@@ -154,11 +154,6 @@ class CarlaBackend:
             return None
         other = velocities[ids.index(contact.other_actor.id)] if contact.other_actor.id in ids else 0.0
         return float(np.linalg.norm(velocities[0] - other))
-
-
-@cache
-def _warn_once(part: str) -> None:
-    log.warning("CARLA cannot stage %s. The run goes on.", part)
 
 
 def _chase_view(motion: axes.Motion) -> carla.Transform:

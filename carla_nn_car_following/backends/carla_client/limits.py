@@ -1,11 +1,22 @@
 """What CARLA cannot stage of a case. This module needs no `carla`."""
 
 from ...car.vehicle import VEHICLES
+from ...config import Params
 from ...scenario.case import Case
 from ...scenario.model import Road
+from ...support.errors import InputError
 from .own_road import is_standard, plot_for, wants_town
 
 __all__ = ["not_staged"]
+
+
+def refuse_embedded_only(params: Params) -> None:
+    """A user who handicaps the car wants to know how it copes. Without the handicap, a pass would mislead."""
+    for name in ("decel_limit", "pedal_gain", "extra_delay"):
+        if name in params.given and getattr(params, name) != getattr(Params, name):
+            raise InputError(
+                f"CARLA cannot apply --{name.replace('_', '-')}. Leave it out, or use the embedded simulator."
+            )
 
 
 def not_staged(case: Case) -> list[str]:

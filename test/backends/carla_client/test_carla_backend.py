@@ -329,3 +329,9 @@ def test_a_radar_that_the_own_body_blocks_is_refused(start_standin):
             list(drive(backend, 3))
     with server.backend(EMPTY_ROAD, radar_x=2.45, radar_z=0.5) as backend:
         assert any(now.radar.valid.any() for now, _ in drive(backend, 3))
+
+
+@pytest.mark.parametrize("handicap", [{"decel_limit": 3}, {"pedal_gain": 0.5}, {"extra_delay": 0.3}])
+def test_a_handicap_that_carla_cannot_apply_is_refused(server, handicap):
+    with pytest.raises(InputError, match="CARLA cannot apply --"):
+        server.backend(EMPTY_ROAD, **handicap)
