@@ -21,8 +21,8 @@ from .model import Model
 
 RANGES = ("d_radar", "mean_depth")
 STANDARD_RANGES = {"ranges_from_x": Mount.x}  # in the provenance of a file that needs no conversion
-SAME_MOUNT = 0.2  # m by which the leads' own bodies may move the offset
-_BODY_DEPTH = 0.75  # m by which a measured body may reflect nearer than the standard lead's
+# How far in m a lead's own body may move the offset. What is within that is no other mount, and is kept.
+SIMULATED_BODIES, MEASURED_BODIES = 0.25, 1.25  # the second for CARLA's, and for those of a vehicle file
 
 
 def from_standard_mount(
@@ -34,15 +34,13 @@ def from_standard_mount(
 
 def stored_mount(provenance: Mapping[str, Any], gap_minus_range: float) -> Mount:
     """The place from which a file's ranges were measured."""
-    ahead = RANGE_TO_GAP - gap_minus_range
-    lowest, highest = specs(Params)["radar_x"].within
-    # A vehicle file may hold measured reflections. They move the offset too, and a net must keep that.
-    vehicles = np.atleast_1d(provenance.get("vehicle", Params.vehicle))
-    by_reflections = ahead > -_BODY_DEPTH and not all(each in VEHICLES for each in vehicles)
-    is_a_mount = lowest - SAME_MOUNT < Mount.x + ahead < highest + SAME_MOUNT
-    if STANDARD_RANGES.keys() <= provenance.keys() or abs(ahead) < SAME_MOUNT or by_reflections:
+    if STANDARD_RANGES.keys() <= provenance.keys():
         return Mount()
-    return Mount(Mount.x + ahead) if is_a_mount else Mount()
+    x, (lowest, highest) = Mount.x + gap_minus_range - RANGE_TO_GAP, specs(Params)["radar_x"].within
+    vehicles = np.atleast_1d(provenance.get("vehicle", Params.vehicle))
+    simulated = provenance.get("backend") == "embedded" and all(each in VEHICLES for each in vehicles)
+    margin = SIMULATED_BODIES if simulated else MEASURED_BODIES
+    return Mount(x) if abs(x - Mount.x) > margin and lowest - margin < x < highest + margin else Mount()
 
 
 def for_standard_mount(net: Model) -> Model:

@@ -87,11 +87,13 @@ def net_with_offset(folder, more, **provenance):
 
 @pytest.mark.parametrize(("trained_at", "radar_x"), [(0, 0), (0, 2), (2.3, 2.3)])
 def test_a_released_net_of_another_mount_is_converted(tmp_path, trained_at, radar_x):
-    net_with_offset(tmp_path, 2 - trained_at)
+    net_with_offset(tmp_path, trained_at - 2)
     assert gap_error(models_dir=tmp_path, radar_x=radar_x) == pytest.approx(0, abs=0.15)
 
 
-@pytest.mark.parametrize("provenance", [{"vehicle": "vehicle_carla"}, {"ranges_from_x": 2.0}])
+@pytest.mark.parametrize(
+    "provenance", [{"vehicle": "vehicle_carla"}, {"backend": "carla"}, {"ranges_from_x": 2.0}]
+)
 def test_a_net_keeps_what_it_has_learnt_of_deep_reflections(tmp_path, provenance):
     net_with_offset(tmp_path, -0.95, **provenance)
     assert np.array_equal(load_perception(tmp_path).mean, Model.load(tmp_path / "perception.npz").mean)

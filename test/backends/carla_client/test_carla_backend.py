@@ -324,9 +324,9 @@ def test_returns_from_the_own_roof_are_dropped_before_noise_can_move_them(start_
 
 def test_a_radar_that_the_own_body_blocks_is_refused(start_standin):
     server = start_standin("--own-body")
-    with server.backend(EMPTY_ROAD, radar_x=2.3, radar_z=0.5) as backend:
-        with pytest.raises(InputError, match=r"blocks the radar .* --radar-x 2\.45"):
-            list(drive(backend, 3))
+    refused = pytest.raises(InputError, match=r"blocks the radar .* --radar-x 2\.45")
+    with refused, server.backend(EMPTY_ROAD, radar_x=2.3, radar_z=0.5) as backend:
+        list(drive(backend, 3))
     with server.backend(EMPTY_ROAD, radar_x=2.45, radar_z=0.5) as backend:
         assert any(now.radar.valid.any() for now, _ in drive(backend, 3))
 
