@@ -21,14 +21,14 @@ _SETTLING = 20.0  # s
 
 # Background cars: time gap in s, and the span of their speeds as shares of the ego's.
 _TRAFFIC_STYLES = {"calm": (1.8, 0.8, 1.05), "aggressive": (0.8, 0.9, 1.35)}
-_GAINS = ("d0", "kp", "kv", "k_speed", "k_throttle", "k_brake", "k_feedforward")
+ROW_PARAMS = ("d0", "kp", "kv", "k_speed", "k_throttle", "k_brake", "k_feedforward")
 # Each case of a batch has its own, or `make_case` has used it up.
 _PER_CASE = {
     key: getattr(Params, key)
     for key in (
         *("seed", "headway", "weather", "scenario", "duration", "initial_speed", "lead_distance"),
         *("v_set", "v_set_margin", "lead_trace", "traffic", "traffic_style", "friction", "pedal_gain"),
-        *_GAINS,
+        *ROW_PARAMS,
     )
 }
 
@@ -66,9 +66,11 @@ class Case:
 
 
 def batch_params(each: Sequence[Params]) -> Params:
-    """The first's, but a gain or d0 in which they differ is a (B,) array."""
-    columns: dict[str, Any] = {key: np.array([getattr(params, key) for params in each]) for key in _GAINS}
-    return replace(each[0], **{key: values for key, values in columns.items() if np.ptp(values)})
+    """The first's, but d0 and each gain is a (B,) array, so that a row can restart with other values."""
+    columns: dict[str, Any] = {
+        key: np.array([getattr(one, key) for one in each], float) for key in ROW_PARAMS
+    }
+    return replace(each[0], **columns)
 
 
 def make_case(scenario: Scenario, params: Params) -> Case:
