@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .api import Scenarios, scenarios_from
+from .backends.carla_client import is_map_file
 from .config import MAX_SPEED, Params, load_params
 from .control.laws.custom import FAR, Briefing, Now
 from .driving.controllers import Controller, load_sight
@@ -66,12 +69,21 @@ class _Agent:
 class _Task:
     """The scenarios to draw from, and how the car is set up."""
 
-    def __init__(self, scenario: Scenarios, settings: dict[str, Any]) -> None:
+    def __init__(self, scenario: Scenarios, render_mode: None, settings: dict[str, Any]) -> None:
         vary, sample = settings.pop("vary", None), settings.pop("sample", None)
+        is_name = isinstance(settings.get("perception"), (str, Path))
+        own_perception = None if is_name else settings.pop("perception", None)
         self.params = params = load_params(**settings)
-        self.sight = load_sight(params.perception or "radar", params)
+        sight = load_sight(own_perception or params.perception or "radar", params)
+        self.controller = Controller("agent", lambda _: _Agent(), sight, bool(params.supervisor))
+        _refuse_unused(params, self.controller)
+        if render_mode is not None:
+            raise InputError("the environment draws nothing. Leave out render_mode.")
         named = scenario is not None or params.lead_trace or vary
+        if sample is not None and not named:
+            raise InputError("the environment would not use sample: it needs an .xosc file as scenario.")
         self._scenarios = scenarios_from(scenario, params, vary, sample) if named else []
+        self.controller.warn_of_differences(params)
 
     def draw(self, rng: np.random.Generator) -> Case:
         pool = self._scenarios
@@ -80,12 +92,43 @@ class _Task:
         return make_case(scenario, self.params.updated(seed=seed))
 
 
+def _refuse_unused(params: Params, controller: Controller) -> None:
+    sight, on_radar = controller.sight, controller.uses_radar
+    for names, is_used, why in (
+        ("controller kp kv k_brake k_feedforward", False, "the agent is the controller"),
+        ("seed", False, "give it to reset(seed=...)"),
+        ("realtime fast", False, "it runs as fast as you call step"),
+        ("out data_dir train_epochs train_lr train_batch", False, "it trains and writes nothing"),
+        ("sensors jpeg_quality", False, "the agent's observation holds no other sensor"),
+        (
+            "host port timeout tm_port weather fog rain sun_altitude follow rendering",
+            params.uses_carla,
+            "it needs CARLA",
+        ),
+        (
+            "town spawn_index",
+            params.uses_carla or is_map_file(params.town),
+            "it needs CARLA or an .xodr town",
+        ),
+        ("lead_column time_column lead_vehicle speed_unit", params.lead_trace, "it needs lead_trace"),
+        ("traffic_style", params.traffic, "it needs traffic"),
+        ("max_lateral_accel", controller.supervised, "it needs supervisor=True"),
+        ("radar_x radar_z radar_vertical_fov radar_fov radar_range", on_radar, "nothing reads the radar"),
+        ("radar_fov radar_range", params.radar == "standard", "it needs the standard radar"),
+        ("radar_vertical_fov", not Path(params.radar).suffix, "a radar file has its own"),
+        ("selector models_dir", on_radar and not sight.own, "our perception is not in use"),
+    ):
+        for name in names.split():
+            if not is_used and name in params.given and getattr(params, name) is not None:
+                raise InputError(f"the environment would not use {name}: {why}. Leave it out.")
+
+
 class _Batch:
     """Episodes of one setup, paused where the law is asked."""
 
     def __init__(self, task: _Task, cases: Sequence[Case]) -> None:
         self._agent, self._briefing = _Agent(), Briefing(cases[0].params.dt)
-        controller = Controller("agent", lambda _: self._agent, task.sight, bool(task.params.supervisor))
+        controller = replace(task.controller, make_law=lambda _: self._agent)
         self.episode, self.setup = Episode(cases, controller), cases[0].setup
         self._sense({})
 
@@ -132,7 +175,7 @@ class CarFollowingEnv(gymnasium.Env):
     """One car. With no `scenario`, each episode is a new random one. Other keywords are parameters."""
 
     def __init__(self, scenario: Scenarios = None, render_mode: None = None, **params: Any) -> None:
-        self._task = _Task(scenario, params)
+        self._task = _Task(scenario, render_mode, params)
         self._batch: _Batch | None = None
         self.observation_space, self.action_space = _spaces()
 
@@ -166,6 +209,7 @@ class CarFollowingVectorEnv(gymnasium.vector.VectorEnv):
 
     Car i draws its episodes as a single environment with the seed `seed + i` would, or the i-th of a list.
     With autoreset disabled, a car whose episode has ended waits, without reward, until it is reset.
+    `max_episode_steps` truncates each car's episode, as Gymnasium's `TimeLimit` does.
     """
 
     def __init__(
@@ -174,13 +218,21 @@ class CarFollowingVectorEnv(gymnasium.vector.VectorEnv):
         scenario: Scenarios = None,
         render_mode: None = None,
         autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
         **params: Any,
     ) -> None:
-        self._task, self.num_envs = _Task(scenario, params), num_envs
+        self._task, self.num_envs = _Task(scenario, render_mode, params), num_envs
         if self._task.params.uses_carla or num_envs < 1:
             raise InputError("a vector environment needs the embedded simulator, and num_envs of 1 or more.")
         if getattr(autoreset_mode, "value", autoreset_mode) not in ("NextStep", "Disabled"):
             raise InputError(f"autoreset_mode must be 'NextStep' or 'Disabled', not {autoreset_mode!r}.")
+        if max_episode_steps in (None, -1):  # -1 is `gymnasium.make`'s word for no limit
+            self._max_steps = np.inf
+        elif isinstance(max_episode_steps, (int, np.integer)) and max_episode_steps > 0:
+            self._max_steps = max_episode_steps
+        else:
+            raise InputError(f"max_episode_steps must be a whole number above 0, not {max_episode_steps!r}.")
+        self._steps = np.zeros(num_envs, dtype=int)
         self.metadata = {"autoreset_mode": AutoresetMode(autoreset_mode)}
         self.single_observation_space, self.single_action_space = spaces = _spaces()
         self.observation_space, self.action_space = (
@@ -208,6 +260,7 @@ class CarFollowingVectorEnv(gymnasium.vector.VectorEnv):
         self._release(chosen)
         self._open(self._draw(chosen))
         self._terminated[chosen] = self._truncated[chosen] = False
+        self._steps[chosen] = 0
         return self._seen()
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
@@ -227,10 +280,12 @@ class CarFollowingVectorEnv(gymnasium.vector.VectorEnv):
                 continue
             for whole, part in zip(outcomes, batch.step(actions[cars], restarts), strict=True):
                 whole[cars[live]] = part[live]
+        self._steps += ~ended
+        self._truncated |= self._steps >= self._max_steps
         if new:
             self._open(new)
-            for outcome in outcomes:
-                outcome[ended] = 0
+            for each in (*outcomes, self._steps):
+                each[ended] = 0
         seen, info = self._seen()
         return seen, reward, self._terminated.copy(), self._truncated.copy(), info
 

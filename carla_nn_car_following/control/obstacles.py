@@ -25,13 +25,17 @@ def passes_beside(lateral: Array, lateral_speed: Array, half_width: Array, margi
 class InOurWay:
     """For a supervised law on truth: of the vehicles in our lane, those that we could not drive past."""
 
-    def __init__(self, dt: float) -> None:
+    def __init__(self, dt: float, episodes: int) -> None:
         self._dt = dt
-        self._lateral: Array | None = None
+        self._lateral: Array = np.full((episodes, 0), np.nan)  # a tick ago; NaN in an episode's first
+
+    def restart(self, rows: Array) -> None:
+        self._lateral[rows] = np.nan
 
     def __call__(self, ahead: Ahead) -> Array:
-        before, self._lateral = ahead.lateral if self._lateral is None else self._lateral, ahead.lateral
-        sideways = (ahead.lateral - before) / self._dt
+        before = np.full(ahead.lateral.shape, np.nan)  # a restart may have added columns
+        before[:, : self._lateral.shape[1]], self._lateral = self._lateral, ahead.lateral.copy()
+        sideways = np.where(np.isnan(before), 0.0, ahead.lateral - before) / self._dt
         return ahead.in_lane & ~passes_beside(ahead.lateral, sideways, ahead.half_span, SIDE_MARGIN)
 
 

@@ -73,7 +73,7 @@ class Driver:
         self._pedals = PedalLoop(load_vehicle(params.vehicle), params.dt, episodes, params.decel_limit)
         self._arbiter = Arbiter(self._law, controller.supervised, self._pedals, params, episodes)
         self._takeover = TakeOver(params, episodes)
-        self._in_our_way = InOurWay(params.dt) if controller.supervised else None
+        self._in_our_way = InOurWay(params.dt, episodes) if controller.supervised else None
         with_tracker |= self._uses_radar
         self.perception = Perception(controller.sight, params, episodes) if with_tracker else None
         self._breadcrumbs = Breadcrumbs(params.dt) if params.steering == "breadcrumb" else None
@@ -90,6 +90,7 @@ class Driver:
             self._pedals,
             self._arbiter,
             self._takeover,
+            self._in_our_way,
             self.perception,
             self._breadcrumbs,
             self._law,

@@ -12,7 +12,7 @@ import numpy as np
 from ..backends.embedded.world import EmbeddedBackend
 from ..backends.opening import open_backend
 from ..backends.own_sensors import OwnSensors
-from ..scenario.case import Case, batch_params
+from ..scenario.case import ROW_PARAMS, Case, batch_params
 from ..signals import Array, Goal, Observation, Truth
 from .controllers import Controller
 from .driver import Decision, Driver, Percept
@@ -127,6 +127,9 @@ class Episode:
                 0,
                 True,
             )
+        fresh = batch_params([self.controller.adjusted(case.params) for case in cases])
+        for name in ROW_PARAMS:  # in place, since the goal and the laws hold these arrays
+            getattr(self.params, name)[rows] = getattr(fresh, name)
         self.driver.restart(rows)
         for part in (self.backend, self._own_sensors, self._person):
             part.restart(rows, cases)

@@ -38,8 +38,8 @@ class Sight:
         return "radar" if self.net else "tracker" if self.on_radar else "truth"
 
     @property
-    def selector_name(self) -> str | None:
-        return None if self.own else "net" if self.selector else "rule"
+    def selector_name(self) -> str:
+        return "none" if self.own else "net" if self.selector else "rule"
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,13 @@ class Perception:
         )
         self.tracker: Tracker = tracker(radar_of(params), params.dt, episodes)
         self._mount = self.tracker.radar.mount
-        self._report: Report = report(self.tracker, Selector(sight.selector, episodes))
+        self._selector = Selector(sight.selector, episodes)
+        self._report: Report = report(self.tracker, self._selector)
         self._own = sight.own and OwnPerception(sight.own, params.dt, episodes)
 
     def restart(self, rows: Array) -> None:
         self.tracker.restart(rows)
+        self._selector.restart(rows)
         if self._own:
             self._own.restart(rows)
 

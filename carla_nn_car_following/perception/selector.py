@@ -95,6 +95,9 @@ class Selector:
         self._confirmed: Array = np.zeros((episodes, SLOTS), dtype=bool)
         self._log_odds: Array = np.zeros((episodes, SLOTS))
 
+    def restart(self, rows: Array) -> None:
+        self._confirmed[rows], self._log_odds[rows] = False, 0.0
+
     def judge(self, tracker: Tracker) -> Array:
         """(B, N) log-odds, from the tracks as they are now."""
         at = np.nonzero(judged(tracker))

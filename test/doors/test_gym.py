@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from drives import ROOT
 
 import carla_nn_car_following as acc
 
@@ -124,3 +125,113 @@ def test_an_action_that_is_not_finite_is_refused():
     env.reset()
     with pytest.raises(acc.InputError, match="tick 0"):
         env.step([np.nan])
+
+
+class Counting:
+    """A perception with a memory: its lead comes nearer with each call."""
+
+    gap = 40.0
+
+    def lead(self, seen):
+        self.gap -= 0.1
+        return self.gap, -2.0 - seen.t
+
+
+def drawn_scenario(rng):
+    def maybe(items):
+        return [each for each in items if rng.random() < 0.4]
+
+    speed = float(rng.choice([0.0, 8.0, 22.0]))
+    vehicles = [
+        {
+            "clearance": 3 + 11 * number + rng.uniform(0, 5),
+            "speed": speed * rng.uniform(0, 1.1),
+            "offset": float(rng.choice([0.0, -2.45, 2.45])),  # 2.45 m: in our lane, but we could pass it
+            "events": maybe([{"at": 0.1, "speed": 0, "rate": 6}, {"at": 0.2, "offset": 0.5, "over": 1}]),
+        }
+        for number in range(rng.integers(5))
+    ]
+    params = {"d0": rng.uniform(5, 12), "headway": 2, "friction": 0.5, "pedal_gain": 0.7, "seed": 3}
+    return {
+        "duration": rng.uniform(0.4, 1.2),
+        "road": {
+            "guard_rails": True,
+            "segments": [{"arc": 300, "radius": rng.uniform(80, 900), "grade": 0.02}],
+        },
+        "ego": {
+            "speed": speed,
+            "events": maybe(
+                [{"at": 0.3, "pedal": -1}, {"at": 0.2, "cancel": True}, {"at": 0.1, "headway": 3}]
+            ),
+        },
+        "faults": maybe(
+            [{"type": kind, "at": 0.3, "over": 2} for kind in ("frozen", "blackout", "lost_set_speed")]
+        ),
+        "vehicles": vehicles,
+        "params": dict(maybe(params.items())),
+    }
+
+
+SETUPS = [
+    {"perception": "truth", "supervisor": True},
+    {"perception": "truth", "lane": "none", "steering": "breadcrumb", "vehicle": "sedan"},
+    {"perception": "radar", "supervisor": True, "lane": "camera", "radar": "production"},
+    {"perception": "radar", "radar": str(ROOT / "test/formats/v2/radar.yaml"), "extra_delay": 0.2},
+    {"perception": "tracker", "supervisor": True, "lane": "none", "radar": "automotive", "selector": "rule"},
+    {"perception": Counting, "supervisor": True, "traffic": 2},
+]
+
+
+@pytest.mark.parametrize("seed", range(len(SETUPS)))
+def test_a_restarted_row_equals_a_fresh_episode(seed, either_path):
+    """Each single environment builds every episode anew."""
+    rng = np.random.default_rng(seed)
+    settings = SETUPS[seed % len(SETUPS)] | {"scenario": [drawn_scenario(rng) for _ in range(12)]}
+    native, fresh = (gymnasium.make_vec(ID, 2, mode, **settings) for mode in ("vector_entry_point", "sync"))
+    assert np.array_equal(native.reset(seed=seed)[0], fresh.reset(seed=seed)[0])
+    for actions in rng.uniform(-0.5, 1, (100, 2, 1)).astype(np.float32):
+        for mine, other in zip(native.step(actions)[:4], fresh.step(actions)[:4], strict=True):
+            assert mine == pytest.approx(other, abs=1e-4)
+
+
+def test_a_row_may_restart_with_more_vehicles_and_another_d0():
+    cars = [{"clearance": 30 * number, "speed": 10} for number in (1, 2, 3)]
+    pool = [
+        {"duration": 0.2, "ego": {"speed": 10}, "vehicles": cars[:n], "params": {"d0": 3 * n}} for n in (2, 3)
+    ]
+    env, found = gymnasium.make_vec(ID, 1, scenario=pool, perception="truth", supervisor=True), set()
+    env.reset(seed=1)
+    for _ in range(40):
+        seen = env.step([[0.0]])[0][0]
+        found.add(round(seen[7] - 1.2 * seen[4]))
+    assert found == {6, 9}
+
+
+@pytest.mark.parametrize("mode", ["vector_entry_point", "sync"])
+def test_max_episode_steps_truncates_each_episode(mode):
+    env = gymnasium.make_vec(ID, 2, mode, max_episode_steps=5, **ON_TRUTH)
+    first, _ = env.reset(seed=0)
+    steps = [env.step(np.zeros((2, 1), np.float32)) for _ in range(12)]
+    assert [number for number, step in enumerate(steps, 1) if step[3].all()] == [5, 11]
+    assert np.array_equal(steps[5][0], first)
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
+@pytest.mark.parametrize(
+    "unused",
+    [
+        {"controller": "idm"},
+        {"seed": 0},
+        {"kp": 1},
+        {"weather": "ClearNight"},
+        {"town": "Town04"},
+        {"speed_unit": "km/h"},
+        {"sample": 3},
+        {"radar_range": 50, "radar": "automotive"},
+        {"models_dir": "models", "perception": "truth"},
+    ],
+    ids=lambda unused: next(iter(unused)),
+)
+def test_a_keyword_that_would_not_be_used_is_refused(make, unused):
+    with pytest.raises(acc.InputError, match=f"would not use {next(iter(unused))}:"):
+        make(ID, **unused)
