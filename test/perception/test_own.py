@@ -73,11 +73,11 @@ def ticks_with(perception, scenario, **settings):
 @pytest.mark.parametrize("controller", ["nn", "nn-mpc"])
 def test_a_blind_class_collides_without_braking_and_a_good_one_stops(controller, either_path):
     blind, good = (
-        acc.run("emergency", controller, perception=each, duration=12) for each in (answering(None), Nearest)
+        acc.run("emergency", controller, perception=each, duration=20) for each in (answering(None), Nearest)
     )
     assert blind.metrics["collision"] and blind.metrics["impact_speed"] > 10
     assert not blind.arrays["brake"].any() and not blind.metrics["takeover_requests"]
-    assert blind.metrics["selector"] is None
+    assert blind.metrics["selector"] == "none"
     assert good.metrics["passed"] and good.metrics["min_clearance"] > 2 and good.metrics["final_v_ego"] < 0.1
 
 
