@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..nets.folder import CONTROL_NETS, find_model, load_control, load_perception
 from ..nets.onnx_export import TOLERANCE, disagreement, to_onnx
-from ..perception.selector import load_selector
+from ..perception.selector import SELECTOR_FILE, load_selector
 from ..support.errors import AccError
 from ..support.files import replacing
 from .job import Job, Outcome
@@ -24,6 +24,8 @@ def export(job: Job) -> Outcome:
         nets["mpc_control"] = load_control(folder, _MPC_NET)
     if selector := load_selector(job.params):
         nets["selector"] = selector
+        if not (Path(folder) / SELECTOR_FILE).exists():
+            job.say(f"{folder} has no {SELECTOR_FILE}, so the shipped selector is exported")
 
     written = []
     for name, net in nets.items():
