@@ -235,3 +235,14 @@ def test_max_episode_steps_truncates_each_episode(mode):
 def test_a_keyword_that_would_not_be_used_is_refused(make, unused):
     with pytest.raises(acc.InputError, match=f"would not use {next(iter(unused))}:"):
         make(ID, **unused)
+
+
+def test_the_vehicle_of_a_rows_last_episode_does_not_seem_to_swerve_into_the_next():
+    """Both vehicles leave us room to pass, so neither is a lead."""
+    pool = [
+        {"duration": 0.1, "vehicles": [{"clearance": 30, "speed": 10, **place}]}
+        for place in ({"lane": 1}, {"offset": 2.45})
+    ]
+    env = gymnasium.make_vec(ID, 1, scenario=pool, perception="truth", supervisor=True)
+    env.reset(seed=0)
+    assert not any(env.step([[0.0]])[0][0, 0] for _ in range(30))
