@@ -69,7 +69,7 @@ class _Agent:
 class _Task:
     """The scenarios to draw from, and how the car is set up."""
 
-    def __init__(self, scenario: Scenarios, render_mode: None, settings: dict[str, Any]) -> None:
+    def __init__(self, scenario: Scenarios, settings: dict[str, Any]) -> None:
         vary, sample = settings.pop("vary", None), settings.pop("sample", None)
         is_name = isinstance(settings.get("perception"), (str, Path))
         own_perception = None if is_name else settings.pop("perception", None)
@@ -77,8 +77,6 @@ class _Task:
         sight = load_sight(own_perception or params.perception or "radar", params)
         self.controller = Controller("agent", lambda _: _Agent(), sight, bool(params.supervisor))
         _refuse_unused(params, self.controller)
-        if render_mode is not None:
-            raise InputError("the environment draws nothing. Leave out render_mode.")
         named = scenario is not None or params.lead_trace or vary
         if sample is not None and not named:
             raise InputError("the environment would not use sample: it needs an .xosc file as scenario.")
@@ -110,7 +108,12 @@ def _refuse_unused(params: Params, controller: Controller) -> None:
             params.uses_carla or is_map_file(params.town),
             "it needs CARLA or an .xodr town",
         ),
-        ("lead_column time_column lead_vehicle speed_unit", params.lead_trace, "it needs lead_trace"),
+        (
+            "lead_column time_column lead_vehicle speed_unit time_unit",
+            params.lead_trace,
+            "it needs lead_trace",
+        ),
+        ("log_columns", False, "it replays no radar log"),
         ("traffic_style", params.traffic, "it needs traffic"),
         ("max_lateral_accel", controller.supervised, "it needs supervisor=True"),
         ("radar_x radar_z radar_vertical_fov radar_fov radar_range", on_radar, "nothing reads the radar"),
@@ -175,7 +178,7 @@ class CarFollowingEnv(gymnasium.Env):
     """One car. With no `scenario`, each episode is a new random one. Other keywords are parameters."""
 
     def __init__(self, scenario: Scenarios = None, render_mode: None = None, **params: Any) -> None:
-        self._task = _Task(scenario, render_mode, params)
+        self._task = _Task(scenario, params)
         self._batch: _Batch | None = None
         self.observation_space, self.action_space = _spaces()
 
@@ -221,7 +224,7 @@ class CarFollowingVectorEnv(gymnasium.vector.VectorEnv):
         max_episode_steps: int | None = None,
         **params: Any,
     ) -> None:
-        self._task, self.num_envs = _Task(scenario, render_mode, params), num_envs
+        self._task, self.num_envs = _Task(scenario, params), num_envs
         if self._task.params.uses_carla or num_envs < 1:
             raise InputError("a vector environment needs the embedded simulator, and num_envs of 1 or more.")
         if getattr(autoreset_mode, "value", autoreset_mode) not in ("NextStep", "Disabled"):

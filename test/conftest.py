@@ -33,6 +33,13 @@ def shared_data():
     return folder
 
 
+@pytest.fixture(autouse=True)
+def no_handler_left_behind():
+    """main() adds a log handler, whose stream ends with the test."""
+    yield
+    logging.root.handlers[:] = [h for h in logging.root.handlers if type(h) is not logging.StreamHandler]
+
+
 @dataclass
 class Outcome:
     status: int
@@ -48,7 +55,7 @@ class Outcome:
 def cli(tmp_path, monkeypatch, capsys):
     """Runs the command line in this process, from an empty folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(logging.root, "handlers", [])  # main() adds one, whose stream ends with this test
+    monkeypatch.setattr(logging.root, "handlers", [])  # or main() would close pytest's
 
     def run(*arguments):
         status = main([str(argument) for argument in arguments])

@@ -20,15 +20,16 @@ _MAX_LISTED = 3  # values in one cell
 
 def setups_of(controller: Controller, each: Sequence[Params]) -> list[dict[str, Any]]:
     """A part that the controller does not use is left out. Equal set-ups are one object, to save memory."""
-    selector = controller.sight.selector
-    of_radar = {"selector": f"net {selector.fingerprint[:6]}" if selector else "rule"}
+    selector = controller.sight.selector_name
+    if selector == "net" and (net := controller.sight.selector):
+        selector += f" {net.fingerprint[:6]}"
     found: dict[tuple[Any, ...], dict[str, Any]] = {}
 
     def setup(params: Params) -> dict[str, Any]:
         values = {key: getattr(params, key) for key in _KEYS}
         values["vehicle"] = Path(params.vehicle).name
         if controller.uses_radar:
-            values |= of_radar
+            values["selector"] = selector
         else:
             del values["radar"], values["lane"]
         return found.setdefault(tuple(values.values()), values)

@@ -10,10 +10,10 @@ from datetime import datetime, timezone
 import numpy as np
 
 from .. import __version__
-from ..control.laws.custom import OwnLawMaker
 from ..driving.controllers import Controller
 from ..evaluation.runs import Run
 from ..support.grouping import group_by
+from ..support.user_code import UserClass
 
 
 def provenance(controllers: Mapping[str, Controller], runs: Sequence[Run]) -> dict[str, str]:
@@ -42,10 +42,11 @@ def described(controller: Controller) -> str:
 
 
 def _hashes(controller: Controller) -> Iterator[str]:
-    selector = controller.sight.selector if controller.uses_radar else None
+    selector = controller.sight.selector if controller.uses_radar and not controller.sight.own else None
     nets = {"selector": selector, "perception": controller.perception, "control": controller.control}
     for role, net in nets.items():
         if net:
             yield f"{role} net SHA-256 {net.fingerprint}"
-    if isinstance(maker := controller.make_law, OwnLawMaker) and maker.path:
-        yield f"{maker.path} SHA-256 {hashlib.sha256(maker.source).hexdigest()[:16]}"
+    for own in (controller.make_law, controller.sight.own):
+        if isinstance(own, UserClass) and own.path:
+            yield f"{own.path} SHA-256 {hashlib.sha256(own.source).hexdigest()[:16]}"

@@ -78,14 +78,15 @@ def test_run_names_its_backend_and_films_the_drive(server, cli, tmp_path):
 
 @pytest.mark.slow
 def test_collect_train_and_eval(server, cli, tmp_path):
-    flags = [*server.flags(), "--fast", "--json", "--scenario", "all", "--models-dir", "mine"]
-    document(cli("--mode", "collect", *flags, "--duration", 12, "--seeds", 2, "--sensors", "gnss,imu"))
+    flags = [*server.flags(), "--fast", "--json", "--models-dir", "mine"]
+    every = [*flags, "--scenario", "all"]
+    document(cli("--mode", "collect", *every, "--duration", 12, "--seeds", 2, "--sensors", "gnss,imu"))
     with np.load(tmp_path / "data" / "dataset_cutin.npz") as dataset:
         assert dataset["gnss"].shape == (480, 3) and dataset["imu"].shape == (480, 7)
         assert np.ptp(dataset["gnss"][:20], axis=0).max() > 1e-5
         assert len(np.unique(dataset["gnss"][:20, :2], axis=0)) == 20
     document(cli("--mode", "train", *flags, "--rounds", 1, "--episodes", 64))
-    runs = document(cli("--mode", "eval", *flags, "--controller", "nn", "--duration", 8, "--weather-all"))[
+    runs = document(cli("--mode", "eval", *every, "--controller", "nn", "--duration", 8, "--weather-all"))[
         "runs"
     ]
     assert len(runs) == 12 and {run["backend"] for run in runs} == {"carla"}
