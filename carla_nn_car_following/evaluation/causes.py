@@ -12,6 +12,7 @@ from ..control.limits import bend_limit
 from ..control.obstacles import SIDE_MARGIN
 from ..driving.episode import Tick
 from ..scenario.case import Case
+from ..scenario.model import Fault
 from ..signals import GAP_OFFSET, Ahead, Array
 
 HAZARD_TTC = 6.0  # s
@@ -21,15 +22,16 @@ CROSSING_MARGIN = 1.0  # s before and after our arrival
 _SLOWING = 1.0  # m/s²
 
 
+def outages(cases: Sequence[Case]) -> list[tuple[int, Fault]]:
+    """The scripted faults in which an input is lost, each with its row. A turned radar still measures."""
+    faults = [(row, fault) for row, case in enumerate(cases) for fault in case.scenario.faults]
+    return [(row, fault) for row, fault in faults if fault.type != "misaligned"]
+
+
 class Causes:
     def __init__(self, cases: Sequence[Case]) -> None:
         self._params = cases[0].params
-        self._faults = [
-            (row, fault)
-            for row, case in enumerate(cases)
-            for fault in case.scenario.faults
-            if fault.type != "misaligned"
-        ]
+        self._faults = outages(cases)
         self._lateral: Array | None = None
         self.meets: Array = np.zeros((len(cases), 1), dtype=bool)  # `would_meet`, in the latest tick
 

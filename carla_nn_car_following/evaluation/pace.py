@@ -16,6 +16,7 @@ from ..control.obstacles import decel_to_stop_short
 from ..driving.episode import Tick
 from ..scenario.case import Case
 from ..signals import GAP_OFFSET, LANE_WIDTH, Ahead, Array
+from .causes import outages
 
 PACE_ACCEL = 0.5  # m/s² with which the pace rises, and from which it brakes for a vehicle
 SLOW_SHARE, SLOW_MARGIN = 0.75, 0.5  # a car is slow under this share of the pace, less this many m/s
@@ -34,12 +35,7 @@ class Pace:
         self._params = cases[0].params
         self._every = max(round(_INTERVAL / self._params.dt), 1)
         self._step = self._every * self._params.dt
-        self._faults = [
-            (row, fault)
-            for row, case in enumerate(cases)
-            for fault in case.scenario.faults
-            if fault.type != "misaligned"
-        ]
+        self._faults = outages(cases)
         self._lateral: Array | None = None
         self._pace, self._speed, self._spell, self.longest = np.zeros((4, len(cases)))
 
