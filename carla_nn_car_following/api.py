@@ -134,7 +134,7 @@ def train(
 ) -> pd.DataFrame:
     """Fit the nets and save them. Gives each round's validation RMSE.
 
-    It starts from the datasets in `data_dir`, if that is given; otherwise the classic ACC drives `scenario`.
+    It starts from the datasets in `data_dir`, and from the classic ACC's drives of `scenario`.
     """
     settings |= {"models_dir": models_dir} if models_dir else {}
     document = _performed(_job("train", settings, None, scenario)).document

@@ -9,12 +9,15 @@ import numpy as np
 from ..control.obstacles import decel_to_stop_short
 from ..driving.episode import Tick
 from ..scenario.case import Case
-from ..scenario.ending import NEAR, NEAR_TIME
-from ..scenario.model import Scenario
-from ..scenario.triggers import STEADY
+from ..scenario.ending import HORIZON, NEAR, NEAR_TIME
 from ..signals import Array
+from .causes import HAZARD_TTC
 
-EMERGENCY = 3.0  # m/s² needed to stop short of a vehicle. A car that brakes half as hard has responded.
+# A car is on a collision course if it brakes less than half as hard as it must to stop short of a vehicle,
+# and that is over EMERGENCY, or over DANGER with the vehicle under HAZARD_TTC away.
+EMERGENCY, DANGER = 3.0, 1.0  # m/s²
+TIME_TO_RESPOND = 1.0  # s that a run must go on after its first event
+CHANGE_OF_SPEED = 1.0  # m/s: from this on, a recorded lead has done something
 
 
 class Completion:
@@ -31,7 +34,8 @@ class Completion:
             self._judge(self._last[0].active & ~tick.active)
         self._last = tick, meets
         if not self._met.all():
-            self._met |= tick.truth.ahead.clearance.min(axis=1) < NEAR + NEAR_TIME * tick.observation.speed
+            near = tick.truth.ahead.clearance < NEAR + NEAR_TIME * tick.observation.speed[:, None]
+            self._met |= (near & meets).any(axis=1)
 
     def missing(self) -> list[str]:
         """For each episode, the part of its test that did not take place, or nothing."""
@@ -47,15 +51,19 @@ class Completion:
             return
         ahead, meets = tick.truth.ahead, meets[rows]
         speed, v_rel = tick.observation.speed[rows, None], ahead.v_rel[rows]
-        needed = decel_to_stop_short(ahead.clearance[rows], speed, speed + v_rel, -ahead.accel[rows])
-        ignored = needed > np.maximum(EMERGENCY, -2 * tick.observation.accel[rows, None])
-        in_danger, approaching = (meets & ignored).any(axis=1), (meets & (v_rel < -STEADY)).any(axis=1)
+        clearance = ahead.clearance[rows]
+        needed = decel_to_stop_short(clearance, speed, speed + v_rel, -ahead.accel[rows])
+        limit = np.where(clearance < HAZARD_TTC * -v_rel, DANGER, EMERGENCY)
+        in_danger = (meets & (needed > np.maximum(limit, -2 * tick.observation.accel[rows, None]))).any(
+            axis=1
+        )
+        approaching = (meets & (clearance < HORIZON * -v_rel)).any(axis=1)
         uneventful = np.broadcast_to(tick.truth.uneventful, ended.shape)
         for row, danger, approach in np.column_stack([rows, in_danger, approaching]).tolist():
             case = self._cases[row]
             ends = f"the run ends after {tick.t + case.params.dt:g} s"
-            if (late := _first_after(case.scenario, tick.t)) is not None:
-                self._missing[row] = f"{ends}, before the event at {late:g} s"
+            if too_soon := _too_soon(case, tick.t):
+                self._missing[row] = f"{ends}, {too_soon}"
             elif uneventful[row]:
                 self._missing[row] = "an event never started, or the ego never came near anybody"
             elif danger:
@@ -64,8 +72,17 @@ class Completion:
                 self._missing[row] = f"{ends}, before the ego comes near the vehicle ahead"
 
 
-def _first_after(scenario: Scenario, t: float) -> float | None:
-    """The time of the first event or fault that is set for later than `t`."""
+def _too_soon(case: Case, t: float) -> str:
+    """Why the last tick, at `t`, comes too soon for what the scenario sets by the clock; or nothing."""
+    scenario = case.scenario
     events = [*scenario.ego.events, *(event for actor in scenario.vehicles for event in actor.events)]
-    times = [*(event.at or 0.0 for event in events), *(fault.at for fault in scenario.faults)]
-    return min((time for time in times if time > t + 1e-9), default=None)
+    times = [*(event.at or event.not_before for event in events), *(fault.at for fault in scenario.faults)]
+    if late := [time for time in times if time > t + 1e-9]:
+        return f"before the event at {min(late):g} s"
+    if (first := min(times, default=0.0)) and t + case.params.dt < first + TIME_TO_RESPOND - 1e-9:
+        return f"too soon after the event at {first:g} s"
+    for profile in filter(None, (actor.profile for actor in scenario.vehicles)):
+        played = [*profile.speed[profile.t < t], np.interp(t, profile.t, profile.speed)]
+        if case.params.duration and np.ptp(played) < CHANGE_OF_SPEED <= np.ptp(profile.speed):
+            return "before the recorded lead changes its speed"
+    return ""

@@ -131,7 +131,9 @@ def grade(
         say(f"[{len(entries)}/{len(files)}] {entry.name}: {outcome}")
     entries += [Submission(name, path, NOT_PYTHON) for name, path in found.unusable.items()]
     if found.others:
-        log.warning("not graded, since they hold no controller file: %s", ", ".join(found.others))
+        log.warning(
+            "not graded, since we found no method accel or pedal in them: %s", ", ".join(found.others)
+        )
     entries.sort(key=lambda entry: (entry.standing, entry.name))
     _warn_of_unequal_sight(entries)
     return Grading(entries)

@@ -69,6 +69,7 @@ METRICS = {
     "max_tailgating": "s in a row (counted up to 4) within 1 m/s of the lead's speed, above 3 m/s, at under "
     "half the desired clearance and under 0.8 s",
     "max_staying_behind": "s in a row far slower than set speed, bends and traffic allow; over 2.5 fails",
+    "final_staying_behind": "s, likewise, up to the end of the run; over 1 fails",
     "pedal_travel": "the sum of the pedal's changes; from full brake to full throttle is 2",
     "limit_share": "of ticks in which a comfort limit, and not the law, set the pedal of a moving car",
     "takeover_requests": "times that the driver was asked to take over",
@@ -81,14 +82,14 @@ METRICS = {
 class Metrics:
     """An observer of a batch; `results` gives each episode's figures, with None for "has no meaning"."""
 
-    def __init__(self, cases: Sequence[Case]) -> None:
+    def __init__(self, cases: Sequence[Case], uses_radar: bool = True) -> None:
         self._cases, self._dt = cases, cases[0].params.dt
         self._reach = radar_of(cases[0].params).reach
         self._ticks: list[dict[str, Array]] = []
         self._digested = 0  # of `_ticks`: they are kept only to look back on
         self._totals: dict[str, _Total] = {}
         self._estimates = False
-        self._pace, self.completion = Pace(cases), Completion(cases)
+        self._pace, self.completion = Pace(cases, uses_radar), Completion(cases)
         self._causes, self._choice = Causes(cases), LeadChoice(len(cases), self._dt, self._reach)
 
     def __call__(self, tick: Tick) -> None:
@@ -108,6 +109,7 @@ class Metrics:
         for name, values in self._choice.figures(self._totals["distance"].value()).items():
             columns[name] = _where(self._estimates, values).tolist()
         columns["max_staying_behind"] = self._pace.longest.tolist()
+        columns["final_staying_behind"] = self._pace.latest.tolist()
         results = []
         for row in range(len(self._cases)):
             result = {

@@ -29,15 +29,15 @@ _INTERVAL = 0.25  # s between two checks, since each tick would cost time and ad
 
 
 class Pace:
-    """An observer of a batch. `longest` is each episode's longest time of staying behind, in s."""
+    """An observer of a batch. `longest` and `latest` are each episode's spells of staying behind, in s."""
 
-    def __init__(self, cases: Sequence[Case]) -> None:
+    def __init__(self, cases: Sequence[Case], uses_radar: bool) -> None:
         self._params = cases[0].params
         self._every = max(round(_INTERVAL / self._params.dt), 1)
         self._step = self._every * self._params.dt
-        self._faults = outages(cases)
+        self._faults = [each for each in outages(cases) if uses_radar or each[1].type == "lost_set_speed"]
         self._lateral: Array | None = None
-        self._pace, self._speed, self._spell, self.longest = np.zeros((4, len(cases)))
+        self._pace, self._speed, self.latest, self.longest = np.zeros((4, len(cases)))
 
     def __call__(self, tick: Tick) -> None:
         if round(tick.t / self._params.dt) % self._every:
@@ -51,10 +51,10 @@ class Pace:
         reach = np.maximum(np.maximum(near, NEAR_TIME_GAP * speed)[:, None], NEAR_TTC * -ahead.v_rel)
         has_reason = (in_way & (beyond_desired < reach)).any(axis=1)
         has_reason |= tick.decision.command.pedal > FULL_THROTTLE
-        slow = (speed < SLOW_SHARE * self._pace - SLOW_MARGIN) & ~has_reason & tick.active
+        slow = (speed < SLOW_SHARE * self._pace - SLOW_MARGIN) & ~has_reason
         counts = speed - self._speed < CATCHING_UP * self._step
-        self._spell = np.where(slow, self._spell + self._step * counts, 0.0)
-        self._speed, self.longest = speed.copy(), np.maximum(self.longest, self._spell)
+        self.latest = np.where(tick.active, (self.latest + self._step * counts) * slow, self.latest)
+        self._speed, self.longest = speed.copy(), np.maximum(self.longest, self.latest)
 
     def _in_way(self, ahead: Ahead) -> Array:
         """(B, V) the vehicles ahead that are in our lane, or are moving so that they soon will be."""

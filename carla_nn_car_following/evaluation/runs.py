@@ -48,7 +48,7 @@ def drive(
 ) -> list[Result]:
     """Run one batch, showing each tick to the observers."""
     check_expectations(cases)
-    metrics = Metrics(cases)
+    metrics = Metrics(cases, controller.uses_radar)
     with Episode(cases, controller, with_radar) as episode:
         for tick in episode:
             metrics(tick)

@@ -12,7 +12,7 @@ from pathlib import Path
 from ..support.errors import InputError
 
 MAX_FILES = 20_000
-_WRONG_ENDINGS = {".py", ".pyw", ".ipynb", ".zip", ".rar", ".7z", ".tar", ".tgz"}  # anywhere in a name
+_CODE_ENDINGS = {".py", ".pyw", ".ipynb", ".zip", ".rar", ".7z", ".tar", ".tgz"}  # anywhere in a name
 _DEFINES_A_CONTROLLER = re.compile(rb"\bdef\s+(accel|pedal)\s*\(")
 _SEARCHED_BYTES = 1 << 20
 
@@ -21,7 +21,7 @@ _SEARCHED_BYTES = 1 << 20
 class HandedIn:
     files: dict[str, Path]  # to grade, by name
     unusable: dict[str, Path]  # meant as a submission, but no Python file
-    others: list[str]  # the folder's other entries
+    others: list[str]  # the folder's other entries, and the code beside a student's controller
 
 
 def handed_in(folder: Path) -> HandedIn:
@@ -31,15 +31,12 @@ def handed_in(folder: Path) -> HandedIn:
     others = []
     for entry in sorted(filter(_is_visible, folder.iterdir())):
         files = sorted(_files_below(entry)) if entry.is_dir() else [entry]
-        python = [file for file in files if file.suffix.lower() == ".py"]
-        controllers = [file for file in python if _defines_a_controller(file)]
-        if not controllers and (entry / "__init__.py").exists():  # a package that all may import
-            python = []
-        misnamed = [file for file in files if _WRONG_ENDINGS & {*map(str.lower, file.suffixes)}]
-        if python:
-            graded += controllers or python
-        elif misnamed := [file for file in misnamed if file.suffix.lower() != ".py"]:
-            unusable += misnamed
+        own, wrong = _submissions_among(files, is_package=(entry / "__init__.py").exists())
+        graded += own
+        unusable += wrong
+        if own or wrong:  # they may be helpers, or the work that was meant
+            rest = [file for file in files if file not in (*own, *wrong) and _looks_like_code(file)]
+            others += [file.relative_to(folder).as_posix() for file in rest]
         else:
             others.append(entry.name)
     if not graded:
@@ -54,9 +51,21 @@ def handed_in(folder: Path) -> HandedIn:
     )
 
 
+def _submissions_among(files: list[Path], is_package: bool) -> tuple[list[Path], list[Path]]:
+    """One student's files to grade, and those with a wrong ending. A package is for all to import."""
+    defining = [file for file in files if _defines_a_controller(file)]
+    meant = defining or [file for file in files if _looks_like_code(file) and not is_package]
+    python = [file for file in meant if file.suffix.lower() == ".py"]
+    return python, [file for file in meant if file not in python and (not python or _looks_like_code(file))]
+
+
+def _looks_like_code(path: Path) -> bool:
+    return bool(_CODE_ENDINGS & {*map(str.lower, path.suffixes)}) and path.name != "__init__.py"
+
+
 def _is_visible(path: Path) -> bool:
     """Hidden files are what editors and archives leave behind."""
-    return not path.name.startswith(".") and path.name not in ("__init__.py", "__pycache__", "__MACOSX")
+    return not path.name.startswith(".") and path.name not in ("__pycache__", "__MACOSX")
 
 
 def _files_below(folder: Path) -> Iterator[Path]:
@@ -72,8 +81,8 @@ def _files_below(folder: Path) -> Iterator[Path]:
 
 
 def _defines_a_controller(path: Path) -> bool:
-    """By its text, since to import a file is to run it."""
-    if not (path.is_file() and os.access(path, os.R_OK)):
+    """By its text, since to import a file is to run it. Markdown only describes one."""
+    if path.suffix.lower() == ".md" or not (path.is_file() and os.access(path, os.R_OK)):
         return False
     with path.open("rb") as stream:
         return bool(_DEFINES_A_CONTROLLER.search(stream.read(_SEARCHED_BYTES)))

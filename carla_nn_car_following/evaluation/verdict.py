@@ -12,6 +12,7 @@ from ..support.errors import InputError, unknown
 from .metrics import METRICS
 
 MAX_STAYING_BEHIND = 2.5  # s
+MAX_AT_THE_END = 1.0  # s: a car that is still behind when the run ends has not shown that it catches up
 _ROUNDING = 1e-9  # a car that keeps exactly to a limit passes
 # With no closing, or no lead at all, nothing came near. JSON has no infinity, so results say None.
 _INFINITE_WITHOUT_VALUE = ("min_ttc", "min_ttc_bumper", "min_gap", "min_clearance", "min_time_gap")
@@ -25,8 +26,12 @@ def failure(case: Case, figures: Mapping[str, Any], not_tested: str = "") -> str
     if sideways > (grip := load_vehicle(case.params.vehicle).grip * case.params.friction):
         # The embedded car itself never skids.
         return f"too fast for a bend: {sideways:.1f} m/s² sideways, and the tyres carry {grip:.1f}"
-    if figures["max_staying_behind"] > MAX_STAYING_BEHIND + _ROUNDING:
-        return f"stayed behind: far too slow for {figures['max_staying_behind']:.1f} s, with no reason"
+    for metric, limit in (
+        ("max_staying_behind", MAX_STAYING_BEHIND),
+        ("final_staying_behind", MAX_AT_THE_END),
+    ):
+        if figures[metric] > limit + _ROUNDING:
+            return f"stayed behind: far too slow for {figures[metric]:.1f} s, with no reason"
     if not_tested:
         return f"nothing happened: {not_tested}"
     return _missed_expectation(case, figures)

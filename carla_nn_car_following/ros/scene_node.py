@@ -106,7 +106,8 @@ class SceneNode(AccNode):
 
     def _open(self) -> None:
         case = self._case()
-        self._metrics, self._topics, self._measured = Metrics([case]), SceneTopics(case), False
+        self._metrics = Metrics([case], self._controller.uses_radar)
+        self._topics, self._measured = SceneTopics(case), False
         self._overruns, self._late_until = 0, 0.0
         with self._stop.at_once():
             self._episode = Episode([case], self._controller, with_radar=True)

@@ -80,7 +80,9 @@ def _name_the_rest(folder: Path, used: list[Path]) -> None:
     rest = sorted(path for path in {*folder.iterdir()} - {*used} if not path.name.startswith("."))
     if names := [p.name for p in rest if any(map(is_scenario, p.glob("*") if p.is_dir() else [p]))]:
         log.warning(
-            "only the %s files directly in %s are used, and not: %s", used[0].suffix, folder, ", ".join(names)
+            "a folder's scenarios must lie directly in it, in one format. Not used from %s: %s",
+            folder,
+            ", ".join(names),
         )
 
 

@@ -36,7 +36,19 @@ __all__ = ["SPEED_UNITS", "Follower", "LeadTrace", "NotARecording", "find_record
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gpx", ".xml")  # each also packed as .gz
 # Recordings also come in these formats. We cannot play them, and say so.
-FOREIGN_SUFFIXES = (".xlsx", ".xls", ".ods", ".mat", ".parquet", ".mf4", ".fit", ".tcx", ".kml", ".bag")
+FOREIGN_SUFFIXES = (
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".mat",
+    ".parquet",
+    ".mf4",
+    ".fit",
+    ".tcx",
+    ".kml",
+    ".bag",
+    ".zip",
+)
 MOVING = 5.0  # m/s; below it the standstill distance swamps the time gap
 
 log = logging.getLogger(__name__)
@@ -127,7 +139,7 @@ def files_below(folder: Path) -> list[Path]:
 
 def may_be_recording(path: Path) -> bool:
     is_prose = path.stem.lower() in ("readme", "license", "licence", "notice", "copyright")
-    return _suffix(path) in (*SUFFIXES, *FOREIGN_SUFFIXES) and not is_prose
+    return bool({*map(str.lower, path.suffixes)} & {*SUFFIXES, *FOREIGN_SUFFIXES}) and not is_prose
 
 
 def no_recordings(folder: Path) -> InputError:
@@ -157,7 +169,7 @@ def _read(path: Path, wanted: Wanted) -> LeadTrace:
     stated, candidates = stated_time_unit(table, time), speed_columns(table, wanted, time)
     time_unit = stated or wanted.time_unit
     if wanted.time_unit not in (None, time_unit):
-        notes.append("ignored --time-unit, since the file states another unit")
+        warnings.append("ignored --time-unit, since the file states another unit")
     _refuse_long_early(table, time, time_unit, candidates)
     rows = one_vehicle(_filled(table, time, candidates), time, wanted.vehicle, notes)
     times = rows[time]

@@ -46,6 +46,16 @@ class Keeper:
             _copy(path, copy)
         self._copies[path] = copy
 
+    def before_writing_together(self, texts: Mapping[Path, str]) -> None:
+        """For files of one folder that name each other. If one must be kept, all are, under their names."""
+        existing = [path for path in texts if path.is_file()]
+        changed = [
+            path for path in existing if path.read_bytes().splitlines() != texts[path].encode().splitlines()
+        ]
+        if not all(map(self._may_replace, changed)):
+            self.keep_together({path.name: path for path in existing}, existing[0].parent)
+        self._copies |= dict.fromkeys(texts)
+
     def keep_together(self, files: Mapping[str, Path], folder: Path, name: str = "") -> Path:
         """Copy files that are of use only as a set, by their names, to a new folder within `folder`."""
         together = folder / (name or self._prefix(folder))

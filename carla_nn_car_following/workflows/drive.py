@@ -32,9 +32,9 @@ def drive(job: Job) -> Outcome:
     check_one_controller(variants := variants_of(job, "nn" if job.options.mode == "run" else "classic"))
     cases = cases_of(job, variants)
     traces, count = trace_paths(job, variants, cases), sum(map(len, cases))
-    if job.from_python and count > 1:
+    if job.from_python and (named := count + len(job.left_out)) > 1:
         raise InputError(
-            f"that names {count} scenarios or runs, where one is needed. evaluate() takes several."
+            f"that names {named} scenarios or runs, where one is needed. evaluate() takes several."
         )
     if job.fills("out"):
         prepare_folder(Path(job.params.out))

@@ -27,6 +27,7 @@ def export_scenario(job: Job) -> Outcome:
         texts |= {road: files.road, scenario: files.scenario}
         notes += files.notes
         written.append({"scenario": str(scenario), "road": str(road), "notes": files.notes})
+    job.keeper.before_writing_together(texts)
     for path, text in texts.items():
         write_text(job.writing(path), text)
     for note in dict.fromkeys(notes):

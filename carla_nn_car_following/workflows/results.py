@@ -128,6 +128,7 @@ def concluded(
     runs = [run for each in driven for run in each.runs]
     results = [run.result for run in runs]
     _warn(driven)
+    _warn_of_idle_values(job, driven)
     failures = _failures(job, driven) if job.options.mode == "eval" else []
     tables, comparison = compared(job, results, several=len(driven) > 1)
     document = {"runs": results, **document, **tables, "left_out": job.left_out}
@@ -206,3 +207,17 @@ def _warn(driven: Sequence[Driven]) -> None:
             "Give a shorter --headway, or a radar with more range.",
             *(name, wanted, reach),
         )
+
+
+def _warn_of_idle_values(job: Job, driven: Sequence[Driven]) -> None:
+    """Equal rows look like a finding. More often, the controller does not use what was varied."""
+    figures = itemgetter("distance", "min_clearance", "gap_rmse")
+    for name in swept_names(job):
+        outcomes: dict[object, list[Any]] = {}
+        for each in driven:
+            outcomes.setdefault(each.variant.varied[name], []).extend(
+                figures(run.result) for run in each.runs
+            )
+        first, *others = outcomes.values()
+        if others and all(other == first for other in others):
+            log.warning("every value of %s gave the same runs. Check that this set-up uses it.", name)

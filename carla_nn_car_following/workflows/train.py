@@ -69,15 +69,16 @@ def train(job: Job) -> Outcome:
 
 
 def _datasets(job: Job, teacher: Teacher) -> list[Dataset]:
-    """Those in the data folder. From Python, the classic ACC drives if a scenario or no data is given."""
+    """Those in the data folder. From Python, the classic ACC drives too if given a scenario or no data."""
     paths = find_datasets(Path(job.params.data_dir)) if job.fills("data_dir") else []
-    if job.from_python and (job.scenarios or job.options.given & {"scenario", "lead_trace"} or not paths):
-        return [data for _, data in recorded(replace(job, controllers=["classic"]))]
-    if not paths:
-        raise InputError(f"{job.params.data_dir} holds no dataset_*.npz. Record one with --mode collect.")
-    refuse_sweep(job)
-    refuse_scenario_values(job, "train")
     datasets = []
+    if job.from_python and (job.scenarios or job.options.given & {"scenario", "lead_trace"} or not paths):
+        datasets = [data for _, data in recorded(replace(job, controllers=["classic"]))]
+    elif not paths:
+        raise InputError(f"{job.params.data_dir} holds no dataset_*.npz. Record one with --mode collect.")
+    else:
+        refuse_sweep(job)
+        refuse_scenario_values(job, "train")
     for path in paths:
         datasets.append(data := Dataset.load(path))
         note = (

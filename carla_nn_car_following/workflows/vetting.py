@@ -58,6 +58,9 @@ def _check_companions(params: Params, options: Options) -> None:
     """Some settings work only together with another."""
     only_carla = "port timeout tm_port weather fog rain sun_altitude follow rendering jpeg_quality"
     suites, varied = options.suite.lower(), options.vary or {}
+    for folder in varied.get("models_dir", ()):  # a controller without nets would never notice
+        if len(varied["models_dir"]) > 1 and folder != Params.models_dir and not _is_folder(folder):
+            raise InputError(f"--vary models_dir names {folder}, which is no folder.")
     has_trace = params.lead_trace or "lead_trace" in varied
     radars = varied.get("radar") or [params.radar if "radar" in params.given or not suites else "the suite's"]
     for names, is_used, needs in (

@@ -152,7 +152,12 @@ NEVER_HAPPENED = {
     "before the event at 7 s": lead_with(faults=[{"type": "blackout", "at": 7}]),
     "an event never started": lead_with({"when_clearance_below": 10, "speed": 0}),
     "event never started": lead_with({"at": 1, "speed": 26}, {"after": 20, "speed": 0}),
-    "on a collision course": lead_with({"at": 5.5, "speed": 0, "rate": 8}),
+    "before the event at 9 s": lead_with(
+        {"at": 1, "speed": 26}, {"when_ttc_below": 9, "not_before": 9, "speed": 0}
+    ),
+    "too soon after the event": lead_with({"at": 5.5, "speed": 0, "rate": 1}),
+    "on a collision course": lead_with({"at": 4.5, "speed": 0, "rate": 8}),
+    "collision course": lead_with() | {"vehicles": [{"clearance": 270, "speed": 0}]},
     "before the ego comes near": lead_with() | {"vehicles": [{"clearance": 600, "speed": 0}]},
 }
 
@@ -163,8 +168,24 @@ def test_a_test_that_never_happened_is_not_passed(why):
     assert metrics["nothing_happened"] and not metrics["passed"] and why in metrics["reason"]
 
 
+def test_a_recording_that_is_cut_before_its_lead_brakes_is_not_passed(tmp_path):
+    (tmp_path / "stop.csv").write_text("time_s,speed_kmh\n0,50\n4,50\n7,0\n9,0\n")
+    (reason,) = reasons(Steady(0), lead_trace=tmp_path / "stop.csv", duration=3)
+    assert reason.endswith("before the recorded lead changes its speed")
+
+
+def test_a_free_drive_far_behind_a_slightly_slower_car_passes():
+    assert reasons("idm", scenario=lead_with() | {"vehicles": [{"clearance": 250, "speed": 24}]}) == [""]
+
+
+def test_neither_a_short_run_nor_a_radar_that_it_does_not_use_saves_a_parked_car():
+    blackout = FREE_ROAD | {"faults": [{"type": "blackout", "at": 1}]}
+    found = reasons(Steady(-8), scenario="constant", duration=3) + reasons(Steady(-8), scenario=blackout)
+    assert [reason.partition(":")[0] for reason in found] == ["stayed behind"] * 2
+
+
 def test_each_run_of_a_batch_is_judged_at_its_own_end():
-    scenarios = [lead_with({"at": 3, "speed": 26}, duration=duration) for duration in (2, 4, 2.5, 6)]
+    scenarios = [lead_with({"at": 3, "speed": 26}, duration=duration) for duration in (2, 5, 2.5, 6)]
     assert [run.result["passed"] for run in runs_of(scenarios, "idm", dt=0.1)] == [False, True, False, True]
 
 

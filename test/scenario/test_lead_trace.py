@@ -93,7 +93,7 @@ def test_the_header_outranks_the_option(read, name, option, metres_per_second, s
     trace = read(f"t,{name}\n0,36\n1,36\n", unit=option)
     assert trace.speed[0] == pytest.approx(metres_per_second)
     assert trace.unit_source == source
-    assert bool(trace.notes) == (source == "header" and option is not None)
+    assert bool(trace.warnings) == (source == "header" and option is not None)
 
 
 def test_describe_names_the_column_and_unit(read):
@@ -235,6 +235,7 @@ def test_drive_cycles_have_their_official_length(shared_data, cycle, seconds, km
     assert trace.speed.sum() / 1000 == pytest.approx(km, abs=0.005)
 
 
+@pytest.mark.slow
 def test_ngsim_pairs_come_out_in_metres(shared_data):
     traces = [read_lead_trace(path) for path in (shared_data / "ngsim").glob("*.csv")]
     assert all(

@@ -76,5 +76,6 @@ def test_the_command_writes_files_that_give_the_same_run_and_keeps_edited_ones(c
     assert copy.arrays["v_ego"] == pytest.approx(original.arrays["v_ego"], abs=1e-6)
     edited = (tmp_path / "to" / "cutin.xosc").read_text() + "<!-- mine -->"
     (tmp_path / "to" / "cutin.xosc").write_text(edited)
-    assert "kept in to/earlier-1_cutin.xosc" in cli(*flags).out
-    assert (tmp_path / "to" / "earlier-1_cutin.xosc").read_text() == edited
+    assert "kept in to/earlier-1" in cli(*flags).out
+    assert (tmp_path / "to" / "earlier-1" / "cutin.xosc").read_text() == edited
+    assert acc.load_scenario(tmp_path / "to" / "earlier-1" / "cutin.xosc").vehicles  # with its road

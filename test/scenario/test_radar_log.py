@@ -174,3 +174,14 @@ def test_the_real_logs_are_read_whole(shared_data, caplog, name, rows, valid):
 def test_the_stored_sample_opens():
     log = read_radar_log(Path(__file__).parents[1] / "formats" / "v2" / "radar-log")
     assert log.radar.x[log.radar.valid].tolist() == [20, 19.9] and log.ego.yaw_rate.tolist() == [0.01, 0.01]
+
+
+@pytest.mark.parametrize("name", ["comma2k19", "verifiedcan"])
+def test_a_real_log_with_its_yaw_rate_in_degrees_is_refused(shared_data, tmp_path, name):
+    source = shared_data.parent / "radar-logs" / name
+    ego = read_radar_log(source).ego
+    (tmp_path / "radar.csv").write_bytes((source / "radar.csv").read_bytes())
+    rows = np.column_stack([ego.t, ego.speed, np.degrees(ego.yaw_rate)])
+    np.savetxt(tmp_path / "ego.csv", rows, "%.5f", ",", header="t,speed,yaw_rate", comments="")
+    with pytest.raises(InputError, match="deg/s"):
+        read_radar_log(tmp_path)

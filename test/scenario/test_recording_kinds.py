@@ -118,7 +118,7 @@ def test_each_export_gives_the_drive(read, kind):
     text, options = RIGHT[kind]
     trace = read(text, **options)
     assert trace.t == pytest.approx(T) and trace.speed == pytest.approx(V, abs=0.15)
-    assert not trace.warnings
+    assert all(warning.startswith("ignored --") for warning in trace.warnings)
 
 
 REFUSED = {

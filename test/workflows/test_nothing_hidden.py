@@ -47,6 +47,26 @@ def test_cases_that_cannot_be_played_fail_strict_and_show_in_junit(cli, unplayab
 
 def test_they_fail_an_evaluation_from_python_too(unplayable):
     assert not acc.evaluate("idm", scenario=[unplayable], dt=0.1).passed
+    with pytest.raises(acc.InputError, match="names 4 scenarios"):
+        acc.run(unplayable, "idm")
+
+
+def test_a_sweep_that_changes_nothing_is_pointed_out():
+    settings = {"scenario": "constant", "duration": 0.5}
+    found = acc.evaluate("idm", vary={"selector": ["net", "rule"], "headway": [1, 2]}, **settings)
+    assert ["selector" in warning for warning in found.document["warnings"]] == [True]
+    with pytest.raises(acc.InputError, match="nowhere, which is no folder"):
+        acc.evaluate("idm", vary={"models_dir": ["models", "nowhere"]}, **settings)
+
+
+def test_a_unit_flag_that_the_file_contradicts_is_never_passed_over(tmp_path):
+    rows = "".join(f"7,{tick / 10},15,15\n" for tick in range(20))
+    (tmp_path / "pair.csv").write_text("Trajectory_ID,Time_Index,Speed_LV,Speed_FAV\n" + rows)
+    with pytest.raises(acc.InputError, match="--speed-unit says km/h"):
+        acc.run(lead_trace=tmp_path / "pair.csv", speed_unit="km/h")
+    (tmp_path / "plain.csv").write_text("time_s,speed_mps\n0,15\n1,15\n")
+    found = acc.run(None, "idm", lead_trace=tmp_path / "plain.csv", speed_unit="km/h", time_unit="ms")
+    assert ["ignored --" in warning for warning in found.warnings] == [True, True]
 
 
 def test_a_run_that_ends_before_its_event_fails_strict_and_shows_in_junit(cli):
@@ -72,7 +92,7 @@ def test_the_scenarios_of_a_folder_that_are_not_driven_are_named(cli):
     for name in ("a.yaml", "b.yaml.txt", "more/c.yaml", "README.md"):
         Path("mine", name).write_text("duration: 0.2")
     (warning,) = json.loads(cli("--mode=eval", "--scenario=mine", "--json").out)["warnings"]
-    assert warning.endswith("not: b.yaml.txt, more")
+    assert warning.endswith("mine: b.yaml.txt, more")
 
 
 @pytest.mark.parametrize(

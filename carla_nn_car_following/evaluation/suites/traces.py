@@ -190,7 +190,7 @@ SUITE = Suite(
     "Recorded leads",
     USUAL_SETUP,
     (
-        "A run fails on a collision. Pairs are medians.",
+        "A run fails on a collision, or if the car stays behind. Pairs are medians.",
         "Behind a real ACC's leader we also drive the sedan, at a headway that gives that car's time gap.",
         "'smoother' counts runs under the real car in RMS acceleration and ratio, at most 5 % further back.",
         "The real car also met gradients, bends and a set speed, and its speed has measurement noise.",

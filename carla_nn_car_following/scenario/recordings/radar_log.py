@@ -19,6 +19,7 @@ YAW_RATES = ("yaw_rate", "yaw_rate_gyro", "yaw_rate_can")  # the first one that 
 RADAR_COLUMNS, RADAR_EXTRAS = ("x", "y", "v_rel"), ("valid", "new_track", "slot", "frame", "counter")
 MAX_LATERAL_ACCEL = 12.0  # m/s², more than tyres give
 MIN_SPEED = 1.0  # m/s; below it, noise swamps a ratio of speeds
+MIN_YAW_RATE = 0.05  # rad/s; a lower one may be a gyro's bias
 MIN_EVIDENCE = 10  # entries, or pairs of them, that must agree before a log is refused
 ROADSIDE = 2.5  # m to either side; a nearer object may be a slower lead
 SAME_RATIO = 0.04  # under half the way from km/h to ft/s, which are the closest two
@@ -101,6 +102,7 @@ def read_radar_log(
         )
     if ego.yaw_rate is None:
         log.warning("%s has no yaw rate, so the car is taken to drive straight.", ego_path)
+    _check_turns(ego_path, radar, ego)
     return RadarLog(folder.resolve().name, radar, ego)
 
 
@@ -186,14 +188,40 @@ def _range_rate_ratios(radar: Entries) -> Array:
     """dx/dt over v_rel, for pairs of rows that look like one object. Other pairs scatter widely."""
     moving = radar.valid & (np.abs(radar.v_rel) > MIN_SPEED)
     t, x, y, v_rel = radar.t[moving], radar.x[moving], radar.y[moving], radar.v_rel[moving]
-    # Up to 2,000 rows, each with the 200 after it. A span of rows does not depend on the time's unit.
-    first = np.repeat(np.arange(0, len(t), len(t) // 2000 + 1), 200)
-    later = first + 1 + np.arange(len(first)) % 200
-    first, later = first[later < len(t)], later[later < len(t)]
+    first, later = _pairs(len(t))
     dt, dx = t[later] - t[first], x[later] - x[first]
     alike = (np.abs(y[later] - y[first]) < 0.3) & (np.abs(v_rel[later] / v_rel[first] - 1) < SAME_RATIO)
     pairs = alike & (dt > 0) & (np.abs(dx) > 1.0)  # m, well over the noise of a range
     return dx[pairs] / dt[pairs] / v_rel[first][pairs]
+
+
+def _pairs(rows: int) -> tuple[Array, Array]:
+    """Up to 2,000 rows, each with the 200 after it. A span of rows does not depend on the time's unit."""
+    first = np.repeat(np.arange(0, rows, rows // 2000 + 1), 200)
+    later = first + 1 + np.arange(len(first)) % 200
+    return first[later < rows], later[later < rows]
+
+
+def _check_turns(path: Path, radar: Entries, ego: Motion) -> None:
+    """In a turn, a stationary object drifts sideways at the yaw rate times x. That checks the rate's unit."""
+    if ego.yaw_rate is None:
+        return
+    own = np.interp(radar.t, ego.t, ego.speed)
+    stationary = radar.valid & (own > MIN_SPEED) & (np.abs(radar.v_rel + own) < 2 * SAME_RATIO * own)
+    t, x, y, v_rel = (each[stationary] for each in (radar.t, radar.x, radar.y, radar.v_rel))
+    first, later = _pairs(len(t))
+    dt, dy = t[later] - t[first], y[later] - y[first]
+    heading = np.interp(t, ego.t, np.cumsum(ego.yaw_rate * np.diff(ego.t, prepend=ego.t[0])))
+    turn = heading[later] - heading[first]
+    drift = -turn * (x[first] + x[later]) / 2
+    same_object = (np.abs(x[later] - x[first] - v_rel[first] * dt) < 0.5) & (dt < 2.0)
+    telling = same_object & (np.abs(drift) > 1.0) & (np.abs(turn) > MIN_YAW_RATE * dt)
+    in_radians, in_degrees = ((np.abs(dy - each) < 0.3)[telling].sum() for each in (drift, np.radians(drift)))
+    if in_degrees >= max(MIN_EVIDENCE, 5 * in_radians):
+        raise InputError(
+            f"{path}: stationary objects show that the car turns far less than its yaw rate says. "
+            "If that is in degrees, name the column like 'yaw_rate (deg/s)'."
+        )
 
 
 def _speed(path: Path, table: Numeric, radar: Entries, given: str | None) -> Array:

@@ -98,7 +98,14 @@ def _read(rows: Rows, at: int, t: Array, given: str | None, notes: list[str]) ->
         return _measured(speed, rows, t)
     speed = _checked(stated, rows, t, given)
     if given not in (None, speed.unit):
-        notes.append(f"ignored --speed-unit {given}, since the file is in {speed.unit} ({speed.source})")
+        if "layout" in speed.source and not speed.confirms_time:  # only the columns' names speak against it
+            raise InputError(
+                f"the {speed.source} is in {speed.unit}, but --speed-unit says {given}. Leave out the flag, "
+                f"or state the unit in the header, as in '{speed.cells.name[:60]} ({given})'."
+            )
+        speed.warnings.append(
+            f"ignored --speed-unit {given}, since the file is in {speed.unit} ({speed.source})"
+        )
     return speed
 
 
