@@ -115,6 +115,7 @@ def test_the_search_spends_its_budget_and_beats_chance():
     assert sum(tally.outcomes["avoidable collision"] for tally in tallies.values()) > 60  # by chance: under 7
 
 
+@pytest.mark.slow
 def test_findings_replay_exactly_and_do_not_depend_on_the_workers(cli, tmp_path):
     (tmp_path / "own.py").write_text(SLEEPY)
     flags = (

@@ -34,6 +34,7 @@ def graded(folder, bodies, **options):
     )
 
 
+@pytest.mark.slow
 def test_files_are_ranked_safety_first_and_broken_ones_say_why(tmp_path, capfd, caplog):
     (tmp_path / "._good.py").write_bytes(b"\0")
     bodies = {
@@ -84,7 +85,10 @@ def test_every_entry_of_a_class_folder_is_graded_or_named(tmp_path):
         "Fay_15_assignsubmission_file_/report.pdf": "",
         "common/__init__.py": "",
         "common/units.py": "KMH = 3.6",
-        "notes.md": "",
+        "notes.md": controller,
+        "gus/old.py": controller,
+        "gus/final.py.txt": controller,
+        "ivy.txt": controller,
         "__MACOSX/._anna.py": "",
     }
     for name, text in files.items():
@@ -93,8 +97,19 @@ def test_every_entry_of_a_class_folder_is_graded_or_named(tmp_path):
     found = handed_in(tmp_path)
     assert {*found.files} == {
         "anna",
+        "gus/old",
         "Cho Li_12_assignsubmission_file_/acc",
         "Dan_13_assignsubmission_file_/deep/acc",
     }
-    assert {*found.unusable} == {"ben.py.txt", "Eve_14_assignsubmission_file_/acc.ipynb"}
-    assert found.others == ["Fay_15_assignsubmission_file_", "common", "notes.md"]
+    assert {*found.unusable} == {
+        "ben.py.txt",
+        "gus/final.py.txt",
+        "ivy.txt",
+        "Eve_14_assignsubmission_file_/acc.ipynb",
+    }
+    assert found.others == [
+        "Cho Li_12_assignsubmission_file_/gains.py",
+        "Fay_15_assignsubmission_file_",
+        "common",
+        "notes.md",
+    ]

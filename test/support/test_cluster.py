@@ -39,6 +39,7 @@ def evaluation(tmp_path, *flags):
     return main(["--mode", "eval", "--scenario", "all", "--duration", "4", "--json", *folders, *flags])
 
 
+@pytest.mark.slow
 def test_a_job_outlives_a_worker_but_not_its_scheduler(cluster, tmp_path, until, capsys):
     def start(name):
         (folder := tmp_path / name).mkdir()

@@ -43,6 +43,7 @@ def short_run(folder, **variables):
     return subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_a_second_process_does_not_compile(cli, monkeypatch, tmp_path):
     pytest.importorskip("numba")
     monkeypatch.setenv(fast.SWITCH, "1")

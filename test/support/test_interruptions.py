@@ -59,6 +59,7 @@ def finish(process, status):
 
 
 @pytest.mark.parametrize("how", ["ctrl-c", "kill-9", "worker killed"])
+@pytest.mark.slow
 def test_an_interrupted_command_leaves_no_worker_and_resumes_exactly(stuck, tmp_path, launch, until, how):
     command, workers = stuck
     if how == "ctrl-c":

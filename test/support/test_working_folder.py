@@ -85,6 +85,7 @@ def test_a_controller_and_a_perception_find_their_own_files(cli, student, tmp_pa
     assert (tmp_path / "trace.csv").is_file() and Path.cwd() == tmp_path
 
 
+@pytest.mark.slow
 def test_grading_writes_nothing_into_the_class_folder(cli, student, tmp_path):
     student("class", "import")
     flags = "--controller", "class", "--out", "out", "--trace", "trace.csv", "--time-limit", 60

@@ -30,6 +30,7 @@ def test_the_mpc_teacher_leaves_the_other_nets_and_their_log_alone(cli):
     assert [path.name for path in Path("out").glob("training*")] == ["training_loss_mpc.png"]
 
 
+@pytest.mark.slow
 def test_a_fresh_models_folder_can_be_driven(cli):
     assert cli(*QUICK, "--teacher", "mpc", "--models-dir", "mine").status == 0
     net = Model.load(Path("mine/mpc/control.npz"))

@@ -155,6 +155,7 @@ def other_town(oval, tmp_path):
     return tmp_path / "mine.xodr"
 
 
+@pytest.mark.slow
 def test_a_crash_while_loading_is_noticed_and_its_usual_cause_named(start_standin, cli, other_town):
     server = replace(start_standin("--crash-loading"), town=other_town)
     result = cli(*server.flags(), "--timeout", 1.5)

@@ -117,6 +117,7 @@ def test_calibration_recovers_a_car_that_it_was_not_told_about(name, gain, delay
     )
 
 
+@pytest.mark.slow
 def test_calibrate_writes_a_file_that_vehicle_accepts(cli, tmp_path):
     result = document(cli("--mode", "calibrate", "--pedal-gain", 0.7, "--json"))
     assert result["distance_from_built_in"] > 1 and result["fit_rmse"] < 0.1

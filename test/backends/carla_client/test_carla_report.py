@@ -9,7 +9,8 @@ import pytest
 EXAMPLE = Path(__file__).parents[3] / "examples" / "own_controller.py"
 
 
-@pytest.mark.parametrize("mode", ["run", pytest.param("eval", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("mode", ["run", "eval"])
+@pytest.mark.slow
 def test_the_replay_is_recorded_while_an_own_controller_drives(server, cli, tmp_path, mode):
     flags = "--controller", EXAMPLE, "--duration", 2, "--fast", "--report", "r.html", "--json"
     outcome = cli(*server.flags(), "--mode", mode, *flags)
