@@ -14,7 +14,7 @@ from ..support.declared import specs
 Row = dict[str, Any]
 
 # All that can differ without --vary: a scenario or a suite sets these, and a controller may raise d0.
-_KEYS = [key for key in SCENARIO_PARAMS if key != "seed"]
+SETUP_PARAMS = [key for key in SCENARIO_PARAMS if key != "seed"]
 _MAX_LISTED = 3  # values in one cell
 
 
@@ -26,7 +26,7 @@ def setups_of(controller: Controller, each: Sequence[Params]) -> list[dict[str, 
     found: dict[tuple[Any, ...], dict[str, Any]] = {}
 
     def setup(params: Params) -> dict[str, Any]:
-        values = {key: getattr(params, key) for key in _KEYS}
+        values = {key: getattr(params, key) for key in SETUP_PARAMS}
         values["vehicle"] = Path(params.vehicle).name
         if controller.uses_radar:
             values["selector"] = selector
@@ -43,16 +43,21 @@ def differences(groups: Sequence[Sequence[Mapping[str, Any]]]) -> list[Row]:
     Varied values are left out, since they have columns of their own.
     """
     rows = [_cells(results) for results in groups]
-    keys = [key for key in (*_KEYS, "selector") if len({row[key] for row in rows if key in row}) > 1]
+    keys = [key for key in (*SETUP_PARAMS, "selector") if len({row[key] for row in rows if key in row}) > 1]
     return [{key: row.get(key) for key in keys} for row in rows]
 
 
+def with_unit(key: str, value: object) -> str:
+    """The value of a parameter, as text for the user."""
+    return "none" if value is None else f"{value} {specs(Params)[key].unit}".strip()
+
+
 def _cells(results: Sequence[Mapping[str, Any]]) -> dict[str, str]:
-    values: dict[str, dict[str, None]] = {}
+    values: dict[str, set[str]] = {}
+    # Many results share one set-up object, so each object is read only once.
     for setup in {id(result["setup"]): result["setup"] for result in results}.values():
         for key, value in setup.items():
-            text = "none" if value is None else f"{value} {specs(Params)[key].unit}".replace("²", "2").strip()
-            values.setdefault(key, {})[text] = None
+            values.setdefault(key, set()).add(with_unit(key, value).replace("²", "2"))
     varied = {name for result in results[:1] for name in result.get("varied", ())}
     return {
         key: " / ".join(sorted(texts)) if len(texts) <= _MAX_LISTED else "several"

@@ -12,9 +12,7 @@ from tabulate import tabulate
 
 from ..support.errors import InputError
 from ..support.files import write_csv, write_text
-from . import MARK
-
-TABLE_SUFFIXES = (".md", ".csv", ".tex")
+from . import MARK, TABLE_SUFFIXES
 
 Row = Mapping[str, Any]  # the keys are the headings; a tuple is a figure with the two ends of its interval
 

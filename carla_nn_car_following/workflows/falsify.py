@@ -40,8 +40,8 @@ def falsify(job: Job) -> Outcome:
         )
     refuse_scenario_values(job, "falsify")
     if ignored := [key for key in _SEARCHED if key in job.params.changed()]:
-        for key in sorted({*ignored} & {*job.options.given, *(job.options.vary or ())} - {"realtime"}):
-            raise InputError(f"falsify makes its own scenarios. Leave out {flag(key)}.")
+        if refused := [key for key in ignored if key in job.options.given_or_varied and key != "realtime"]:
+            raise InputError(f"falsify makes its own scenarios. Leave out {flag(min(refused))}.")
         log.warning("falsify makes its own scenarios, and ignores %s.", ", ".join(ignored))
     searches, lines = [], []
     for variant in unswept_variants(job, "nn"):

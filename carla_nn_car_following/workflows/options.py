@@ -147,6 +147,11 @@ class Options:
     given: frozenset[str] = field(default=frozenset(), repr=False)  # by flag or keyword, parameters too
     warnings: tuple[str, ...] = field(default=(), repr=False)  # from reading the parameter file
 
+    @property
+    def given_or_varied(self) -> frozenset[str]:
+        """The names of all settings that the user gave, also within --vary."""
+        return self.given.union(self.vary or ())
+
 
 def options_of(mode: str, from_python: bool = False) -> list[str]:
     """From Python, train records its own first datasets, as collect would."""

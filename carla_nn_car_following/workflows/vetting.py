@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 from ..config import Params
+from ..report import TABLE_SUFFIXES
 from ..support.errors import InputError
 from ..support.files import prepare_folder
 from .options import INPUTS, MODES, Options, flag, inputs_of, options_of
@@ -16,7 +17,7 @@ OUTPUTS = {
     "trace": (),
     "report": (".html", ".htm"),
     "gif": (".gif",),
-    "table": (".md", ".csv", ".tex"),
+    "table": TABLE_SUFFIXES,
     "plot": (".png", ".svg", ".pdf"),
     "junit": (".xml",),
 }
@@ -44,7 +45,7 @@ def vet(params: Params, options: Options, from_python: bool = False) -> None:
 
 def _check_inputs(params: Params, options: Options, from_python: bool) -> None:
     """A parameter file serves all modes, so only flags and keywords count."""
-    asked, used = options.given | {*(options.vary or ())}, inputs_of(params, options, from_python)
+    asked, used = options.given_or_varied, inputs_of(params, options, from_python)
     for name in INPUTS:
         if name in asked and name not in used and (getattr(params, name) or name in (options.vary or ())):
             modes = ", ".join(mode for mode in MODES if name in MODES[mode].inputs.split())
@@ -82,10 +83,10 @@ def _check_companions(params: Params, options: Options) -> None:
         for name in () if is_used else names.split():
             # The result would pass for that of another radar, or a table would compare equal things.
             if len(varied.get(name, ())) > 1 or (
-                name in _OF_THE_STANDARD_RADAR and name in {*options.given, *varied}
+                name in _OF_THE_STANDARD_RADAR and name in options.given_or_varied
             ):
                 raise InputError(f"{flag(name)} has no effect without {needs}. Add that, or leave it out.")
-            if name in {*options.given, *varied, *params.changed()}:
+            if name in options.given_or_varied or name in params.changed():
                 log.warning("%s has no effect without %s.", flag(name), needs)
 
 

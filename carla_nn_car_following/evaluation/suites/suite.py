@@ -22,6 +22,7 @@ from ...support.execution import Executor
 from ...support.grouping import group_by
 from ..avoidable import avoidable
 from ..runs import Run, evaluate_as_finished
+from ..setups import SETUP_PARAMS, with_unit
 
 T = TypeVar("T")
 Row = dict[str, Any]
@@ -33,7 +34,7 @@ USUAL_SETUP = {"vehicle": "model3", "radar": "automotive", "lane": "map", "headw
 _REFUSED = ("scenario", "duration", "initial_speed", "lead_distance", "traffic", "v_set", "town")
 # These change the car or its driver, and are named with the set-up.
 CAR_PARAMS = (
-    *(key for key in SCENARIO_PARAMS if key != "seed"),
+    *SETUP_PARAMS,
     *(
         key
         for key, spec in specs(Params).items()
@@ -232,20 +233,17 @@ class Job:
             run.result["avoidable"] = verdict
 
     def describe(self) -> dict[str, str]:
-        def text(key: str, value: object) -> str:
-            return "none" if value is None else f"{value} {specs(Params)[key].unit}".strip()
-
         usual = Params().defaulting(self.suite.setup)
         setup = {"backend": self.params.backend_name}
         for key in dict.fromkeys([*self.suite.setup, *CAR_PARAMS]):
             value, fixed = getattr(self.params, key), getattr(usual, key)
             if key in self.suite.setup:
-                overridden = f" (overridden: the suite has {text(key, fixed)})" * (value != fixed)
-                setup[key] = text(key, value) + overridden
+                overridden = f" (overridden: the suite has {with_unit(key, fixed)})" * (value != fixed)
+                setup[key] = with_unit(key, value) + overridden
             elif key == "selector":
                 setup[key] = self.controller.sight.selector_name
             elif value != fixed:
-                setup[key] = f"{text(key, value)} (given)"
+                setup[key] = f"{with_unit(key, value)} (given)"
         first, last = self.seeds[0], self.seeds[-1]
         setup["seeds"] = f"{first} to {last}" if last > first else str(first)
         return setup | ({"sample": f"at most {self.sample} cases"} if self.sample else {})
