@@ -54,9 +54,8 @@ class Completion:
         clearance = ahead.clearance[rows]
         needed = decel_to_stop_short(clearance, speed, speed + v_rel, -ahead.accel[rows])
         limit = np.where(clearance < HAZARD_TTC * -v_rel, DANGER, EMERGENCY)
-        in_danger = (meets & (needed > np.maximum(limit, -2 * tick.observation.accel[rows, None]))).any(
-            axis=1
-        )
+        braking = -tick.observation.accel[rows, None]
+        in_danger = (meets & (needed > limit) & (needed > 2 * braking)).any(axis=1)
         approaching = (meets & (clearance < HORIZON * -v_rel)).any(axis=1)
         uneventful = np.broadcast_to(tick.truth.uneventful, ended.shape)
         for row, danger, approach in np.column_stack([rows, in_danger, approaching]).tolist():
@@ -81,8 +80,10 @@ def _too_soon(case: Case, t: float) -> str:
         return f"before the event at {min(late):g} s"
     if (first := min(times, default=0.0)) and t + case.params.dt < first + TIME_TO_RESPOND - 1e-9:
         return f"too soon after the event at {first:g} s"
+    if not case.params.duration:  # only --duration can cut a recording short
+        return ""
     for profile in filter(None, (actor.profile for actor in scenario.vehicles)):
         played = [*profile.speed[profile.t < t], np.interp(t, profile.t, profile.speed)]
-        if case.params.duration and np.ptp(played) < CHANGE_OF_SPEED <= np.ptp(profile.speed):
+        if np.ptp(played) < CHANGE_OF_SPEED <= np.ptp(profile.speed):
             return "before the recorded lead changes its speed"
     return ""

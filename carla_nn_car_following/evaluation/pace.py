@@ -18,14 +18,17 @@ from ..scenario.case import Case
 from ..signals import GAP_OFFSET, LANE_WIDTH, Ahead, Array
 from .causes import outages
 
-PACE_ACCEL = 0.5  # m/s² with which the pace rises, and from which it brakes for a vehicle
-SLOW_SHARE, SLOW_MARGIN = 0.75, 0.5  # a car is slow under this share of the pace, less this many m/s
-CATCHING_UP = 0.3  # m/s²: time in which a slow car gains speed this fast does not count
-FULL_THROTTLE = 0.95  # of the pedal: the car can do no more
-# A vehicle is a reason for any speed within the largest of these distances beyond the desired gap.
-NEAR, NEAR_TIME_GAP, NEAR_TTC = 10.0, 3.0, 6.0  # m; s at the ego's speed; s at the closing speed
-NEAR_TIME = 2.0  # s at the set speed replace NEAR if that is shorter: at 10 km/h, 10 m is far
-_INTERVAL = 0.25  # s between two checks, since each tick would cost time and add nothing
+PACE_ACCEL = 0.5  # m/s²: the pace rises this fast. It brakes for a vehicle once it must brake harder.
+SLOW_SHARE, SLOW_MARGIN = 0.75, 0.5  # a car is slow if speed < SLOW_SHARE * pace - SLOW_MARGIN, in m/s
+CATCHING_UP = 0.3  # m/s²: while a slow car speeds up this fast, its time is not counted
+FULL_THROTTLE = 0.95  # above this pedal position, the car cannot go faster
+# A car may be slow while a vehicle is near. Near is the desired gap plus the largest of three distances:
+NEAR_DISTANCE = 10.0  # m
+NEAR_TIME_GAP = 3.0  # s, times the ego's speed
+NEAR_TTC = 6.0  # s, times the closing speed
+# At a set speed of 10 km/h, 10 m is far. So NEAR_DISTANCE is cut to this time at the set speed.
+NEAR_AT_SET_SPEED = 2.0  # s
+_INTERVAL = 0.25  # s between two checks; a check in every tick would slow the simulation
 
 
 class Pace:
@@ -45,7 +48,7 @@ class Pace:
         speed, ahead = tick.observation.speed, tick.truth.ahead
         in_way = self._in_way(ahead)
         beyond_desired = ahead.clearance - (tick.goal.desired_gap(speed) - GAP_OFFSET)[:, None]
-        near = np.fmin(NEAR, NEAR_TIME * tick.goal.v_set)
+        near = np.fmin(NEAR_DISTANCE, NEAR_AT_SET_SPEED * tick.goal.v_set)
         self._move_pace(tick, in_way, beyond_desired - near[:, None])
 
         reach = np.maximum(np.maximum(near, NEAR_TIME_GAP * speed)[:, None], NEAR_TTC * -ahead.v_rel)

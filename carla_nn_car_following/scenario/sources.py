@@ -78,6 +78,7 @@ def recordings_of(folder: Path, params: Params) -> Recordings:
             found.refused[path] = str(error).removeprefix(f"{path}: ")
     if found.playable:
         return found
-    for path, reason in found.refused.items():
+    if found.refused:
+        path, reason = next(iter(found.refused.items()))
         raise InputError(f"no recording in {folder} can be played. The first is {path.name}: {reason}")
     raise no_recordings(folder)

@@ -99,11 +99,14 @@ class Keeper:
         with suppress(OSError, InputError):
             listed = {name: digest for name, digest in self._replaceable.items() if Path(name).exists()}
             for path, copy in self._copies.items():
-                # A file that this job failed to write, or wrote just as it was, stays what it was.
-                if path.is_file() and not (copy and str(path) not in self.kept):
-                    listed.pop(name := str(path.resolve()), None)
-                    if quick:
-                        listed[name] = content_hash(path.read_bytes())
+                # A protected file that this job did not change must stay protected.
+                unchanged = copy and str(path) not in self.kept
+                if unchanged or not path.is_file():
+                    continue
+                name = str(path.resolve())
+                listed.pop(name, None)
+                if quick:
+                    listed[name] = content_hash(path.read_bytes())
             if listed != self._replaceable and self._ledger.parent.is_dir():
                 write_text(self._ledger, json.dumps(listed, indent=1))
 

@@ -32,7 +32,8 @@ log = logging.getLogger(__name__)
 
 def grade(job: Job, folder: Path) -> Outcome:
     _check(job)
-    files, job.keeper.costly = handed_in(folder), True
+    files = handed_in(folder)
+    job.keeper.costly = True
     pages = _feedback_folder(job) if job.fills("out") or job.options.report else None
     limit = _time_limit(job)
     job.say(f"each file has {limit:g} s (--time-limit), and runs with your rights")
@@ -41,7 +42,7 @@ def grade(job: Job, folder: Path) -> Outcome:
         found = grading.grade(files, _loader(job), examine, limit, job.options.jobs, job.say)
         saved += found.runs
     results = [run.result for run in found.runs]
-    _take_over(job, found)
+    _gather_messages(job, found)
     if job.options.table:
         write_table(job.writing(job.options.table), [found.ranking], [*found.notes, *job.warnings])
     write_figures(job, results, found.errors)
@@ -83,17 +84,15 @@ def _feedback_folder(job: Job) -> Path:
     return folder
 
 
-def _take_over(job: Job, found: grading.Grading) -> None:
-    """What each file's own process has to tell. A warning about all of them is given once."""
+def _gather_messages(job: Job, found: grading.Grading) -> None:
+    """Collect the warnings, unplayed cases and kept files from the process of each graded file."""
     documents = {entry.name: entry.extra for entry in found.entries if not entry.error}
     for name, document in documents.items():
         job.left_out.update(document["left_out"])
         job.keeper.kept.update(document["kept"])
         for warning in document["warnings"]:
-            is_own = warning.startswith(name) or all(
-                warning in each["warnings"] for each in documents.values()
-            )
-            log.warning("%s", warning if is_own else f"{name}: {warning}")
+            concerns_all = all(warning in each["warnings"] for each in documents.values())
+            log.warning("%s", warning if concerns_all or warning.startswith(name) else f"{name}: {warning}")
 
 
 def _check(job: Job) -> None:
@@ -166,7 +165,8 @@ def _write_page(job: Job, task: tuple[grading.Submission, str, Path]) -> None:
     job = replace(job, options=replace(job.options, report=str(path)), controllers=[controller])
     document = entry.extra | {"headline": rank}
     with job.started() as job:
-        job.keeper.costly, job.warnings[:] = True, document["warnings"]
+        job.keeper.costly = True
+        job.warnings[:] = document["warnings"]
         write_pages(job, [Driven(variants_of(job, "")[0], entry.runs)], document, ())
 
 

@@ -95,7 +95,8 @@ def read_radar_log(
             f"{ego.t[0]:.1f} to {ego.t[-1]:.1f} s. Put both on one clock, or cut radar.csv."
         )
     holes = (np.diff(ego.t) > MAX_HOLE + 1e-6) & (ego.t[1:] > radar.t[0]) & (ego.t[:-1] < radar.t[-1])
-    for at in np.flatnonzero(holes)[:1]:
+    if holes.any():
+        at = holes.argmax()
         raise InputError(
             f"{ego_path}: there is no speed from {ego.t[at]:.1f} to {ego.t[at + 1]:.1f} s. Holes up to "
             f"{MAX_HOLE:g} s are bridged: cut the log there. If the time is not in s, give --time-unit."
