@@ -52,7 +52,7 @@ class Controller:
         return params if params.d0 >= self.min_d0 else replace(params, d0=self.min_d0)
 
     def warn_of_differences(self, params: Params) -> None:
-        """Of a set-up that differs from what the nets were trained for, or whose radar has a blind zone."""
+        """Warn if the nets were trained for another set-up, or if the radar has a blind zone."""
         warn_of_blind_zone(radar_of(params))  # first, so that a wrong radar file gets only its error
         for role, net, settings in (
             ("perception", self.perception, radar_settings),

@@ -67,7 +67,7 @@ def signals_of(tick: Tick) -> dict[str, Array]:
 
 
 def _nearest_in_line(ahead: Ahead) -> dict[str, Array]:
-    """Of the vehicles that overlap the ego's own width. The lead may only reach over the lane's line."""
+    """The nearest vehicle that overlaps the ego's width. It may not be the lead, which can be beside us."""
     in_line = np.abs(ahead.lateral) < ahead.half_span + EGO_WIDTH / 2
     clearance = np.where(in_line, ahead.clearance, np.inf)
     nearest = clearance.argmin(axis=1) + np.arange(0, clearance.size, clearance.shape[1])

@@ -13,11 +13,11 @@ from ..scenario.ending import HORIZON, NEAR, NEAR_TIME
 from ..signals import Array
 from .causes import HAZARD_TTC
 
-# A car is on a collision course if it brakes less than half as hard as it must to stop short of a vehicle,
-# and that is over EMERGENCY, or over DANGER with the vehicle under HAZARD_TTC away.
+# A car is on a collision course if it needs to brake hard for a vehicle, and does less than half of that.
+# Hard means over EMERGENCY. If the time to collision is under HAZARD_TTC, it means over DANGER.
 EMERGENCY, DANGER = 3.0, 1.0  # m/s²
 TIME_TO_RESPOND = 1.0  # s that a run must go on after its first event
-CHANGE_OF_SPEED = 1.0  # m/s: from this on, a recorded lead has done something
+CHANGE_OF_SPEED = 1.0  # m/s: a recorded lead whose speed varies less than this counts as steady
 
 
 class Completion:
@@ -38,7 +38,7 @@ class Completion:
             self._met |= (near & meets).any(axis=1)
 
     def missing(self) -> list[str]:
-        """For each episode, the part of its test that did not take place, or nothing."""
+        """For each episode, the part of its test that did not take place. Empty if the test was complete."""
         if self._last:
             self._judge(self._last[0].active)
         return self._missing
@@ -72,7 +72,7 @@ class Completion:
 
 
 def _too_soon(case: Case, t: float) -> str:
-    """Why the last tick, at `t`, comes too soon for what the scenario sets by the clock; or nothing."""
+    """Say which timed event a run misses if its last tick is at `t`. Empty if it misses none."""
     scenario = case.scenario
     events = [*scenario.ego.events, *(event for actor in scenario.vehicles for event in actor.events)]
     times = [*(event.at or event.not_before for event in events), *(fault.at for fault in scenario.faults)]

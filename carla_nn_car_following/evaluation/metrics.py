@@ -68,8 +68,8 @@ METRICS = {
     "max_lateral_accel": "m/s², speed times the turn over 0.5 s; a run beyond the tyres' grip fails",
     "max_tailgating": "s in a row (counted up to 4) within 1 m/s of the lead's speed, above 3 m/s, at under "
     "half the desired clearance and under 0.8 s",
-    "max_staying_behind": "s in a row far slower than set speed, bends and traffic allow; over 2.5 fails",
-    "final_staying_behind": "s, likewise, up to the end of the run; over 1 fails",
+    "max_staying_behind": "s, the longest time in which the car was too slow for no reason; over 2.5 fails",
+    "final_staying_behind": "s for which the car had been too slow when the run ended; over 1 fails",
     "pedal_travel": "the sum of the pedal's changes; from full brake to full throttle is 2",
     "limit_share": "of ticks in which a comfort limit, and not the law, set the pedal of a moving car",
     "takeover_requests": "times that the driver was asked to take over",

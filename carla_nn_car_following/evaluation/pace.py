@@ -1,7 +1,7 @@
 """Whether a car stays behind: it drives far slower than it could, and has no reason to.
 
-The yardstick is the pace. That is the speed of a very cautious driver in the ego's place, who gains speed
-gently up to the set speed, and slows only as much as the bends and the traffic ahead require.
+We compare its speed with the pace: the speed of a very cautious driver in the ego's place. That driver
+speeds up gently to the set speed, and slows only as much as the bends and the traffic ahead require.
 """
 
 from __future__ import annotations
@@ -32,7 +32,10 @@ _INTERVAL = 0.25  # s between two checks; a check in every tick would slow the s
 
 
 class Pace:
-    """An observer of a batch. `longest` and `latest` are each episode's spells of staying behind, in s."""
+    """Counts for how many seconds in a row each car of a batch stays behind.
+
+    `latest` is the present count, and `longest` is the highest count so far.
+    """
 
     def __init__(self, cases: Sequence[Case], uses_radar: bool) -> None:
         self._params = cases[0].params
@@ -67,9 +70,9 @@ class Pace:
         return ahead.in_lane | (soon & np.isfinite(ahead.clearance))
 
     def _move_pace(self, tick: Tick, in_way: Array, rooms: Array) -> None:
-        """`rooms` is (B, V): how far the pace may go on before each vehicle is near."""
+        """Update the pace. `rooms` is (B, V): the distance that is left until each vehicle is near."""
         speed, lane, ahead = tick.observation.speed, tick.observation.lane, tick.truth.ahead
-        assert lane is not None  # a tick's observation is the exact one
+        assert lane is not None  # `tick.observation` always has the true lane
         pace, (rows, columns) = np.maximum(self._pace, speed), np.nonzero(in_way)
         room, their_speed = rooms[rows, columns], speed[rows] + ahead.v_rel[rows, columns]
         needed = np.zeros(len(speed))
@@ -78,7 +81,7 @@ class Pace:
         )
         accel = np.where(needed > PACE_ACCEL, -needed, PACE_ACCEL)
         accel = np.minimum(accel, bend_limit(lane[..., :2], pace, self._params.max_lateral_accel))
-        # While the person drives, or an input has failed, the car's own speed is the right one.
+        # While the person drives, or an input has failed, any speed is accepted.
         excused = tick.decision.source == DRIVER
         for row, fault in self._faults:
             if fault.at <= tick.t < fault.at + fault.over:

@@ -132,7 +132,7 @@ def add_reference_verdicts(cases: Sequence[Case], results: Sequence[Result]) -> 
 
 
 def with_varied_columns(results: Sequence[Result]) -> list[Result]:
-    """Each varied value under its name, or as "NAME (varied)" where a result uses the name for another."""
+    """Each varied value under its name, or as "NAME (varied)" if a result already has that name."""
     taken = {*METRICS}
     for result in results:
         taken |= {

@@ -13,7 +13,7 @@ from ..support.declared import specs
 
 Row = dict[str, Any]
 
-# All that can differ without --vary: a scenario or a suite sets these, and a controller may raise d0.
+# These can differ between runs even without --vary: scenarios and suites set them, and a law may raise d0.
 SETUP_PARAMS = [key for key in SCENARIO_PARAMS if key != "seed"]
 _MAX_LISTED = 3  # values in one cell
 

@@ -1,4 +1,4 @@
-"""Finds the controller files in a folder that students handed in. Nothing in it is passed over unnamed."""
+"""Finds the controller files in a folder that students handed in. It also lists what is not graded."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class HandedIn:
 
 
 def handed_in(folder: Path) -> HandedIn:
-    """Each .py file in the folder is one controller. So is each in a student's subfolder, but for helpers."""
+    """Each .py file in the folder is one controller. In a student's subfolder, helper files are skipped."""
     graded: list[Path] = []
     unusable: list[Path] = []
     others = []
@@ -52,7 +52,7 @@ def handed_in(folder: Path) -> HandedIn:
 
 
 def _submissions_among(files: list[Path], is_package: bool) -> tuple[list[Path], list[Path]]:
-    """One student's files to grade, and those with a wrong ending. A package is for all to import."""
+    """One student's files to grade, and those with a wrong ending. A package is shared helper code."""
     defining = [file for file in files if _defines_a_controller(file)]
     meant = defining or [file for file in files if _looks_like_code(file) and not is_package]
     python = [file for file in meant if file.suffix.lower() == ".py"]
@@ -81,7 +81,7 @@ def _files_below(folder: Path) -> Iterator[Path]:
 
 
 def _defines_a_controller(path: Path) -> bool:
-    """By its text, since to import a file is to run it. Markdown only describes one."""
+    """Only the text is searched, because an import would run the file. Markdown files do not count."""
     if path.suffix.lower() == ".md" or not (path.is_file() and os.access(path, os.R_OK)):
         return False
     with path.open("rb") as stream:

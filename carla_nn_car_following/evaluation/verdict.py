@@ -68,6 +68,6 @@ def _missed_expectation(case: Case, figures: Mapping[str, Any]) -> str:
 
 
 def _told_apart(value: float, relation: str, limit: float) -> str:
-    """With three digits, or as many as it takes for the two to differ."""
+    """Both numbers as text, with three digits. More digits are used if the texts would be equal."""
     digits = next((n for n in range(3, 17) if f"{value:.{n}g}" != f"{limit:.{n}g}"), 17)
     return f"{value:.{digits}g} {relation} {limit:.{digits}g}"

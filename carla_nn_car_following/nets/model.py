@@ -59,7 +59,7 @@ class Model:
 
     @property
     def fingerprint(self) -> str:
-        """Of the numbers that decide the net's answers, so that it is the same for every copy."""
+        """A hash of the numbers that decide the net's answers. Every copy of a net has the same hash."""
         scaling = self.low, self.high, self.mean, self.scale, self.output_mean, self.output_scale, self.skip
         numbers = np.concatenate([array.ravel() for array in (*self.mlp.parameters, *scaling)])
         return hashlib.sha256(numbers.astype("<f8").tobytes()).hexdigest()[:16]

@@ -21,8 +21,8 @@ from .model import Model
 
 RANGES = ("d_radar", "mean_depth")
 STANDARD_RANGES = {"ranges_from_x": Mount.x}  # in the provenance of a file that needs no conversion
-# How far in m a lead's own body may move the offset. What is within that is no other mount, and is kept.
-SIMULATED_BODIES, MEASURED_BODIES = 0.25, 1.25  # the second for CARLA's, and for those of a vehicle file
+# A lead's shape also changes gap minus range, by up to this many m. More than that means another mount.
+SIMULATED_BODIES, MEASURED_BODIES = 0.25, 1.25  # the second is for CARLA and for vehicle files
 
 
 def from_standard_mount(

@@ -66,7 +66,7 @@ class Case:
 
 
 def batch_params(each: Sequence[Params]) -> Params:
-    """The first's, but d0 and each gain is a (B,) array, so that a row can restart with other values."""
+    """The first case's parameters. d0 and the gains become (B,) arrays, so each row can have its own."""
     columns: dict[str, Any] = {
         key: np.array([getattr(one, key) for one in each], float) for key in ROW_PARAMS
     }

@@ -19,7 +19,7 @@ __all__ = ["Ending"]
 
 CALM = 3.0  # s for which all must be steady
 HORIZON = 30.0  # s: even a creeping approach goes on if it would end in contact this soon
-NEAR, NEAR_TIME = 10.0, 6.0  # m, and s at the ego's speed: whoever is this far ahead has been met
+NEAR, NEAR_TIME = 10.0, 6.0  # m, s: the ego has met a vehicle within NEAR + NEAR_TIME * speed
 
 
 def _own_events(scenario: Scenario) -> float:
@@ -38,7 +38,7 @@ class Ending:
         self._after_events = np.array([until.after_events for until in untils], dtype=float)
         # Whether any event is as `Triggers.coming` and `Triggers.unmet` say. `Script` keeps them up to date.
         self.coming, self.unmet = np.zeros((2, len(scenarios)), dtype=bool)
-        self.played = events == 0  # as `Script.played` says
+        self.played = events == 0  # whether the vehicles' events have been played; `Script` updates it
         self._met = np.array([not scenario.vehicles for scenario in scenarios])
         self._calm_since, self._calm_speed = np.zeros((2, len(scenarios)))
         self.plain, self.uneventful = np.zeros((2, len(scenarios)), dtype=bool)

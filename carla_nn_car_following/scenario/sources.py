@@ -56,11 +56,11 @@ def recording_of(path: Path, params: Params) -> LeadTrace:
 
 @dataclass(frozen=True)
 class Recordings:
-    """Every file of a folder is in one of the three."""
+    """The files of a folder, sorted into three groups."""
 
     playable: dict[Path, LeadTrace] = field(default_factory=dict)
     refused: dict[Path, str] = field(default_factory=dict)  # with the reason
-    others: list[Path] = field(default_factory=list)  # no recordings
+    others: list[Path] = field(default_factory=list)  # files that are not recordings
 
 
 def recordings_of(folder: Path, params: Params) -> Recordings:

@@ -25,8 +25,8 @@ _SKIP = int, ()  # what the pickler writes for an object that it need not look i
 def independent_copy(instance: Any) -> Any:
     finder = _ResourceFinder()
     finder.dump(instance)
-    finder.found.pop(id(instance), None)  # or all cars would have one state
-    return copy.deepcopy(instance, finder.found)  # it takes what is in its memo as copied already
+    finder.found.pop(id(instance), None)  # the instance itself must be copied, or all cars would share it
+    return copy.deepcopy(instance, finder.found)  # deepcopy does not copy the objects in its memo
 
 
 class _ResourceFinder(pickle.Pickler):

@@ -82,7 +82,7 @@ class Keeper:
         return self._overwrite or (listed is not None and listed == content_hash(path.read_bytes()))
 
     def _prefix(self, folder: Path) -> str:
-        """One for all of a job's copies in a folder, so that it shows which belong together."""
+        """All of a job's copies in a folder get the same prefix, which shows that they belong together."""
         if folder not in self._prefixes:
             matches = (_EARLIER.match(path.name) for path in folder.glob("earlier-*"))
             self._prefixes[folder] = f"earlier-{max((int(m[1]) for m in matches if m), default=0) + 1}"

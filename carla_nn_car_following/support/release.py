@@ -9,7 +9,7 @@ from .files import content_hash
 
 
 def source_fingerprint(package: Path) -> str:
-    """Of the code and the built-in YAML files. It is the same for Windows and Linux line endings."""
+    """A hash of the code and the built-in YAML files. Windows and Linux line endings give the same hash."""
     files = {
         path.relative_to(package).as_posix(): path
         for path in package.rglob("*")
@@ -21,5 +21,5 @@ def source_fingerprint(package: Path) -> str:
     return content_hash(b"\0".join(parts).replace(b"\r\n", b"\n"))
 
 
-# Taken on import: a worker that runs during an upgrade keeps its old code, and must keep its old release.
+# Computed on import. After an upgrade, a running worker still has its old code, and must report that.
 RELEASE = f"{__version__}+{source_fingerprint(Path(__file__).parents[1])}"

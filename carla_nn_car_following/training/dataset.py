@@ -39,7 +39,7 @@ COLUMNS = (
     *dict.fromkeys([*FEATURE_COLUMNS.values(), *STATE_COLUMNS.values()]),
     *("label_throttle", "label_brake", "follow_state", "episode", "lead_present", "lead_tracked", "lead_age"),
 )
-_STEADY_OFFSET = 1.0  # m between quartiles of gap minus range. More is a faulty radar, and tells no mount.
+_STEADY_OFFSET = 1.0  # m: if gap minus range has quartiles further apart, it does not show the mount
 _REMEDY = "Record one with --mode collect."
 
 

@@ -210,7 +210,7 @@ def _warn(driven: Sequence[Driven]) -> None:
 
 
 def _warn_of_idle_values(job: Job, driven: Sequence[Driven]) -> None:
-    """Equal rows look like a finding. More often, the controller does not use what was varied."""
+    """Warn if a varied setting changes no result. Usually the controller does not use that setting."""
     figures = itemgetter("distance", "min_clearance", "gap_rmse")
     for name in swept_names(job):
         outcomes: dict[object, list[Any]] = {}

@@ -69,7 +69,7 @@ def train(job: Job) -> Outcome:
 
 
 def _datasets(job: Job, teacher: Teacher) -> list[Dataset]:
-    """Those in the data folder. From Python, the classic ACC drives too if given a scenario or no data."""
+    """The data folder's datasets. From Python, more are recorded if a scenario is given or none exist."""
     paths = find_datasets(Path(job.params.data_dir)) if job.fills("data_dir") else []
     datasets = []
     if job.from_python and (job.scenarios or job.options.given & {"scenario", "lead_trace"} or not paths):
@@ -102,7 +102,7 @@ def _save(job: Job, training: Training, selector: Model | None, models_dir: Path
 
 
 def _keep_nets(job: Job, models_dir: Path) -> None:
-    """All nets that the folder drives with, so that --models-dir can name the copy."""
+    """Copy the whole set of nets, so that the copy works as a --models-dir."""
     paths = {
         name: find_model(models_dir, name)
         for name in ("perception.npz", SELECTOR_FILE, *CONTROL_NETS.values())

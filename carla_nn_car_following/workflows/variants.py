@@ -182,7 +182,7 @@ def _load_controllers(wanted: Sequence[object], params: Params, perception: obje
 
 
 def _named_apart(controllers: Sequence[Controller]) -> list[Controller]:
-    """Results go by name. So own controllers of one name, such as instances of a class, are numbered."""
+    """Results are grouped by name. So controllers that share a name, such as two instances, get numbers."""
     found = list(controllers)
     for rows in group_by(range(len(found)), lambda row: found[row].name.lower()).values():
         if len(rows) > 1 and all(isinstance(found[row].make_law, UserClass) for row in rows):

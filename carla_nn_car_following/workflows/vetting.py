@@ -44,7 +44,7 @@ def vet(params: Params, options: Options, from_python: bool = False) -> None:
 
 
 def _check_inputs(params: Params, options: Options, from_python: bool) -> None:
-    """A parameter file serves all modes, so only flags and keywords count."""
+    """Refuse an input that this mode does not use. A parameter file is not checked: all modes share it."""
     asked, used = options.given_or_varied, inputs_of(params, options, from_python)
     for name in INPUTS:
         if name in asked and name not in used and (getattr(params, name) or name in (options.vary or ())):
@@ -81,7 +81,7 @@ def _check_companions(params: Params, options: Options) -> None:
         ("time_limit", _is_folder(params.controller or ""), "--controller FOLDER"),
     ):
         for name in () if is_used else names.split():
-            # The result would pass for that of another radar, or a table would compare equal things.
+            # A warning is too weak here: the user would read the result as that of the value they gave.
             if len(varied.get(name, ())) > 1 or (
                 name in _OF_THE_STANDARD_RADAR and name in options.given_or_varied
             ):

@@ -129,7 +129,7 @@ class CarlaBackend:
             missed.clear()
 
     def _past_own_body(self, frame: RadarFrame) -> RadarFrame:
-        """Before the data sheet's noise is added, which would move returns off the body and onto the road."""
+        """Call this before noise is added. Noise would move returns from our own body onto the road."""
         clear = without_own_body(frame, mount := self._radar.mount)
         # Later on, what lies within our outline may be the other car of a collision.
         if not self._radar_checked and frame.valid.any():

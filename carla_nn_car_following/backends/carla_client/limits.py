@@ -11,7 +11,7 @@ __all__ = ["not_staged"]
 
 
 def refuse_embedded_only(params: Params) -> None:
-    """A user who handicaps the car wants to know how it copes. Without the handicap, a pass would mislead."""
+    """CARLA cannot weaken the car as these flags ask. A pass with the normal car would mislead the user."""
     for name in ("decel_limit", "pedal_gain", "extra_delay"):
         if name in params.given and getattr(params, name) != getattr(Params, name):
             raise InputError(

@@ -114,7 +114,7 @@ class OwnLaw:
         return values
 
     def _try_two_cars(self, now: Now, when: str) -> None:
-        """A bare number for a batch of one may be right, as after `squeeze`. A batch of two tells."""
+        """For one car, a single number may be right, as after `squeeze`. So we also try two cars."""
         radar = Radar(*np.repeat(now.radar, 2, axis=1)) if isinstance(now.radar, Radar) else now.radar
         doubled = Now._make([*(np.repeat(column, 2) for column in now[:-1]), radar])
         with running(f"{self._own.name} has batched = True, but failed on a batch of two cars {when}"):

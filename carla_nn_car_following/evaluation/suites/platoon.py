@@ -71,7 +71,8 @@ def _entry(ego: Ego, clearance: float, ahead: Sequence[SpeedProfile]) -> Entry:
     car, leader = len(ahead), ahead[-1]
     cars = [_car(clearance + n * (clearance + EGO_LENGTH), ego.speed, each) for n, each in enumerate(ahead)]
     expect: dict[str, tuple[float | None, float | None]] = {}
-    if leader is SCRIPTED:  # held against the leader too, or a car that stops would excuse all behind it
+    # Each car must keep up with the first car. Otherwise, one car that stops would excuse all behind it.
+    if leader is SCRIPTED:
         expect["min_v_ego"] = (max(float(ahead[0].speed.min()), SLOWEST), None)
         expect["final_v_ego"] = (ego.speed - 1.0, None)
     scenario = Scenario(

@@ -126,7 +126,7 @@ class Suite:
     compare: Callable[[Sequence[Run]], list[Row]] = lambda _: []
     seeds: int = 1  # unless the user asks for a number
     takes_recordings: bool = False
-    # From `sample` and `km`: the least number of runs on one seed, known before any case is made.
+    # Takes `sample` and `km`, and gives the least number of runs for one seed. It makes no cases.
     size: Callable[[int | None, float], float] = lambda sample, km: 1
     # Of every case. A tailgater with quick brakes would otherwise pass.
     expect: Mapping[str, Any] = field(default_factory=lambda: {"max_tailgating": (None, 3.0)})
@@ -146,7 +146,7 @@ class Job:
     keep_traces: bool
     on_run: Callable[[Run], None]
     declared: Mapping[str, Any]  # values for the parameters that a distribution file declares
-    variants: int = 1  # that go through the suite in the same command, this one included
+    variants: int = 1  # how many variants this command sends through the suite
     # The suite fills these as it makes its cases.
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # why, by the name of the case

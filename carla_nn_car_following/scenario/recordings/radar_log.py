@@ -22,7 +22,7 @@ MIN_SPEED = 1.0  # m/s; below it, noise swamps a ratio of speeds
 MIN_YAW_RATE = 0.05  # rad/s; a lower one may be a gyro's bias
 MIN_EVIDENCE = 10  # entries, or pairs of them, that must agree before a log is refused
 ROADSIDE = 2.5  # m to either side; a nearer object may be a slower lead
-SAME_RATIO = 0.04  # under half the way from km/h to ft/s, which are the closest two
+SAME_RATIO = 0.04  # relative tolerance, small enough to tell km/h from ft/s
 # How much faster x changes than v_rel says, if the log has a common mistake.
 _RANGE_MISTAKES = {
     **{

@@ -40,7 +40,7 @@ def check_order(cells: Cells, t: np.ndarray) -> None:
 
 
 def check_time_unit(cells: Cells, t: np.ndarray, speed: np.ndarray, given: float | None) -> None:
-    """For a time whose unit the file does not settle. Seconds need to be possible, and milliseconds not."""
+    """Check a time with no stated unit. We read it as seconds only if milliseconds are impossible."""
     if ":" in cells.text[0] or (not given and _calendar_unit(seconds(cells.text, cells.separator), [])):
         return
     name, span, step = repr(cells.name[:60]), t[-1] - t[0], float(np.median(np.diff(t)))

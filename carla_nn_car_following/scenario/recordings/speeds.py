@@ -22,7 +22,7 @@ from .names import FOLLOWER, LATITUDE, SPEED, WHEEL, has, listed, words
 from .table import Cells, Rows
 from .units import SPEED_UNITS, hints_at_unit, is_speed_unit, length_unit, speed_unit
 
-SAME_UNIT = 0.045  # under half the way from km/h to ft/s, which are the closest two
+SAME_UNIT = 0.045  # relative tolerance; the two closest units, km/h and ft/s, differ by 10 %
 SAME_SPEED = 1.25  # the factor by which positions and a speedometer may differ
 TYRE_RADII = (0.26, 0.4)  # m, of cars
 WALKING_PACE = 1.0  # m/s
@@ -98,7 +98,8 @@ def _read(rows: Rows, at: int, t: Array, given: str | None, notes: list[str]) ->
         return _measured(speed, rows, t)
     speed = _checked(stated, rows, t, given)
     if given not in (None, speed.unit):
-        if "layout" in speed.source and not speed.confirms_time:  # only the columns' names speak against it
+        # The layout is known only by its column names, so we cannot tell whether it or the flag is right.
+        if "layout" in speed.source and not speed.confirms_time:
             raise InputError(
                 f"the {speed.source} is in {speed.unit}, but --speed-unit says {given}. Leave out the flag, "
                 f"or state the unit in the header, as in '{speed.cells.name[:60]} ({given})'."
@@ -166,7 +167,7 @@ def _by_layout(speed: Speed, rows: Rows, t: Array, given: str | None) -> Speed |
     layout, table = layout_of(rows.table), rows.table
     assert speed.column is not None
     if layout == "OpenACC" and not table.titles and not position_columns(table.header, speed.column):
-        return None  # only its columns' names speak for it
+        return None  # the column names alone do not prove that it is OpenACC
     if not layout or (layout == "NGSIM" and given):
         return None
     speed = replace(speed, unit="ft/s" if layout == "NGSIM" else "m/s", source=f"{layout} layout")

@@ -33,7 +33,7 @@ def fingerprint(values: Iterable[object]) -> str:
         try:
             pickler.dump(value)
         except Exception:  # a user's object may raise anything
-            return UNKNOWN + secrets.token_hex(8)  # it can run, but it may be another next time
+            return UNKNOWN + secrets.token_hex(8)  # it never matches, because we cannot see a change
     return digest.hexdigest()[:16]
 
 

@@ -88,7 +88,7 @@ def run_piece(piece: bytes) -> bytes:
                 work, item = _Unpickler(io.BytesIO(piece)).load()
             return pickle.dumps((work(item), warnings, None, ""))
         except Exception as error:
-            # The type of a stranger's error may not survive the journey.
+            # The main process may be unable to unpickle an error from other people's code.
             sent = error if isinstance(error, (AccError, OSError)) else RuntimeError(repr(error))
             return pickle.dumps((None, warnings, sent, traceback.format_exc()))
 
