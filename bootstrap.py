@@ -13,11 +13,6 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 VENV = Path(os.environ.get("ACC_VENV", HERE / ".venv"))
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-# Two short runs that meet every kernel, so that no later run waits for the compiler.
-COMPILE_KERNELS = """import carla_nn_car_following as acc
-for lane in ("camera", "none"):
-    acc.run(controller="nn", radar="production", lane=lane, duration=1)
-"""
 
 
 def install(extra: str) -> None:
@@ -55,8 +50,6 @@ def main(arguments: list) -> None:
             raise SystemExit(2)
         for extra in arguments[1:]:
             install(extra)
-        if "fast" in arguments:
-            raise SystemExit(subprocess.call([str(PYTHON), "-c", COMPILE_KERNELS]))
         return
     if arguments[:1] == ["test"]:
         install("test,carla")

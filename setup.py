@@ -23,7 +23,6 @@ EXTRAS = {
     "gym": ["gymnasium>=1.1"],
     "onnx": ["onnx", "onnxruntime"],
     "dask": ["dask[distributed]"],
-    "fast": ["numba>=0.57"],
 }
 FEATURES = [needed for name, extra in EXTRAS.items() if name != "carla" for needed in extra]
 EXTRAS["test"] = ["pytest", "pytest-xdist", "hypothesis", "msgpack", "playwright", *FEATURES]

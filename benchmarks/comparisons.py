@@ -49,7 +49,6 @@ def sweeps(folder, asked):
     total = 10 if asked.tiny else 1000
     swept = ("headway", 1, 2, 10), ("vehicles.0.speed", 12, 20, 10), ("d0", 5, 10, 1000)
     common = ["--controller", "nn", *["--duration", 1] * asked.tiny]
-    timed(folder, "--controller", "nn", "--duration", 1)  # so that any kernels are compiled by now
     _, plain, _ = timed(folder, *common, "--seeds", total)
     yield {"command": "plain eval", "runs": total, "CPU s": plain}
     for name, low, high, values in swept[:1] if asked.tiny else swept:

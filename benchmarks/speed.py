@@ -1,6 +1,6 @@
 """Our closed loop beside SUMO, and the other figures of speed and memory, side by side in one run.
 
-    pip install '.[bench,fast,gym]' && python benchmarks/speed.py
+    pip install '.[bench,gym]' && python benchmarks/speed.py
 
 Use an idle machine. Rates are the best of several tries, taken in turn so that all meet the same load.
 """
@@ -17,7 +17,6 @@ import time
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 
@@ -29,7 +28,6 @@ from carla_nn_car_following.evaluation.runs import drive
 from carla_nn_car_following.report.table import format_table
 from carla_nn_car_following.scenario.case import BATCH_SIZE, batches, make_case
 from carla_nn_car_following.scenario.format import load_scenarios
-from carla_nn_car_following.support import fast
 from carla_nn_car_following.support.errors import import_extra
 
 MAIN = Path(__file__).resolve().parents[1] / "main.py"
@@ -48,15 +46,14 @@ def decelerate(episodes: int, duration: float, **settings: str) -> list:
     return [cases[index] for index in batches(cases)[0]]
 
 
-def ours(name: str, episodes: int, duration: float, compiled: bool = True, **settings: str) -> float:
+def ours(name: str, episodes: int, duration: float, **settings: str) -> float:
     """Ego-steps for each CPU second: rays, tracker, nets, supervisor, vehicle and metrics."""
-    with patch.dict(os.environ, {} if compiled else {fast.SWITCH: "0"}):
-        cases = decelerate(episodes, duration, **settings)
-        controller = load_controller(name, cases[0].params)
-        drive(decelerate(min(episodes, 2), 0.5, **settings), controller)  # loads the kernels
-        start = time.process_time()
-        drive(cases, controller)
-        return len(cases) * cases[0].ticks / (time.process_time() - start)
+    cases = decelerate(episodes, duration, **settings)
+    controller = load_controller(name, cases[0].params)
+    drive(decelerate(min(episodes, 2), 0.5, **settings), controller)  # fills the tables of random numbers
+    start = time.process_time()
+    drive(cases, controller)
+    return len(cases) * cases[0].ticks / (time.process_time() - start)
 
 
 def gym(crashing: bool, steps: int) -> float:
@@ -165,7 +162,6 @@ def rates(tiny: bool, more: bool, tries: int):
     episodes, duration, steps = (4, 0.5, 5) if tiny else (BATCH_SIZE, 30.0, 1000)
     loops = {
         "nn on the standard radar": lambda: ours("nn", episodes, duration),
-        "the same without fast": lambda: ours("nn", episodes, duration, compiled=False),
         "nn-mpc, camera, production": lambda: ours(
             "nn-mpc", episodes, duration, lane="camera", radar="production"
         ),
@@ -210,10 +206,9 @@ def main() -> None:
     more, tries = flags.more and not flags.tiny, 1 if flags.tiny else flags.tries
     if not flags.tiny:
         import_extra("psutil", "bench")  # before the minutes of work
-    print(f"The fast extra is {'on' if fast.enabled() else 'off'}.")
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        figures = list(rates(flags.tiny, more, tries))  # first, since it compiles the kernels
+        figures = list(rates(flags.tiny, more, tries))
         figures += r157(flags.sample) if flags.r157 and not flags.tiny else []
         figures += scaling() if more else []
         os.chdir(MAIN.parent)

@@ -8,7 +8,6 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from carla_nn_car_following.cli.main import main
-from carla_nn_car_following.support import fast
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # threads only slow our tiny matrices
 
@@ -62,11 +61,3 @@ def cli(tmp_path, monkeypatch, capsys):
         return Outcome(status, *capsys.readouterr())
 
     return run
-
-
-@pytest.fixture(params=["0", "1"], ids=["numpy", "numba"])
-def either_path(request, monkeypatch):
-    if request.param == "1":
-        pytest.importorskip("numba")
-    monkeypatch.setenv(fast.SWITCH, request.param)
-    assert fast.enabled() == (request.param == "1")

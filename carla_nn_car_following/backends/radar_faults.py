@@ -14,7 +14,6 @@ from ..car.radar import Radar, radar_of
 from ..scenario.case import Case
 from ..scenario.model import Fault
 from ..signals import Array, Observation, RadarFrame
-from ..support import fast
 from ..support.seeding import Runs, Stream, random_table, table_offsets, within_one
 
 _GHOST_FASTEST, _GHOST_SPAN = -40.0, 50.0  # m/s: a ghost's Doppler is anything from -40 to 10
@@ -73,7 +72,6 @@ class RadarFaults:
     def __init__(self, cases: Sequence[Case]) -> None:
         self._radar, self._dt = radar_of(cases[0].params), cases[0].params.dt
         self._noise = _noise_of(self._radar)
-        self._kernels = fast.kernels(".radar_kernels", __package__) if self._noise else None
         self._seeds, self._ticks = np.zeros((2, len(cases)), dtype=np.int64)
         self._faults: list[tuple[int, Fault]] = []
         self._late = round(self._radar.delay / self._dt)
@@ -115,11 +113,6 @@ class RadarFaults:
         """The returns with their errors, and then the ghosts, which take turns among the beams."""
         radar, ghosts = self._radar, self._radar.ghost_columns
         counters, beam = Stream.RADAR_NOISE + self._ticks, self._ticks % len(radar.beams)
-        if self._kernels:
-            of_rays = noise.drawn.tables, noise.scales, np.float32(radar.lost_share)
-            sheet = *of_rays, noise.ghosts.tables[0], ghosts, radar.ghost_rate, noise.lowest, noise.spans
-            ideal, valid = tuple(map(np.ascontiguousarray, ideal)), np.ascontiguousarray(valid)
-            return self._kernels.add_noise(sheet, self._seeds, counters, beam, ideal, valid)
         for_noise, for_ghosts, *_ = table_offsets(self._seeds, counters)
         *errors, chance = noise.drawn.runs[:, for_noise]
         appears, *shares = noise.ghosts.runs[0, for_ghosts].reshape(len(beam), 5, ghosts).swapaxes(0, 1)

@@ -15,7 +15,6 @@ from ..driving.controllers import Controller
 from ..driving.episode import Episode, Tick
 from ..driving.recording import Trace, TraceRecorder
 from ..scenario.case import Case, batches
-from ..support import fast
 from ..support.execution import Executor
 from ..support.files import write_csv
 from ..support.grouping import group_by
@@ -29,7 +28,6 @@ __all__ = ["Run"]
 Observer = Callable[[Tick], None]
 Result = dict[str, Any]
 
-_LONG_JOB = 500_000  # ticks: about a minute
 _FIRST_COLUMNS = ("weather", "scenario", "mean_abs_gap_error", "min_gap", "min_ttc", "mean_v_ego")
 
 
@@ -82,7 +80,6 @@ def results_of(episode: Episode, metrics: Metrics) -> list[Result]:
             "lane": params.lane,
             "selector": controller.sight.selector_name if controller.uses_radar else None,
             "setup": setup,
-            "fast_path": fast.enabled(),
         }
         if params.uses_carla:
             result["not_staged"] = not_staged(case)
@@ -105,8 +102,6 @@ def evaluate_as_finished(
     groups = batches(cases)
     if any(case.params.uses_carla for case in cases):  # those on one road in a row, so that it is loaded once
         groups = list(chain(*group_by(groups, lambda group: road_built_for(cases[group[0]])).values()))
-    if controller.uses_radar and sum(case.ticks for case in cases) > _LONG_JOB:
-        fast.mention()
     work = partial(_drive_batch, controller=controller, keep_traces=keep_traces)
     pieces = [[cases[index] for index in group] for group in groups]
     for number, outcomes in (executor or Executor()).map(work, pieces, controller.name):

@@ -10,9 +10,7 @@ from ..car.radar import radar_of, without_own_body
 from ..config import Params
 from ..nets.model import Model
 from ..nets.mount import from_standard_mount
-from ..nets.running import RunningNet
 from ..signals import GAP_OFFSET, Array, Lead, Observation
-from ..support import fast
 from ..support.user_code import UserClass
 from .own import OwnPerception, as_tracks
 from .report import Report
@@ -53,15 +51,11 @@ class Found:
 
 class Perception:
     def __init__(self, sight: Sight, params: Params, episodes: int) -> None:
-        self._sight, self._net = sight, RunningNet(sight.net) if sight.net else None
-        compiled = fast.kernels(".kernels.compiled", __package__)
-        tracker, report = (
-            (compiled.CompiledTracker, compiled.CompiledReport) if compiled else (Tracker, Report)
-        )
-        self.tracker: Tracker = tracker(radar_of(params), params.dt, episodes)
+        self._sight, self._net = sight, sight.net
+        self.tracker = Tracker(radar_of(params), params.dt, episodes)
         self._mount = self.tracker.radar.mount
         self._selector = Selector(sight.selector, episodes)
-        self._report: Report = report(self.tracker, self._selector)
+        self._report = Report(self.tracker, self._selector)
         self._own = sight.own and OwnPerception(sight.own, params.dt, episodes)
 
     def restart(self, rows: Array) -> None:
@@ -88,6 +82,7 @@ class Perception:
         if self._net is None:
             lead = Lead(tracks.has_lead, gap[nearest], v_rel[nearest], tracks.lead_accel)
             return Found(tracks, lead, others, no_excess, tracks)
-        gap, v_rel, excess = self._net(from_standard_mount(tracks.features, self._mount, tracks.has_lead))
+        inputs = self._net.columns(from_standard_mount(tracks.features, self._mount, tracks.has_lead))
+        (gap, v_rel), excess = self._net(inputs).T, self._net.excess(inputs)
         lead = Lead(tracks.has_lead, gap, v_rel, tracks.lead_accel)
         return Found(tracks, lead, others, excess * tracks.has_lead, tracks)

@@ -9,7 +9,6 @@ import numpy as np
 from ..car.vehicle import EGO_WIDTH
 from ..config import Params
 from ..nets.model import Model
-from ..nets.running import RunningNet
 from ..signals import Array
 from ..support.errors import InputError
 from ..support.files import shipped
@@ -91,7 +90,7 @@ class Selector:
     """Without a net it uses the rule."""
 
     def __init__(self, net: Model | None, episodes: int) -> None:
-        self._net = RunningNet(net) if net else None
+        self._net = net
         self._confirmed: Array = np.zeros((episodes, SLOTS), dtype=bool)
         self._log_odds: Array = np.zeros((episodes, SLOTS))
 
@@ -103,7 +102,7 @@ class Selector:
         at = np.nonzero(judged(tracker))
         cues = from_our_course(tracker, at, tracker.cues(at))
         log_odds = np.full(self._log_odds.shape, UNLIKELY)
-        odds = self._net(cues)[0] if self._net else Rule()(cues)
+        odds = self._net(self._net.columns(cues))[:, 0] if self._net else Rule()(cues)
         odds = np.where(_plainly_ahead(cues), np.maximum(odds, PLAIN), odds - _doubt(cues))
         log_odds[at] = np.where(_too_late(cues), UNLIKELY, odds)
         return log_odds

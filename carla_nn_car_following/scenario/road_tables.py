@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..signals import Array, Poses
-from ..support import fast
 
 # Where the lane ahead is sampled, in m from the ego: close together nearby, where turns can be tight.
 LANE_STATIONS = np.array([0, 2, 5, 8, 12, 17, 23, 30, 38, 47, 57, 68, 80, 93, 107, 123, 141, 161, 183, 210])
@@ -25,9 +24,7 @@ class CentreLine:
 class Roads:
     """One centre line for each episode. Beyond its ends a line runs on straight and level."""
 
-    def __init__(self, lines: Sequence[CentreLine], compiled: bool = False) -> None:
-        """`compiled` uses the `fast` extra, which pays only for roads that are asked each tick."""
-        self._kernels = fast.kernels(".road_kernels", __package__) if compiled else None
+    def __init__(self, lines: Sequence[CentreLine]) -> None:
         self._lines = list(lines)
         self._places = np.zeros((3, len(lines)), dtype=np.int64)
         self._low, self._high, self._row_of_zero = self._places[..., None]
@@ -61,10 +58,6 @@ class Roads:
 
     def locate(self, s: Array, d: Array, turn: Array | float = 0.0) -> tuple[Poses, Array, Array]:
         """World poses of (B, N) road coordinates, with the road's curvature and grade there."""
-        if self._kernels and np.shape(s) == np.shape(d) and np.shape(s)[:-1] == (len(self._lines),):
-            s, d = np.ascontiguousarray(s, dtype=float), np.ascontiguousarray(d, dtype=float)
-            x, y, z, heading, curvature, grade = self._kernels.locate(self._table, self._places, s, d)
-            return Poses(x, y, z, heading + turn), curvature, grade
         on_table = np.minimum(np.maximum(s, self._low), self._high)
         metre = np.minimum(np.floor(on_table).astype(np.intp), self._high - 1)
         before = self._table.take(self._row_of_zero + metre, axis=0)
@@ -79,9 +72,6 @@ class Roads:
     def view(self, s: Array, ego: Poses) -> RoadView:
         """The road ahead as each ego sees it."""
         first = np.floor(s).astype(np.intp)
-        if self._kernels:
-            pose = np.array([ego.x, ego.y, ego.z, ego.yaw])
-            return RoadView(first, self._kernels.view(self._table, self._places, LANE_STATIONS, first, pose))
         stations = LANE_STATIONS[:, None] + first
         on_table = np.minimum(np.maximum(stations, self._low.T), self._high.T)
         x, y, z, _, cos, sin = self._table.take(self._row_of_zero.T + on_table, axis=0).transpose(2, 0, 1)

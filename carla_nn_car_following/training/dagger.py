@@ -18,7 +18,6 @@ from ..perception.selector import SELECTOR_FILE
 from ..scenario.case import Case, make_case
 from ..scenario.model import Scenario
 from ..scenario.randomised import training_scenario
-from ..support import fast
 from ..support.execution import Executor
 from . import samples
 from .collect import collect
@@ -61,8 +60,6 @@ class Training:
         self.params = replace(self.params, d0=max(self.params.d0, self.teacher.min_d0))
 
     def run(self, datasets: Sequence[Dataset]) -> Training:
-        if self.rounds:
-            fast.mention()
         rng = np.random.default_rng([self.params.seed, FIRST_TRAINING_SEED])
         frames = self._frames(datasets, rng)
         self._fit(0, frames, None, rng)

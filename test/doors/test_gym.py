@@ -183,7 +183,7 @@ SETUPS = [
 
 
 @pytest.mark.parametrize("seed", range(len(SETUPS)))
-def test_a_restarted_row_equals_a_fresh_episode(seed, either_path):
+def test_a_restarted_row_equals_a_fresh_episode(seed):
     """Each single environment builds every episode anew."""
     rng = np.random.default_rng(seed)
     settings = SETUPS[seed % len(SETUPS)] | {"scenario": [drawn_scenario(rng) for _ in range(12)]}

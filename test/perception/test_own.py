@@ -71,7 +71,7 @@ def ticks_with(perception, scenario, **settings):
 
 
 @pytest.mark.parametrize("controller", ["nn", "nn-mpc"])
-def test_a_blind_class_collides_without_braking_and_a_good_one_stops(controller, either_path):
+def test_a_blind_class_collides_without_braking_and_a_good_one_stops(controller):
     blind, good = (
         acc.run("emergency", controller, perception=each, duration=20) for each in (answering(None), Nearest)
     )

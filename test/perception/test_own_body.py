@@ -43,7 +43,7 @@ def decisions(x, z, speed, perception=None, **mount):
     ],
     ids=["roof", "bonnet, with no elevation measured", "bumper"],
 )
-def test_the_own_body_is_no_lead(x, z, mount, perception, either_path):
+def test_the_own_body_is_no_lead(x, z, mount, perception):
     for decision in decisions(x, z, 15.0, perception, **mount):
         assert not decision.estimate.present[0] and not decision.command.brake[0]
 

@@ -12,7 +12,6 @@ from ...car.radar import Beam, Radar
 from ...scenario.case import Case
 from ...scenario.road_tables import LANE_STATIONS, RoadView
 from ...signals import Array, RadarFrame
-from ...support import fast
 from ...support.seeding import Runs, random_table, table_offsets
 from ..radar_faults import mounting_error
 from .ray_arrays import FAR, episode_of, pick
@@ -35,17 +34,6 @@ class RadarSensor:
         self._ahead = slice(2, int(np.searchsorted(LANE_STATIONS, 1.02 * radar.reach + 4)) + 1)
         half_view = max(beam.fov for beam in radar.beams) / 2 + radar.yaw_error
         self._widest, self._reach = float(np.tan(np.radians(half_view + 1))), radar.reach + 2
-        self._kernels = fast.kernels("..radar_kernels", __package__)
-        self._sheet = (
-            _all_patterns(radar.beams),
-            np.cumsum([0, *counts]),
-            self._surface.tables,
-            self._range[:, 0].copy(),
-            LANE_STATIONS[self._ahead].astype(np.float32),
-            tuple(map(np.float32, radar.mount)),
-            self._reach,
-            self._widest,
-        )
 
     def restart(self, rows: Array, cases: Sequence[Case]) -> None:
         self._seeds[rows] = [case.params.seed for case in cases]
@@ -58,14 +46,10 @@ class RadarSensor:
 
         `car` has the rows x, y, z, yaw, pitch, speed, grade, yaw rate and `RoadView.s`.
         """
-        if self._kernels:
-            own = self._seeds, self._tilt, self._rails
-            frame, valid = self._kernels.cast(self._sheet, own, ticks, active, car, road.table, boxes)
-        else:
-            shape = len(active), len(self._range)
-            frame, valid = np.zeros((4, *shape), np.float32), np.zeros(shape, bool)
-            rows = slice(None) if active.all() else np.flatnonzero(active)
-            frame[:, rows], valid[rows] = self._cast(rows, ticks, car, road.table, boxes)
+        shape = len(active), len(self._range)
+        frame, valid = np.zeros((4, *shape), np.float32), np.zeros(shape, bool)
+        rows = slice(None) if active.all() else np.flatnonzero(active)
+        frame[:, rows], valid[rows] = self._cast(rows, ticks, car, road.table, boxes)
         depth, azimuth, altitude, velocity = frame
         return RadarFrame(depth, azimuth, altitude, velocity, valid, active)
 
@@ -141,11 +125,6 @@ class RadarSensor:
         lowest = np.maximum(np.minimum(right / near, right / far), -self._widest)
         highest = np.minimum(np.maximum(left / near, left / far), self._widest)
         return np.where((far > 0) & (near < self._reach) & (length > 0), lowest, FAR), highest
-
-
-@lru_cache(maxsize=4)
-def _all_patterns(beams: tuple[Beam, ...]) -> Array:
-    return np.array([_ray_patterns(beam, max(each.rays for each in beams)).tables for beam in beams])
 
 
 @lru_cache(maxsize=12)

@@ -31,7 +31,7 @@ class EmbeddedBackend:
         self, cases: Sequence[Case], with_radar: bool = True, routes: Sequence[CentreLine] | None = None
     ) -> None:
         params, scenarios, count = cases[0].params, [case.scenario for case in cases], len(cases)
-        self.roads = Roads(routes or _centre_lines(scenarios), compiled=True)
+        self.roads = Roads(routes or _centre_lines(scenarios))
         self._dt, self._ticks = params.dt, np.zeros(count, dtype=np.int64)
         self._traffic = Traffic(scenarios, params.dt, self.roads)
         self._plant = Plant(params, count)

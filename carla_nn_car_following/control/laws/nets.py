@@ -6,7 +6,6 @@ import numpy as np
 
 from ...nets.folder import CONTROL_INPUTS, PEDAL_OUTPUTS, signed_pedal
 from ...nets.model import Model
-from ...nets.running import RunningNet
 from ...signals import Array, Situation
 from ..comfort import cruise_accel
 
@@ -21,7 +20,7 @@ class NetLaw:
     minds_further = ("radar",)
 
     def __init__(self, control: Model) -> None:
-        self._net, self._trained_d0 = RunningNet(control), control.provenance["d0"]
+        self._net, self._trained_d0 = control, control.provenance["d0"]
         self.output = "pedal" if control.outputs == PEDAL_OUTPUTS else "accel"
         self.jerk_limited = self.output == "accel"
         ranges = dict(zip(control.inputs, zip(control.low, control.high, strict=True), strict=True))
@@ -35,8 +34,9 @@ class NetLaw:
         values["headway"] = np.minimum(np.maximum(goal.headway, self._headways[0]), self._headways[1])
         trained_for = self._trained_d0 + values["headway"] * situation.speed
         values["gap"] = values["gap"] + trained_for - goal.desired_gap(situation.speed)
-        found = self._net(values, present)
-        self.excess = found[-1]
+        inputs, outputs = self._net.columns(values)[present], np.zeros((len(present), len(self._net.outputs)))
+        self.excess = np.zeros(len(present))
+        outputs[present], self.excess[present] = self._net(inputs), self._net.excess(inputs)
         if self.output == "pedal":
-            return np.where(present, signed_pedal(found[:-1].T), 1.0)
-        return np.minimum(np.where(present, found[0], np.inf), cruise_accel(situation))
+            return np.where(present, signed_pedal(outputs), 1.0)
+        return np.minimum(np.where(present, outputs[:, 0], np.inf), cruise_accel(situation))

@@ -14,7 +14,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .. import fast
 from ..errors import InputError
 from ..files import write_text
 from ..warnings import ADVICE
@@ -30,7 +29,6 @@ class Journal:
     """Use it as a context manager: it is removed if the block succeeds."""
 
     def __init__(self, parent: Path, name: str, settings: Mapping[str, Any], resume: bool) -> None:
-        settings = {**settings, "fast_path": fast.enabled()}  # the two paths may round differently
         self.folder = parent / f"{name}-{fingerprint(sorted(settings.items()))}.journal"
         self.resume, self._settings, self._chapters, self._writable = resume, settings, 0, True
         if resume and not self.folder.is_dir():

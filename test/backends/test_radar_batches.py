@@ -1,18 +1,15 @@
-"""The compiled kernels against their NumPy reference, and an episode alone against the same in a batch."""
+"""An episode's radar returns do not depend on the other episodes of its batch."""
 
 from dataclasses import replace
 
 import numpy as np
-import pytest
-from drives import ROOT, cases_of
+from drives import cases_of
 
 from carla_nn_car_following.backends.opening import open_backend
 from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.scenario.randomised import random_scenario
 from carla_nn_car_following.signals import Command
-from carla_nn_car_following.support import fast
 
-RADARS = ["standard", "production", str(ROOT / "test/formats/v2/radar.yaml")]
 CROWD = {
     "ego": {"speed": 15},
     "road": {
@@ -53,29 +50,14 @@ def sensed(cases, active=None, ticks=30):
     return np.array(returns), np.array(lanes)
 
 
-@pytest.mark.parametrize("radar", RADARS, ids=["standard", "production", "file"])
-def test_the_kernels_equal_numpy(radar, monkeypatch, tmp_path):
-    pytest.importorskip("numba")
-    (tmp_path / "car.yaml").write_text("reflections: [{type: bus, depth: 1, share: 0.5}]")
-    cases, found = varied(radar=radar, vehicle=str(tmp_path / "car.yaml")), []
-    for switch in "01":
-        monkeypatch.setenv(fast.SWITCH, switch)
-        found.append(sensed(cases))
-    (reference, lanes), (compiled, compiled_lanes) = found
-    np.testing.assert_allclose(compiled_lanes, lanes, atol=1e-4)
-    # Rounding may tip a ray that grazes an edge.
-    differing = ~np.isclose(compiled, reference, rtol=1e-4, atol=1e-4, equal_nan=True).all(axis=1)
-    assert np.isfinite(reference[:, 0]).sum() > 15_000 and differing.sum() <= 3
-
-
-def test_an_episode_alone_is_the_same_as_in_a_batch(either_path):
+def test_an_episode_alone_is_the_same_as_in_a_batch():
     cases = varied(radar="production")
     together = sensed(cases, ticks=8)[0]
     for row in (0, 7, 20):
         np.testing.assert_array_equal(sensed([cases[row]], ticks=8)[0][:, :, 0], together[:, :, row])
 
 
-def test_episodes_that_have_ended_get_no_returns_and_change_no_others(either_path):
+def test_episodes_that_have_ended_get_no_returns_and_change_no_others():
     cases = varied(radar="production")
     active = np.arange(len(cases)) % 3 > 0
     whole, part = (sensed(cases, mask, ticks=4)[0] for mask in (None, active))
