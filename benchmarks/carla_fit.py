@@ -14,9 +14,9 @@ from carla_nn_car_following.car.vehicle import Vehicle
 from carla_nn_car_following.config import Params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode
+from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.evaluation.runs import evaluate
 from carla_nn_car_following.scenario.case import make_case
-from carla_nn_car_following.scenario.format import load_scenarios
 from carla_nn_car_following.scenario.model import Actor, Ego, Scenario, SpeedProfile
 from carla_nn_car_following.signals import GAP_OFFSET
 from carla_nn_car_following.training.vehicle_fit import rmse

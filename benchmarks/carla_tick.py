@@ -20,8 +20,8 @@ sys.path.insert(0, str(ROOT))
 from carla_nn_car_following.config import load_params  # noqa: E402
 from carla_nn_car_following.driving.controllers import load_controller  # noqa: E402
 from carla_nn_car_following.driving.episode import Episode  # noqa: E402
+from carla_nn_car_following.driving.scenarios import load_scenarios  # noqa: E402
 from carla_nn_car_following.scenario.case import make_case  # noqa: E402
-from carla_nn_car_following.scenario.format import load_scenarios  # noqa: E402
 
 waits = []
 

@@ -107,7 +107,7 @@ class Bench:
     def __init__(self, size, folder, jobs, resume, only):
         prepare_folder(folder)
         self.size, self.folder, self.resume, self._jobs, self._only = size, folder, resume, jobs, only
-        self._usual_selector = load_controller("nn", Params()).sight.selector_name
+        self._usual_selector = load_controller("nn", Params()).perception_setup.selector_name
         self._measured = set(folder.glob("*.json")) if resume else set()
 
     def table(self, title, drivers, world, figures):

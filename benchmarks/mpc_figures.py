@@ -16,12 +16,12 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from carla_nn_car_following.config import Params
 from carla_nn_car_following.driving.controllers import BUILT_IN, load_controller
+from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.evaluation.metrics import SMOOTHING
 from carla_nn_car_following.evaluation.runs import evaluate
 from carla_nn_car_following.nets.folder import CONTROL_INPUTS
 from carla_nn_car_following.report.table import format_table
 from carla_nn_car_following.scenario.case import make_case
-from carla_nn_car_following.scenario.format import load_scenarios
 from carla_nn_car_following.scenario.model import Segment
 from carla_nn_car_following.scenario.randomised import random_scenario
 from carla_nn_car_following.signals import GAP_OFFSET

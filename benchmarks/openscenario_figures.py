@@ -19,9 +19,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import carla_nn_car_following as acc
 from carla_nn_car_following.car.vehicle import EGO_LENGTH
 from carla_nn_car_following.evaluation.verdict import explained
+from carla_nn_car_following.openscenario.distribution import distribution_files, draw
+from carla_nn_car_following.openscenario.importer import import_scenario
 from carla_nn_car_following.report.table import format_table
-from carla_nn_car_following.scenario.openscenario.distribution import distribution_files, draw
-from carla_nn_car_following.scenario.openscenario.importer import import_scenario
 from carla_nn_car_following.scenario.road import centre_line
 from carla_nn_car_following.scenario.road_tables import Roads
 from carla_nn_car_following.scenario.traffic import Bodies, Traffic

@@ -24,10 +24,10 @@ from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.driver import Driver
 from carla_nn_car_following.driving.episode import Episode
+from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.evaluation.runs import drive
 from carla_nn_car_following.report.table import format_table
 from carla_nn_car_following.scenario.case import BATCH_SIZE, batches, make_case
-from carla_nn_car_following.scenario.format import load_scenarios
 from carla_nn_car_following.support.errors import import_extra
 
 MAIN = Path(__file__).resolve().parents[1] / "main.py"

@@ -13,7 +13,7 @@ from .api import Scenarios, scenarios_from
 from .backends.carla_client import is_map_file
 from .config import MAX_SPEED, Params, load_params
 from .control.laws.custom import FAR, Briefing, Now
-from .driving.controllers import Controller, load_sight
+from .driving.controllers import Controller, load_perception_setup
 from .driving.episode import Episode
 from .scenario.case import Case, make_case
 from .scenario.randomised import random_scenario
@@ -74,8 +74,8 @@ class _Task:
         is_name = isinstance(settings.get("perception"), (str, Path))
         own_perception = None if is_name else settings.pop("perception", None)
         self.params = params = load_params(**settings)
-        sight = load_sight(own_perception or params.perception or "radar", params)
-        self.controller = Controller("agent", lambda _: _Agent(), sight, bool(params.supervisor))
+        perception_setup = load_perception_setup(own_perception or params.perception or "radar", params)
+        self.controller = Controller("agent", lambda _: _Agent(), perception_setup, bool(params.supervisor))
         _refuse_unused(params, self.controller)
         named = scenario is not None or params.lead_trace or vary
         if sample is not None and not named:
@@ -91,7 +91,7 @@ class _Task:
 
 
 def _refuse_unused(params: Params, controller: Controller) -> None:
-    sight, on_radar = controller.sight, controller.uses_radar
+    perception_setup, on_radar = controller.perception_setup, controller.uses_radar
     for names, is_used, why in (
         ("controller kp kv k_brake k_feedforward", False, "the agent is the controller"),
         ("seed", False, "give it to reset(seed=...)"),
@@ -119,7 +119,7 @@ def _refuse_unused(params: Params, controller: Controller) -> None:
         ("radar_x radar_z radar_vertical_fov radar_fov radar_range", on_radar, "nothing reads the radar"),
         ("radar_fov radar_range", params.radar == "standard", "it needs the standard radar"),
         ("radar_vertical_fov", not Path(params.radar).suffix, "a radar file has its own"),
-        ("selector models_dir", on_radar and not sight.own, "our perception is not in use"),
+        ("selector models_dir", on_radar and not perception_setup.own, "our perception is not in use"),
     ):
         for name in names.split():
             if not is_used and name in params.given and getattr(params, name) is not None:

@@ -17,6 +17,8 @@ Array = NDArray[Any]
 GAP_OFFSET = 4.25  # m: gap = clearance + this, the centre distance of the standard pair
 LANE_WIDTH = 3.5  # m
 GRAVITY = 9.81  # m/s²
+# Where the lane ahead is sampled, in m from the ego: close together nearby, where turns can be tight.
+LANE_STATIONS = np.array([0, 2, 5, 8, 12, 17, 23, 30, 38, 47, 57, 68, 80, 93, 107, 123, 141, 161, 183, 210])
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ from carla_nn_car_following.car.vehicle import load_vehicle
 from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import Controller, load_controller
 from carla_nn_car_following.driving.episode import Episode
+from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.evaluation.runs import evaluate
 from carla_nn_car_following.perception.selector import load_selector
 from carla_nn_car_following.scenario.case import make_case
-from carla_nn_car_following.scenario.format import load_scenarios, parse_scenario
+from carla_nn_car_following.scenario.format import parse_scenario
 
 ROOT = Path(__file__).resolve().parents[1]
 FIRST_SEED = 7000
@@ -43,8 +44,8 @@ def ticks_of(scenarios, controller=None, seeds=1, **parameters):
     if isinstance(controller, str):
         controller = load_controller(controller, cases[0].params)
     controller = controller or steady()
-    sight = replace(controller.sight, selector=load_selector(cases[0].params))
-    return list(Episode(cases, replace(controller, sight=sight), with_radar=True))
+    perception_setup = replace(controller.perception_setup, selector=load_selector(cases[0].params))
+    return list(Episode(cases, replace(controller, perception_setup=perception_setup), with_radar=True))
 
 
 def over_time(ticks, value):

@@ -8,8 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..scenario.case import Case
-from ..scenario.road_tables import LANE_STATIONS
-from ..signals import Array, Observation
+from ..signals import LANE_STATIONS, Array, Observation
 from ..support.seeding import Runs, Stream, random_table, table_offsets, within_one
 
 WANDER_TIME = 2.0  # s: time constant of the errors that wander

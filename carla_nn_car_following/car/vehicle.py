@@ -18,12 +18,6 @@ WHEELBASE = 3.0  # m
 MAX_STEER = float(np.radians(70.0))
 
 BOOST_FROM = 0.8  # CARLA's pedal maps end here; the full-throttle run shows a steeper last part
-MIN_LOOK_AHEAD = 6.0  # m
-
-
-def aiming_distance(speed: Array) -> Array:
-    """How far ahead on the lane the driver steers for."""
-    return np.maximum(MIN_LOOK_AHEAD, 8.0 + 0.35 * speed)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from collections import deque
 
 import numpy as np
 
-from ..car.vehicle import MAX_STEER, MIN_LOOK_AHEAD, WHEELBASE, aiming_distance
+from ..car.driver_models import MIN_LOOK_AHEAD, aiming_distance
+from ..car.vehicle import MAX_STEER, WHEELBASE
 from ..signals import Array, Observation, Truth
 
 TRAIL_AGE = 1.2  # s

@@ -15,7 +15,7 @@ from ..control.laws.nets import NetLaw
 from ..nets.folder import CONTROL_NETS, load_control, load_perception
 from ..nets.model import Model, pedal_settings, radar_settings
 from ..perception.own import load_perception_class
-from ..perception.pipeline import Sight
+from ..perception.pipeline import PerceptionSetup
 from ..perception.selector import load_selector
 from ..support.errors import unknown
 from ..support.user_code import names_a_file
@@ -29,23 +29,19 @@ class Controller:
 
     name: str
     make_law: Callable[[Params], Law]
-    sight: Sight = field(default_factory=Sight)
+    perception_setup: PerceptionSetup = field(default_factory=PerceptionSetup)
     supervised: bool = False
     min_d0: float = 0.0  # m: the law keeps at least this gap at rest, whatever d0 says
     control: Model | None = None
 
     @property
-    def perception(self) -> Model | None:
-        return self.sight.net
-
-    @property
     def uses_radar(self) -> bool:
-        return self.sight.on_radar or self.supervised
+        return self.perception_setup.on_radar or self.supervised
 
     @property
     def sees(self) -> str:
         """For tables, so that an unequal comparison shows."""
-        return self.sight.name + (", supervised" if self.supervised else "")
+        return self.perception_setup.name + (", supervised" if self.supervised else "")
 
     def adjusted(self, params: Params) -> Params:
         """The parameters with the gap at rest that this controller really keeps."""
@@ -55,7 +51,7 @@ class Controller:
         """Warn if the nets were trained for another set-up, or if the radar has a blind zone."""
         warn_of_blind_zone(radar_of(params))  # first, so that a wrong radar file gets only its error
         for role, net, settings in (
-            ("perception", self.perception, radar_settings),
+            ("perception", self.perception_setup.net, radar_settings),
             ("control", self.control, pedal_settings),
         ):
             if net and (found := net.differences(settings(params))):
@@ -73,9 +69,9 @@ class _NetLawMaker:
 def cascade(
     name: str, perception: Model | None, control: Model, supervised: bool, selector: Model | None = None
 ) -> Controller:
-    sight = Sight(perception is not None, perception, selector)
+    perception_setup = PerceptionSetup(perception is not None, perception, selector)
     min_d0 = control.provenance.get("min_d0", 0.0)
-    return Controller(name, _NetLawMaker(control), sight, supervised, min_d0, control)
+    return Controller(name, _NetLawMaker(control), perception_setup, supervised, min_d0, control)
 
 
 def _make_idm(_: Params) -> Law:
@@ -113,19 +109,21 @@ def load_controller(name: object, params: Params, perception: object = None) -> 
     controller, on_radar = _find(name, params)
     return replace(
         controller,
-        sight=load_sight(perception or params.perception or ("radar" if on_radar else "truth"), params),
+        perception_setup=load_perception_setup(
+            perception or params.perception or ("radar" if on_radar else "truth"), params
+        ),
         supervised=controller.supervised if params.supervisor is None else params.supervisor,
     )
 
 
-def load_sight(perception: object, params: Params) -> Sight:
+def load_perception_setup(perception: object, params: Params) -> PerceptionSetup:
     """`perception` is a value of the parameter of that name, or a user's class."""
     selector = load_selector(params)
     if perception == "radar":
-        return Sight(True, load_perception(params.models_dir), selector)
+        return PerceptionSetup(True, load_perception(params.models_dir), selector)
     if perception in ("truth", "tracker"):
-        return Sight(perception == "tracker", None, selector)
-    return Sight(True, None, selector, load_perception_class(perception))
+        return PerceptionSetup(perception == "tracker", None, selector)
+    return PerceptionSetup(True, None, selector, load_perception_class(perception))
 
 
 def _find(name: object, params: Params) -> tuple[Controller, bool]:

@@ -20,11 +20,11 @@ from ..perception.tracks import Tracks
 from ..signals import Array, Command, Goal, Lead, Observation, Situation, Truth
 from .controllers import Controller
 
-__all__ = ["SOURCES", "Decision", "Driver", "Percept"]
+__all__ = ["SOURCES", "Decision", "DecisionInput", "Driver"]
 
 
 @dataclass(frozen=True)
-class Percept:
+class DecisionInput:
     """A tick as far as the law's question. A learning agent looks at it before it answers."""
 
     observation: Observation
@@ -75,7 +75,7 @@ class Driver:
         self._takeover = TakeOver(params, episodes)
         self._in_our_way = InOurWay(params.dt, episodes) if controller.supervised else None
         with_tracker |= self._uses_radar
-        self.perception = Perception(controller.sight, params, episodes) if with_tracker else None
+        self.perception = Perception(controller.perception_setup, params, episodes) if with_tracker else None
         self._breadcrumbs = Breadcrumbs(params.dt) if params.steering == "breadcrumb" else None
 
     def press(self, button: states.Button, episode: int | slice = slice(None)) -> None:
@@ -101,7 +101,7 @@ class Driver:
     def decide(self, now: Observation, truth: Truth | None = None) -> Decision:
         return self.act(self.perceive(now, truth))
 
-    def perceive(self, now: Observation, truth: Truth | None = None) -> Percept:
+    def perceive(self, now: Observation, truth: Truth | None = None) -> DecisionInput:
         """`truth` is read only by a controller on truth and by steering."""
         found = self.perception(now) if self.perception else None
         tracks, excess = (found.tracks, found.excess) if found else (None, np.zeros_like(now.speed))
@@ -114,17 +114,22 @@ class Driver:
         situation = Situation(lead, now.speed, now.accel, self.goal, tracks.features if tracks else {})
         further = further_leads(others, now.speed) if others else []
         built_in = found.built_in_tracks if found else None
-        return Percept(now, truth, situation, tracks, estimate, excess, further, built_in)
+        return DecisionInput(now, truth, situation, tracks, estimate, excess, further, built_in)
 
-    def act(self, percept: Percept) -> Decision:
-        now, truth, tracks, situation = percept.observation, percept.truth, percept.tracks, percept.situation
+    def act(self, perceived: DecisionInput) -> Decision:
+        now, truth, tracks, situation = (
+            perceived.observation,
+            perceived.truth,
+            perceived.tracks,
+            perceived.situation,
+        )
         never = np.zeros(len(now.speed), dtype=bool)
-        ready = tracks.ready if tracks and percept.estimate else ~never
+        ready = tracks.ready if tracks and perceived.estimate else ~never
         dead_radar = tracks.stale_for > DEAD_AFTER if tracks and self._uses_radar else never
         self._pedals.observe(now, learns=not self._open_loop)
         if self._open_loop:  # or the jerk limit would hold every request near the recorded acceleration
             situation = replace(situation, accel=np.nan_to_num(self._pedals.accel(self._pedals.last)))
-        choice = self._arbiter(situation, percept.further, tracks, percept.excess, ready)
+        choice = self._arbiter(situation, perceived.further, tracks, perceived.excess, ready)
 
         held_back = states.held_back(situation, self.state)
         standing = (now.speed < states.STANDING) & (self.foot <= 0)
@@ -144,7 +149,7 @@ class Driver:
         )
         return Decision(
             Command(pedal, steer),
-            percept.estimate,
+            perceived.estimate,
             tracks,
             follow_state(situation.lead, self.goal, now.speed),
             source,
@@ -152,7 +157,7 @@ class Driver:
             choice.excess > 0,
             self.state,
             self._takeover(active, dead_radar, choice.needed, now.speed, choice.fault),
-            percept.built_in_tracks,
+            perceived.built_in_tracks,
         )
 
     def _true_leads(self, truth: Truth, with_others: bool) -> tuple[Lead, Lead | None]:

@@ -15,7 +15,7 @@ from ..backends.own_sensors import OwnSensors
 from ..scenario.case import ROW_PARAMS, Case, batch_params
 from ..signals import Array, Goal, Observation, Truth
 from .controllers import Controller
-from .driver import Decision, Driver, Percept
+from .driver import Decision, DecisionInput, Driver
 from .person import Person
 
 log = logging.getLogger(__name__)
@@ -72,7 +72,7 @@ class Episode:
     def step(self) -> Tick:
         return self.act(self.sense())
 
-    def sense(self, restarts: Mapping[int, Case] | None = None) -> Percept:
+    def sense(self, restarts: Mapping[int, Case] | None = None) -> DecisionInput:
         """The first half of `step`. If `can_restart`, rows may begin new cases of the same setup with it."""
         if self.ticks:
             self.backend.tick()
@@ -84,12 +84,12 @@ class Episode:
         self._person.act(exact.t, truth.lead, exact.speed)
         return self.driver.perceive(seen, replace(truth, exact=exact))
 
-    def act(self, percept: Percept) -> Tick:
+    def act(self, perceived: DecisionInput) -> Tick:
         """The second half."""
-        truth, decision = percept.truth, self.driver.act(percept)
+        truth, decision = perceived.truth, self.driver.act(perceived)
         assert truth is not None and truth.exact is not None
         self.backend.apply(decision.command)
-        tick = Tick(self.t, truth.exact, truth, decision, self.goal, self._active, percept.observation)
+        tick = Tick(self.t, truth.exact, truth, decision, self.goal, self._active, perceived.observation)
         self._active = self._active & ~(truth.collision | self.is_last(truth))
         self.ticks += 1
         self._ages += 1

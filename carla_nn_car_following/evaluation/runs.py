@@ -71,14 +71,14 @@ def results_of(episode: Episode, metrics: Metrics) -> list[Result]:
             "reason": reason,
             **figures,
             "nothing_happened": bool(missing),
-            "perception": controller.sight.name,
+            "perception": controller.perception_setup.name,
             "supervisor": controller.supervised,
             "sees": controller.sees,
             "radar": params.radar,
             "vehicle": Path(params.vehicle).name,
             "headway": params.headway,
             "lane": params.lane,
-            "selector": controller.sight.selector_name if controller.uses_radar else None,
+            "selector": controller.perception_setup.selector_name if controller.uses_radar else None,
             "setup": setup,
         }
         if params.uses_carla:

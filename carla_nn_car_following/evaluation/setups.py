@@ -20,8 +20,8 @@ _MAX_LISTED = 3  # values in one cell
 
 def setups_of(controller: Controller, each: Sequence[Params]) -> list[dict[str, Any]]:
     """A part that the controller does not use is left out. Equal set-ups are one object, to save memory."""
-    selector = controller.sight.selector_name
-    if selector == "net" and (net := controller.sight.selector):
+    selector = controller.perception_setup.selector_name
+    if selector == "net" and (net := controller.perception_setup.selector):
         selector += f" {net.fingerprint[:6]}"
     found: dict[tuple[Any, ...], dict[str, Any]] = {}
 

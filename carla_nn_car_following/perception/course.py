@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..car.vehicle import aiming_distance
-from ..scenario.road_tables import LANE_STATIONS
-from ..signals import Array
+from ..car.driver_models import aiming_distance
+from ..signals import LANE_STATIONS, Array
 from .path import Path
 from .tracker import Tracker
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..scenario.road_tables import LANE_STATIONS
-from ..signals import Array
+from ..signals import LANE_STATIONS, Array
 
 PIECES = len(LANE_STATIONS) - 1
 PIECE_AT_METRE = np.searchsorted(LANE_STATIONS[1:-1], np.arange(LANE_STATIONS[-1]), side="right")

@@ -20,7 +20,7 @@ from .tracks import Tracks
 
 
 @dataclass(frozen=True)
-class Sight:
+class PerceptionSetup:
     """How a controller finds its lead. A recipe that can be pickled."""
 
     on_radar: bool = False  # if not, the law is given the truth, and only a supervisor reads the tracks
@@ -41,7 +41,7 @@ class Sight:
 
 
 @dataclass(frozen=True)
-class Found:
+class PerceptionOutput:
     tracks: Tracks  # what the car drives on
     lead: Lead | None  # None for a law on truth
     others: Lead | None  # (B, N) the further obstacles that the law must mind too
@@ -50,13 +50,13 @@ class Found:
 
 
 class Perception:
-    def __init__(self, sight: Sight, params: Params, episodes: int) -> None:
-        self._sight, self._net = sight, sight.net
+    def __init__(self, setup: PerceptionSetup, params: Params, episodes: int) -> None:
+        self._setup, self._net = setup, setup.net
         self.tracker = Tracker(radar_of(params), params.dt, episodes)
         self._mount = self.tracker.radar.mount
-        self._selector = Selector(sight.selector, episodes)
+        self._selector = Selector(setup.selector, episodes)
         self._report = Report(self.tracker, self._selector)
-        self._own = sight.own and OwnPerception(sight.own, params.dt, episodes)
+        self._own = setup.own and OwnPerception(setup.own, params.dt, episodes)
 
     def restart(self, rows: Array) -> None:
         self.tracker.restart(rows)
@@ -64,7 +64,7 @@ class Perception:
         if self._own:
             self._own.restart(rows)
 
-    def __call__(self, now: Observation) -> Found:
+    def __call__(self, now: Observation) -> PerceptionOutput:
         assert now.radar is not None
         now = replace(now, radar=without_own_body(now.radar, self._mount))
         self.tracker.update(now)
@@ -72,17 +72,19 @@ class Perception:
         no_excess = np.zeros_like(now.speed)
         if self._own:
             lead = self._own(now)
-            return Found(as_tracks(lead, now.speed, tracks, self._mount), lead, None, no_excess, tracks)
-        if not self._sight.on_radar:
-            return Found(tracks, None, None, no_excess, tracks)
+            return PerceptionOutput(
+                as_tracks(lead, now.speed, tracks, self._mount), lead, None, no_excess, tracks
+            )
+        if not self._setup.on_radar:
+            return PerceptionOutput(tracks, None, None, no_excess, tracks)
         gap, v_rel = tracks.clearance + GAP_OFFSET, tracks.speed - now.speed[:, None]
         further = tracks.confirmed.copy()
         further[nearest] = False
         others = Lead(further, gap, v_rel, tracks.accel)
         if self._net is None:
             lead = Lead(tracks.has_lead, gap[nearest], v_rel[nearest], tracks.lead_accel)
-            return Found(tracks, lead, others, no_excess, tracks)
+            return PerceptionOutput(tracks, lead, others, no_excess, tracks)
         inputs = self._net.columns(from_standard_mount(tracks.features, self._mount, tracks.has_lead))
         (gap, v_rel), excess = self._net(inputs).T, self._net.excess(inputs)
         lead = Lead(tracks.has_lead, gap, v_rel, tracks.lead_accel)
-        return Found(tracks, lead, others, excess * tracks.has_lead, tracks)
+        return PerceptionOutput(tracks, lead, others, excess * tracks.has_lead, tracks)

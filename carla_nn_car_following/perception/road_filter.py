@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..scenario.road_tables import LANE_STATIONS
-from ..signals import Array
+from ..signals import LANE_STATIONS, Array
 from .path import PIECE_AT_METRE, PIECES, Path, middles
 from .returns import Returns
 

@@ -42,11 +42,19 @@ def described(controller: Controller) -> str:
 
 
 def _hashes(controller: Controller) -> Iterator[str]:
-    selector = controller.sight.selector if controller.uses_radar and not controller.sight.own else None
-    nets = {"selector": selector, "perception": controller.perception, "control": controller.control}
+    selector = (
+        controller.perception_setup.selector
+        if controller.uses_radar and not controller.perception_setup.own
+        else None
+    )
+    nets = {
+        "selector": selector,
+        "perception": controller.perception_setup.net,
+        "control": controller.control,
+    }
     for role, net in nets.items():
         if net:
             yield f"{role} net SHA-256 {net.fingerprint}"
-    for own in (controller.make_law, controller.sight.own):
+    for own in (controller.make_law, controller.perception_setup.own):
         if isinstance(own, UserClass) and own.path:
             yield f"{own.path} SHA-256 {hashlib.sha256(own.source).hexdigest()[:16]}"

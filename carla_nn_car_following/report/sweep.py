@@ -162,7 +162,7 @@ def _name_ticks(axis: Axes, side: str, values: Sequence[Any], most: int = MAX_TI
 
 
 def _driver(result: Result) -> str:
-    """Where its sight is what varies, that is on an axis, and must not split a controller in two."""
+    """Where its perception is what varies, that is on an axis, and must not split a controller in two."""
     on_an_axis = {"perception", "supervisor"} & result.get("varied", {}).keys()
     return result["controller"] + ("" if on_an_axis else f" ({result['sees']})")
 

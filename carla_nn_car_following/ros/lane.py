@@ -6,8 +6,7 @@ import numpy as np
 
 from ..backends.own_sensors import CAMERA_STATIONS
 from ..messages.parts import level_axes
-from ..scenario.road_tables import LANE_STATIONS
-from ..signals import LANE_WIDTH, Array
+from ..signals import LANE_STATIONS, LANE_WIDTH, Array
 
 LEAD_IN = 1.5  # m: a path that starts no farther behind the car is used from its first point
 

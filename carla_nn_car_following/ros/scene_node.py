@@ -14,6 +14,7 @@ from ..control.states import Button
 from ..control.takeover import DEAD_AFTER
 from ..driving.controllers import load_controller
 from ..driving.episode import Episode
+from ..driving.scenarios import scenarios_of
 from ..evaluation.metrics import Metrics
 from ..evaluation.runs import results_of
 from ..evaluation.summary import summarise
@@ -22,7 +23,6 @@ from ..messages import TYPES, Message, SceneTopics
 from ..messages.parts import OK, WARN, status
 from ..report.table import format_table
 from ..scenario.case import Case, make_case
-from ..scenario.sources import scenarios_of
 from ..support.errors import InputError
 from .buttons import offer_buttons
 from .node import AccNode

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -31,30 +31,8 @@ _BUILT_IN = Path(__file__).parent / "standard"
 log = logging.getLogger(__name__)
 
 
-def load_scenarios(
-    what: str | Path,
-    declared: Mapping[str, Any] | None = None,
-    say: Callable[[str], None] = log.info,
-    sample: int | None = None,
-    seed: int = 0,
-    left_out: dict[str, str] | None = None,
-) -> list[Scenario]:
-    """The scenarios that a built-in name, `all`, a file or a folder stands for.
-
-    `declared` sets the parameters of OpenSCENARIO files, and `sample` draws from their distributions.
-    `left_out` receives the cases that cannot be played, with the reasons.
-    """
-    files = _files(what)
-    if files[0].suffix.lower() == ".xosc":
-        from .openscenario.distribution import read_files  # it builds on this module
-
-        return read_files(files, declared or {}, say, sample, seed, left_out)
-    for name in declared or ():
-        raise unknown("parameter", name, specs(Params))
-    return [read_scenario(file) for file in files]
-
-
-def _files(what: str | Path) -> list[Path]:
+def scenario_files(what: str | Path) -> list[Path]:
+    """The files that a built-in name, `all`, a file or a folder stands for."""
     name, path = str(what).lower(), Path(what)
     if name == "all" or name in STANDARD:
         return [_BUILT_IN / f"{each}.yaml" for each in STANDARD if name in ("all", each)]

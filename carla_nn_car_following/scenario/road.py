@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..signals import LANE_WIDTH, Array
+from ..signals import (
+    LANE_STATIONS,  # noqa: F401
+    Array,
+)
 from .model import Road
-from .road_tables import LANE_STATIONS, CentreLine, Roads  # noqa: F401
+from .road_tables import CentreLine
 
-RAIL_OFFSET = 1.5 * LANE_WIDTH + 0.5  # m from the centre of the ego's lane
 GRADE_SMOOTHING = 60  # m
 
 

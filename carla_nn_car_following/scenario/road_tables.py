@@ -7,10 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..signals import Array, Poses
-
-# Where the lane ahead is sampled, in m from the ego: close together nearby, where turns can be tight.
-LANE_STATIONS = np.array([0, 2, 5, 8, 12, 17, 23, 30, 38, 47, 57, 68, 80, 93, 107, 123, 141, 161, 183, 210])
+from ..signals import LANE_STATIONS, Array, Poses
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,17 +1,12 @@
-"""The scenarios that the parameters name: files, or a recorded lead."""
+"""The recordings that the parameters name."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from ..config import Params
-from ..support.declared import specs
-from ..support.errors import InputError, unknown
-from .case import replay_scenario
-from .format import load_scenarios
+from ..support.errors import InputError
 from .lead_trace import (
     LeadTrace,
     NotARecording,
@@ -20,27 +15,6 @@ from .lead_trace import (
     no_recordings,
     read_lead_trace,
 )
-from .model import Scenario, SpeedProfile
-
-
-def scenarios_of(
-    params: Params,
-    say: Callable[[str], None],
-    declared: Mapping[str, Any] | None = None,
-    sample: int | None = None,
-    left_out: dict[str, str] | None = None,
-) -> list[Scenario]:
-    """`declared`, `sample` and `left_out` are for OpenSCENARIO files, as in `load_scenarios`."""
-    if not params.lead_trace:
-        return load_scenarios(params.scenario, declared, say, sample, params.seed, left_out)
-    for name in declared or ():
-        raise unknown("parameter", name, specs(Params))
-    if "scenario" in params.given:
-        raise InputError("a lead trace is a scenario of its own. Give --scenario or --lead-trace, not both.")
-    trace = recording_of(Path(params.lead_trace), params)
-    for line in (trace.describe(), *trace.notes):
-        say(line)
-    return [replay_scenario(trace.name, SpeedProfile(trace.t, trace.speed), params)]
 
 
 def recording_of(path: Path, params: Params) -> LeadTrace:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..car.driver_models import idm_braking
 from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..signals import Array
 from .ending import Ending
@@ -18,20 +19,6 @@ from .script import Script
 _MAX_TURN = 0.5  # rad: a crawling car's lane change would otherwise set it across the road
 _UNUSED = Actor(clearance=-1e7, speed=0.0)
 _STAY = Event(0.0, offset=0.0, over=0.01)
-
-
-def idm_braking(
-    clearance: Array,
-    speed: Array,
-    closing: Array,
-    time_gap: Array,
-    at_rest: float,
-    accel: float,
-    decel: float,
-) -> Array:
-    """The interaction term of the Intelligent Driver Model (Treiber et al. 2000), in m/s²."""
-    wanted = at_rest + np.maximum(speed * time_gap + speed * closing / (2 * (accel * decel) ** 0.5), 0.0)
-    return accel * (wanted / np.maximum(clearance, 0.1)) ** 2
 
 
 @dataclass

@@ -12,13 +12,13 @@ from ..backends.carla_client import is_map_file
 from ..car.vehicle import Reflection, Vehicle, load_vehicle
 from ..config import Params
 from ..driving.controllers import Controller
+from ..driving.scenarios import load_scenarios
 from ..evaluation.agreement import SIDES, Comparison, differences, verdict
 from ..evaluation.runs import evaluate
 from ..report.differences import write_differences_page
 from ..report.provenance import provenance
 from ..report.table import format_table
 from ..scenario.case import make_case
-from ..scenario.format import load_scenarios
 from ..support.declared import build, specs
 from ..support.errors import InputError, SimulatorError
 from ..support.files import prepare_folder, write_text

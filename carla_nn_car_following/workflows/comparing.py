@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..evaluation.comparison import NOTES, intervals, paired
-from ..evaluation.junit import write_junit
 from ..evaluation.runs import Result
+from ..report.junit import write_junit
 from ..report.table import format_table, write_table
 from .job import Job
 

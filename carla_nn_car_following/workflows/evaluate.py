@@ -52,7 +52,7 @@ def _with_distribution_as_suite(job: Job) -> Job:
         or source.lower() in (*STANDARD, "all")
     ):
         return job
-    from ..scenario.openscenario.distribution import distribution_files  # the standard scenarios need no XML
+    from ..openscenario.distribution import distribution_files  # the standard scenarios need no XML
 
     if not distribution_files(Path(source)):
         return job

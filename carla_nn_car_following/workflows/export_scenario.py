@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
+from ..openscenario.export import export
 from ..scenario.case import Case
 from ..scenario.format import SCENARIO_PARAMS
 from ..scenario.model import Scenario
-from ..scenario.openscenario.export import export
 from ..support.files import write_text
 from .job import Job, Outcome
 from .names import file_name, told_apart

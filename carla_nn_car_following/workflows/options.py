@@ -208,7 +208,7 @@ def _meant(name: str, source: str) -> str:
     """An OpenSCENARIO file's own name keeps its case. Where it is also one of ours, it wins, as `$name`."""
     key = name.lower().replace("-", "_")
     if source.lower().endswith(".xosc") and "," not in source:
-        from ..scenario.openscenario.distribution import declared_names
+        from ..openscenario.distribution import declared_names
         from ..scenario.varying import is_path
 
         if (key in specs(Params) or is_path(name)) and name in declared_names(Path(source)):

@@ -39,7 +39,7 @@ def command(controller: Controller, flags: dict[str, Any]) -> str:
     if launcher := os.environ.get("ACC_LAUNCHER"):  # main.sh or main.bat, as the user typed it
         program = [launcher]
     flags = flags | {"controller": controller.name}
-    for key, own in (("controller", controller.make_law), ("perception", controller.sight.own)):
+    for key, own in (("controller", controller.make_law), ("perception", controller.perception_setup.own)):
         if isinstance(own, UserClass):
             flags[key] = f"{own.path or 'FILE.py'}:{own.name}"
     return shlex.join([*program, *(word for key, value in flags.items() for word in _words(key, value))])

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..config import Params
+from ..driving.scenarios import load_scenarios
 from ..nets.folder import CONTROL_NETS, find_model, load_perception, mark_pair, warn_if_unpaired
 from ..nets.model import Model
 from ..perception.selector import SELECTOR_FILE
 from ..report.learnt import plot_learnt
 from ..report.plots import plot_losses
-from ..scenario.format import load_scenarios
 from ..support.errors import InputError
 from ..support.files import prepare_folder, shipped, write_csv
 from ..training.dagger import LOG_COLUMNS, Training

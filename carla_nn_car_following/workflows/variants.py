@@ -14,10 +14,10 @@ from typing import Any, TypeGuard
 
 from ..config import ALL_WEATHERS, Params
 from ..driving.controllers import BUILT_IN, Controller, load_controller
+from ..driving.scenarios import scenarios_of
 from ..scenario.case import Case, make_case
 from ..scenario.format import parse_scenario
 from ..scenario.model import Scenario
-from ..scenario.sources import scenarios_of
 from ..scenario.varying import is_path, with_values
 from ..support.declared import specs
 from ..support.errors import InputError, unknown

@@ -14,8 +14,8 @@ from carla_nn_car_following.evaluation.confidence import (
     share_difference,
     share_interval,
 )
-from carla_nn_car_following.evaluation.junit import write_junit
 from carla_nn_car_following.evaluation.runs import evaluate
+from carla_nn_car_following.report.junit import write_junit
 from carla_nn_car_following.scenario.case import batches
 
 FIGURES = ("min_clearance", "mean_abs_gap_error", "max_decel", "rms_jerk", "mean_v_ego")

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import cascade, load_controller
+from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.evaluation.falsify import FAMILIES, Trial, blame, search
 from carla_nn_car_following.evaluation.falsify.trials import run_trials
-from carla_nn_car_following.scenario.format import load_scenarios, read_scenario, write_scenario
+from carla_nn_car_following.scenario.format import read_scenario, write_scenario
 from carla_nn_car_following.scenario.traffic import Bodies, Traffic
 from carla_nn_car_following.support.execution import Executor
 

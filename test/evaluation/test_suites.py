@@ -213,7 +213,7 @@ def test_variants_that_share_batches_give_what_each_gives_alone():
 
 
 def test_a_suite_prints_and_records_what_the_car_sees():
-    sight = {"lane": "camera", "radar": "production", "selector": "rule"}
-    result = suite("maneuvers", "nn", sample=1, **sight)
-    assert {key: result.setup[key].split()[0] for key in sight} == sight
-    assert {key: result.runs[0].result[key] for key in sight} == sight
+    sensing = {"lane": "camera", "radar": "production", "selector": "rule"}
+    result = suite("maneuvers", "nn", sample=1, **sensing)
+    assert {key: result.setup[key].split()[0] for key in sensing} == sensing
+    assert {key: result.runs[0].result[key] for key in sensing} == sensing

@@ -8,8 +8,7 @@ from carla_nn_car_following.car.radar import radar_of
 from carla_nn_car_following.config import load_params
 from carla_nn_car_following.perception.selector import Selector
 from carla_nn_car_following.perception.tracker import Tracker
-from carla_nn_car_following.scenario.road_tables import LANE_STATIONS
-from carla_nn_car_following.signals import Observation, RadarFrame
+from carla_nn_car_following.signals import LANE_STATIONS, Observation, RadarFrame
 
 DT = 0.05
 LANE = np.stack([LANE_STATIONS, 0 * LANE_STATIONS, 0 * LANE_STATIONS], axis=1)[None] * 1.0

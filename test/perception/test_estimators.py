@@ -14,7 +14,7 @@ from carla_nn_car_following.perception.course import strayed
 from carla_nn_car_following.perception.kalman import Kalman
 from carla_nn_car_following.perception.path import path_of_lane
 from carla_nn_car_following.perception.road_filter import RoadFilter
-from carla_nn_car_following.scenario.road_tables import LANE_STATIONS
+from carla_nn_car_following.signals import LANE_STATIONS
 
 radii = st.floats(80, 3000).flatmap(lambda radius: st.sampled_from([radius, -radius]))
 

@@ -18,6 +18,7 @@ from carla_nn_car_following.config import load_params
 from carla_nn_car_following.control.states import Button
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode
+from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.messages import TYPES, SceneTopics
 from carla_nn_car_following.messages.cloud import read_returns
 from carla_nn_car_following.messages.parts import orientation, yaw_and_pitch
@@ -25,8 +26,7 @@ from carla_nn_car_following.report.bag import _build
 from carla_nn_car_following.ros.follower import Follower
 from carla_nn_car_following.ros.lane import lane_on_path
 from carla_nn_car_following.scenario.case import make_case
-from carla_nn_car_following.scenario.format import load_scenarios
-from carla_nn_car_following.scenario.road_tables import LANE_STATIONS
+from carla_nn_car_following.signals import LANE_STATIONS
 from carla_nn_car_following.support.errors import InputError
 
 AnyReader = pytest.importorskip("rosbags.highlevel", reason="needs the 'bag' extra").AnyReader

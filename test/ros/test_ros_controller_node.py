@@ -8,10 +8,10 @@ import pytest
 from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode
+from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.messages import TYPES, SceneTopics
 from carla_nn_car_following.messages.parts import header, pose
 from carla_nn_car_following.scenario.case import make_case
-from carla_nn_car_following.scenario.format import load_scenarios
 
 INPUTS = "acc/odometry", "acc/radar"
 STRAIGHT = """

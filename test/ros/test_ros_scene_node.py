@@ -12,10 +12,10 @@ from carla_nn_car_following.cli.main import main
 from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode
+from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.messages import TYPES, SceneTopics
 from carla_nn_car_following.ros.settings import LAUNCHED
 from carla_nn_car_following.scenario.case import make_case
-from carla_nn_car_following.scenario.format import load_scenarios
 
 NAMES = "t,gap,v_rel,v_ego,throttle,brake,follow_state"
 PLAIN = "--occupied", "--wedged"  # no spawn point is blocked

@@ -13,10 +13,11 @@ from hypothesis import strategies as st
 from xosc_files import at, event, lane_change, near, speed, state, trigger
 
 import carla_nn_car_following as acc
-from carla_nn_car_following.scenario.format import document_of, load_scenarios, parse_scenario
-from carla_nn_car_following.scenario.openscenario.distribution import draw
-from carla_nn_car_following.scenario.openscenario.expressions import evaluate
-from carla_nn_car_following.scenario.openscenario.importer import import_scenario
+from carla_nn_car_following.driving.scenarios import load_scenarios
+from carla_nn_car_following.openscenario.distribution import draw
+from carla_nn_car_following.openscenario.expressions import evaluate
+from carla_nn_car_following.openscenario.importer import import_scenario
+from carla_nn_car_following.scenario.format import document_of, parse_scenario
 from carla_nn_car_following.support.errors import InputError
 
 FIGURES = runpy.run_path(str(ROOT / "benchmarks" / "openscenario_figures.py"))

@@ -8,9 +8,10 @@ import pytest
 from drives import ROOT
 
 import carla_nn_car_following as acc
+from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.evaluation.suites.mixed_traffic import episode
-from carla_nn_car_following.scenario.format import load_scenarios, read_scenario
-from carla_nn_car_following.scenario.openscenario.export import export
+from carla_nn_car_following.openscenario.export import export
+from carla_nn_car_following.scenario.format import read_scenario
 from carla_nn_car_following.scenario.randomised import random_scenario
 from carla_nn_car_following.scenario.road import centre_line
 from carla_nn_car_following.scenario.road_tables import Roads

@@ -134,5 +134,5 @@ def test_a_fingerprint_follows_weights_and_the_vehicle_file(tmp_path):
     assert fingerprint([load_controller("nn", params), replace(params)]) == before
     vehicle.write_text("grip: 7")
     other_car = fingerprint([controller, params])
-    controller.perception.mlp.weights[1][3, 3] += 1e-12
+    controller.perception_setup.net.mlp.weights[1][3, 3] += 1e-12
     assert len({before, other_car, fingerprint([controller, params])}) == 3

@@ -2,9 +2,9 @@
 
 import json
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
-from defusedxml import ElementTree
 from drives import SeesNothing
 
 import carla_nn_car_following as acc

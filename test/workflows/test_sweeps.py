@@ -4,9 +4,9 @@ import csv
 import json
 import shlex
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
-from defusedxml import ElementTree
 
 import carla_nn_car_following as acc
 

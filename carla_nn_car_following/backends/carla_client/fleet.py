@@ -6,9 +6,9 @@ import carla
 import numpy as np
 
 from ...scenario.model import Actor
-from ...scenario.road_tables import LANE_STATIONS, CentreLine, Roads
+from ...scenario.road_tables import CentreLine, Roads
 from ...scenario.traffic import Bodies
-from ...signals import LANE_WIDTH, Array, Poses
+from ...signals import LANE_STATIONS, LANE_WIDTH, Array, Poses
 from . import axes
 
 __all__ = ["Fleet", "columns"]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import carla
 
-from ...scenario.openscenario.write_road import RAIL_HEIGHT, opendrive
+from ...openscenario.write_road import RAIL_HEIGHT, opendrive
 from ...support.errors import SimulatorError, unknown
 from . import is_map_file, load_request
 from .own_road import Plot

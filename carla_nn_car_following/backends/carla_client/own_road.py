@@ -10,10 +10,11 @@ import numpy as np
 
 from ...config import Params
 from ...scenario.case import Case
-from ...scenario.format import STANDARD, load_scenarios
+from ...scenario.format import STANDARD, read_scenario, scenario_files
 from ...scenario.model import Road, Scenario
 from ...scenario.road import centre_line
-from ...scenario.road_tables import LANE_STATIONS, Roads
+from ...scenario.road_tables import Roads
+from ...signals import LANE_STATIONS
 
 __all__ = ["LONGEST", "Plot", "is_standard", "plot_for", "road_built_for", "wants_town"]
 
@@ -76,7 +77,7 @@ def road_built_for(case: Case) -> Road | None:
 
 @cache
 def _standard_road(name: str) -> Road:
-    return load_scenarios(name)[0].road
+    return read_scenario(scenario_files(name)[0]).road
 
 
 def _reach(case: Case) -> tuple[float, float]:

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import carla
 import numpy as np
 
+from ...openscenario.write_road import ROAD_ID, lane_id
 from ...scenario.case import Case
-from ...scenario.openscenario.write_road import ROAD_ID, lane_id
-from ...scenario.road_tables import LANE_STATIONS, CentreLine, Roads
+from ...scenario.road_tables import CentreLine, Roads
 from ...scenario.traffic import Bodies, Traffic
-from ...signals import LANE_WIDTH, Array
+from ...signals import LANE_STATIONS, LANE_WIDTH, Array
 from ...support.errors import InputError
 from . import axes
 from .own_road import Plot

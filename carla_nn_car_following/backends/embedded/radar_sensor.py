@@ -10,8 +10,8 @@ import numpy as np
 
 from ...car.radar import Beam, Radar
 from ...scenario.case import Case
-from ...scenario.road_tables import LANE_STATIONS, RoadView
-from ...signals import Array, RadarFrame
+from ...scenario.road_tables import RoadView
+from ...signals import LANE_STATIONS, Array, RadarFrame
 from ...support.seeding import Runs, random_table, table_offsets
 from ..radar_faults import mounting_error
 from .ray_arrays import FAR, episode_of, pick

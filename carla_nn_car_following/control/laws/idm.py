@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...scenario.traffic import idm_braking
+from ...car.driver_models import idm_braking
 from ...signals import GAP_OFFSET, Array, Situation
 
 ACCEL, COMFORTABLE_DECEL = 1.5, 2.0  # m/s²

@@ -10,8 +10,8 @@ from collections import deque
 
 import numpy as np
 
+from ...car.driver_models import idm_braking
 from ...config import Params
-from ...scenario.traffic import idm_braking
 from ...signals import GAP_OFFSET, Array, Lead, Situation
 
 ACCEL, COMFORTABLE_DECEL = 1.5, 2.0  # m/s²

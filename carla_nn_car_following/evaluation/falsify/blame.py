@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from ...config import Params
 from ...driving.controllers import Controller
-from ...perception.pipeline import Sight
+from ...perception.pipeline import PerceptionSetup
 from ...scenario.case import Case
 from ...support.errors import InputError
 from ...support.execution import Executor
@@ -47,8 +47,10 @@ def blame(findings: Sequence[tuple[Trial, Case]], controller: Controller, execut
 
 
 def _swaps(controller: Controller, params: Params) -> Iterator[tuple[str, str, Controller, dict]]:
-    on_truth = replace(controller, sight=Sight(selector=controller.sight.selector))
-    if controller.sight.on_radar:
+    on_truth = replace(
+        controller, perception_setup=PerceptionSetup(selector=controller.perception_setup.selector)
+    )
+    if controller.perception_setup.on_radar:
         yield "perception", "the truth", on_truth, {}
     teacher = TEACHERS.get(str(controller.control.provenance.get("teacher"))) if controller.control else None
     if teacher:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from ...scenario.openscenario.distribution import distribution_files, draw, unused_files
+from ...openscenario.distribution import distribution_files, draw, unused_files
 from ...support.errors import InputError
 from ..runs import Run
 from .suite import USUAL_SETUP, Entry, Job, Listed, Row, Suite, grouped, values, verdict_row

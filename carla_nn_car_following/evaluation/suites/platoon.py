@@ -11,8 +11,8 @@ import numpy as np
 
 from ...car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ...config import MAX_SPEED
+from ...driving.scenarios import scenarios_of
 from ...scenario.model import Actor, Ego, Scenario, SpeedProfile
-from ...scenario.sources import scenarios_of
 from ..confidence import mean_interval
 from ..runs import Run, evaluate
 from .suite import USUAL_SETUP, Entry, Job, Row, Suite, grouped, tally, values

@@ -241,7 +241,7 @@ class Job:
                 overridden = f" (overridden: the suite has {with_unit(key, fixed)})" * (value != fixed)
                 setup[key] = with_unit(key, value) + overridden
             elif key == "selector":
-                setup[key] = self.controller.sight.selector_name
+                setup[key] = self.controller.perception_setup.selector_name
             elif value != fixed:
                 setup[key] = f"{with_unit(key, value)} (given)"
         first, last = self.seeds[0], self.seeds[-1]

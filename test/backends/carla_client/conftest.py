@@ -12,8 +12,9 @@ import pytest
 
 from carla_nn_car_following.backends.opening import open_backend
 from carla_nn_car_following.config import load_params
+from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.scenario.case import make_case
-from carla_nn_car_following.scenario.format import load_scenarios, parse_scenario
+from carla_nn_car_following.scenario.format import parse_scenario
 
 ROOT = Path(__file__).resolve().parents[3]
 STANDIN = ROOT / "test" / "carla_standin"

@@ -9,8 +9,9 @@ from carla_nn_car_following.backends.camera import Camera, through_jpeg
 from carla_nn_car_following.backends.geo import GeoReference
 from carla_nn_car_following.backends.opening import open_backend
 from carla_nn_car_following.config import load_params
+from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.scenario.case import make_case
-from carla_nn_car_following.scenario.format import load_scenarios, parse_scenario
+from carla_nn_car_following.scenario.format import parse_scenario
 from carla_nn_car_following.support.errors import InputError
 
 carla = pytest.importorskip("carla")

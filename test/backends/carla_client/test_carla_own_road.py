@@ -11,8 +11,9 @@ from carla_nn_car_following.backends.carla_client.own_road import plot_for
 from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode
+from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.scenario.case import make_case
-from carla_nn_car_following.scenario.format import load_scenarios, parse_scenario
+from carla_nn_car_following.scenario.format import parse_scenario
 from carla_nn_car_following.scenario.road import centre_line
 from carla_nn_car_following.scenario.road_tables import Roads
 
@@ -81,7 +82,7 @@ def test_there_is_ground_under_whoever_stands_beside_the_road():
 def test_carla_reads_the_road_as_the_embedded_simulator_has_it():
     carla = pytest.importorskip("carla")
     from carla_nn_car_following.backends.carla_client.routes import route_on
-    from carla_nn_car_following.scenario.openscenario.write_road import opendrive
+    from carla_nn_car_following.openscenario.write_road import opendrive
 
     plot = plot_for(case_of({"road": WINDING}))
     route = route_on(carla.Map("built", opendrive(plot.road, plot.ahead, plot.behind)), plot)

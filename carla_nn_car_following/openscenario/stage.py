@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
-from ...car.vehicle import EGO_LENGTH
-from ...support.errors import unknown
+from ..car.vehicle import EGO_LENGTH
+from ..support.errors import unknown
 from .course import Course
 from .document import Element, read_xml
 from .entities import Entity, Spot, find_ego, read_entities

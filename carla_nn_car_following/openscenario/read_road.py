@@ -13,7 +13,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from ..model import MAX_DISTANCE
+from ..scenario.model import MAX_DISTANCE
 from .document import Element, Node
 
 __all__ = ["FileRoad", "Lane", "Piece", "read_road"]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from ...support.errors import InputError, unknown
+from ..support.errors import InputError, unknown
 
 __all__ = ["Value", "evaluate", "parameter"]
 

@@ -8,9 +8,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from ...config import MAX_SPEED
-from ..format import LIMITS
-from ..model import EGO, MAX_RATE
+from ..config import MAX_SPEED
+from ..scenario.format import LIMITS
+from ..scenario.model import EGO, MAX_RATE
 from .document import Element
 from .parameters import Catalogs
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import pairwise
 from typing import Any
 
-from ..model import MAX_RATE
+from ..scenario.model import MAX_RATE
 from .document import Element
 from .entities import Entity, Spot
 from .stage import Stage, shifted_lane

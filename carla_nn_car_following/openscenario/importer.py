@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ...car.vehicle import EGO_LENGTH, EGO_WIDTH
-from ...support.declared import build
-from ..format import LIMITS, check_scenario, parse_scenario
-from ..model import OVERHEAD_SIZES, Actor, Scenario
+from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
+from ..scenario.format import LIMITS, check_scenario, parse_scenario
+from ..scenario.model import OVERHEAD_SIZES, Actor, Scenario
+from ..support.declared import build
 from .actions import TRAJECTORY
 from .course import our_road
 from .document import Element, read_xml

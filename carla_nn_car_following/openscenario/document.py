@@ -13,8 +13,8 @@ from xml.sax import ContentHandler, SAXParseException
 
 from defusedxml import DefusedXmlException, sax
 
-from ...support.errors import InputError
-from ...support.files import read_limited
+from ..support.errors import InputError
+from ..support.files import read_limited
 from .expressions import Value, evaluate, parameter
 
 __all__ = ["Element", "Node", "Refused", "as_flag", "as_number", "as_text", "read_xml"]

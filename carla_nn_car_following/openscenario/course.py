@@ -10,9 +10,9 @@ from itertools import count, pairwise
 
 import numpy as np
 
-from ...signals import LANE_WIDTH
-from ...support.declared import build, specs
-from ..model import MAX_LANES, MAX_RADIUS, OVERHEAD_SIZES, Overhead, Road, Segment
+from ..scenario.model import MAX_LANES, MAX_RADIUS, OVERHEAD_SIZES, Overhead, Road, Segment
+from ..signals import LANE_WIDTH
+from ..support.declared import build, specs
 from .document import as_number
 from .read_road import FileRoad, Piece
 from .write_road import GRADES, RAIL

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..model import EGO
+from ..scenario.model import EGO
 from .document import Element
 from .entities import Entity
 from .parameters import compare, typed

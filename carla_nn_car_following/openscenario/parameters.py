@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
-from ...support.errors import InputError, unknown
+from ..support.errors import InputError, unknown
 from .document import Element, Refused, as_flag, as_number, as_text, read_xml
 from .expressions import Value, parameter
 

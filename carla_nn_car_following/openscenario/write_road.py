@@ -13,8 +13,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from ..model import OVERHEAD_SIZES, RAIL_MARGIN, Road, Segment
-from ..road import GRADE_SMOOTHING, centre_line, heading_at
+from ..scenario.model import OVERHEAD_SIZES, RAIL_MARGIN, Road, Segment
+from ..scenario.road import GRADE_SMOOTHING, centre_line, heading_at
 
 __all__ = ["AUTHOR", "GRADES", "RAIL", "ROAD_ID", "add", "lane_id", "opendrive", "xml_text"]
 

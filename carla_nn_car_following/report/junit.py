@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from ..evaluation.comparison import variant_name
+from ..evaluation.runs import Result
+from ..evaluation.verdict import explained
 from ..support.files import write_text
 from ..support.grouping import group_by
-from .comparison import variant_name
-from .runs import Result
-from .verdict import explained
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import NormalDist
 
-from ...support.errors import InputError
-from ..format import files_in
-from ..model import Scenario
+from ..scenario.format import files_in
+from ..scenario.model import Scenario
+from ..support.errors import InputError
 from .document import Element, Refused, as_text
 from .expressions import Value, parameter
 from .importer import import_scenario, play, read_file

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from ...car.vehicle import EGO_HEIGHT, EGO_LENGTH, EGO_WIDTH
-from ...support.errors import InputError
-from ..format import document_of
-from ..model import BODY_SIZES, EGO, MAX_RATE, Actor, Event, Scenario, listed
-from ..moves import move_time
+from ..car.vehicle import EGO_HEIGHT, EGO_LENGTH, EGO_WIDTH
+from ..scenario.format import document_of
+from ..scenario.model import BODY_SIZES, EGO, MAX_RATE, Actor, Event, Scenario, listed
+from ..scenario.moves import move_time
+from ..support.errors import InputError
 from .actions import ACROSS, SHAPES
 from .entities import OURS
 from .write_road import AUTHOR, ROAD_ID, add, lane_id, opendrive, xml_text

@@ -7,9 +7,9 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import count, pairwise
 from typing import Any
 
-from ...support.declared import build
-from ..format import LIMITS
-from ..model import EgoEvent, Event, listed
+from ..scenario.format import LIMITS
+from ..scenario.model import EgoEvent, Event, listed
+from ..support.declared import build
 from .actions import LANE_CHANGE, LANE_OFFSET, SPEED, TRAJECTORY, Mover, is_step, vertices
 from .document import Element
 from .entities import Entity
