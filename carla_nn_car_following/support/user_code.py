@@ -115,11 +115,11 @@ def running(failure: str) -> Iterator[None]:
 @contextmanager
 def folder_restored() -> Iterator[None]:
     """An os.chdir in a user's code must not change what our relative paths mean."""
-    ours, token = _working_folder(), _owner.set(None)
+    ours, token = working_folder(), _owner.set(None)
     try:
         yield
     finally:
-        theirs, owner = _working_folder(), _owner.get()
+        theirs, owner = working_folder(), _owner.get()
         _owner.reset(token)
         _folders.pop(owner, None)
         if ours and theirs != ours:
@@ -134,7 +134,7 @@ def _enter_folder_of(owner: object) -> None:
             os.chdir(folder)
 
 
-def _working_folder() -> str:
+def working_folder() -> str:
     try:
         return os.getcwd()  # noqa: PTH109 (a Path takes several times as long, in each tick)
     except FileNotFoundError:  # it was deleted

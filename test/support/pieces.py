@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 import time
 from pathlib import Path
 
@@ -40,3 +41,28 @@ def gated(item):
     while waits and not Path(folder, "gate").exists():
         time.sleep(0.01)
     return number * number
+
+
+def process(_):
+    return os.getpid()
+
+
+def meet(item):
+    """Ends only once `count` pieces have begun, so they must run at the same time."""
+    folder, number, count = item
+    Path(folder, f"began-{number}").touch()
+    deadline = time.monotonic() + 60
+    while len(list(Path(folder).iterdir())) < count:
+        assert time.monotonic() < deadline, "the other pieces did not begin"
+        time.sleep(0.01)
+    return os.getpid()
+
+
+def fail_in_a_worker(item):
+    home, how = item
+    if os.getpid() != home:
+        return os._exit(1) if how == "crash" else 1 / 0
+    for thread in threading.enumerate():  # the first piece lasts until the other has been handed out
+        if isinstance(thread, threading.Timer) and thread.function.__name__ == "hand_out":
+            thread.join(60)
+    return home

@@ -15,7 +15,9 @@ from itertools import islice
 from typing import Any
 
 from ..errors import AccError
+from ..user_code import working_folder
 from ..warnings import collected_warnings
+from . import resources
 from .workers import Processes, WorkerError, pack, unpack
 
 MAX_PRINTED = 2000  # characters that are kept
@@ -31,18 +33,22 @@ class Ending:
 
 
 def map_isolated(
-    work: Callable[[Any], Any], items: Sequence[Any], jobs: int, time_limit: float
+    work: Callable[[Any], Any], items: Sequence[Any], jobs: int | None, time_limit: float
 ) -> Iterator[tuple[int, Ending]]:
     """Each item's index and ending, as it ends.
 
     `time_limit` is in seconds by the clock, for each. It counts from when the process has imported `work`.
+    With `jobs=None`, one piece runs at a time until the job turns out to be long.
     """
     waiting = iter(range(len(items)))
     running: dict[Processes, tuple[int, float]] = {}  # a pool of one, with its item and its deadline
+    began = time.monotonic()
     try:
         while True:
-            for index in islice(waiting, jobs - len(running)):
-                running[pool := Processes(1)] = index, math.inf
+            if jobs is None and time.monotonic() - began >= resources.LONG_JOB:
+                jobs = resources.usable_workers()
+            for index in islice(waiting, (jobs or 1) - len(running)):
+                running[pool := Processes(1, working_folder())] = index, math.inf
                 pool.submit(index, pack(_ready, work))
             if not running:
                 return
@@ -67,7 +73,7 @@ def _ready(_: object) -> Ending:
 
 def _ending(pool: Processes) -> Ending | None:
     try:
-        finished = pool.wait(timeout=0.05)
+        finished = pool.wait()
         return unpack(finished[1]) if finished else None
     except WorkerError as error:
         return Ending(error=f"it exited or crashed: its {str(error).partition('. ')[0]}.")

@@ -13,12 +13,13 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import ModuleType
 from typing import Any, Protocol
 
 from tqdm import tqdm
@@ -30,6 +31,7 @@ from ..warnings import collected_warnings, log_again
 
 # Our matrices are tiny: more threads would only fight the other workers. BLAS reads these as it loads.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+POLL_TIME = 0.05  # s that one call of `wait` may take
 
 
 class WorkerError(AccError):
@@ -108,11 +110,13 @@ class Processes:
     Pieces and outcomes travel as files: the pool would wait for ever for the rest of a long message.
     """
 
-    def __init__(self, jobs: int) -> None:
+    def __init__(self, jobs: int, working_folder: str, import_script: bool = True) -> None:
+        """Without `import_script`, workers do not run the user's main script, nor find classes in it."""
+        self._modules = {} if import_script else {"__main__": ModuleType("__main__")}
         self._jobs, self._folder = jobs, TemporaryDirectory(prefix="carla-acc-")
         # Not forked: a fork would inherit the BLAS threads' settings, and Windows has none.
         context = multiprocessing.get_context("spawn")
-        self._pool = ProcessPoolExecutor(jobs, context, _prepare_worker, (self._folder.name, Path.cwd()))
+        self._pool = ProcessPoolExecutor(jobs, context, _prepare_worker, (self._folder.name, working_folder))
         self._running: dict[Future[None], int] = {}
         self._processes: set[BaseProcess] = set()
 
@@ -122,15 +126,15 @@ class Processes:
     def submit(self, index: int, piece: bytes) -> None:
         self._file(index).write_bytes(piece)
         others = multiprocessing.active_children()
-        with _environment(ONE_THREAD), _interrupts_held_back():
+        with _patched(os.environ, ONE_THREAD), _patched(sys.modules, self._modules), _interrupts_held_back():
             try:
                 self._running[self._pool.submit(_run_file, self._file(index))] = index
             except BrokenExecutor as error:
                 raise self._loss() from error
             self._processes |= {*multiprocessing.active_children()} - {*others}
 
-    def wait(self, timeout: float = 1.0) -> tuple[int, bytes] | None:
-        for future in wait(self._running, timeout, FIRST_COMPLETED).done:
+    def wait(self) -> tuple[int, bytes] | None:
+        for future in wait(self._running, POLL_TIME, FIRST_COMPLETED).done:
             if isinstance(future.exception(), BrokenExecutor):
                 raise self._loss()
             future.result()
@@ -158,7 +162,7 @@ class Processes:
         return WorkerError(f"worker process {how}. If it ran out of memory, give fewer --jobs.")
 
 
-def _prepare_worker(folder: str, working_folder: Path) -> None:
+def _prepare_worker(folder: str, working_folder: str) -> None:
     os.chdir(working_folder)  # the user's script has just been imported, and may have changed it
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches us too, but the parent acts on it
     threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
@@ -180,15 +184,15 @@ def _end_with_parent(folder: str) -> None:
 
 
 @contextmanager
-def _environment(values: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in values if name in os.environ}
-    os.environ.update(values)
+def _patched(target: MutableMapping[str, Any], values: Mapping[str, Any]) -> Iterator[None]:
+    before = {name: target[name] for name in values if name in target}
+    target.update(values)
     try:
         yield
     finally:
-        for name in values:
-            del os.environ[name]
-        os.environ.update(before)
+        target.update(before)
+        for name in values.keys() - before.keys():
+            del target[name]
 
 
 @contextmanager
