@@ -26,9 +26,9 @@ from carla_nn_car_following.scenario.model import Segment
 from carla_nn_car_following.scenario.randomised import random_scenario
 from carla_nn_car_following.signals import GAP_OFFSET
 from carla_nn_car_following.support.execution import Executor
-from carla_nn_car_following.training.collect import collect
-from carla_nn_car_following.training.dataset import STATE_COLUMNS, join
-from carla_nn_car_following.training.fitting import Samples, Schedule, fit
+from carla_nn_car_following.training.calibration import rms
+from carla_nn_car_following.training.dataset import STATE_COLUMNS, join, record_datasets
+from carla_nn_car_following.training.fitting import Samples, fit
 from carla_nn_car_following.training.teachers import TEACHERS, situation_of
 
 TEACHER = TEACHERS["mpc"]
@@ -48,14 +48,10 @@ def unseen_states():
         )
         for seed, headway in enumerate(rng.uniform(*TEACHER.ranges["headway"], EPISODES))
     ]
-    data = join(list(collect(cases, load_controller("nn-mpc", PARAMS), Executor(), every=6)))
+    data = join(record_datasets(cases, load_controller("nn-mpc", PARAMS), Executor(), every=6))
     present = data["lead_present"]
     states = {name: data[column][present].astype(float) for name, column in STATE_COLUMNS.items()}
     return states, data["episode"][present]
-
-
-def rms(values):
-    return float(np.sqrt(np.mean(np.square(values))))
 
 
 def student():
@@ -95,8 +91,8 @@ def inputs():
         samples = Samples(table, labels, np.ones(len(table)), held_out)
         errors = []
         for seed in range(3):
-            shape, rng = replace(TEACHER.shape, inputs=names), np.random.default_rng(seed)
-            net, _ = fit(shape, samples, Schedule(EPOCHS, PARAMS.train_lr, PARAMS.train_batch), rng, {})
+            design, rng = replace(TEACHER.architecture, inputs=names), np.random.default_rng(seed)
+            net, _ = fit(design, samples, EPOCHS, PARAMS, rng)
             errors.append(rms((net(table) - labels)[held_out]))
         rows.append({"left out": ", ".join(left_out) or "nothing", "RMSE m/s²": float(np.median(errors))})
     return rows

@@ -1,7 +1,7 @@
 """The selector net against the rule, in open loop, at equal rates of false leads.
 
 Both judge the same tracks, in scenes of the training's kinds on seeds that it never saw.
-With --tune, it fits the rule's numbers to the net's training frames instead, and prints them.
+With --tune, it fits the rule's numbers to the net's training tracks instead, and prints them.
 """
 
 from __future__ import annotations
@@ -19,8 +19,12 @@ from carla_nn_car_following.perception.selector import load_selector
 from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.signals import LANE_WIDTH, Array
 from carla_nn_car_following.support.execution import Executor
-from carla_nn_car_following.training.selector import BATCH, training_frames, weights_of
-from carla_nn_car_following.training.selector_frames import Frames, labelled_frames
+from carla_nn_car_following.training.selector import (
+    SCENES_PER_BATCH,
+    LabelledTracks,
+    labelled_tracks,
+    training_tracks,
+)
 from carla_nn_car_following.training.selector_scenes import selector_scene
 
 FALSE_IN_100_KM = (1, 3, 10)
@@ -29,9 +33,9 @@ NEVER = 5.0  # s: the most that a cut-in counts as late
 FAR_OFF = 150.0  # m: a stopped vehicle counts if it starts at least so far away
 
 
-def tuned_rule(frames: Frames) -> Rule:
+def tuned_rule(tracks: LabelledTracks) -> Rule:
     """The numbers that give the least cross-entropy, which is what the net minimises too."""
-    cues, weights, sign = frames.by_name, weights_of(frames), 1 - 2.0 * frames.obstacle
+    cues, weights, sign = tracks.by_name, tracks.weights, 1 - 2.0 * tracks.obstacle
 
     def loss(numbers: Array) -> float:
         return float(np.average(np.logaddexp(0, sign * Rule(*numbers)(cues)), weights=weights))
@@ -41,34 +45,34 @@ def tuned_rule(frames: Frames) -> Rule:
     return Rule(*best.x.round(2).tolist())
 
 
-def threshold(frames: Frames, log_odds: Array, kind: Array, allowed: int) -> float:
+def threshold(tracks: LabelledTracks, log_odds: Array, kind: Array, allowed: int) -> float:
     """The lowest that takes only `allowed` tracks of a kind that are neither in our lane nor coming."""
-    order = np.lexsort((frames.tick, frames.slot, frames.seed))
+    order = np.lexsort((tracks.tick, tracks.slot, tracks.seed))
     track = np.empty_like(order)
-    track[order] = np.cumsum(np.diff(frames.tick[order], prepend=-2) != 1)
+    track[order] = np.cumsum(np.diff(tracks.tick[order], prepend=-2) != 1)
     false = (
         kind
-        & (frames.by_name["own_speed"] > AT_SPEED)
-        & (frames.near_edge > LANE_WIDTH / 2)
-        & ~np.isin(track, track[frames.obstacle])
+        & (tracks.by_name["own_speed"] > AT_SPEED)
+        & (tracks.near_edge > LANE_WIDTH / 2)
+        & ~np.isin(track, track[tracks.obstacle])
     )
     highest = np.full(track.max() + 2 + allowed, -np.inf)
     np.maximum.at(highest, track[false], log_odds[false])
     return float(np.sort(highest)[-1 - allowed])
 
 
-def first_vehicles(frames: Frames, seeds: list[int]) -> Iterator[Array]:
+def first_vehicles(tracks: LabelledTracks, seeds: list[int]) -> Iterator[Array]:
     """For each of these scenes, the rows of its first vehicle."""
-    (rows,) = np.nonzero(frames.vehicle == 0)
-    return (rows[frames.seed[rows] == seed] for seed in seeds)
+    (rows,) = np.nonzero(tracks.vehicle == 0)
+    return (rows[tracks.seed[rows] == seed] for seed in seeds)
 
 
 def compare(params: Params, scenes: int, first_seed: int, executor: Executor) -> None:
     seeds = range(first_seed, first_seed + scenes)
     cases = [make_case(selector_scene(np.random.default_rng(n)), params.updated(seed=n)) for n in seeds]
-    batches = [cases[first : first + BATCH] for first in range(0, scenes, BATCH)]
-    parts = [part for _, part in executor.map(labelled_frames, batches, "driving")]
-    frames, km = Frames.joined([each for each, _ in parts]), sum(metres for _, metres in parts) / 1000
+    batches = [cases[first : first + SCENES_PER_BATCH] for first in range(0, scenes, SCENES_PER_BATCH)]
+    parts = [part for _, part in executor.map(labelled_tracks, batches, "driving")]
+    tracks, km = LabelledTracks.joined([each for each, _ in parts]), sum(metres for _, metres in parts) / 1000
     stopped = [
         case.params.seed
         for case in cases
@@ -77,28 +81,28 @@ def compare(params: Params, scenes: int, first_seed: int, executor: Executor) ->
         and first.type not in ("pedestrian", "bicycle", "obstacle")
     ]
     cutting_in = [case.params.seed for case in cases if case.scenario.name == "cut_in"]
-    cues, net = frames.by_name, load_selector(params.updated(selector="net"))
+    cues, net = tracks.by_name, load_selector(params.updated(selector="net"))
     assert net is not None
     standing, distance, in_lane = (
         cues["standing"] > 0,
         cues["distance"] ** 2,
-        frames.near_edge < LANE_WIDTH / 2,
+        tracks.near_edge < LANE_WIDTH / 2,
     )
-    crossings = [rows for rows in first_vehicles(frames, cutting_in) if 0 < in_lane[rows].sum() < len(rows)]
-    stops = list(first_vehicles(frames, stopped))
+    crossings = [rows for rows in first_vehicles(tracks, cutting_in) if 0 < in_lane[rows].sum() < len(rows)]
+    stops = list(first_vehicles(tracks, stopped))
     judgements = {"net": net(net.columns(cues))[:, 0], "rule": Rule()(cues)}
 
     table = []
     for rate in FALSE_IN_100_KM:
         for name, log_odds in judgements.items():
             for_standing, for_moving = (
-                threshold(frames, log_odds, kind, round(rate * km / 100)) for kind in (standing, ~standing)
+                threshold(tracks, log_odds, kind, round(rate * km / 100)) for kind in (standing, ~standing)
             )
             taken = log_odds > np.where(standing, for_standing, for_moving)
             seen_at = [distance[rows][taken[rows]].max(initial=0.0) for rows in stops]
             late = [
                 params.dt
-                * (frames.tick[rows][taken[rows]].min(initial=9999) - frames.tick[rows][in_lane[rows]].min())
+                * (tracks.tick[rows][taken[rows]].min(initial=9999) - tracks.tick[rows][in_lane[rows]].min())
                 for rows in crossings
             ]
             figures = (
@@ -129,7 +133,7 @@ def main() -> None:
     scenes = 16 if args.tiny else args.scenes
     with Executor(args.jobs) as executor:
         if args.tune:
-            print(tuned_rule(training_frames(params, scenes, executor)))
+            print(tuned_rule(training_tracks(params, scenes, executor)))
         else:
             compare(params, scenes, args.seed, executor)
 

@@ -9,13 +9,10 @@ from typing import Any
 import numpy as np
 
 from .car.radar import Mount
-from .nets.folder import FEATURES, load_control, load_perception, signed_pedal
+from .nets.folder import FEATURES, from_standard_mount, load_control, load_perception, signed_pedal
 from .nets.model import Model
-from .nets.mount import from_standard_mount
 from .signals import Array
 from .support.errors import InputError
-
-__all__ = ["NNController"]
 
 
 class NNController:
@@ -34,25 +31,24 @@ class NNController:
 
     def estimate(self, features: Mapping[str, Any], v_ego: Any) -> tuple[Any, Any]:
         """Gap in m and relative speed in m/s."""
-        values = from_standard_mount(self._checked(features, v_ego), self._mount)
+        values = from_standard_mount(_checked({**features, "v_ego": v_ego}), self._mount)
         gap, v_rel = self.perception(self.perception.columns(values)).T
         return _shaped(gap, values["v_ego"]), _shaped(v_rel, values["v_ego"])
 
     def labels(self, features: Mapping[str, Any], v_ego: Any) -> tuple[Any, Any]:
-        """Throttle and brake, each 0 to 1, before the set speed and the supervisor have their say."""
+        """Throttle and brake, each 0 to 1, before the set speed and the supervisor are applied."""
         gap, v_rel, speed = np.broadcast_arrays(*self.estimate(features, v_ego), v_ego)
         pedal = signed_pedal(self.control(self.control.columns({"gap": gap, "v_rel": v_rel, "v_ego": speed})))
         return _shaped(np.maximum(pedal, 0.0), gap), _shaped(np.maximum(-pedal, 0.0), gap)
 
-    @staticmethod
-    def _checked(features: Mapping[str, Any], v_ego: Any) -> dict[str, Array]:
-        given = {**features, "v_ego": v_ego}
-        for name in FEATURES:
-            if name not in given:
-                raise InputError(f"the feature '{name}' is missing.")
-            if not np.isfinite(np.asarray(given[name], dtype=float)).all():
-                raise InputError(f"the feature '{name}' is not finite.")
-        return dict(zip(FEATURES, np.broadcast_arrays(*(given[name] for name in FEATURES)), strict=True))
+
+def _checked(given: Mapping[str, Any]) -> dict[str, Array]:
+    for name in FEATURES:
+        if name not in given:
+            raise InputError(f"the feature '{name}' is missing.")
+        if not np.isfinite(np.asarray(given[name], dtype=float)).all():
+            raise InputError(f"the feature '{name}' is not finite.")
+    return dict(zip(FEATURES, np.broadcast_arrays(*(given[name] for name in FEATURES)), strict=True))
 
 
 def _shaped(values: Array, like: Array) -> Any:

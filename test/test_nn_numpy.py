@@ -51,7 +51,7 @@ class MLPTest(unittest.TestCase):
         mlp = MLP.random([3, 1], rng)
         adam = Adam(mlp.parameters)
         for _ in range(1500):
-            adam.step(mlp.loss_and_gradients(x, y, l2=0.3)[1], 0.01)
+            adam.step(mlp.loss_and_gradients(x, y, 0.3, np.ones((50, 1)), False)[1], 0.01)
         ridge = np.linalg.solve(x.T @ x / 50 + 0.3 * np.eye(3), x.T @ y / 50)
         np.testing.assert_allclose(mlp.weights[0], ridge, atol=1e-4)
 

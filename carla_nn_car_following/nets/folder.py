@@ -1,39 +1,66 @@
-"""A models folder: which net lies where, and what each may take and give."""
+"""The perception and control nets: their inputs and outputs, and how they are loaded from a models folder.
+
+Nets and datasets use ranges from the standard radar mount, wherever the radar is. Files of earlier releases
+used ranges from the radar itself. They are converted when they are read.
+"""
 
 from __future__ import annotations
 
 import logging
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from ..car.radar import RANGE_TO_GAP, Mount
+from ..car.vehicle import VEHICLES
 from ..config import Params
 from ..signals import Array
+from ..support.declared import specs
 from ..support.errors import InputError
-from ..support.files import content_hash, shipped
+from ..support.files import shipped
 from .model import Model
-from .mount import for_standard_mount
 
 FEATURES = ("d_radar", "azimuth", "closing_rate", "mean_depth", "n_points", "v_ego")
 CONTROL_NETS = {"nn": "control.npz", "nn-mpc": "mpc/control.npz"}  # within the models folder
 LEAD_OUTPUTS = ("gap", "v_rel")
 PEDAL_OUTPUTS, ACCEL_OUTPUTS = ("throttle", "brake"), ("accel",)
 CONTROL_INPUTS = ("gap", "v_rel", "v_ego", "a_lead", "a_ego", "headway")  # a net may use any of these
+RANGE_FEATURES = ("d_radar", "mean_depth")
+STANDARD_RANGES = {"ranges_from_x": Mount.x}  # in the provenance of a file that needs no conversion
+# m: the lead's shape changes gap minus range by up to this. A larger change means another mount.
+SIMULATED_SHAPE_ERROR, MEASURED_SHAPE_ERROR = 0.25, 1.25  # the second is for CARLA and for vehicle files
 
 log = logging.getLogger(__name__)
 
 
 def find_model(models_dir: str | Path, name: str) -> Path:
-    """Where the default folder holds no nets, the shipped ones stand in; for no other folder do they."""
+    """The path of a net. The shipped nets are used only if the folder is the default one and has none."""
     path = Path(models_dir) / name
     has_nets = any((path.parent / each).exists() for each in ("perception.npz", "control.npz"))
     return shipped("models") / name if Path(models_dir) == Path(Params.models_dir) and not has_nets else path
 
 
 def load_perception(models_dir: str | Path) -> Model:
-    path = find_model(models_dir, "perception.npz")
-    return for_standard_mount(_load(path, "perception", FEATURES, [LEAD_OUTPUTS]))
+    """A net that was trained on another mount is shifted, so that it takes ranges from the standard one."""
+    net = _load(find_model(models_dir, "perception.npz"), "perception", FEATURES, [LEAD_OUTPUTS])
+    if "d_radar" not in net.inputs:
+        return net
+    offset = net(net.mean[None])[0, 0] - net.mean[net.inputs.index("d_radar")]
+    shift = stored_mount(net.provenance, offset).ahead_of_standard * np.isin(net.inputs, RANGE_FEATURES)
+    if not shift.any():
+        return net
+    return replace(
+        net,
+        low=net.low + shift,
+        high=net.high + shift,
+        mean=net.mean + shift,
+        output_mean=net.output_mean - shift @ net.skip,
+        provenance=net.provenance | STANDARD_RANGES,
+    )
 
 
 def load_control(models_dir: str | Path, name: str = "control.npz") -> Model:
@@ -42,16 +69,8 @@ def load_control(models_dir: str | Path, name: str = "control.npz") -> Model:
     return control
 
 
-def mark_pair(perception: Model, control: Model, new_perception: bool) -> None:
-    """A control net carries the mark of the perception net that it was trained with."""
-    if new_perception:
-        perception.provenance["pair"] = content_hash(
-            b"".join(each.tobytes() for each in perception.mlp.weights)
-        )
-    control.provenance["pair"] = perception.provenance.get("pair")
-
-
 def warn_if_unpaired(models_dir: str | Path, name: str) -> None:
+    """Warn if this control net was trained with another perception net than the one in the folder."""
     paths = [find_model(models_dir, each) for each in (name, "perception.npz")]
     with suppress(InputError):  # a net that is missing or damaged is reported by whoever needs it
         control, perception = (Model.load(path).provenance for path in paths)
@@ -75,6 +94,35 @@ def _load(path: Path, role: str, inputs: tuple[str, ...], outputs: list[tuple[st
     return model
 
 
+def from_standard_mount(
+    features: Mapping[str, Array], mount: Mount, has_lead: Array | bool = True
+) -> dict[str, Array]:
+    """The features with ranges from the standard mount. Without a lead, the ranges stay zero."""
+    shift = mount.ahead_of_standard * has_lead
+    return {**features, **{name: features[name] + shift for name in RANGE_FEATURES}}
+
+
+def stored_mount(provenance: Mapping[str, Any], gap_minus_range: float) -> Mount:
+    """Where a file's ranges were measured from. For an old file, it follows from gap minus range."""
+    if STANDARD_RANGES.keys() <= provenance.keys():
+        return Mount()
+    x, (lowest, highest) = Mount.x + gap_minus_range - RANGE_TO_GAP, specs(Params)["radar_x"].within
+    vehicles = np.atleast_1d(provenance.get("vehicle", Params.vehicle))
+    simulated = provenance.get("backend") == "embedded" and all(each in VEHICLES for each in vehicles)
+    margin = SIMULATED_SHAPE_ERROR if simulated else MEASURED_SHAPE_ERROR
+    return Mount(x) if abs(x - Mount.x) > margin and lowest - margin < x < highest + margin else Mount()
+
+
 def signed_pedal(outputs: Array) -> Array:
     """One pedal from a net's throttle and brake, so that both are never pressed."""
     return np.minimum(np.maximum(outputs[:, 0] - outputs[:, 1], -1.0), 1.0)
+
+
+def split_pedal(pedal: Array) -> Array:
+    """(N, 2) throttle and brake from (N,) signed pedals."""
+    return np.maximum(pedal[:, None] * [1, -1], 0.0)
+
+
+def applied_outputs(net: Model, x: Array) -> Array:
+    """The net's outputs as the car gets them: never throttle and brake together."""
+    return split_pedal(signed_pedal(net(x))) if net.outputs == PEDAL_OUTPUTS else net(x)

@@ -10,11 +10,9 @@ import numpy as np
 
 from ..signals import Array
 
-__all__ = ["MLP", "Adam"]
-
 
 def losses(outputs: Array, targets: Array, logistic: bool = False) -> tuple[Array, Array]:
-    """Each output's loss and its slope: the squared error, or for log-odds the cross-entropy."""
+    """Each output's loss and its derivative. The loss is the squared error, or else the cross-entropy."""
     if logistic:
         return np.logaddexp(0, outputs) - targets * outputs, (1 + np.tanh(outputs / 2)) / 2 - targets
     error = outputs - targets
@@ -38,27 +36,22 @@ class MLP:
     def parameters(self) -> list[Array]:
         return [*self.weights, *self.biases]
 
-    def __call__(self, inputs: Array) -> Array:
-        return self.activations(inputs)[-1]
-
-    def activations(self, inputs: Array) -> list[Array]:
-        """The inputs, then each layer's output."""
-        layers = [inputs]
+    def __call__(self, x: Array) -> Array:
+        # In order "F" each neuron's values lie together in memory, which makes adding the bias much quicker.
         for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
-            layers.append(np.tanh(layers[-1] @ weight + bias))
-        return [*layers, layers[-1] @ self.weights[-1] + self.biases[-1]]
+            x = np.matmul(x, weight, order="F")
+            x += bias
+            np.tanh(x, out=x)
+        return np.matmul(x, self.weights[-1], order="F") + self.biases[-1]
 
     def loss_and_gradients(
-        self,
-        inputs: Array,
-        targets: Array,
-        l2: float = 0.0,
-        sample_weights: Array | float = 1.0,
-        logistic: bool = False,
+        self, inputs: Array, targets: Array, l2: float, sample_weights: Array, logistic: bool
     ) -> tuple[float, list[Array]]:
         """The mean of `losses` plus l2 * sum(W²), and its gradient for each of `parameters`."""
-        *layers, outputs = self.activations(inputs)
-        each, slopes = losses(outputs, targets, logistic)
+        layers = [inputs]  # the input of each layer
+        for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
+            layers.append(np.tanh(layers[-1] @ weight + bias))
+        each, slopes = losses(layers[-1] @ self.weights[-1] + self.biases[-1], targets, logistic)
         loss = np.mean(sample_weights * each) + l2 * sum(np.vdot(w, w) for w in self.weights)
         upstream = sample_weights * slopes / slopes.size
         for_weights: list[Array] = []
@@ -74,8 +67,10 @@ class MLP:
 class Adam:
     """Kingma and Ba's optimiser. It changes the given arrays in place."""
 
-    def __init__(self, parameters: Sequence[Array], beta1: float = 0.9, beta2: float = 0.999) -> None:
-        self._parameters, self._beta1, self._beta2 = parameters, beta1, beta2
+    BETA1, BETA2 = 0.9, 0.999  # decay rates of the gradient's mean and mean square
+
+    def __init__(self, parameters: Sequence[Array]) -> None:
+        self._parameters = parameters
         self._bounds = list(pairwise(np.cumsum([0, *(parameter.size for parameter in parameters)])))
         self._mean, self._mean_square = np.zeros((2, self._bounds[-1][1]))
         self._steps = 0
@@ -83,9 +78,9 @@ class Adam:
     def step(self, gradients: Sequence[Array], learning_rate: float) -> None:
         gradient = np.concatenate([each.ravel() for each in gradients])
         self._steps += 1
-        self._mean += (1 - self._beta1) * (gradient - self._mean)
-        self._mean_square += (1 - self._beta2) * (gradient**2 - self._mean_square)
-        scale = np.sqrt(self._mean_square / (1 - self._beta2**self._steps)) + 1e-8
-        change = learning_rate / (1 - self._beta1**self._steps) * self._mean / scale
+        self._mean += (1 - self.BETA1) * (gradient - self._mean)
+        self._mean_square += (1 - self.BETA2) * (gradient**2 - self._mean_square)
+        scale = np.sqrt(self._mean_square / (1 - self.BETA2**self._steps)) + 1e-8
+        change = learning_rate / (1 - self.BETA1**self._steps) * self._mean / scale
         for parameter, (start, end) in zip(self._parameters, self._bounds, strict=True):
             parameter -= change[start:end].reshape(parameter.shape)

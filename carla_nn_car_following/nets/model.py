@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +17,7 @@ from ..support.errors import InputError
 from ..support.files import read_npz, replacing, write_npz
 from .mlp import MLP
 
-__all__ = ["Model"]
-
 GAINS = ("kp", "kv", "k_throttle", "k_brake", "k_feedforward")
-_ARRAYS = (
-    "low",
-    "high",
-    "output_low",
-    "output_high",
-    "mean",
-    "scale",
-    "output_mean",
-    "output_scale",
-    "skip",
-)
 _REMEDY = "Make one with --mode train (for nn-mpc, add --teacher mpc), or give another --models-dir."
 
 
@@ -54,8 +41,17 @@ class Model:
 
     def __call__(self, x: Array) -> Array:
         """(N, outputs) from (N, inputs)."""
-        x = np.minimum(np.maximum(x, self.low), self.high)
-        return self.mlp((x - self.mean) / self.scale) * self.output_scale + self.output_mean + x @ self.skip
+        x = np.maximum(x, self.low, order="F")  # a copy in the memory order that the MLP is quickest with
+        np.minimum(x, self.high, out=x)
+        skipped = np.matmul(x, self.skip, order="F")
+        x -= self.mean
+        x /= self.scale
+        return self.mlp(x) * self.output_scale + self.output_mean + skipped
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The trained range of each input."""
+        return dict(zip(self.inputs, zip(self.low, self.high, strict=True), strict=True))
 
     @property
     def fingerprint(self) -> str:
@@ -65,13 +61,15 @@ class Model:
         return hashlib.sha256(numbers.astype("<f8").tobytes()).hexdigest()[:16]
 
     def columns(self, values: Mapping[str, Any]) -> Array:
-        """The inputs in their order, from values by name."""
+        """(N, inputs): the table that the net takes, from values by name."""
         return np.array([values[name] for name in self.inputs], dtype=float).reshape(len(self.inputs), -1).T
 
     def excess(self, x: Array) -> Array:
         """(N,) how far the worst input lies outside its trained range, as a share of that range."""
-        span = np.maximum(self.high - self.low, 1e-6)
-        return np.maximum((np.maximum(self.low - x, x - self.high) / span).max(axis=1), 0.0)
+        x = np.asfortranarray(x)  # the maximum over a few columns is many times quicker in this order
+        outside = np.maximum(self.low - x, x - self.high)
+        outside /= np.maximum(self.high - self.low, 1e-6)
+        return outside.max(axis=1, initial=0.0)
 
     def differences(self, now: Mapping[str, Any]) -> list[str]:
         """A phrase for each of these settings that the model was not trained for."""
@@ -114,6 +112,9 @@ class Model:
         return model
 
 
+_ARRAYS = [field.name for field in fields(Model) if field.type == "Array"]
+
+
 def save_models(nets: Mapping[Path, Model]) -> None:
     """Write all of them or none."""
     with ExitStack() as together:
@@ -122,10 +123,10 @@ def save_models(nets: Mapping[Path, Model]) -> None:
 
 
 def radar_settings(params: Params) -> dict[str, Any]:
-    """What a perception net depends on."""
+    """The settings that a perception net is trained for."""
     return {key: getattr(params, key) for key in ("radar", "radar_fov", "radar_vertical_fov", "radar_range")}
 
 
 def pedal_settings(params: Params) -> dict[str, Any]:
-    """What a net that gives pedals depends on."""
+    """The settings that a control net with pedal outputs is trained for."""
     return {"vehicle": Path(params.vehicle).stem.lower(), **{key: getattr(params, key) for key in GAINS}}

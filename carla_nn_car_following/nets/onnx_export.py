@@ -1,4 +1,4 @@
-"""A net as an ONNX graph that needs nothing around it: clipping, scaling and skip connection are inside."""
+"""Exports a net as an ONNX graph that includes its clipping, scaling and skip connection."""
 
 from __future__ import annotations
 
@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
-from ..nets.folder import PEDAL_OUTPUTS, signed_pedal
-from ..signals import Array
 from ..support.errors import import_extra
+from .folder import PEDAL_OUTPUTS, applied_outputs
 from .model import Model
 
 OPSET, IR_VERSION = 13, 7  # of 2020, so that old runtimes read the file too
@@ -18,7 +17,7 @@ TOLERANCE = 1e-5
 
 
 def to_onnx(model: Model, name: str) -> bytes:
-    """From "inputs" (N, inputs) to "outputs" (N, outputs), in float64: at 200 m, float32 steps by 1.5e-5."""
+    """From "inputs" (N, inputs) to "outputs" (N, outputs). In float64, as float32 would miss TOLERANCE."""
     onnx = import_extra("onnx", "onnx")
     nodes: list[Any] = []
     constants: list[Any] = []
@@ -40,7 +39,7 @@ def to_onnx(model: Model, name: str) -> bytes:
         x = node("Add", node("MatMul", node("Tanh", x) if layer else x, weight), bias)
     x = node("Add", node("Mul", x, model.output_scale), model.output_mean)
     x = node("Add", x, node("MatMul", clipped, model.skip))
-    if model.outputs == PEDAL_OUTPUTS:  # each less the other, so that both are never pressed
+    if model.outputs == PEDAL_OUTPUTS:  # subtract each from the other, so that only one is pressed
         x = node("Min", node("Max", node("MatMul", x, [[1, -1], [-1, 1]]), 0), 1)
     node("Identity", x, output="outputs")
 
@@ -67,12 +66,9 @@ def to_onnx(model: Model, name: str) -> bytes:
     return bytes(proto.SerializeToString())
 
 
-def disagreement(model: Model, graph: bytes, samples: int = 10_000) -> float:
+def disagreement(model: Model, graph: bytes) -> float:
     """The largest difference between onnxruntime and NumPy, inside the trained range and beyond it."""
     session = import_extra("onnxruntime", "onnx").InferenceSession(graph, providers=["CPUExecutionProvider"])
     margin = 0.1 * (model.high - model.low)
-    x = np.random.default_rng(0).uniform(model.low - margin, model.high + margin, (samples, len(margin)))
-    expected: Array = model(x)
-    if model.outputs == PEDAL_OUTPUTS:
-        expected = np.maximum(signed_pedal(expected)[:, None] * [1, -1], 0.0)
-    return float(np.abs(session.run(None, {"inputs": x})[0] - expected).max())
+    x = np.random.default_rng(0).uniform(model.low - margin, model.high + margin, (10_000, len(margin)))
+    return float(np.abs(session.run(None, {"inputs": x})[0] - applied_outputs(model, x)).max())

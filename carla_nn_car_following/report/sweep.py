@@ -26,7 +26,7 @@ from .plots import PALETTE, PAPER, save_figure
 
 MAX_TESTS = 6  # with more suites or scenarios than this, one panel pools them
 MAX_TICKS = 12
-PANEL = (3.4, 2.6)  # inches
+PANEL_SIZE = (3.4, 2.6)  # inches
 _SHARES = {"passed": "pass rate", "collision": "collision rate"}
 _UNIT = re.compile(r"m/s[²³]?|m/s\b|[ms]\b")
 
@@ -41,13 +41,9 @@ def check_plot(varied: Mapping[str, Sequence[Any]], metric: str = "") -> None:
         raise InputError(f"--plot shows one or two varied names, not {len(swept)}. Use --table for more.")
 
 
+@rc_context(PAPER)
 def write_plot(path: Path, results: Sequence[Result], metric: str = "") -> None:
-    with rc_context(PAPER):
-        save_figure(sweep_figure(results, metric), path, dpi=300)
-
-
-def sweep_figure(results: Sequence[Result], metric: str = "") -> Figure:
-    """With nothing varied, the controllers stand side by side."""
+    """With nothing varied, the controllers are shown side by side."""
     varied = {name: _values(results, name) for name in results[0].get("varied", {})}
     check_plot(varied, metric)
     swept = {name: values for name, values in varied.items() if len(values) > 1 and name != "controller"}
@@ -55,31 +51,36 @@ def sweep_figure(results: Sequence[Result], metric: str = "") -> Figure:
     if len(tests) > MAX_TESTS:
         tests = {f"{len(tests)} {'suites' if results[0].get('suite') else 'scenarios'}": list(results)}
     if len(swept) == 2:
-        return _maps(tests, swept, metric or "passed")
-    return _lines(tests, next(iter(swept), "controller"), metric or "min_clearance")
+        figure = _maps(tests, swept, metric or "passed")
+    else:
+        figure = _lines(tests, next(iter(swept), "controller"), metric or "min_clearance")
+    save_figure(figure, path, dpi=300)
 
 
 def _lines(tests: Panels, name: str, metric: str) -> Figure:
     everything = [result for results in tests.values() for result in results]
     values = _values(everything, name)
     places = np.array(values if _are_numbers(values) else range(len(values)), dtype=float)
-    series = [""] if name == "controller" else list(group_by(everything, _driver))
+    series = [""] if name == "controller" else list(group_by(everything, _series_label))
     wide = 0.3 * len(values) if name == "controller" else 0.0
-    figure, axes = _panels(tests, (max(PANEL[0], wide), PANEL[1] + 0.15 * len(series)))
+    figure, axes = _panels(tests, (max(PANEL_SIZE[0], wide), PANEL_SIZE[1] + 0.15 * len(series)))
     for axis, results in zip(axes, tests.values(), strict=True):
-        cells = group_by(results, lambda result: (series[0] and _driver(result), _value(result, name)))
+        cells = group_by(results, lambda result: (series[0] and _series_label(result), _value(result, name)))
         for index, (driver, colour, marker) in enumerate(zip(series, cycle(PALETTE), cycle("os^Dv"))):
             found = [estimate(cells.get((driver, value), []), metric) for value in values]
             mean, low, high = np.array([each or [None] * 3 for each in found], dtype=float).T
-            style: dict[str, Any] = {"color": colour, "marker": marker * (len(values) <= 40), "ms": 3.5}
+            style: dict[str, Any] = {
+                "color": colour,
+                "marker": marker if len(values) <= 40 else "",
+                "ms": 3.5,
+            }
             if _are_numbers(values):
                 axis.plot(places, mean, label=str(index), **style)
                 axis.fill_between(places, low, high, color=colour, alpha=0.2, lw=0)
             else:
                 dodged = places + 0.4 * ((index + 0.5) / len(series) - 0.5)
-                axis.errorbar(
-                    dodged, mean, np.abs([mean - low, high - mean]), ls="", label=str(index), **style
-                )
+                errors = np.abs([mean - low, high - mean])
+                axis.errorbar(dodged, mean, errors, ls="", label=str(index), **style)
         if not _are_numbers(values):
             _name_ticks(axis, "x", values, most=40)
             axis.set_xlim(-0.5, len(values) - 0.5)
@@ -101,7 +102,7 @@ def _maps(tests: Panels, swept: Mapping[str, list[Any]], metric: str) -> Figure:
     panels = {
         f"{test}\n{driver}": own
         for test, results in tests.items()
-        for driver, own in group_by(results, _driver).items()
+        for driver, own in group_by(results, _series_label).items()
     }
     grids = []
     for results in panels.values():
@@ -109,7 +110,7 @@ def _maps(tests: Panels, swept: Mapping[str, list[Any]], metric: str) -> Figure:
         grids.append(np.array([[_mean(cells.get((x, y), []), metric) for x in columns] for y in rows]))
     known = np.array(grids)[np.isfinite(grids)]
     low, high = (0, 1) if metric in _SHARES or not known.size else (known.min(), known.max())
-    figure, axes = _panels(panels, (PANEL[0], PANEL[1] + 0.3))
+    figure, axes = _panels(panels, (PANEL_SIZE[0], PANEL_SIZE[1] + 0.3))
     edges = np.arange(len(columns) + 1) - 0.5, np.arange(len(rows) + 1) - 0.5
     for axis, grid in zip(axes, grids, strict=True):
         mesh = axis.pcolormesh(*edges, np.ma.masked_invalid(grid), cmap="cividis", vmin=low, vmax=high)
@@ -132,7 +133,7 @@ def _mean(results: Sequence[Result], metric: str) -> float:
 
 
 def _share(value: float) -> str:
-    """One failure in a thousand must not read as 100%."""
+    """As a percentage. Only exactly 0 and 1 are shown as 0% and 100%."""
     return f"{value if value in (0, 1) else min(max(value, 0.01), 0.99):.0%}"
 
 
@@ -161,14 +162,14 @@ def _name_ticks(axis: Axes, side: str, values: Sequence[Any], most: int = MAX_TI
     own.set_ticklabels(labels, fontproperties=font, **slant)
 
 
-def _driver(result: Result) -> str:
-    """Where its perception is what varies, that is on an axis, and must not split a controller in two."""
+def _series_label(result: Result) -> str:
+    """A line's label. It leaves out the perception and the supervisor if one of them is on an axis."""
     on_an_axis = {"perception", "supervisor"} & result.get("varied", {}).keys()
     return result["controller"] + ("" if on_an_axis else f" ({result['sees']})")
 
 
 def _value(result: Result, name: str) -> Any:
-    return _driver(result) if name == "controller" else result["varied"][name]
+    return _series_label(result) if name == "controller" else result["varied"][name]
 
 
 def _values(results: Sequence[Result], name: str) -> list[Any]:

@@ -1,1 +1,1 @@
-"""Datasets, fitting and DAgger."""
+"""Datasets, fitting, DAgger, the selector net, and calibration."""

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..car.radar import RANGE_TO_GAP
+from .dagger import OTHER_OBJECT
 from .dataset import Dataset
-from .samples import OTHER_OBJECT
 
 MAX_SPREAD, MAX_FAR_SHARE, MIN_TRACKED_SHARE = 1.0, 0.02, 0.5  # m; of frames; of frames with a lead
 

@@ -1,4 +1,4 @@
-"""Measures how a backend's car answers its pedals, and fits the vehicle formula to that."""
+"""Measures a backend's car and radar for a vehicle file: the response to the pedals, and the reflections."""
 
 from __future__ import annotations
 
@@ -9,25 +9,31 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..backends.opening import open_backend
-from ..car.vehicle import Actuator, Vehicle
+from ..car.radar import Radar, radar_of
+from ..car.vehicle import BOOST_FROM, Actuator, Reflection, Vehicle
 from ..config import Params
 from ..control.pedals import snaps_to_rest
 from ..control.steering import steer_along_lane
 from ..scenario.case import make_case
-from ..scenario.model import Ego, Scenario
-from ..signals import GRAVITY, Array, Command
+from ..scenario.model import Actor, Ego, Scenario
+from ..signals import GRAVITY, Array, Command, RadarFrame, Truth
+from ..support.declared import specs
 from ..support.errors import SimulatorError
-from .vehicle_fit import fit_vehicle
 
-__all__ = ["SPEEDS", "Measurements", "fit_measurements", "measure"]
-
-SPEEDS = (3.0, 7.0, 12.0, 17.0, 22.0)  # m/s; one run hovers around each
-SPEEDING_UP = (1.0, 0.7, 0.9, 0.5, 0.8, 0.6)
+TEST_SPEEDS = (3.0, 7.0, 12.0, 17.0, 22.0)  # m/s; one run stays around each
+SPEEDING_UP = (1.0, 0.7, 0.9, 0.5, 0.8, 0.6)  # pedals
 SLOWING_DOWN = (-1.0, 0.0, -0.5, 0.15, -0.2, 0.3, -0.75)
 HOLD, HOLDS = 0.8, 15  # s for which a pedal is held, and their number in a run
 DELAYS, LAGS = (0.0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4), (0.0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6)  # s
-MIN_SPEED = 0.5  # m/s; a car at rest cannot show its brakes
-MAX_LATERAL_ACCEL = 2.0  # m/s²; in a tighter bend the tyres drag
+MIN_USABLE_SPEED = 0.5  # m/s; braking cannot be measured at rest
+MAX_USABLE_LATERAL = 2.0  # m/s²; in a tighter bend the tyres drag
+_DRAG_SPEEDS = np.arange(2.0, 41.0, 2.0)  # m/s
+
+TARGET_TYPES = ("car", "van", "truck", "motorcycle", "bicycle", "pedestrian")  # each has a model in CARLA
+TARGET_CLEARANCE, TARGET_DURATION = 15.0, 4.0  # m, s
+BOX_MARGIN = 0.1  # m: returns so far outside the bounding box still count
+ABOVE_ROAD = 0.2  # m: lower returns come from the road
+_RADAR_PARAMS = ("radar", "radar_fov", "radar_vertical_fov", "radar_range", "radar_x", "radar_z")
 
 
 @dataclass(frozen=True)
@@ -44,17 +50,17 @@ class Measurements:
         """RMS error in m/s² of the accelerations that a vehicle predicts, its delay and lag included."""
         actuator = Actuator(vehicle.delay, vehicle.lag, self.dt, self.pedal.shape[1])
         predicted = np.array([actuator.step(asked) for asked in vehicle.acceleration(self.pedal, self.speed)])
-        return _rms((predicted - self.accel)[self.usable])
+        return rms((predicted - self.accel)[self.usable])
 
     def distance(self, one: Vehicle, other: Vehicle) -> float:
         """RMS difference in m/s² of two vehicles' steady accelerations, at the pedals and speeds measured."""
         pedal, speed = self.pedal[self.usable], self.speed[self.usable]
-        return _rms(one.acceleration(pedal, speed) - other.acceleration(pedal, speed))
+        return rms(one.acceleration(pedal, speed) - other.acceleration(pedal, speed))
 
 
 def measure(params: Params) -> Measurements:
     plain = params.updated(traffic=0, sensors="", initial_speed=None, duration=None, v_set=None)
-    pedal, speed, gravity, usable = np.stack([_hover(plain, around) for around in SPEEDS], axis=-1)
+    pedal, speed, gravity, usable = np.stack([_pedal_steps(plain, around) for around in TEST_SPEEDS], axis=-1)
     accel = np.diff(speed, axis=0) / params.dt + gravity[:-1]
     both_usable = (usable[:-1] > 0) & (usable[1:] > 0) & ~snaps_to_rest(speed[1:], accel)
     if both_usable.mean() < 0.5:
@@ -72,8 +78,8 @@ def fit_measurements(measured: Measurements, start: Vehicle) -> Vehicle:
     return min(candidates, key=measured.error_of)
 
 
-def _hover(params: Params, around: float) -> Array:
-    """(4, ticks): pedal, speed, the slope's pull, and whether the tick can be used."""
+def _pedal_steps(params: Params, around: float) -> Array:
+    """One run. Gives (4, ticks): pedal, speed, gravity along the slope, and whether the tick is usable."""
     scenario = Scenario("calibration", HOLD * HOLDS, ego=Ego(around, set_speed=around + 2))
     case, hold = make_case(scenario, params), round(HOLD / params.dt)
     up, down = itertools.cycle(SPEEDING_UP), itertools.cycle(SLOWING_DOWN)
@@ -86,7 +92,7 @@ def _hover(params: Params, around: float) -> Array:
             speed = now.speed[0]
             if tick % hold == 0:
                 pedal = next(up if speed < around else down)
-            usable = speed > MIN_SPEED and abs(speed * now.yaw_rate[0]) < MAX_LATERAL_ACCEL
+            usable = speed > MIN_USABLE_SPEED and abs(speed * now.yaw_rate[0]) < MAX_USABLE_LATERAL
             table[:, tick] = pedal, speed, GRAVITY * np.sin(np.arctan(now.slope[0])), usable
             backend.apply(Command(np.array([pedal]), steer_along_lane(now)))
             backend.tick()
@@ -94,7 +100,7 @@ def _hover(params: Params, around: float) -> Array:
 
 
 def _fit_steady_part(measured: Measurements, vehicle: Vehicle) -> Vehicle:
-    """Undo the vehicle's lag and delay, which leaves what was asked for on each tick."""
+    """Remove the vehicle's lag and delay from the accelerations, and fit the pedal terms to the result."""
     late = round(vehicle.delay / measured.dt)
     kept = np.exp(-measured.dt / vehicle.lag) if vehicle.lag else 0.0
     asked = ((measured.accel[1:] - kept * measured.accel[:-1]) / (1 - kept))[late:]
@@ -102,5 +108,83 @@ def _fit_steady_part(measured: Measurements, vehicle: Vehicle) -> Vehicle:
     return fit_vehicle(vehicle, measured.pedal[cause][usable], measured.speed[cause][usable], asked[usable])
 
 
-def _rms(values: Array) -> float:
+def fit_vehicle(start: Vehicle, pedal: Array, speed: Array, accel: Array) -> Vehicle:
+    """`start` with its pedal terms refitted by least squares to (signed pedal, speed, acceleration) samples.
+
+    Samples at its grip or power limit say nothing of those terms, and are left out. Engine braking
+    must level off within the measured speeds, so that it is not extrapolated to grow.
+    """
+    pushed = accel + start.rolling + start.aero * speed**2
+    free = (accel > -0.98 * start.grip) & (pushed * speed < 0.98 * start.power)
+    throttle, over = np.maximum(pedal, 0.0), np.maximum(pedal - BOOST_FROM, 0.0)
+    candidates = []
+    for drag_speed in _DRAG_SPEEDS[max(speed.max(), _DRAG_SPEEDS[0]) >= _DRAG_SPEEDS]:
+        saturation = np.tanh(speed / drag_speed)
+        terms = {
+            "drive": throttle,
+            "drag": -saturation,
+            "drag_relief": throttle * saturation,
+            "braking": pedal - throttle,
+        }
+        if over[free].max() > 1e-6:
+            terms["boost"] = over
+        solution = np.linalg.lstsq(np.column_stack(list(terms.values()))[free], pushed[free], rcond=None)[0]
+        fitted = {name: round(max(float(value), 0.0), 2) for name, value in zip(terms, solution, strict=True)}
+        candidates.append(replace(start, drag_speed=float(drag_speed), **fitted))  # type: ignore[arg-type]
+    return min(candidates, key=lambda vehicle: rms(vehicle.acceleration(pedal, speed) - accel))
+
+
+def rms(values: Array) -> float:
     return float(np.sqrt(np.mean(values**2)))
+
+
+def measure_reflection(kind: str, params: Params) -> tuple[Reflection | None, float]:
+    """How a stopped road user reflects the standard radar from behind, and its returns per tick."""
+    target = Actor(TARGET_CLEARANCE, 0.0, kind)
+    scenario = Scenario(kind, TARGET_DURATION, ego=Ego(0.0, set_speed=0.0), vehicles=(target,))
+    case = make_case(scenario, params.updated(**{name: getattr(Params, name) for name in _RADAR_PARAMS}))
+    radar, frames = radar_of(case.params), []
+    with closing(open_backend([case])) as backend:
+        for _ in range(case.ticks):
+            now, truth = backend.sense()
+            if now.radar is not None and now.radar.valid.any():
+                frames.append(now.radar)
+            backend.apply(Command(-np.ones(1), np.zeros(1)))
+            backend.tick()
+    rear, side, size = _rear_face(truth, radar)
+    depths = np.concatenate([[], *(_depths(frame, rear, side, size, radar) for frame in frames)])
+    if not len(depths):
+        return None, 0.0
+    returns = len(depths) / len(frames)
+    found = {"depth": np.median(depths), "share": returns / _rays_on(rear, side, size, radar)}
+    limits = specs(Reflection)
+    within = {name: round(float(np.clip(value, *limits[name].within)), 2) for name, value in found.items()}
+    return Reflection(kind, **within), returns
+
+
+def _rear_face(truth: Truth, radar: Radar) -> tuple[float, float, Array]:
+    """How far ahead of the radar and to its left the middle of the face is; and the box's size."""
+    ego, other, size = truth.ego, truth.others, truth.sizes[0, 0]
+    place = complex(other.x[0, 0] - ego.x[0], other.y[0, 0] - ego.y[0]) * np.exp(-1j * ego.yaw[0])
+    return place.real - size[0] / 2 - radar.mount.x, place.imag, size
+
+
+def _depths(frame: RadarFrame, rear: float, side: float, size: Array, radar: Radar) -> Array:
+    """How far behind the rear face each return from the body lies."""
+    level = frame.depth * np.cos(frame.altitude)
+    behind, aside = level * np.cos(frame.azimuth) - rear, level * np.sin(frame.azimuth) - side
+    height = radar.mount.z + frame.depth * np.sin(frame.altitude)
+    least, most = specs(Reflection)["depth"].within
+    widening = np.maximum(behind, 0.0) * size[1] / 2 / rear  # of the rays that entered at the face's edge
+    on_body = (np.abs(aside) < size[1] / 2 + widening + BOX_MARGIN) & (height > ABOVE_ROAD)
+    in_depth = (behind > least - BOX_MARGIN) & (behind < max(most + BOX_MARGIN, size[0]))
+    return behind[frame.valid & on_body & in_depth]
+
+
+def _rays_on(rear: float, side: float, size: Array, radar: Radar) -> float:
+    """How many rays of a tick hit the rear face. CARLA draws a radius and an angle, both uniformly."""
+    (beam,), steps = radar.beams, (np.arange(300) + 0.5) / 300
+    spread = rear * steps[:, None] * np.exp(2j * np.pi * steps)
+    aside = spread.real * np.tan(np.radians(beam.fov / 2)) - side
+    height = spread.imag * np.tan(np.radians(beam.vertical_fov / 2)) + radar.mount.z
+    return beam.rays * float(np.mean((np.abs(aside) < size[1] / 2) & (height > 0) & (height < size[2])))

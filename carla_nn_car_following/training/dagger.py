@@ -1,39 +1,45 @@
-"""Cloning, then DAgger: the student drives, the teacher labels what it met, and the nets are refitted."""
+"""Behaviour cloning, then DAgger: the student drives, the teacher labels it, and the nets are refitted."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from itertools import chain, cycle
 from typing import Any
 
 import numpy as np
 
+from ..car.radar import RANGE_TO_GAP
 from ..config import Params
 from ..driving.controllers import Controller, cascade
-from ..nets.folder import PEDAL_OUTPUTS, signed_pedal
-from ..nets.model import Model, radar_settings, save_models
-from ..nets.mount import STANDARD_RANGES
-from ..perception.selector import SELECTOR_FILE
+from ..nets.folder import FEATURES, LEAD_OUTPUTS, PEDAL_OUTPUTS, STANDARD_RANGES, applied_outputs
+from ..nets.model import Model, radar_settings
 from ..scenario.case import Case, make_case
 from ..scenario.model import Scenario
 from ..scenario.randomised import training_scenario
+from ..signals import Array
+from ..support.errors import InputError
 from ..support.execution import Executor
-from . import samples
-from .collect import collect
-from .dataset import FEATURE_COLUMNS, STATE_COLUMNS, Dataset, join, label_settings
-from .fitting import Samples, Schedule, fit
+from .dataset import Dataset, join, label_settings, record_datasets
+from .fitting import Architecture, Samples, fit
 from .teachers import Teacher
 
 LOG_COLUMNS = ("round", "net", "epoch", "train_loss", "val_loss")
 FIRST_TRAINING_SEED = 1 << 30  # far from any seed that a user or a suite reports on
 KEEP_EVERY = 6  # ticks: neighbouring frames add little
-COVERAGE_PER_EPISODE = 100
-SENSING: tuple[dict[str, Any], ...] = (
+COVERAGE_PER_EPISODE = 100  # states drawn from the whole input range, for each episode of a round
+HELD_OUT_SHARE = 0.2  # of episodes
+OTHER_OBJECT = 5.0  # m or m/s: a track that differs more from the true lead is another object
+MIN_FRAMES = 20
+SENSOR_SETUPS: tuple[dict[str, Any], ...] = (
     {"radar": "standard", "lane": "map"},
     {"radar": "automotive", "lane": "map"},
     {"radar": "production", "lane": "camera"},
 )
+# The skip connection gives gap = range and v_rel = -closing rate. The perception net learns the rest.
+_RANGE_SKIP = np.zeros((len(FEATURES), 2))
+_RANGE_SKIP[FEATURES.index("d_radar"), 0], _RANGE_SKIP[FEATURES.index("closing_rate"), 1] = 1.0, -1.0
+PERCEPTION_NET = Architecture(FEATURES, LEAD_OUTPUTS, l2=1e-4, skip=_RANGE_SKIP)
 
 
 @dataclass
@@ -44,153 +50,158 @@ class Training:
     teacher: Teacher
     rounds: int
     episodes: int  # in a round
-    hard_cases: Sequence[Scenario] = ()
-    executor: Executor = field(default_factory=Executor)
-    say: Callable[[str], None] = print
-    given_perception: Model | None = None  # to drive on, in place of fitting one
+    hard_cases: Sequence[Scenario]
+    executor: Executor
+    say: Callable[[str], None]
+    given_perception: Model | None  # used in place of fitting a perception net
 
-    perception: Model = field(init=False)
-    control: Model = field(init=False)
-    log: list[tuple[Any, ...]] = field(init=False, default_factory=list)
+    data: Dataset = field(init=False)  # all frames so far, with the extra columns "labels" and "held_out"
+    log: list[tuple[Any, ...]] = field(init=False, default_factory=list)  # rows of LOG_COLUMNS
     validation: list[dict[str, float]] = field(init=False, default_factory=list)  # RMSE after each round
-    left_out: dict[str, int] = field(init=False, default_factory=dict)
-    data: Dataset = field(init=False)  # every frame that the nets were fitted to or validated on
 
     def __post_init__(self) -> None:
         self.params = replace(self.params, d0=max(self.params.d0, self.teacher.min_d0))
+        self._rng = np.random.default_rng([self.params.seed, FIRST_TRAINING_SEED])
 
     def run(self, datasets: Sequence[Dataset]) -> Training:
-        rng = np.random.default_rng([self.params.seed, FIRST_TRAINING_SEED])
-        frames = self._frames(datasets, rng)
-        self._fit(0, frames, None, rng)
-        coverage = None
+        self.data = self._labelled(datasets)
+        self._fit_round(0, None)
+        if self.rounds:
+            count = COVERAGE_PER_EPISODE * self.episodes
+            coverage = self.teacher.coverage_samples(self.params, count, self._rng)
         for number in range(1, self.rounds + 1):
-            coverage = coverage or samples.coverage_samples(
-                self.teacher, self.params, COVERAGE_PER_EPISODE * self.episodes, rng
-            )
-            new = self._frames(
-                list(collect(self._cases(rng), self._driver(number), self.executor, KEEP_EVERY)), rng
-            )
-            frames = samples.Frames(
-                join([frames.data, new.data]),
-                np.vstack([frames.labels, new.labels]),
-                np.append(frames.held_out, new.held_out),
-            )
-            self._fit(number, frames, coverage, rng)
-        self.data = frames.data
-        self.left_out = {why: int(mask.sum()) for why, mask in samples.left_out(frames.data).items()}
+            driven = record_datasets(self._cases(), self._controller(number), self.executor, KEEP_EVERY)
+            self.data = join([self.data, self._labelled(driven)])
+            self._fit_round(number, coverage)
         return self
 
-    @property
-    def frames(self) -> int:
-        return len(self.data)
-
-    def save(self, models_dir: Path, selector: Model | None = None) -> None:
-        nets = {models_dir / self.teacher.file: self.control}
-        if not (self.given_perception and (models_dir / "perception.npz").exists()):
-            nets = {models_dir / "perception.npz": self.perception} | nets
-        save_models(nets | ({models_dir / SELECTOR_FILE: selector} if selector else {}))
-
-    def _frames(self, datasets: Sequence[Dataset], rng: np.random.Generator) -> samples.Frames:
+    def _labelled(self, datasets: Sequence[Dataset]) -> Dataset:
         data = join(datasets)
-        labels = np.vstack([samples.label(each, self.teacher, self.params) for each in datasets])
-        return samples.Frames(data, labels, samples.split_by_episode(data, rng))
+        data.arrays["labels"] = np.vstack([self.teacher.dataset_labels(self.params, d) for d in datasets])
+        data.arrays["held_out"] = split_by_episode(data, self._rng)
+        return data
 
-    def _driver(self, number: int) -> Controller:
-        """A clone of a few drives would only crash in the first round, so a law drives that one.
+    def _controller(self, number: int) -> Controller:
+        """A law drives round 1, because a net that has seen only a few drives would mostly crash.
 
-        The rule picks the obstacles, so that a new selector net needs no new control net.
+        The rule selects the obstacles, so that a new selector net needs no new control net.
         """
         if number == 1:
-            return Controller(self.teacher.name, self.teacher.stand_in or self.teacher.make_law)
+            return Controller(self.teacher.name, self.teacher.fast_law or self.teacher.make_law)
         return cascade(self.teacher.student, self.perception, self.control, supervised=False)
 
-    def _cases(self, rng: np.random.Generator) -> list[Case]:
+    def _cases(self) -> list[Case]:
         """Random scenarios on each radar, and the hard cases, several times each."""
+        params, rng = self.params, self._rng
         scenarios = [training_scenario(rng) for _ in range(self.episodes)]
         scenarios += [*self.hard_cases] * max(1, self.episodes // (4 * len(self.hard_cases) or 1))
         embedded = replace(
-            self.params,
+            params.updated(duration=None, initial_speed=None, lead_distance=None, v_set=None),
             backend="embedded",
-            duration=None,
-            initial_speed=None,
-            lead_distance=None,
-            v_set=None,
             given=frozenset({"seed", "vehicle", "d0", "headway"}),
         )
-        seeds = FIRST_TRAINING_SEED + rng.integers(FIRST_TRAINING_SEED, size=len(scenarios))
-        headways = [self.params.headway] * len(scenarios)
-        if "headway" in self.teacher.shape.inputs:
+        seeds = (FIRST_TRAINING_SEED + rng.integers(FIRST_TRAINING_SEED, size=len(scenarios))).tolist()
+        headways = [params.headway] * len(scenarios)
+        if "headway" in self.teacher.ranges:
             headways = rng.uniform(*self.teacher.ranges["headway"], len(scenarios)).tolist()
         return [
-            make_case(
-                scenario, replace(embedded, seed=int(seed), headway=headway, **SENSING[index % len(SENSING)])
-            )
-            for index, (scenario, seed, headway) in enumerate(zip(scenarios, seeds, headways, strict=True))
+            make_case(scenario, replace(embedded, seed=seed, headway=headway, **sensors))
+            for scenario, seed, headway, sensors in zip(scenarios, seeds, headways, cycle(SENSOR_SETUPS))
         ]
 
-    def _fit(
-        self,
-        number: int,
-        frames: samples.Frames,
-        coverage: Samples | None,
-        rng: np.random.Generator,
-    ) -> None:
-        p, found = self.params, frames.data.provenance
-        # The nets of the rounds between only gather frames, and need not be as fine as the last.
-        epochs = p.train_epochs if number == self.rounds else max(1, p.train_epochs // 4)
-        common = {
-            "backend": found.get("backend"),
-            "seed": p.seed,
-            "rounds": number,
-            "frames": len(frames.data),
+    def _fit_round(self, number: int, coverage: Samples | None) -> None:
+        params, teacher, data, is_last = self.params, self.teacher, self.data, number == self.rounds
+        # The nets of earlier rounds only collect frames, so they get fewer epochs.
+        epochs = params.train_epochs if is_last else max(1, params.train_epochs // 4)
+        provenance = {"backend": data.provenance.get("backend"), "seed": params.seed, "rounds": number}
+        provenance |= {"frames": len(data)} | {
+            key: data.provenance.get(key) for key in radar_settings(params)
         }
-        sensing = {key: found.get(key) for key in radar_settings(p)}
-        perception_losses: list[tuple[float, float]] = []
+
         if self.given_perception:
             self.perception = self.given_perception
         else:
-            self.perception, perception_losses = fit(
-                samples.PERCEPTION,
-                samples.perception_samples(frames),
-                # It only corrects a skip connection, and so needs fewer epochs.
-                Schedule(max(1, epochs // 3), p.train_lr, p.train_batch),
-                rng,
-                common | sensing | STANDARD_RANGES | {"vehicle": found.get("vehicle")},
-            )
-        self.control, control_losses = fit(
-            self.teacher.shape,
-            samples.control_samples(frames, self.teacher, coverage),
-            Schedule(
-                epochs * (self.teacher.effort if number == self.rounds else 1), p.train_lr, p.train_batch
-            ),
-            rng,
-            common | sensing | self._label_settings() | {"teacher": self.teacher.name},
+            samples = _samples(data, FEATURES, data.table(LEAD_OUTPUTS), _tracks_the_lead(data))
+            # It only corrects a skip connection, and so needs fewer epochs.
+            self.perception = self._fit(number, "perception", PERCEPTION_NET, samples, max(1, epochs // 3))
+            vehicle = data.provenance.get("vehicle")
+            self.perception.provenance = provenance | STANDARD_RANGES | {"vehicle": vehicle}
+
+        epochs *= teacher.epoch_factor if is_last else 1
+        self.control = self._fit(
+            number, "control", teacher.architecture, self._control_samples(coverage), epochs
         )
-        for net, losses in (("perception", perception_losses), ("control", control_losses)):
-            self.log += [(number, net, epoch, *loss) for epoch, loss in enumerate(losses, 1)]
-        self.validation.append(self._validate(frames))
+        # A net that gives accelerations depends on no vehicle and no gains.
+        gaps = {"d0": params.d0, "headway": params.headway, "min_d0": teacher.min_d0}
+        settings = label_settings(params) if self.control.outputs == PEDAL_OUTPUTS else gaps
+        self.control.provenance = provenance | settings | {"teacher": teacher.name}
+
+        self.validation.append(self._validate())
         figures = ", ".join(f"{name} {value:.4f}" for name, value in self.validation[-1].items())
-        self.say(f"round {number}: {len(frames.data):,} frames; validation RMSE: {figures}")
+        self.say(f"round {number}: {len(data):,} frames; validation RMSE: {figures}")
 
-    def _label_settings(self) -> dict[str, Any]:
-        """A net that gives accelerations depends on no vehicle and no gains."""
-        if self.teacher.shape.outputs == PEDAL_OUTPUTS:
-            return label_settings(self.params)
-        return {"d0": self.params.d0, "headway": self.params.headway, "min_d0": self.teacher.min_d0}
+    def _fit(self, number: int, role: str, design: Architecture, samples: Samples, epochs: int) -> Model:
+        if (~samples.held_out).sum() < MIN_FRAMES or not samples.held_out.any():
+            raise InputError(
+                f"only {len(samples.inputs)} frames show a tracked lead, too few to train and validate on. "
+                "Collect more, in a scenario with a lead."
+            )
+        net, losses = fit(design, samples, epochs, self.params, self._rng)
+        self.log += [(number, role, epoch, *loss) for epoch, loss in enumerate(losses, 1)]
+        return net
 
-    def _validate(self, frames: samples.Frames) -> dict[str, float]:
-        """RMSE on the held-out episodes; for perception also with the frames that it was not fitted to."""
-        present = frames.held_out & frames.data["lead_present"]
-        tracked = present & frames.data["lead_tracked"]
-        same_object = tracked & ~np.any(list(samples.left_out(frames.data).values()), axis=0)
-        lead_error = self.perception(frames.table(FEATURE_COLUMNS, self.perception.inputs))
-        lead_error -= frames.table(STATE_COLUMNS, self.perception.outputs)
-        outputs = self.control(frames.table(STATE_COLUMNS, self.control.inputs))
-        if self.control.outputs == PEDAL_OUTPUTS:
-            outputs = np.maximum(signed_pedal(outputs)[:, None] * [1, -1], 0.0)
-        names = *self.perception.outputs, *self.control.outputs, "gap_any_track", "v_rel_any_track"
-        errors = lead_error[same_object], (outputs - frames.labels)[present], lead_error[tracked]
-        return dict(
-            zip(names, np.concatenate([np.sqrt(np.mean(e**2, axis=0)) for e in errors]).tolist(), strict=True)
-        )
+    def _control_samples(self, coverage: Samples | None) -> Samples:
+        data, names = self.data, self.teacher.architecture.inputs
+        samples = _samples(data, names, data["labels"], data["lead_present"])
+        if coverage:
+            low, high = self.teacher.box
+            inside = ((samples.inputs >= low) & (samples.inputs <= high)).all(axis=1)
+            pairs = zip(samples, coverage, strict=True)
+            samples = Samples(*(np.concatenate([driven[inside], drawn]) for driven, drawn in pairs))
+        # At rest the clearance is under a metre, so errors at very low speed get more weight.
+        speed = samples.inputs[:, names.index("v_ego")]
+        return samples._replace(weights=samples.weights * (1 + 4 * np.exp(-speed / 1.5)))
+
+    def _validate(self) -> dict[str, float]:
+        """RMSE on the held-out episodes. The `any_track` figures include tracks of other objects."""
+        data, perception, control = self.data, self.perception, self.control
+        present = data["held_out"] & data["lead_present"]
+        lead_error = perception(data.table(perception.inputs)) - data.table(perception.outputs)
+        errors = {
+            perception.outputs: lead_error[present & _tracks_the_lead(data)],
+            control.outputs: (applied_outputs(control, data.table(control.inputs)) - data["labels"])[present],
+            ("gap_any_track", "v_rel_any_track"): lead_error[present & data["lead_tracked"]],
+        }
+        rmse = np.concatenate([np.sqrt(np.mean(error**2, axis=0)) for error in errors.values()])
+        return dict(zip(chain(*errors), rmse.tolist(), strict=True))
+
+
+def _samples(data: Dataset, inputs: Sequence[str], targets: Array, rows: Array) -> Samples:
+    return Samples(data.table(inputs)[rows], targets[rows], np.ones(rows.sum()), data["held_out"][rows])
+
+
+def split_by_episode(data: Dataset, rng: np.random.Generator) -> Array:
+    """The frames to hold out: whole episodes, as neighbouring frames are alike. Of one episode, its end."""
+    episodes = np.unique(data["episode"][data["lead_present"]])
+    if len(episodes) < 2:
+        return np.arange(len(data)) >= (1 - HELD_OUT_SHARE) * len(data)
+    count = max(1, round(HELD_OUT_SHARE * len(episodes)))
+    return np.isin(data["episode"], rng.permutation(episodes)[:count])
+
+
+def left_out(data: Dataset) -> dict[str, Array]:
+    """The frames that the perception net is not fitted to, by reason. The control net needs only a lead."""
+    present, tracked = data["lead_present"], data["lead_tracked"]
+    apart = np.maximum(
+        np.abs(data["gap_true"] - data["radar_d"] - RANGE_TO_GAP),
+        np.abs(data["v_rel_true"] + data["radar_closing"]),
+    )
+    return {
+        "no lead": ~present,
+        "lead not tracked (out of range or view, or not yet confirmed)": present & ~tracked,
+        "the track is of another object than the lead": present & tracked & (apart > OTHER_OBJECT),
+    }
+
+
+def _tracks_the_lead(data: Dataset) -> Array:
+    return ~np.any(list(left_out(data).values()), axis=0)

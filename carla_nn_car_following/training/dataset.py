@@ -1,23 +1,30 @@
-"""Frames of radar features, truth and the teacher's pedals."""
+"""Datasets: frames of radar features, truth and the classic ACC's pedals. Records, saves and loads them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..car.radar import radar_of
 from ..config import Params
+from ..control.laws.classic import ClassicACC, follow_state
+from ..driving.controllers import Controller
+from ..driving.episode import Episode, Tick
+from ..driving.recording import signals_of, since_lead_changed, stacked
+from ..nets.folder import RANGE_FEATURES, STANDARD_RANGES, from_standard_mount, stored_mount
 from ..nets.model import pedal_settings, radar_settings
-from ..nets.mount import RANGES, STANDARD_RANGES, stored_mount
-from ..signals import Array
+from ..scenario.case import Case, batches
+from ..signals import Array, Situation
 from ..support.errors import InputError
+from ..support.execution import Executor
 from ..support.files import read_npz, write_npz
 
-__all__ = ["Dataset"]
-
+# The dataset's column for each input of the perception net, and of a control net.
 FEATURE_COLUMNS = {
     "d_radar": "radar_d",
     "azimuth": "radar_azimuth",
@@ -34,12 +41,14 @@ STATE_COLUMNS = {
     "a_ego": "a_ego",
     "headway": "headway",
 }
+_COLUMN_OF = FEATURE_COLUMNS | STATE_COLUMNS
 COLUMNS = (
     "t",
-    *dict.fromkeys([*FEATURE_COLUMNS.values(), *STATE_COLUMNS.values()]),
+    *_COLUMN_OF.values(),
     *("label_throttle", "label_brake", "follow_state", "episode", "lead_present", "lead_tracked", "lead_age"),
 )
-_STEADY_OFFSET = 1.0  # m: if gap minus range has quartiles further apart, it does not show the mount
+_STORED_SENSORS = ("gnss", "imu")
+_MAX_OFFSET_SPREAD = 1.0  # m between the quartiles of gap minus range; with more, the mount is unknown
 _REMEDY = "Record one with --mode collect."
 
 
@@ -60,6 +69,10 @@ class Dataset:
     def __getitem__(self, column: str) -> Array:
         return self.arrays[column]
 
+    def table(self, names: Sequence[str]) -> Array:
+        """(frames, names), for the names of a net's inputs or outputs."""
+        return np.column_stack([self[_COLUMN_OF[name]] for name in names]).astype(float)
+
     def save(self, path: Path) -> None:
         write_npz(path, "dataset", self.arrays, {"provenance": self.provenance, "scenarios": self.scenarios})
 
@@ -75,13 +88,14 @@ class Dataset:
 
 
 def _with_standard_ranges(data: Dataset) -> Dataset:
+    """Convert a dataset of an earlier release, whose ranges were measured from the radar itself."""
     both = data["lead_present"] & data["lead_tracked"]
     offsets = (data["gap_true"] - data["radar_d"])[both]
     low, middle, high = np.percentile(offsets, [25, 50, 75]) if both.any() else (0.0, 0.0, np.inf)
-    if high - low > _STEADY_OFFSET:
+    if high - low > _MAX_OFFSET_SPREAD:
         return data
     shift = np.float32(stored_mount(data.provenance, middle).ahead_of_standard) * data["lead_tracked"]
-    ranges = {FEATURE_COLUMNS[name]: data[FEATURE_COLUMNS[name]] + shift for name in RANGES}
+    ranges = {FEATURE_COLUMNS[name]: data[FEATURE_COLUMNS[name]] + shift for name in RANGE_FEATURES}
     return Dataset(data.arrays | ranges, data.provenance | STANDARD_RANGES, data.scenarios)
 
 
@@ -98,7 +112,7 @@ def _fault(arrays: dict[str, Array], name: str, episodes: int) -> str:
 
 
 def join(parts: Sequence[Dataset]) -> Dataset:
-    """One dataset with episodes numbered through. A setting in which the parts differ becomes a list."""
+    """One dataset, with its episodes renumbered. A setting in which the parts differ becomes a list."""
     names = [name for name in parts[0].arrays if all(name in part.arrays for part in parts)]
     arrays = {name: np.concatenate([part[name] for part in parts]) for name in names}
     first_episodes = np.cumsum([0, *(len(part.scenarios) for part in parts[:-1])])
@@ -113,20 +127,69 @@ def join(parts: Sequence[Dataset]) -> Dataset:
 
 
 def label_settings(params: Params) -> dict[str, Any]:
-    """What the teacher's pedals depend on."""
+    """The settings that the pedal labels depend on."""
     return {**pedal_settings(params), "headway": params.headway, "d0": params.d0}
 
 
-def provenance_of(params: Params) -> dict[str, Any]:
-    return {
-        "backend": params.backend_name,
-        **radar_settings(params),
-        **STANDARD_RANGES,
-        **label_settings(params),
-        "seed": params.seed,
-    }
-
-
 def find_datasets(folder: Path) -> list[Path]:
-    """What an interrupted `collect` saved is left out until the user renames it."""
+    """The partial file of an interrupted `collect` is left out until the user renames it."""
     return sorted(path for path in folder.glob("dataset_*.npz") if not path.name.endswith(".partial.npz"))
+
+
+class DatasetRecorder:
+    """Drives one batch and records its frames. The classic ACC labels them, whichever controller drives."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self.cases, self._teacher = cases, ClassicACC(cases[0].params)
+        self._mount = radar_of(cases[0].params).mount
+        self.ticks: list[dict[str, Array]] = []
+
+    def drive(self, controller: Controller) -> DatasetRecorder:
+        with Episode(self.cases, controller, with_radar=True) as episode:
+            for tick in episode:
+                self.ticks.append(self._frame(tick))
+        return self
+
+    def dataset(self, every: int = 1) -> Dataset:
+        """The frames so far, episode by episode. One frame in `every` is kept."""
+        signals, params = stacked(self.ticks), self.cases[0].params
+        signals["lead_age"] = since_lead_changed(signals) * params.dt
+        signals["episode"] = np.broadcast_to(np.arange(len(self.cases)), signals["t"].shape)
+        kept, arrays = signals["active"][::every].T, {}
+        for name in (name for name in (*COLUMNS, *_STORED_SENSORS) if name in signals):
+            arrays[name] = signals[name][::every].swapaxes(0, 1)[kept]
+            if name in COLUMNS and arrays[name].dtype.kind == "f":
+                arrays[name] = np.nan_to_num(arrays[name]).astype(np.float32)
+        settings = radar_settings(params) | STANDARD_RANGES | label_settings(params)
+        provenance = {"backend": params.backend_name, **settings, "seed": params.seed}
+        return Dataset(arrays, provenance, [case.scenario.name for case in self.cases])
+
+    def _frame(self, tick: Tick) -> dict[str, Array]:
+        now, lead, tracks = tick.observation, tick.truth.lead, tick.decision.built_in_tracks
+        assert tracks is not None
+        features = from_standard_mount(tracks.features, self._mount, tracks.has_lead)
+        # The label is the following term alone: the set speed caps it after the net.
+        label = self._teacher.propose(Situation(lead, now.speed, now.accel, tick.goal, {})) * lead.present
+        return {
+            **signals_of(tick),
+            **{column: features[name] for name, column in FEATURE_COLUMNS.items()},
+            **{name: now.sensors[name] for name in _STORED_SENSORS if name in now.sensors},
+            "label_throttle": np.maximum(label, 0.0),
+            "label_brake": np.maximum(-label, 0.0),
+            "follow_state": follow_state(lead, tick.goal, now.speed),
+            "lead_tracked": tracks.has_lead,
+            "headway": tick.goal.headway.copy(),
+        }
+
+
+def record_datasets(
+    cases: Sequence[Case], controller: Controller, executor: Executor, every: int = 1
+) -> list[Dataset]:
+    """A dataset for each batch, in an order that does not depend on the workers."""
+    pieces = [[cases[index] for index in group] for group in batches(cases)]
+    finished = executor.map(partial(_record_batch, controller, every), pieces, f"{controller.name} drives")
+    return [dataset for _, dataset in sorted(finished)]
+
+
+def _record_batch(controller: Controller, every: int, cases: Sequence[Case]) -> Dataset:
+    return DatasetRecorder(cases).drive(controller).dataset(every)

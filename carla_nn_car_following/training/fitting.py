@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import trange
 
+from ..config import Params
 from ..nets.mlp import MLP, Adam, losses
 from ..nets.model import Model
 from ..signals import Array
 from ..support.errors import InputError
 
-MIN_STEPS_IN_EPOCH = 50  # a small dataset is passed over several times, or it would hardly be learnt
+MIN_STEPS_IN_EPOCH = 50  # an epoch repeats a small dataset, or the net would hardly learn it
 MAX_LOG_ODDS = 30.0
 
 
-@dataclass(frozen=True)
-class Samples:
+class Samples(NamedTuple):
     inputs: Array
     targets: Array
     weights: Array  # (N,) in the loss
@@ -27,8 +27,8 @@ class Samples:
 
 
 @dataclass(frozen=True)
-class Shape:
-    """What a net looks like."""
+class Architecture:
+    """The inputs, outputs, layers and loss of a net."""
 
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
@@ -38,19 +38,12 @@ class Shape:
     logistic: bool = False  # the outputs are log-odds, and the targets probabilities
 
 
-@dataclass(frozen=True)
-class Schedule:
-    epochs: int
-    learning_rate: float  # falls to zero along a half cosine
-    batch: int
-
-
 def fit(
-    shape: Shape, samples: Samples, schedule: Schedule, rng: np.random.Generator, provenance: dict[str, Any]
+    design: Architecture, samples: Samples, epochs: int, params: Params, rng: np.random.Generator
 ) -> tuple[Model, list[tuple[float, float]]]:
     """The model, and each epoch's training and validation loss in standardised units."""
     training = ~samples.held_out
-    model = _untrained(shape, samples.inputs[training], samples.targets[training], rng, provenance)
+    model = _untrained(design, samples.inputs[training], samples.targets[training], rng)
     clipped = np.clip(samples.inputs, model.low, model.high)
     x = ((clipped - model.mean) / model.scale).astype(np.float32)
     y = ((samples.targets - clipped @ model.skip - model.output_mean) / model.output_scale).astype(np.float32)
@@ -60,41 +53,34 @@ def fit(
 
     mlp = _as_type(model.mlp, np.float32)  # twice as fast to train
     adam, history = Adam(mlp.parameters), []
-    batch = min(schedule.batch, len(table))
+    batch = min(params.train_batch, len(table))
     steps = max(len(table) // batch, MIN_STEPS_IN_EPOCH)
-    for epoch in trange(
-        schedule.epochs, desc=f"fitting {shape.outputs[0]}", leave=False, delay=1.0, disable=None
-    ):
+    for epoch in trange(epochs, desc=f"fitting {design.outputs[0]}", leave=False, delay=1.0, disable=None):
         shuffled = table[np.resize(rng.permutation(len(table)), steps * batch)].reshape(steps, batch, -1)
-        rates = (
-            schedule.learning_rate
-            * (1 + np.cos(np.pi * (epoch + np.arange(steps) / steps) / schedule.epochs))
-            / 2
-        )
+        # The learning rate falls to zero along a half cosine.
+        rates = params.train_lr * (1 + np.cos(np.pi * (epoch + np.arange(steps) / steps) / epochs)) / 2
         total = 0.0
         for rows, rate in zip(shuffled, rates, strict=True):
             loss, gradients = mlp.loss_and_gradients(
-                rows[:, : x.shape[1]], rows[:, x.shape[1] : -1], shape.l2, rows[:, -1:], shape.logistic
+                rows[:, : x.shape[1]], rows[:, x.shape[1] : -1], design.l2, rows[:, -1:], design.logistic
             )
             adam.step(gradients, rate)
             total += loss
         if not np.isfinite(total):
             raise InputError("training diverged. Give a lower --lr.")
-        held_losses, _ = losses(mlp(held_x), held_y, shape.logistic)
+        held_losses, _ = losses(mlp(held_x), held_y, design.logistic)
         history.append((total / steps, float(np.mean(held_weights * held_losses))))
     model.mlp = _as_type(mlp, np.float64)
     return model, history
 
 
-def _untrained(
-    shape: Shape, x: Array, y: Array, rng: np.random.Generator, provenance: dict[str, Any]
-) -> Model:
-    skip = np.zeros((x.shape[1], y.shape[1])) if shape.skip is None else shape.skip
+def _untrained(design: Architecture, x: Array, y: Array, rng: np.random.Generator) -> Model:
+    skip = np.zeros((x.shape[1], y.shape[1])) if design.skip is None else design.skip
     residual = y - x @ skip
     model = Model(
-        MLP.random([x.shape[1], *shape.hidden, y.shape[1]], rng),
-        shape.inputs,
-        shape.outputs,
+        MLP.random([x.shape[1], *design.hidden, y.shape[1]], rng),
+        design.inputs,
+        design.outputs,
         low=x.min(axis=0),
         high=x.max(axis=0),
         output_low=y.min(axis=0),
@@ -104,9 +90,9 @@ def _untrained(
         output_mean=residual.mean(axis=0),
         output_scale=np.maximum(residual.std(axis=0), 1e-3),
         skip=skip,
-        provenance=provenance,
+        provenance={},
     )
-    if shape.logistic:
+    if design.logistic:
         zero = np.zeros(y.shape[1])
         model.output_mean, model.output_scale = zero, zero + 1
         model.output_low, model.output_high = zero - MAX_LOG_ODDS, zero + MAX_LOG_ODDS

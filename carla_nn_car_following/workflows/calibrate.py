@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -17,17 +18,14 @@ from ..evaluation.agreement import SIDES, Comparison, differences, verdict
 from ..evaluation.runs import evaluate
 from ..report.differences import write_differences_page
 from ..report.provenance import provenance
-from ..report.table import format_table
+from ..report.table import Row, format_table
 from ..scenario.case import make_case
 from ..support.declared import build, specs
 from ..support.errors import InputError, SimulatorError
 from ..support.files import prepare_folder, write_text
-from ..training.calibration import SPEEDS, fit_measurements, measure
-from ..training.reflections import CLEARANCE, TYPES, measure_reflection
+from ..training import calibration
 from .job import Job, Outcome
 from .variants import refuse_scenario_values, refuse_sweep, variants_of
-
-Rows = list[dict[str, Any]]
 
 _HOW_TO_READ = (
     "Above zero, the embedded simulator is kinder than your CARLA. 'Calibrated' is the embedded simulator "
@@ -50,17 +48,17 @@ def calibrate(job: Job) -> Outcome:
     text = "".join(f"# {line}\n" for line in summary) + yaml.safe_dump(vehicle, sort_keys=False)
     write_text(job.writing(path), text)
 
-    terms = [*_formula(fitted)][1:]
-    pedals = [{"term": key, known.name: getattr(known, key), "measured": vehicle[key]} for key in terms]
-    for row in pedals:  # as text, since a table rounds the air drag to nothing
-        row.update({key: f"{value:g}" for key, value in row.items() if key != "term"})
+    pedals: list[Row] = [  # as text, because a table would round the air drag to zero
+        {"term": key, known.name: f"{getattr(known, key):g}", "measured": f"{vehicle[key]:g}"}
+        for key in [*specs(Vehicle)][1:]
+    ]
     document = {"backend": params.backend_name, "path": str(path), "vehicle": vehicle, **figures}
     parts = [format_table(pedals), "\n".join(summary), format_table(seen)]
     if params.uses_carla:
         page, comparisons = Path(params.out) / "calibration.html", _compare(job, params, controllers, path)
-        tables = {
+        tables: dict[str, Sequence[Row]] = {
             "The standard scenarios": differences(comparisons),
-            f"What the radar sees at {CLEARANCE:g} m": seen,
+            f"What the radar sees at {calibration.TARGET_CLEARANCE:g} m": seen,
             "The car's formula": pedals,
             "Measured with": _set_up(params, controllers, comparisons),
         }
@@ -84,9 +82,9 @@ def _formula(vehicle: Vehicle) -> dict[str, Any]:
 
 
 def _fit_pedals(job: Job, params: Params, known: Vehicle) -> tuple[Vehicle, dict[str, float], list[str]]:
-    job.say(f"stepping the pedals in {len(SPEEDS)} runs (backend: {params.backend_name})")
-    measured = measure(params)
-    fitted = replace(fit_measurements(measured, known), name=f"calibrated-{params.backend_name}")
+    job.say(f"stepping the pedals in {len(calibration.TEST_SPEEDS)} runs (backend: {params.backend_name})")
+    measured = calibration.measure(params)
+    fitted = replace(calibration.fit_measurements(measured, known), name=f"calibrated-{params.backend_name}")
     try:
         build(Vehicle, _formula(fitted))
     except InputError as error:
@@ -106,11 +104,11 @@ def _fit_pedals(job: Job, params: Params, known: Vehicle) -> tuple[Vehicle, dict
     return fitted, figures, summary
 
 
-def _measure_reflections(job: Job, params: Params) -> tuple[list[Reflection], Rows]:
-    """A type that gives no return is left out of the file, and stands in the table without figures."""
-    job.say(f"looking at {len(TYPES)} types of road user with the radar")
-    measured = {kind: measure_reflection(kind, params) for kind in TYPES}
-    rows = [
+def _measure_reflections(job: Job, params: Params) -> tuple[list[Reflection], list[Row]]:
+    """A type that gives no return is left out of the file. Its row in the table has no figures."""
+    job.say(f"looking at {len(calibration.TARGET_TYPES)} types of road user with the radar")
+    measured = {kind: calibration.measure_reflection(kind, params) for kind in calibration.TARGET_TYPES}
+    rows: list[Row] = [
         {
             "type": kind,
             "reflects behind its box m": found and found.depth,
@@ -133,21 +131,19 @@ def _compare(job: Job, params: Params, controllers: list[Controller], vehicle: P
             renamed = replace(scenario, name=scenario.name.capitalize())
             cases = [make_case(renamed, side) for side in sides]
             runs = [evaluate([case], controller, keep_traces=True)[0] for case in cases]
-            comparisons.append(
-                [replace(run, result=run.result | {"scenario": scenario.name}) for run in runs]
-            )
+            for run in runs:
+                run.result["scenario"] = scenario.name
+            comparisons.append(runs)
     return comparisons
 
 
-def _set_up(params: Params, controllers: list[Controller], comparisons: list[Comparison]) -> Rows:
+def _set_up(params: Params, controllers: list[Controller], comparisons: list[Comparison]) -> list[Row]:
     from ..backends.carla_client.inspection import server_version
 
     road = "the scenarios' own, on both backends"
     if "town" in params.given:
         town = Path(params.town).name
-        road = (
-            f"{town} on both backends" if is_map_file(town) else f"{town} in CARLA, else the scenarios' own"
-        )
+        road = town + (" on both backends" if is_map_file(town) else " in CARLA, else the scenarios' own")
     facts = {
         **provenance({each.name: each for each in controllers}, [runs[0] for runs in comparisons]),
         "backend": f"CARLA {server_version(params)}",
@@ -155,6 +151,4 @@ def _set_up(params: Params, controllers: list[Controller], comparisons: list[Com
         "radar and lane": f"{Path(params.radar).name}, {params.lane}",
         "tick and friction": f"{params.dt:g} s, {params.friction:g}",
     }
-    return [
-        {"what": key, "value": value} for key, value in facts.items() if key not in ("versions", "written")
-    ]
+    return [{"what": key, "value": facts[key]} for key in facts if key not in ("versions", "written")]

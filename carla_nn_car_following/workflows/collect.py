@@ -6,18 +6,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..driving.controllers import Controller
-from ..driving.episode import Episode
 from ..scenario.case import Case
 from ..support.errors import InputError
 from ..support.files import prepare_folder
-from ..training import collect as batched
-from ..training.dataset import Dataset, join
+from ..training.dataset import Dataset, DatasetRecorder, join, record_datasets
 from .job import Job, Outcome
 from .names import file_name
 from .variants import cases_of, check_one_controller, unswept_variants
 
 DEFAULT_SEEDS = 5  # so that `train` has whole episodes to hold out
-MAX_FRAMES = 5_000_000  # in one file, which must stay under the limit of what we read back
+MAX_DATASET_FRAMES = 5_000_000  # a larger file would be over the size limit for loading
 
 
 def collect(job: Job) -> Outcome:
@@ -37,27 +35,24 @@ def recorded(job: Job) -> Iterator[tuple[Path, Dataset]]:
     for case in cases_of(job, variants, DEFAULT_SEEDS)[0]:
         path = Path(job.params.data_dir) / f"{file_name('dataset', case.scenario.name)}.npz"
         by_file.setdefault(path, []).append(case)
-    if max(sum(case.ticks for case in cases) for cases in by_file.values()) > MAX_FRAMES:
-        raise InputError(
-            f"a dataset is limited to {MAX_FRAMES:,} frames. Give fewer --seeds or a shorter --duration."
-        )
+    if max(sum(case.ticks for case in cases) for cases in by_file.values()) > MAX_DATASET_FRAMES:
+        remedy = "Give fewer --seeds or a shorter --duration."
+        raise InputError(f"a dataset is limited to {MAX_DATASET_FRAMES:,} frames. {remedy}")
     controller = variants[0].controller
     for path, cases in by_file.items():
         if job.params.uses_carla:
             yield path, _record_live(job, cases, controller, path.with_suffix(".partial.npz"))
         else:
-            yield path, join(list(batched.collect(cases, controller, job.executor)))
+            yield path, join(record_datasets(cases, controller, job.executor))
 
 
 def _record_live(job: Job, cases: Sequence[Case], controller: Controller, partial: Path) -> Dataset:
-    """Frames from CARLA take long: if the run breaks off, they are saved beside the earlier dataset."""
-    recorders = [batched.FrameRecorder([case]) for case in cases]
+    """Recording in CARLA is slow. So if a run breaks off, the frames so far are saved as `partial`."""
+    recorders = [DatasetRecorder([case]) for case in cases]
     try:
         for case, recorder in zip(cases, recorders, strict=True):
             job.say(f"{controller.name} drives {case.scenario.name}, seed {case.params.seed}")
-            with Episode([case], controller, with_radar=True) as episode:
-                for tick in episode:
-                    recorder(tick)
+            recorder.drive(controller)
     except BaseException:
         if parts := [recorder.dataset() for recorder in recorders if recorder.ticks]:
             join(parts).save(job.writing(partial))

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..config import Params
 from ..driving.controllers import Controller
-from ..evaluation.falsify import NEAR_MISS_TTC, Blame, Tally, Trial, blame, search
+from ..evaluation.falsify.search import COUNTS, NEAR_MISS_TTC, RootCause, RunScore, root_causes, search
 from ..evaluation.runs import write_results
 from ..report.table import format_table
 from ..scenario.case import Case
@@ -24,11 +24,6 @@ from .reproduce import command, given
 from .variants import refuse_scenario_values, unswept_variants, without
 
 _SEARCHED = ("scenario", "lead_trace", "duration", "initial_speed", "lead_distance", "traffic", "realtime")
-_COUNTED = {
-    "avoidable_collisions": "avoidable collision",
-    "near_misses": "near miss",
-    "unavoidable_collisions": "unavoidable collision",
-}
 
 log = logging.getLogger(__name__)
 
@@ -56,12 +51,12 @@ def _falsify(job: Job, controller: Controller, params: Params) -> tuple[dict[str
     controller.warn_of_differences(params)
     folder = Path(params.out) / "falsify" / file_name(controller.name)
     prepare_folder(folder)
-    tallies = search(controller, params, job.options.runs, job.executor)
-    worst = sorted((found for tally in tallies.values() for found in tally.worst), key=lambda x: x[0].rank)
-    causes = blame(worst, controller, job.executor)
+    results = search(controller, params, job.options.runs, job.executor)
+    worst = sorted((found for each in results.values() for found in each.worst), key=lambda x: x[0].rank)
+    causes = root_causes(worst, controller, job.executor)
 
-    families = [{"family": name, **_counts(tally)} for name, tally in tallies.items()]
-    totals = _counts(*tallies.values())
+    families: list[dict[str, Any]] = [{"family": name, **each.counts} for name, each in results.items()]
+    totals = {key: sum(each.counts[key] for each in results.values()) for key in COUNTS}
     lines = [
         f"\n{controller.name}, backend: embedded",
         format_table([*families, {"family": "all", **totals}]),
@@ -79,22 +74,16 @@ def _falsify(job: Job, controller: Controller, params: Params) -> tuple[dict[str
     else:
         lines.append("No avoidable collision or near miss was found. That does not prove that there is none.")
         job.keeper.before_writing(folder / "findings.csv")
-        (folder / "findings.csv").unlink(missing_ok=True)  # it would pass for this search's
+        (folder / "findings.csv").unlink(missing_ok=True)  # an old one would look like this search's result
     labels = {"controller": controller.name, "backend": "embedded", "seed": params.seed}
     return labels | totals | {"families": families, "findings": findings}, lines
 
 
-def _counts(*tallies: Tally) -> dict[str, Any]:
-    counts = {key: sum(tally.outcomes[outcome] for tally in tallies) for key, outcome in _COUNTED.items()}
-    counts["reference_survives"] = sum(tally.reference_survives for tally in tallies)
-    return {"runs": sum(tally.outcomes.total() for tally in tallies), **counts}
-
-
-def _save(job: Job, folder: Path, trial: Trial, case: Case, cause: Blame) -> dict[str, Any]:
+def _save(job: Job, folder: Path, score: RunScore, case: Case, cause: RootCause) -> dict[str, Any]:
     path = folder / f"{case.scenario.name}.yaml"
-    expect = {"min_ttc_bumper": (NEAR_MISS_TTC, None)} if trial.outcome == "near miss" else {}
+    expect = {"min_ttc_bumper": (NEAR_MISS_TTC, None)} if score.outcome == "near miss" else {}
     job.keeper.before_writing(path)
     write_scenario(path, replace(case.scenario, expect=expect))
-    figures = {"impact_speed": trial.impact_speed, "min_ttc_bumper": trial.min_ttc_bumper}
-    verdicts = {"outcome": trial.outcome, "reference_survives": trial.reference_survives}
+    figures = {"impact_speed": score.impact_speed, "min_ttc_bumper": score.min_ttc_bumper}
+    verdicts = {"outcome": score.outcome, "reference_survives": score.reference_survives}
     return {"file": str(path), **verdicts, **figures, **asdict(cause)}

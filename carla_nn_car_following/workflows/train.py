@@ -7,16 +7,15 @@ from pathlib import Path
 
 from ..config import Params
 from ..driving.scenarios import load_scenarios
-from ..nets.folder import CONTROL_NETS, find_model, load_perception, mark_pair, warn_if_unpaired
-from ..nets.model import Model
+from ..nets.folder import CONTROL_NETS, find_model, load_perception, warn_if_unpaired
+from ..nets.model import Model, save_models
 from ..perception.selector import SELECTOR_FILE
-from ..report.learnt import plot_learnt
+from ..report.control_map import plot_control_map
 from ..report.plots import plot_losses
 from ..support.errors import InputError
-from ..support.files import prepare_folder, shipped, write_csv
-from ..training.dagger import LOG_COLUMNS, Training
+from ..support.files import content_hash, prepare_folder, shipped, write_csv
+from ..training.dagger import LOG_COLUMNS, Training, left_out
 from ..training.dataset import Dataset, find_datasets
-from ..training.samples import labels_fit
 from ..training.selector import train_selector
 from ..training.teachers import TEACHERS, Teacher
 from .collect import recorded
@@ -37,24 +36,21 @@ def train(job: Job) -> Outcome:
         has_one = (models_dir / "perception.npz").exists()
         perception = load_perception(models_dir if has_one else shipped("models"))
     datasets = _datasets(job, teacher)
-    for folder in [
-        (models_dir / teacher.file).parent,
-        *[data_dir] * job.fills("data_dir"),
-        *[out] * job.fills("out"),
-    ]:
-        prepare_folder(folder)
+    prepare_folder((models_dir / teacher.file).parent)
+    for name in filter(job.fills, ("data_dir", "out")):
+        prepare_folder(Path(getattr(params, name)))
 
     training = Training(
         params, teacher, options.rounds, options.episodes, hard_cases, job.executor, job.say, perception
     ).run(datasets)
+    frames, selector = len(training.data), None
+    unused = {why: int(rows.sum()) for why, rows in left_out(training.data).items()}
     if teacher.trains_perception:
-        job.say(f"of {training.frames:,} frames, left out of the perception fit (the first, of both fits):")
-        for why, count in training.left_out.items():
+        job.say(f"of {frames:,} frames, left out of the perception fit (the first, of both fits):")
+        for why, count in unused.items():
             job.say(f"  {count:>8,}  {why}")
-    selector = None
-    if teacher.trains_perception and options.rounds and params.selector != "rule":
-        selector, losses = train_selector(params, options.episodes, job.executor, job.say)
-        job.say(f"selector: validation cross-entropy {losses[-1][1]:.4f}")
+        if options.rounds and params.selector != "rule":
+            selector = train_selector(params, options.episodes, job.executor, job.say)
     _save(job, training, selector, models_dir)
     suffix = "" if teacher.trains_perception else f"_{teacher.name}"
     if job.fills("data_dir"):
@@ -62,10 +58,9 @@ def train(job: Job) -> Outcome:
     if job.fills("out"):
         plot_losses(job.writing(out / f"training_loss{suffix}.png"), training.log)
         picture = job.writing(out / f"learnt{suffix}.png")
-        plot_learnt(picture, training.control, teacher, training.params, [training.data])
+        plot_control_map(picture, training.control, teacher, training.params, [training.data])
     figures = {"validation_rmse": training.validation[-1], "rounds": training.validation}
-    document = figures | {"frames": training.frames, "left_out": training.left_out}
-    return Outcome(document, f"the nets are in {models_dir}")
+    return Outcome(figures | {"frames": frames, "left_out": unused}, f"the nets are in {models_dir}")
 
 
 def _datasets(job: Job, teacher: Teacher) -> list[Dataset]:
@@ -81,9 +76,8 @@ def _datasets(job: Job, teacher: Teacher) -> list[Dataset]:
         refuse_scenario_values(job, "train")
     for path in paths:
         datasets.append(data := Dataset.load(path))
-        note = (
-            "" if labels_fit(data, teacher, job.params) else "; relabelled for this teacher and these gains"
-        )
+        reused = teacher.can_reuse_labels(job.params, data)
+        note = "" if reused else "; relabelled for this teacher and these gains"
         backend = data.provenance.get("backend")
         job.say(f"{path}: {len(data):,} frames, {len(data.scenarios)} episodes, {backend}{note}")
     if sum(len(data.scenarios) for data in datasets) == 1:
@@ -95,21 +89,25 @@ def _datasets(job: Job, teacher: Teacher) -> list[Dataset]:
 
 def _save(job: Job, training: Training, selector: Model | None, models_dir: Path) -> None:
     _keep_nets(job, models_dir)
-    mark_pair(training.perception, training.control, training.teacher.trains_perception)
-    training.save(models_dir, selector)
+    perception, control, teacher = training.perception, training.control, training.teacher
+    # The control net stores a hash of its perception net, so that a wrong pair can be detected.
+    if teacher.trains_perception:
+        perception.provenance["pair"] = content_hash(b"".join(w.tobytes() for w in perception.mlp.weights))
+    control.provenance["pair"] = perception.provenance.get("pair")
+    nets = {teacher.file: control, SELECTOR_FILE: selector}
+    if teacher.trains_perception or not (models_dir / "perception.npz").exists():
+        nets = {"perception.npz": perception} | nets
+    save_models({models_dir / name: net for name, net in nets.items() if net})
     for file in CONTROL_NETS.values():
         warn_if_unpaired(models_dir, file)
 
 
 def _keep_nets(job: Job, models_dir: Path) -> None:
     """Copy the whole set of nets, so that the copy works as a --models-dir."""
-    paths = {
-        name: find_model(models_dir, name)
-        for name in ("perception.npz", SELECTOR_FILE, *CONTROL_NETS.values())
-    }
-    if nets := {name: path for name, path in paths.items() if path.is_file()}:
-        are_ours = all(path.resolve().is_relative_to(shipped("models")) for path in nets.values())
-        at_home = models_dir.resolve() in (shipped("models"), Path(Params.models_dir).resolve())
-        is_first = are_ours and at_home and not (models_dir / "shipped").exists()
+    names = "perception.npz", SELECTOR_FILE, *CONTROL_NETS.values()
+    if nets := {name: path for name in names if (path := find_model(models_dir, name)).is_file()}:
+        are_shipped = all(path.resolve().is_relative_to(shipped("models")) for path in nets.values())
+        is_default_folder = models_dir.resolve() in (shipped("models"), Path(Params.models_dir).resolve())
+        is_first = are_shipped and is_default_folder and not (models_dir / "shipped").exists()
         kept = job.keeper.keep_together(nets, models_dir, "shipped" if is_first else "")
         job.say(f"to drive with the earlier nets, give --models-dir {kept}")

@@ -8,10 +8,8 @@ from typing import Any
 
 from ..config import Params
 from ..driving.controllers import Controller
-from ..evaluation.verify import PROPERTIES, Verdict
-from ..evaluation.verify import verify as prove
+from ..evaluation.verify.prover import PROPERTIES, ProofResult, prove
 from ..nets.folder import CONTROL_NETS, PEDAL_OUTPUTS, find_model
-from ..nets.model import Model
 from ..support.errors import InputError
 from .job import Job, Outcome
 from .variants import refuse_scenario_values, unswept_variants
@@ -26,10 +24,10 @@ SCOPE = (
 def verify(job: Job) -> Outcome:
     refuse_scenario_values(job, "verify")
     folder = job.params.models_dir
-    at_hand = [name for name, file in CONTROL_NETS.items() if find_model(folder, file).is_file()]
+    available = [name for name, file in CONTROL_NETS.items() if find_model(folder, file).is_file()]
     on_truth = replace(job, params=job.params.updated(perception="truth"))
     results = []
-    for variant in unswept_variants(on_truth, ",".join(at_hand) or "nn"):
+    for variant in unswept_variants(on_truth, ",".join(available) or "nn"):
         results += _verify_net(job, variant.controller, variant.controller.adjusted(variant.params))
     proved = sum(result["status"] == "proved" for result in results)
     document = {"properties": results, "scope": " ".join(SCOPE.split())}
@@ -41,37 +39,29 @@ def _verify_net(job: Job, controller: Controller, params: Params) -> list[dict[s
     if net is None:
         raise InputError(f"{controller.name} has no control net to verify. Give --controller nn or nn-mpc.")
     controller.warn_of_differences(params)
-    ranges = {name: [low, high] for name, low, high in zip(net.inputs, net.low, net.high, strict=True)}
-    job.say(
-        f"{controller.name}: {', '.join(f'{k} {low:.4g} to {high:.4g}' for k, (low, high) in ranges.items())}"
-    )
-    job.say(f"  {_assumptions(net, params)}")
+    ranges = {name: [low, high] for name, (low, high) in net.ranges.items()}
+    job.say(f"{controller.name}: " + ", ".join(f"{k} {a:.4g} to {b:.4g}" for k, (a, b) in ranges.items()))
+    headway = "headway" if "headway" in net.inputs else f"{params.headway:g} s"
+    judged = "judged by the acceleration that it asks for"
+    if net.outputs == PEDAL_OUTPUTS:
+        judged = f"pedals judged on {params.vehicle}, on a level road"
+    job.say(f"  desired gap {params.d0:g} m + {headway} * v_ego; {judged}")
     results = []
     for wanted in PROPERTIES:
         started = time.perf_counter()
-        verdict = prove(net, wanted, params)
+        proof = prove(net, wanted, params)
         seconds = time.perf_counter() - started
-        job.say(f"  {verdict.status:<9}  {wanted.statement}\n{'':13}{_evidence(verdict)} ({seconds:.1f} s)")
+        job.say(f"  {proof.status:<9}  {wanted.statement}\n{'':13}{_evidence(proof)} ({seconds:.1f} s)")
         labels = {"controller": controller.name, "property": wanted.name, "statement": wanted.statement}
-        results.append(labels | asdict(verdict) | {"seconds": seconds, "range": ranges})
+        results.append(labels | asdict(proof) | {"seconds": seconds, "range": ranges})
     job.say("")
     return results
 
 
-def _assumptions(net: Model, params: Params) -> str:
-    headway = "headway" if "headway" in net.inputs else f"{params.headway:g} s"
-    judged = f"pedals judged on {params.vehicle}, on a level road"
-    return f"desired gap {params.d0:g} m + {headway} * v_ego; " + (
-        judged if net.outputs == PEDAL_OUTPUTS else "judged by the acceleration that it asks for"
-    )
-
-
-def _evidence(verdict: Verdict) -> str:
-    if verdict.counterexample:
-        inputs = ", ".join(f"{name} {value:.5g}" for name, value in verdict.counterexample.items())
-        return f"{inputs} gives {verdict.acceleration:+.3g} m/s²"
-    if verdict.status == "proved":
-        return f"{verdict.boxes:,} boxes"
-    return (
-        verdict.note or f"{100 * verdict.share_left:.2g} % of the range is left after {verdict.boxes:,} boxes"
-    )
+def _evidence(proof: ProofResult) -> str:
+    if proof.counterexample:
+        inputs = ", ".join(f"{name} {value:.5g}" for name, value in proof.counterexample.items())
+        return f"{inputs} gives {proof.acceleration:+.3g} m/s²"
+    if proof.status == "proved":
+        return f"{proof.boxes:,} boxes"
+    return proof.note or f"{100 * proof.share_left:.2g} % of the range is left after {proof.boxes:,} boxes"

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import cascade, load_controller
 from carla_nn_car_following.driving.scenarios import load_scenarios
-from carla_nn_car_following.evaluation.falsify import FAMILIES, Trial, blame, search
-from carla_nn_car_following.evaluation.falsify.trials import run_trials
+from carla_nn_car_following.evaluation.falsify.families import FAMILIES
+from carla_nn_car_following.evaluation.falsify.search import RunScore, root_causes, score_runs, search
 from carla_nn_car_following.scenario.format import read_scenario, write_scenario
 from carla_nn_car_following.scenario.traffic import Bodies, Traffic
 from carla_nn_car_following.support.execution import Executor
@@ -27,7 +27,7 @@ def stopped_car(clearance, speed=20):
 
 
 def corners_and_inside(family, rng):
-    return np.clip(rng.uniform(-0.5, 1.5, len(family.ranges)), 0, 1)
+    return np.clip(rng.uniform(-0.5, 1.5, family.dimensions), 0, 1)
 
 
 @given(st.sampled_from(FAMILIES), st.integers(0, 10_000), st.sampled_from([None, 0, 8, 70]))
@@ -55,8 +55,8 @@ def test_scripted_vehicles_do_not_drive_through_each_other(family):
 
 def test_hopeless_collisions_rank_below_everything_and_worse_the_more_hopeless():
     # From 20 m/s, half a second and full braking take some 40 m.
-    far, near, nearer = run_trials(cases_of([stopped_car(c) for c in (60, 25, 15)]), steady())
-    (stops,) = run_trials(cases_of(stopped_car(60)), fixed_pedal(-1.0))
+    far, near, nearer = score_runs(cases_of([stopped_car(c) for c in (60, 25, 15)]), steady())
+    (stops,) = score_runs(cases_of(stopped_car(60)), fixed_pedal(-1.0))
     assert [each.outcome for each in (far, stops, near)] == [
         "avoidable collision",
         "safe",
@@ -69,7 +69,7 @@ def test_hopeless_collisions_rank_below_everything_and_worse_the_more_hopeless()
 def test_a_close_call_is_a_near_miss_only_if_there_was_room():
     def stop(pedal, spare):
         def trial(clearance):
-            return run_trials(cases_of(stopped_car(clearance, 12)), fixed_pedal(pedal))[0]
+            return score_runs(cases_of(stopped_car(clearance, 12)), fixed_pedal(pedal))[0]
 
         low, high = 1.0, 60.0
         while high - low > spare:
@@ -85,9 +85,9 @@ def test_a_close_call_is_a_near_miss_only_if_there_was_room():
 def test_each_part_is_blamed_when_it_is_the_one_damaged():
     def cause(controller, **parameters):
         (case,) = cases_of(stopped_car(60) | {"duration": 12}, **parameters)
-        (trial,) = run_trials([case], controller)
+        (trial,) = score_runs([case], controller)
         assert trial.impact_speed > 0
-        return blame([(trial, case)], controller, Executor())[0]
+        return root_causes([(trial, case)], controller, Executor())[0]
 
     sound = load_controller("nn", load_params(supervisor=False))
     far_sighted = replace(sound.perception, output_mean=sound.perception.output_mean + [60, 0])
@@ -104,16 +104,16 @@ class Landscape:
         def trial(case):
             scenario = case.scenario
             cost = abs(scenario.ego.speed - 12) / 0.16 + abs(scenario.vehicles[-1].offset) / 0.06 - 1
-            return Trial("avoidable collision" if cost < 0 else "safe", cost, 0.0, None)
+            return RunScore("avoidable collision" if cost < 0 else "safe", cost, 0.0, None)
 
         return reversed([(index, list(map(trial, batch))) for index, batch in enumerate(batches)])
 
 
 def test_the_search_spends_its_budget_and_beats_chance():
     params = load_params(seed=9000)
-    tallies = search(load_controller("classic", params), params, 7001, Landscape())
-    assert sum(tally.outcomes.total() for tally in tallies.values()) == 7001
-    assert sum(tally.outcomes["avoidable collision"] for tally in tallies.values()) > 60  # by chance: under 7
+    results = search(load_controller("classic", params), params, 7001, Landscape())
+    assert sum(each.counts["runs"] for each in results.values()) == 7001
+    assert sum(each.counts["avoidable_collisions"] for each in results.values()) > 60  # by chance: under 7
 
 
 @pytest.mark.slow

@@ -10,9 +10,8 @@ from carla_nn_car_following.car.vehicle import VEHICLES, Vehicle
 from carla_nn_car_following.cli.main import main
 from carla_nn_car_following.config import Params
 from carla_nn_car_following.control.laws.nets import NetLaw
-from carla_nn_car_following.evaluation.verify import PROPERTIES, verify
 from carla_nn_car_following.evaluation.verify.bounds import enclose_net, enclose_tanh, speed_sensitivity
-from carla_nn_car_following.evaluation.verify.prover import Claim
+from carla_nn_car_following.evaluation.verify.prover import PROPERTIES, Claim, prove
 from carla_nn_car_following.nets.folder import CONTROL_INPUTS, PEDAL_OUTPUTS, load_control
 from carla_nn_car_following.nets.mlp import MLP
 from carla_nn_car_following.nets.model import Model
@@ -116,14 +115,14 @@ def test_the_speed_sensitivity_holds_for_any_vehicle(seed):
     ],
 )
 def test_a_linear_law_is_decided_where_algebra_says(wanted, gains, critical, harmful):
-    assert verify(linear_net(*gains, critical - harmful * 0.001), wanted, Params()).status == "proved"
-    assert verify(linear_net(*gains, critical + harmful * 0.001), wanted, Params()).status == "refuted"
+    assert prove(linear_net(*gains, critical - harmful * 0.001), wanted, Params()).status == "proved"
+    assert prove(linear_net(*gains, critical + harmful * 0.001), wanted, Params()).status == "refuted"
 
 
 def test_a_shorter_desired_gap_is_part_of_the_proof():
     net = linear_net(0.2, 1.0, -0.24, 0.6)  # brakes with 0.05 m/s² to spare
-    assert verify(net, BRAKES, Params(d0=4.8)).status == "proved"
-    assert verify(net, BRAKES, Params(d0=4.7)).status == "refuted"
+    assert prove(net, BRAKES, Params(d0=4.8)).status == "proved"
+    assert prove(net, BRAKES, Params(d0=4.7)).status == "refuted"
 
 
 def test_a_flaw_too_narrow_for_sampling_is_found():
@@ -135,24 +134,24 @@ def test_a_flaw_too_narrow_for_sampling_is_found():
         MLP([first, np.full((6, 1), 5.0), np.full((1, 1), 3.0)], [biases, np.array([-25.0]), np.zeros(1)])
     )
     assert net(np.random.default_rng(0).uniform(LOW[:3], HIGH[:3], (200_000, 3))).max() < -2
-    verdict = verify(net, BRAKES, Params())
+    verdict = prove(net, BRAKES, Params())
     assert verdict.status == "refuted"
     assert list(verdict.counterexample.values()) == pytest.approx(flaw, abs=0.03)
 
 
 def test_too_few_boxes_leave_a_share_undecided():
     net = load_control(shipped("models"))
-    needed = verify(net, HOLDS_BACK, Params()).boxes
-    little, more = (verify(net, HOLDS_BACK, Params(), boxes) for boxes in (1, needed - 1))
+    needed = prove(net, HOLDS_BACK, Params()).boxes
+    little, more = (prove(net, HOLDS_BACK, Params(), boxes) for boxes in (1, needed - 1))
     assert little.status == more.status == "undecided"
     assert 0 < more.share_left < little.share_left == 1
 
 
 def test_nothing_is_proved_of_states_that_the_net_never_met():
     net = linear_net(0, 0, 0, -5.0)
-    assert verify(net, BRAKES, Params()).status == "proved"
+    assert prove(net, BRAKES, Params()).status == "proved"
     for narrow in ([0, -4, 0], [100, -50, 0]):  # never closing fast; never near
-        assert verify(replace(net, low=np.array(narrow)), BRAKES, Params()).status == "undecided"
+        assert prove(replace(net, low=np.array(narrow)), BRAKES, Params()).status == "undecided"
 
 
 def test_the_shipped_nets_are_proved(capsys):

@@ -1,16 +1,25 @@
 """The figures for papers, read back from their axes."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
 from carla_nn_car_following.config import Params
 from carla_nn_car_following.nets.folder import load_control
 from carla_nn_car_following.report import MARK
-from carla_nn_car_following.report.learnt import GAPS, V_RELS, answers, learnt_figure
-from carla_nn_car_following.report.sweep import check_plot, sweep_figure, write_plot
+from carla_nn_car_following.report.control_map import GAPS, V_RELS, output_grids, plot_control_map
+from carla_nn_car_following.report.sweep import check_plot, write_plot
 from carla_nn_car_following.support.errors import InputError
 from carla_nn_car_following.training.dataset import Dataset
 from carla_nn_car_following.training.teachers import TEACHERS
+
+
+def drawn(plot, *arguments):
+    """The figure that a plot function would save."""
+    with patch(f"{plot.__module__}.save_figure") as save:
+        plot(None, *arguments)
+    return save.call_args.args[0]
 
 
 def result(varied, seed=0, **figures):
@@ -20,7 +29,7 @@ def result(varied, seed=0, **figures):
 
 def test_a_line_has_the_mean_and_students_interval_at_each_value():
     results = [result({"headway": h}, seed, min_clearance=10 * h + seed) for h in (2, 1) for seed in range(3)]
-    (axis,) = sweep_figure(results).axes
+    (axis,) = drawn(write_plot, results).axes
     assert axis.lines[0].get_xydata().tolist() == [[1, 11], [2, 21]]
     band = axis.collections[0].get_paths()[0].vertices[:, 1]
     assert (band.min(), band.max()) == pytest.approx((11 - 4.303 / 3**0.5, 21 + 4.303 / 3**0.5), abs=1e-3)
@@ -34,7 +43,7 @@ def test_a_map_has_each_pass_rate_in_its_cell():
         for lane in ("map", "none")
         for seed in (0, 1)
     ]
-    axis = sweep_figure(results).axes[0]
+    axis = drawn(write_plot, results).axes[0]
     assert axis.collections[0].get_array().ravel().tolist() == [1, 1, 1, 0, 0.5, 1]
     assert [label.get_text() for label in axis.get_yticklabels()] == ["map", "none"]
 
@@ -56,12 +65,12 @@ def test_what_cannot_be_drawn_is_refused():
 
 def test_the_picture_of_a_net_shows_the_classic_law_and_the_frames():
     net, teacher = load_control("models"), TEACHERS["classic"]
-    own, taught = answers(net, teacher, Params(kp=1.0), 15.0)
+    own, taught = output_grids(net, teacher, Params(kp=1.0), 15.0)
     at = V_RELS.tolist().index(-1), GAPS.tolist().index(22)
     classic = 0.35 * (0.35 * (22 - 5 - 1.2 * 15) - 1.5)
     assert taught[at] == pytest.approx(classic + 0.03 * 15 * (1 + classic))  # with the fading feed-forward
     assert own[at] == pytest.approx(taught[at], abs=0.2) and np.isnan(own[V_RELS < -15]).all()
     frame = {"lead_present": 1, "v_ego": 14.0, "gap_true": 22.4, "v_rel_true": -1.2}
     data = Dataset({name: np.full(7, value) for name, value in frame.items()}, {}, [])
-    counts = learnt_figure(net, teacher, Params(), [data]).axes[7].collections[0].get_array()
+    counts = drawn(plot_control_map, net, teacher, Params(), [data]).axes[7].collections[0].get_array()
     assert counts.reshape(own.shape)[at] == counts.sum() == 7

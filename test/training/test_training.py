@@ -9,11 +9,11 @@ import pytest
 from drives import ROOT
 
 from carla_nn_car_following.config import Params
-from carla_nn_car_following.evaluation.verify import PROPERTIES, verify
+from carla_nn_car_following.evaluation.verify.prover import PROPERTIES, prove
 from carla_nn_car_following.nets.model import Model
-from carla_nn_car_following.training.analysis import analyse
+from carla_nn_car_following.training.dagger import split_by_episode
 from carla_nn_car_following.training.dataset import Dataset
-from carla_nn_car_following.training.samples import split_by_episode
+from carla_nn_car_following.workflows.analyze import range_errors
 
 SHIPPED = ROOT / "data" / "dataset_decelerate.npz"
 ARRAYS = (
@@ -45,11 +45,11 @@ def test_collect_writes_the_designed_arrays_and_says_when_it_replaces(cli):
 
 def test_analysis_passes_our_radar_and_fails_one_locked_on_the_road():
     data = Dataset.load(SHIPPED)
-    (row,) = analyse(data)
+    (row,) = range_errors(data)
     assert (row["verdict"], row["share_over_5m"]) == ("good", 0)
     assert (row["mean"], row["correlation"]) == pytest.approx((3.6, 1.0), abs=0.05)
     data.arrays["radar_d"][:] = 15.0
-    assert analyse(data)[0]["verdict"].startswith("poor")
+    assert range_errors(data)[0]["verdict"].startswith("poor")
 
 
 def test_no_episode_is_on_both_sides_of_the_split():
@@ -111,7 +111,7 @@ def test_a_net_of_any_shape_trains_drives_and_is_judged(cli, with_dataset, hidde
     net = Model.load(Path("own/control.npz"))
     assert [len(bias) for bias in net.mlp.biases] == [*map(int, hidden.split(",")), 2]
     assert cli("--mode", "run", "--duration", 0.5, *own).status == 0
-    assert verify(net, PROPERTIES[1], Params(), max_boxes=200).status in ("proved", "refuted", "undecided")
+    assert prove(net, PROPERTIES[1], Params(), max_boxes=200).status in ("proved", "refuted", "undecided")
 
 
 @pytest.mark.parametrize("hidden", ["0", "64,x", "9999", "1," * 9, "6.5"])

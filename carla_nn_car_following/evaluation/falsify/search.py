@@ -1,73 +1,116 @@
-"""CMA-ES over each family. All optimisers move in step, so that a generation fills whole batches."""
+"""Searches each family with CMA-ES, scores the runs, and finds the root cause of each failure."""
 
 from __future__ import annotations
 
-from collections import Counter
+import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from heapq import nsmallest
 from math import ceil
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
+from ...car.vehicle import load_vehicle
 from ...config import Params
+from ...control.supervisor import decel_to_stop_short
 from ...driving.controllers import Controller
+from ...driving.episode import Tick
+from ...driving.recording import ticks_since
+from ...perception.pipeline import PerceptionSetup
 from ...scenario.case import Case, make_case
 from ...scenario.format import SCENARIO_PARAMS
-from ...signals import Array
-from ...support.errors import import_extra
+from ...signals import GRAVITY, Array
+from ...support.errors import InputError, import_extra
 from ...support.execution import Executor
+from ...training.teachers import TEACHERS
+from ..avoidable import REACTION, avoidable, in_danger
+from ..runs import Result, add_reference_verdicts, drive, evaluate
 from .families import FAMILIES, Family
-from .trials import Trial, run_trials
 
 POPULATION, MIN_POPULATION = 32, 8
 GENERATIONS, MIN_GENERATIONS = 25, 5  # a larger budget buys more optimisers, not more generations
 MAX_OPTIMISERS = 64  # for each family
-KEPT = 3  # findings of each family
-_SEEDS = 2**31
+FINDINGS_PER_FAMILY = 3
+_SEED_COUNT = 2**31
+NEAR_MISS_TTC = 0.5  # s between the bumpers
+_SAFE_TTC = 5.0  # s: a longer TTC costs the same as this one
+_UNAVOIDABLE_COST = 2.0  # s of TTC, times the log of needed over available braking
+_COST_OF_IMPACT = 0.01  # s of TTC for each m/s
+_COUNTED_AS = {
+    "avoidable collision": "avoidable_collisions",
+    "near miss": "near_misses",
+    "unavoidable collision": "unavoidable_collisions",
+}
+COUNTS = ("runs", *_COUNTED_AS.values(), "reference_survives")
+_STANDARD_CAR = {
+    key: getattr(Params, key) for key in ("vehicle", "friction", "pedal_gain", "extra_delay", "decel_limit")
+}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RunScore:
+    """How one run of the search ended."""
+
+    outcome: str  # avoidable collision, unavoidable collision, near miss or safe
+    cost: float  # lower is worse for the controller; negative only if the reference driver survives
+    impact_speed: float
+    min_ttc_bumper: float | None
+    reference_survives: bool | None = None  # None without a collision
+
+    @property
+    def is_finding(self) -> bool:
+        return bool(self.reference_survives) or self.outcome in ("avoidable collision", "near miss")
+
+    @property
+    def rank(self) -> tuple[bool, float, float]:
+        """A key that sorts the most severe findings first."""
+        return not self.reference_survives, -self.impact_speed, self.cost
 
 
 @dataclass
-class Tally:
-    """What the search met in one family."""
+class FamilyResult:
+    counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(COUNTS, 0))
+    worst: list[tuple[RunScore, Case]] = field(default_factory=list)
 
-    outcomes: Counter[str] = field(default_factory=Counter)
-    reference_survives: int = 0  # collisions in which that driver has none
-    worst: list[tuple[Trial, Case]] = field(default_factory=list)
-
-    def add(self, trial: Trial, case: Case) -> None:
-        self.outcomes[trial.outcome] += 1
-        self.reference_survives += bool(trial.reference_survives)
-        if trial.is_finding:
-            self.worst = sorted([*self.worst, (trial, case)], key=lambda found: found[0].rank)[:KEPT]
+    def add(self, score: RunScore, case: Case) -> None:
+        self.counts["runs"] += 1
+        self.counts["reference_survives"] += bool(score.reference_survives)
+        if score.outcome in _COUNTED_AS:
+            self.counts[_COUNTED_AS[score.outcome]] += 1
+        if score.is_finding:
+            self.worst = nsmallest(FINDINGS_PER_FAMILY, [*self.worst, (score, case)], lambda x: x[0].rank)
 
 
-def search(controller: Controller, params: Params, runs: int, executor: Executor) -> dict[str, Tally]:
+def search(controller: Controller, params: Params, runs: int, executor: Executor) -> dict[str, FamilyResult]:
     """Try exactly `runs` scenarios, each with a seed of its own from `params.seed` on."""
     share = runs // len(FAMILIES)
     population = min(max(share // MIN_GENERATIONS, MIN_POPULATION), POPULATION)
     each = min(max(share // (population * GENERATIONS), 1), MAX_OPTIMISERS)
     rng = np.random.default_rng(params.seed)
     optimisers = [_Optimiser(family, population, rng) for _ in range(each) for family in FAMILIES]
-    tallies = {family.name: Tally() for family in FAMILIES}
+    results = {family.name: FamilyResult() for family in FAMILIES}
     generation = population * len(optimisers)
     for spent in tqdm(range(0, runs, generation), "generations", leave=False, delay=1.0, disable=None):
-        # Dealt in turns, so that a last, short generation is shared fairly.
+        # All optimisers advance together, to fill whole batches. They take turns, as the budget may end here.
         asked = [(each.family, each.ask()) for _ in range(population) for each in optimisers][: runs - spent]
         cases = [
-            _case(family, point, controller, replace(params, seed=(params.seed + number) % _SEEDS))
+            _case(family, point, controller, replace(params, seed=(params.seed + number) % _SEED_COUNT))
             for number, (family, point) in enumerate(asked, spent)
         ]
-        trials = _drive(cases, controller, executor, pieces=max(each, 2))
-        for number, ((family, point), case, trial) in enumerate(zip(asked, cases, trials, strict=True)):
-            tallies[family.name].add(trial, case)
-            optimisers[number % len(optimisers)].tell(point, trial.cost)
-    return tallies
+        scores = _drive(cases, controller, executor, pieces=max(each, 2))
+        for number, ((family, point), case, score) in enumerate(zip(asked, cases, scores, strict=True)):
+            results[family.name].add(score, case)
+            optimisers[number % len(optimisers)].tell(point, score.cost)
+    return results
 
 
 def _case(family: Family, point: Array, controller: Controller, params: Params) -> Case:
-    """The scenario carries its seed and the car's set-up, so that its file replays it."""
+    """The scenario includes its seed and the car's set-up, so that its file gives the same run."""
     carried = {key: value for key, value in params.changed().items() if key in SCENARIO_PARAMS}
     scenario = replace(
         family.scenario(point, controller.adjusted(params)),
@@ -77,15 +120,15 @@ def _case(family: Family, point: Array, controller: Controller, params: Params) 
     return make_case(scenario, replace(params, v_set=None))
 
 
-def _drive(cases: list[Case], controller: Controller, executor: Executor, pieces: int) -> list[Trial]:
+def _drive(cases: list[Case], controller: Controller, executor: Executor, pieces: int) -> list[RunScore]:
     size = max(ceil(len(cases) / pieces), POPULATION * len(FAMILIES) // 2)
     batches = [cases[start : start + size] for start in range(0, len(cases), size)]
-    finished = dict(executor.map(partial(run_trials, controller=controller), batches, controller.name))
-    return [trial for index in range(len(batches)) for trial in finished[index]]
+    finished = executor.map(partial(score_runs, controller=controller), batches, controller.name)
+    return [score for _, scores in sorted(finished) for score in scores]
 
 
 class _Optimiser:
-    """Starts at a random place, and at another whenever it has converged."""
+    """CMA-ES on one family. It starts at a random point, and restarts whenever it has converged."""
 
     def __init__(self, family: Family, population: int, rng: np.random.Generator) -> None:
         self.family, self._population, self._rng = family, population, rng
@@ -104,12 +147,114 @@ class _Optimiser:
             self._told = []
 
     def _started(self) -> Any:
-        dimensions = len(self.family.ranges)
+        dimensions = self.family.dimensions
         return import_extra("cmaes", "falsify").CMA(
             self._rng.uniform(0.25, 0.75, dimensions),
             sigma=0.3,
             bounds=np.tile([0.0, 1.0], (dimensions, 1)),
             n_max_resampling=1,  # then it clips: the worst cases often lie on a face of the cube
-            seed=int(self._rng.integers(_SEEDS)),
+            seed=int(self._rng.integers(_SEED_COUNT)),
             population_size=self._population,
         )
+
+
+def score_runs(cases: Sequence[Case], controller: Controller) -> list[RunScore]:
+    """Drive and score one batch. Collisions are driven again to find out whether they were avoidable."""
+    demands = _BrakingDemand(cases[0])
+    results = drive(cases, controller, [demands])
+    add_reference_verdicts(cases, results)
+    collided = [index for index, result in enumerate(results) if result["collision"]]
+    verdicts = dict(zip(collided, avoidable([cases[index] for index in collided], controller), strict=True))
+    return [
+        _score(result, demand, bool(verdicts.get(index)))
+        for index, (result, demand) in enumerate(zip(results, demands.at_reaction().tolist(), strict=True))
+    ]
+
+
+def _is_close(result: Result) -> bool:
+    return result["min_ttc_bumper"] is not None and result["min_ttc_bumper"] < NEAR_MISS_TTC
+
+
+def _score(result: Result, demand: float, was_avoidable: bool) -> RunScore:
+    ttc, impact = result["min_ttc_bumper"], result["impact_speed"]
+    penalty = _UNAVOIDABLE_COST * float(np.log(max(demand, 1.0)))
+    if result["collision"]:
+        survives = result["reference_survives"]
+        # If the reference driver collides too, a softer impact is nearer to a case that it survives.
+        cost = _COST_OF_IMPACT * impact + (0.0 if was_avoidable else _SAFE_TTC + penalty)
+        outcome = "avoidable collision" if was_avoidable else "unavoidable collision"
+        return RunScore(outcome, -1.0 - impact if survives else cost, impact, ttc, survives)
+    outcome = "near miss" if _is_close(result) and not penalty else "safe"
+    return RunScore(outcome, min(_SAFE_TTC if ttc is None else ttc, _SAFE_TTC) + penalty, impact, ttc)
+
+
+class _BrakingDemand:
+    """An observer: the braking needed to stop short of the true lead, as a share of full braking.
+
+    This estimate changes gradually and so guides the search. `avoidable` only says yes or no.
+    """
+
+    def __init__(self, case: Case) -> None:
+        self._params, self._vehicle = case.params, load_vehicle(case.params.vehicle)
+        self._ticks: list[tuple[Array, ...]] = []
+
+    def __call__(self, tick: Tick) -> None:
+        lead, speed, params, vehicle = tick.truth.lead, tick.observation.speed, self._params, self._vehicle
+        closing = np.maximum(-lead.v_rel, 1e-6)
+        room = lead.clearance - closing * (params.dt + vehicle.delay + vehicle.lag + params.extra_delay)
+        needed = decel_to_stop_short(room, speed, speed + lead.v_rel, -lead.accel) * lead.present
+        full_brake = -vehicle.acceleration(np.full_like(speed, -params.pedal_gain), speed - closing / 2)
+        available = np.minimum(full_brake, min(vehicle.grip * params.friction, params.decel_limit or np.inf))
+        available = np.maximum(available + GRAVITY * tick.observation.slope, 0.1)
+        ttc = np.where(lead.present & tick.active, lead.clearance / closing, np.inf)
+        self._ticks.append((needed / available, ttc, in_danger(tick)))
+
+    def at_reaction(self) -> Array:
+        """Each episode's demand one reaction time after the start of the danger with the lowest TTC."""
+        demand, ttc, danger = np.array(self._ticks).swapaxes(0, 1)
+        closest, episodes = ttc.argmin(axis=0), np.arange(ttc.shape[1])
+        began = closest - ticks_since(danger == 0)[closest, episodes] + 1
+        return demand[np.minimum(began + round(REACTION / self._params.dt), closest), episodes]
+
+
+@dataclass(frozen=True)
+class RootCause:
+    cause: str  # perception, control or vehicle
+    evidence: str
+
+
+def root_causes(
+    findings: Sequence[tuple[RunScore, Case]], controller: Controller, executor: Executor
+) -> list[RootCause]:
+    """Replace one part at a time and drive again. The first swap that cures a finding gives its cause."""
+    found: dict[int, RootCause] = {}
+    tried = []
+    for cause, swap, driver, changes in _swaps(controller, findings[0][1].params) if findings else ():
+        left = [index for index in range(len(findings)) if index not in found]
+        cases = [replace(findings[i][1], params=replace(findings[i][1].params, **changes)) for i in left]
+        for index, run in zip(left, evaluate(cases, driver, executor), strict=True):
+            still_close = findings[index][0].outcome == "near miss" and _is_close(run.result)
+            if not run.result["collision"] and not still_close:
+                found[index] = RootCause(cause, f"cured by {swap}")
+        tried.append(swap)
+    # Braking in time would have been enough. So if no swap helps, the control law is at fault.
+    evidence = f"not cured by {' or '.join(tried)}" if tried else "it drives on the truth"
+    return [found.get(index, RootCause("control", evidence)) for index in range(len(findings))]
+
+
+def _swaps(controller: Controller, params: Params) -> Iterator[tuple[str, str, Controller, dict]]:
+    """The cause that each swap tests, its description, its controller and its changed parameters."""
+    selector = controller.perception_setup.selector
+    on_truth = replace(controller, perception_setup=PerceptionSetup(selector=selector))
+    if controller.perception_setup.on_radar:
+        yield "perception", "the truth", on_truth, {}
+    teacher = TEACHERS.get(str(controller.control.provenance.get("teacher"))) if controller.control else None
+    if teacher:
+        try:
+            teacher.make_law(params)
+        except InputError as error:
+            log.warning("the teacher is not swapped in: %s", error)
+        else:
+            yield "control", "the teacher", replace(on_truth, make_law=teacher.make_law, control=None), {}
+    if any(getattr(params, key) != value for key, value in _STANDARD_CAR.items()):
+        yield "vehicle", "the standard car", on_truth, _STANDARD_CAR

@@ -16,7 +16,7 @@ from ...signals import Array
 
 
 @dataclass(frozen=True)
-class Band:
+class AffineBound:
     """In each of N boxes, a function lies within `slack` of middle + slopes · u."""
 
     middle: Array  # (N,)
@@ -27,7 +27,7 @@ class Band:
     def lowest(self) -> Array:
         return self.middle - np.abs(self.slopes).sum(axis=1) - self.slack
 
-    def lowest_where(self, condition: Band) -> Array:
+    def lowest_where(self, condition: AffineBound) -> Array:
         """A lower bound over the part of each box in which `condition` is at most zero.
 
         There, adding a positive multiple of the condition can only lower the function. The best multiple
@@ -36,7 +36,7 @@ class Band:
         cancelling = -self.slopes / np.where(np.abs(condition.slopes) > 1e-9, condition.slopes, np.inf)
         best = self.lowest
         for multiple in np.maximum(cancelling, 0.0).T:
-            added = Band(
+            added = AffineBound(
                 self.middle + multiple * condition.middle,
                 self.slopes + multiple[:, None] * condition.slopes,
                 self.slack + multiple * condition.slack,
@@ -58,13 +58,15 @@ def enclose_tanh(low: Array, high: Array) -> tuple[Array, Array, Array]:
     return slope, (top + bottom) / 2, (top - bottom) / 2
 
 
-def enclose_net(net: Model, mix: Array, centre: Array, radius: Array) -> tuple[Band, Array]:
-    """The band of outputs · mix for boxes inside the trained range, and each input's part in its slack."""
+def enclose_net(net: Model, mix: Array, centre: Array, radius: Array) -> tuple[AffineBound, Array]:
+    """Bound outputs · mix over boxes inside the trained range. Also gives each input's part of the slack."""
     weights, biases = net.mlp.weights, net.mlp.biases
     inputs = centre.shape[1]
     middle = (centre - net.mean) / net.scale @ weights[0] + biases[0]
     terms = (radius / net.scale)[:, :, None] * weights[0]  # (N, variables, neurons)
-    causes = np.tile(np.eye(inputs), (len(centre), 1, 1))  # (N, variables, inputs): whose width made each
+    causes = np.tile(
+        np.eye(inputs), (len(centre), 1, 1)
+    )  # (N, variables, inputs): the inputs that cause each
     for weight, bias in zip(weights[1:], biases[1:], strict=True):
         if weight is weights[-1]:  # mixed before it is bounded, so that the outputs' errors may cancel
             weight, bias = weight @ (net.output_scale * mix)[:, None], bias @ (net.output_scale * mix)
@@ -78,7 +80,7 @@ def enclose_net(net: Model, mix: Array, centre: Array, radius: Array) -> tuple[B
             [carried.reshape(len(centre), -1, weight.shape[1]), slack[..., None] * weight], 1
         )
     skip, errors = net.skip @ mix, np.abs(terms[:, inputs:, 0])
-    band = Band(
+    band = AffineBound(
         middle[:, 0] + net.output_mean @ mix + centre @ skip,
         terms[:, :inputs, 0] + radius * skip,
         errors.sum(axis=1),

@@ -1,4 +1,4 @@
-"""What a control net learnt: its output beside its teacher's, their difference, and where the data lay."""
+"""Maps of a control net's output over gap and relative speed, beside its teacher's and the training data."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
-from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
@@ -21,19 +20,12 @@ from ..training.dataset import Dataset
 from ..training.teachers import Teacher
 from .plots import PAPER, save_figure
 
-SPEEDS, SPEED_BAND = (5.0, 15.0, 25.0), 5.0  # m/s: a row for each, with the frames so near to it
+ROW_SPEEDS, SPEED_BAND = (5.0, 15.0, 25.0), 5.0  # m/s: each row shows the frames within this band
 GAPS, V_RELS = np.linspace(4.0, 100.0, 49), np.linspace(-20.0, 10.0, 31)
 
 
-def plot_learnt(
-    path: Path, net: Model, teacher: Teacher, params: Params, datasets: Sequence[Dataset] = ()
-) -> None:
-    with rc_context(PAPER):
-        save_figure(learnt_figure(net, teacher, params, datasets), path, dpi=200)
-
-
-def answers(net: Model, teacher: Teacher, params: Params, speed: float) -> tuple[Array, Array]:
-    """The net's and the teacher's, as (V_RELS, GAPS), behind a steady lead. NaN where it would reverse."""
+def output_grids(net: Model, teacher: Teacher, params: Params, speed: float) -> Array:
+    """The net's and the teacher's output as (V_RELS, GAPS). NaN where the steady lead would reverse."""
     trained = {key: net.provenance[key] for key in (*GAINS, "d0", "headway") if key in net.provenance}
     params = replace(params, **{key: value for key, value in trained.items() if not isinstance(value, list)})
     gap, v_rel = np.meshgrid(GAPS, V_RELS)
@@ -44,11 +36,14 @@ def answers(net: Model, teacher: Teacher, params: Params, speed: float) -> tuple
     grids = np.full((2, *gap.shape), np.nan)
     for grid, output in zip(grids, (net(net.columns(states)), teacher.labels(params, states)), strict=True):
         grid[possible] = signed_pedal(output) if net.outputs == PEDAL_OUTPUTS else output[:, 0]
-    return grids[0], grids[1]
+    return grids
 
 
-def learnt_figure(net: Model, teacher: Teacher, params: Params, datasets: Sequence[Dataset] = ()) -> Figure:
-    own, taught = np.array([answers(net, teacher, params, speed) for speed in SPEEDS]).transpose(1, 0, 2, 3)
+@rc_context(PAPER)
+def plot_control_map(
+    path: Path, net: Model, teacher: Teacher, params: Params, datasets: Sequence[Dataset]
+) -> None:
+    own, taught = np.stack([output_grids(net, teacher, params, speed) for speed in ROW_SPEEDS], axis=1)
     output = "pedal (throttle positive)" if net.outputs == PEDAL_OUTPUTS else "acceleration (m/s²)"
     size, error = np.nanmax(np.abs(taught)), max(np.nanmax(np.abs(own - taught)), 1e-3)
     columns: list[tuple[str, Array, str, dict[str, Any]]] = [
@@ -56,36 +51,30 @@ def learnt_figure(net: Model, teacher: Teacher, params: Params, datasets: Sequen
         (f"its teacher, {teacher.name}", taught, output, {"cmap": "RdBu", "vmin": -size, "vmax": size}),
         ("net minus teacher", own - taught, "difference", {"cmap": "PuOr", "vmin": -error, "vmax": error}),
     ]
-    counts = np.array([_frames_near(datasets, speed) for speed in SPEEDS])
+    counts = np.array([_frames_near(datasets, speed) for speed in ROW_SPEEDS])
     if counts.any():
         style = {"cmap": "viridis", "norm": LogNorm(1, max(counts.max(), 10))}
         where = f"frames within {SPEED_BAND:g} m/s of that speed"
         columns.append(("where the driven data lay", np.where(counts, counts, np.nan), where, style))
     figure = Figure(figsize=(2.5 * len(columns), 6.4), constrained_layout=True)
-    axes = figure.subplots(len(SPEEDS), len(columns), sharex=True, sharey=True)
+    axes = figure.subplots(len(ROW_SPEEDS), len(columns), sharex=True, sharey=True)
     for column, (title, grids, label, style) in zip(axes.T, columns, strict=True):
         for axis, grid in zip(column, grids, strict=True):
-            mesh = _draw(axis, grid, style)
+            axis.set_facecolor("#d9d9d9")
+            values = np.ma.masked_invalid(grid)
+            mesh = axis.pcolormesh(GAPS, V_RELS, values, shading="nearest", rasterized=True, **style)
         column[0].set_title(title)
         column[-1].set_xlabel("gap (m)")
         figure.colorbar(mesh, ax=list(column), label=label, location="bottom", aspect=18, pad=0.02)
-    for axis, speed in zip(axes[:, 0], SPEEDS, strict=True):
+    for axis, speed in zip(axes[:, 0], ROW_SPEEDS, strict=True):
         axis.set_ylabel(f"at {speed:g} m/s\nrelative speed (m/s)")
-    drawn = dict(zip(net.inputs, zip(net.low, net.high, strict=True), strict=True))
-    ranges = ", ".join(f"{name} {low:.3g} to {high:.3g}" for name, (low, high) in drawn.items())
+    ranges = ", ".join(f"{name} {low:.3g} to {high:.3g}" for name, (low, high) in net.ranges.items())
     figure.suptitle(
-        f"Behind a steady lead. Grey: {'no frames, or ' * int(counts.any())}the lead would reverse.\n"
+        f"Behind a steady lead. Grey: {'no frames, or ' if counts.any() else ''}the lead would reverse.\n"
         f"The teacher also labelled states drawn from the whole trained range: {ranges}.",
         fontsize=7,
     )
-    return figure
-
-
-def _draw(axis: Axes, grid: Array, style: dict[str, Any]) -> Any:
-    axis.set_facecolor("#d9d9d9")
-    return axis.pcolormesh(
-        GAPS, V_RELS, np.ma.masked_invalid(grid), shading="nearest", rasterized=True, **style
-    )
+    save_figure(figure, path, dpi=200)
 
 
 def _frames_near(datasets: Sequence[Dataset], speed: float) -> Array:
