@@ -28,8 +28,6 @@ else:
     gymnasium = import_extra("gymnasium", "gym")
     AutoresetMode = gymnasium.vector.AutoresetMode
 
-__all__ = ["CarFollowingEnv", "CarFollowingVectorEnv", "acceleration", "observation"]
-
 # Fields of `Now`, and the bounds that they are clipped to.
 OBSERVED = {
     "has_lead": (0.0, 1.0),
@@ -47,10 +45,9 @@ COLLISION_REWARD = -100.0
 
 
 def observation(now: Now) -> Array:
-    """What the agent sees, from what an own controller is told. With it, a policy can drive the suites."""
-    return np.clip(np.stack([getattr(now, name) for name in OBSERVED], axis=-1), _LOW, _HIGH).astype(
-        np.float32
-    )
+    """The agent's observation, from the input of a user's controller. It lets a policy drive the suites."""
+    values = np.stack([getattr(now, name) for name in OBSERVED], axis=-1)
+    return np.clip(values, _LOW, _HIGH).astype(np.float32)
 
 
 def acceleration(action: Any) -> Array:
@@ -59,6 +56,8 @@ def acceleration(action: Any) -> Array:
 
 
 class _Agent:
+    """A following law that asks for the acceleration of the latest action."""
+
     output = "accel"
     wanted: Array
 
@@ -92,27 +91,17 @@ class _Task:
 
 def _refuse_unused(params: Params, controller: Controller) -> None:
     perception_setup, on_radar = controller.perception_setup, controller.uses_radar
+    in_carla, has_trace = params.uses_carla, bool(params.lead_trace)
     for names, is_used, why in (
         ("controller kp kv k_brake k_feedforward", False, "the agent is the controller"),
         ("seed", False, "give it to reset(seed=...)"),
         ("realtime fast", False, "it runs as fast as you call step"),
         ("out data_dir train_epochs train_lr train_batch", False, "it trains and writes nothing"),
         ("sensors jpeg_quality", False, "the agent's observation holds no other sensor"),
-        (
-            "host port timeout tm_port weather fog rain sun_altitude follow rendering",
-            params.uses_carla,
-            "it needs CARLA",
-        ),
-        (
-            "town spawn_index",
-            params.uses_carla or is_map_file(params.town),
-            "it needs CARLA or an .xodr town",
-        ),
-        (
-            "lead_column time_column lead_vehicle speed_unit time_unit",
-            params.lead_trace,
-            "it needs lead_trace",
-        ),
+        ("host port timeout tm_port", in_carla, "it needs CARLA"),
+        ("weather fog rain sun_altitude follow rendering", in_carla, "it needs CARLA"),
+        ("town spawn_index", in_carla or is_map_file(params.town), "it needs CARLA or an .xodr town"),
+        ("lead_column time_column lead_vehicle speed_unit time_unit", has_trace, "it needs lead_trace"),
         ("log_columns", False, "it replays no radar log"),
         ("traffic_style", params.traffic, "it needs traffic"),
         ("max_lateral_accel", controller.supervised, "it needs supervisor=True"),
@@ -127,7 +116,7 @@ def _refuse_unused(params: Params, controller: Controller) -> None:
 
 
 class _Batch:
-    """Episodes of one setup, paused where the law is asked."""
+    """Episodes of one setup. Each step stops between sensing and acting, to wait for the agent."""
 
     def __init__(self, task: _Task, cases: Sequence[Case]) -> None:
         self._agent, self._briefing = _Agent(), Briefing(cases[0].params.dt)
@@ -140,7 +129,7 @@ class _Batch:
         if not np.isfinite(actions).all():
             raise InputError(f"the action at tick {self.episode.ticks} is not finite.")
         self._agent.wanted = acceleration(actions)
-        self.episode.act(self._percept)
+        self.episode.act(self._perceived)
         if restarts:
             self._briefing.restart(np.array(list(restarts)))
         self._sense(restarts)
@@ -148,9 +137,9 @@ class _Batch:
         return self._reward(), terminated, ~terminated & self.episode.is_last(self._truth)
 
     def _sense(self, restarts: Mapping[int, Case]) -> None:
-        self._percept = self.episode.sense(restarts)
-        assert self._percept.truth is not None
-        self._truth, self._now = self._percept.truth, self._briefing(self._percept.situation)
+        self._perceived = self.episode.sense(restarts)
+        assert self._perceived.truth is not None
+        self._truth, self._now = self._perceived.truth, self._briefing(self._perceived.situation)
         self.observations = observation(self._now)
         lead = self._truth.lead
         self.info = {
@@ -160,7 +149,7 @@ class _Batch:
         }
 
     def _reward(self) -> Array:
-        """1 at the desired gap, or beyond it at the set speed. Never under 0, or crashing would pay."""
+        """1 at the desired gap, or beyond it at the set speed. Never under 0, or a crash would pay off."""
         now = self._now
         off_gap = self.info["gap_true"] / now.desired_gap - 1
         off_speed = np.abs(now.speed - now.set_speed) / np.maximum(now.set_speed, 1.0)
@@ -186,16 +175,14 @@ class CarFollowingEnv(gymnasium.Env):
         super().reset(seed=seed)
         self.close()
         self._batch = _Batch(self._task, [self._task.draw(self.np_random)])
-        return self._seen(self._batch)
+        return self._observe(self._batch)
 
     def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         if not self._batch:
             raise gymnasium.error.ResetNeeded("Call reset before step.")
-        reward, terminated, truncated = (
-            each.item() for each in self._batch.step(np.reshape(action, (1, 1)), {})
-        )
-        seen, info = self._seen(self._batch)
-        return seen, reward, terminated, truncated, info
+        reward, terminated, truncated = self._batch.step(np.reshape(action, (1, 1)), {})
+        seen, info = self._observe(self._batch)
+        return seen, reward.item(), terminated.item(), truncated.item(), info
 
     def close(self) -> None:
         if self._batch:
@@ -203,7 +190,7 @@ class CarFollowingEnv(gymnasium.Env):
         self._batch = None
 
     @staticmethod
-    def _seen(batch: _Batch) -> tuple[Array, dict[str, Any]]:
+    def _observe(batch: _Batch) -> tuple[Array, dict[str, Any]]:
         return batch.observations[0], {name: values.item() for name, values in batch.info.items()}
 
 
@@ -261,10 +248,10 @@ class CarFollowingVectorEnv(gymnasium.vector.VectorEnv):
             if seeds[car] is not None:
                 self._generators[car] = gymnasium.utils.seeding.np_random(int(seeds[car]))[0]
         self._release(chosen)
-        self._open(self._draw(chosen))
+        self._start_batches(self._draw(chosen))
         self._terminated[chosen] = self._truncated[chosen] = False
         self._steps[chosen] = 0
-        return self._seen()
+        return self._observe()
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         if not self._info:
@@ -277,7 +264,9 @@ class CarFollowingVectorEnv(gymnasium.vector.VectorEnv):
                 new = self._draw(ended)
         outcomes = reward, self._terminated, self._truncated
         for batch, cars in list(self._batches.items()):
-            restarts = self._seat(new.get(batch.setup, {}), cars) if new and batch.episode.can_restart else {}
+            restarts = (
+                self._fill_rows(new.get(batch.setup, {}), cars) if new and batch.episode.can_restart else {}
+            )
             if not (live := cars >= 0).any():
                 del self._batches[batch]
                 continue
@@ -286,13 +275,14 @@ class CarFollowingVectorEnv(gymnasium.vector.VectorEnv):
         self._steps += ~ended
         self._truncated |= self._steps >= self._max_steps
         if new:
-            self._open(new)
+            self._start_batches(new)
             for each in (*outcomes, self._steps):
                 each[ended] = 0
-        seen, info = self._seen()
+        seen, info = self._observe()
         return seen, reward, self._terminated.copy(), self._truncated.copy(), info
 
     def _release(self, chosen: Array) -> None:
+        """Free the rows of these cars."""
         for cars in self._batches.values():
             cars[chosen[cars]] = -1
 
@@ -305,18 +295,19 @@ class CarFollowingVectorEnv(gymnasium.vector.VectorEnv):
         return drawn
 
     @staticmethod
-    def _seat(waiting: dict[int, Case], cars: Array) -> dict[int, Case]:
-        """Takes as many of the waiting cars as there are free rows, and gives their cases by row."""
-        seats = dict(zip(np.flatnonzero(cars < 0).tolist(), waiting, strict=False))
-        cars[list(seats)] = list(seats.values())
-        return {row: waiting.pop(car) for row, car in seats.items()}
+    def _fill_rows(waiting: dict[int, Case], cars: Array) -> dict[int, Case]:
+        """Move waiting cars into the free rows of a batch. Gives their cases by row."""
+        rows = dict(zip(np.flatnonzero(cars < 0).tolist(), waiting, strict=False))
+        cars[list(rows)] = list(rows.values())
+        return {row: waiting.pop(car) for row, car in rows.items()}
 
-    def _open(self, drawn: dict[Params, dict[int, Case]]) -> None:
+    def _start_batches(self, drawn: dict[Params, dict[int, Case]]) -> None:
+        """Drop the empty batches, and start a batch for the cars that found no free row."""
         self._batches = {batch: cars for batch, cars in self._batches.items() if cars.max() >= 0}
         for cases in filter(None, drawn.values()):
             self._batches[_Batch(self._task, list(cases.values()))] = np.array(list(cases))
 
-    def _seen(self) -> tuple[Array, dict[str, Any]]:
+    def _observe(self) -> tuple[Array, dict[str, Any]]:
         for batch, cars in self._batches.items():
             live = cars >= 0
             self._observations[cars[live]] = batch.observations[live]

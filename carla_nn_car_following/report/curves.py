@@ -1,4 +1,4 @@
-"""Signals over time, cut down to what a screen can show without losing a peak."""
+"""Signals over time for the page, reduced to the points that a screen can show. Peaks are kept."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..driving.recording import Trace
 from ..signals import GAP_OFFSET, Array
 
 MAX_POINTS, MAX_SPELLS = 1200, 300
-_SIGNALS = ("v_ego", "v_lead", "v_set", "a_ego", "accel_request", "throttle", "brake", "lead_probability")
+_PLOTTED = ("v_ego", "v_lead", "v_set", "a_ego", "accel_request", "throttle", "brake", "lead_probability")
 _SPELLS = {"reason": REASONS, "takeover": REQUESTS, "acc_state": STATES, "source": SOURCES}
 
 
@@ -36,7 +36,7 @@ def thinned_times(t: Array, points: int = MAX_POINTS) -> Array:
 
 
 def thinned(values: Array, points: int = MAX_POINTS) -> Array:
-    """The least and the greatest of each bucket, in the order in which they came."""
+    """The minimum and the maximum of each bucket, in their order in time."""
     if len(values) <= points:
         return values
     rows = _buckets(values.astype(float), points)
@@ -46,13 +46,13 @@ def thinned(values: Array, points: int = MAX_POINTS) -> Array:
 
 
 def clearances(trace: Trace) -> dict[str, Array]:
-    """People read clearance, bumper to bumper. The nets and the files keep the gap."""
+    """A trace's gaps as clearances, bumper to bumper, which is what plots show."""
     kinds = [kind for kind in ("true", "est", "desired") if f"gap_{kind}" in trace]
     return {f"clearance_{kind}": trace[f"gap_{kind}"] - GAP_OFFSET for kind in kinds}
 
 
 def closest_tick(trace: Trace) -> int | None:
-    """That of a collision, or else of the least clearance: the true one, if there is a truth."""
+    """The tick of the collision, or else of the least clearance. A radar log has only the estimated one."""
     if "collision" in trace and trace["collision"][-1]:
         return len(trace["t"]) - 1
     distance = trace["clearance_in_line" if "clearance_in_line" in trace else "gap_est"]
@@ -60,7 +60,7 @@ def closest_tick(trace: Trace) -> int | None:
 
 
 def spells(t: Array, index: Array, names: Sequence[str]) -> list[tuple[float, float, str]]:
-    """Start, end and name of each spell in which a signal keeps a value that has a name."""
+    """Start, end and name of each interval in which a signal stays at one named value."""
     end = t[-1]
     if np.count_nonzero(np.diff(index)) > MAX_SPELLS:
         t, index = _buckets(t, 2 * MAX_SPELLS)[:, 0], _buckets(index, 2 * MAX_SPELLS).max(axis=1)
@@ -70,8 +70,8 @@ def spells(t: Array, index: Array, names: Sequence[str]) -> list[tuple[float, fl
 
 
 def curves_of(trace: Trace) -> dict[str, Any]:
-    """However much is thinned, the closest moment keeps its own values."""
-    signals = {name: trace[name] for name in _SIGNALS if name in trace} | clearances(trace)
+    """The thinned signals of a run. The values at the closest tick are always kept."""
+    signals = {name: trace[name] for name in _PLOTTED if name in trace} | clearances(trace)
     t, tick = thinned_times(trace["t"]), closest_tick(trace)
     curves = {name: thinned(values) for name, values in signals.items()}
     if len(t) < len(trace["t"]) and tick is not None:

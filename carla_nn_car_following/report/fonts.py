@@ -1,4 +1,4 @@
-"""Users' names in pictures: as text and not as formulas, in fonts that have their letters."""
+"""Draws users' names in plots as plain text, not as formulas, and in a font that has their letters."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def plain_text(name: object, keyword: str = "s") -> dict[str, Any]:
 
 
 def plain_texts(names: Iterable[object]) -> tuple[list[str], FontProperties]:
-    """With one list of font families for them all."""
+    """The texts to draw, and one font setting that covers them all."""
     texts, font = [printable(name)[:MAX_LETTERS] for name in names], FontProperties()
     letters = {*"".join(texts), *"lp?"}  # matplotlib measures the height of every line on "lp"
     families = list(font.get_family())
@@ -61,9 +61,9 @@ def _missing(letters: set[str], families: Sequence[str]) -> set[str]:
 
 @cache
 def _installed_fallbacks() -> list[str]:
-    """matplotlib warns of each family that is absent."""
+    """The fallback families that are installed. matplotlib would warn about each absent one."""
     manager = font_manager.fontManager
-    # Its list lacks the fonts that were installed after its first use.
+    # matplotlib's font list lacks the fonts that were installed after its first use.
     for path in {*font_manager.findSystemFonts()} - {font.fname for font in manager.ttflist}:
         with suppress(OSError, RuntimeError, ValueError):  # a damaged font, or one of bitmaps
             manager.addfont(path)

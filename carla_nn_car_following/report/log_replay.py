@@ -1,4 +1,4 @@
-"""The plot and the page of a real radar's log. It has no truth, so they show only what the car made of it."""
+"""The plot and the page of a real radar's log. A log has no truth, so they show only the estimates."""
 
 from __future__ import annotations
 
@@ -21,7 +21,9 @@ from .rendering import player_data, render
 from .replay import FRAME_TIME, MAX_RETURNS, Frame, Scenery, likeliest
 
 _OF_A_TRACK = ("x", "y", "probability", "confirmed")
-_STRAIGHT = np.array([[-60.0, 0.0], [0.0, 0.0], [260.0, 0.0]])  # a log knows no lane
+_STRAIGHT = np.array(
+    [[-60.0, 0.0], [0.0, 0.0], [260.0, 0.0]]
+)  # a log has no lane, so a straight one is drawn
 
 
 def plot_log_replay(path: Path, trace: Trace, title: str) -> None:
@@ -36,7 +38,7 @@ def write_log_page(
     figures: Mapping[str, Any],
     command: str,
     controller: Controller,
-    warnings: Sequence[str] = (),
+    warnings: Sequence[str],
 ) -> None:
     """`trace` is that of `ride_along`."""
     t, shown = trace["t"], _from_zero(trace)
@@ -48,13 +50,8 @@ def write_log_page(
     ]
     replay = player_data(shown, frames, Scenery(), FRAME_BUDGET) | {"driver": controller.name, "reason": ""}
     provenance = versions() | {f"controller {controller.name}": described(controller)}
-    values: dict[str, Any] = {
-        "figures": figures,
-        "command": command,
-        "provenance": provenance,
-        "start": float(t[0]),
-    }
-    render(path, "log.html.j2", [replay], warnings=warnings, title=title, **values)
+    values: dict[str, Any] = {"figures": figures, "command": command, "provenance": provenance}
+    render(path, "log.html.j2", [replay], warnings=warnings, title=title, start=float(t[0]), **values)
 
 
 def _from_zero(trace: Trace) -> Trace:
@@ -70,6 +67,5 @@ def _frame(trace: Trace, tick: int, travelled: float, returns: Array) -> Frame:
     ahead = trace["gap_est"][tick] - GAP_OFFSET + EGO_LENGTH / 2
     tracks = likeliest(np.column_stack([trace[f"track_{name}"][tick] for name in _OF_A_TRACK]))
     estimate = None if np.isnan(ahead) else np.array([ahead, trace["lateral_est"][tick], 0.0])
-    return Frame(
-        float(trace["t"][tick]), travelled, _STRAIGHT, np.zeros((0, 6)), -1, estimate, returns, tracks
-    )
+    t, no_cars = float(trace["t"][tick]), np.zeros((0, 6))
+    return Frame(t, travelled, _STRAIGHT, no_cars, -1, estimate, returns, tracks)

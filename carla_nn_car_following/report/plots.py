@@ -71,22 +71,19 @@ def plot_losses(path: Path, log: Sequence[Sequence[Any]]) -> None:
     for axis, net in zip(figure.subplots(1, len(nets), squeeze=False)[0], nets, strict=True):
         rounds, training, validation = np.array([(row[0], *row[3:]) for row in log if row[1] == net]).T
         epochs = np.arange(1, len(rounds) + 1)
+        lines = ("training", training, ".-", BLUE), ("validation", validation, ".--", ORANGE)
         for number in np.unique(rounds):
-            own, first = rounds == number, number == rounds[0]
-            axis.semilogy(
-                epochs[own], training[own], ".-", color=BLUE, ms=3, label="training" if first else None
-            )
-            axis.semilogy(
-                epochs[own], validation[own], ".--", color=ORANGE, ms=3, label="validation" if first else None
-            )
+            own = rounds == number
+            for label, loss, style, colour in lines:
+                axis.semilogy(epochs[own], loss[own], style, color=colour, ms=3, label=label)
             axis.axvline(epochs[own][0] - 0.5, color=GREY, lw=0.6)
         axis.set(title=f"{net} net", xlabel="epoch (each round starts afresh)", ylabel="loss, standardised")
-        axis.legend(frameon=False)
+        axis.legend(handles=list(axis.lines)[:2], frameon=False)
     save_figure(figure, path)
 
 
 def save_figure(figure: Figure, path: Path, dpi: int = 100) -> None:
-    """Publishers refuse the Type 3 fonts that a PDF would otherwise get."""
+    """A PDF gets TrueType fonts, because publishers refuse the default Type 3 ones."""
     metadata = {"Software" if path.suffix.lower() == ".png" else "Creator": MARK}
     with replacing(path) as scratch, rc_context({"pdf.fonttype": 42}):
         figure.savefig(scratch, metadata=metadata, dpi=dpi)

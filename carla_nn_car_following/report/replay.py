@@ -18,7 +18,7 @@ from ..scenario.case import Case
 from ..signals import LANE_WIDTH, Array
 
 FRAME_TIME = 0.1  # s
-MAX_FRAMES = 2400
+MAX_REPLAY_FRAMES = 2400
 # In a frame: the nearest cars, an even choice of returns, and the likeliest tracks.
 MAX_CARS, MAX_RETURNS, MAX_TRACKS = 10, 60, 8
 BEHIND = 0.16  # share of the view that lies behind the ego
@@ -74,7 +74,7 @@ def scenery_of(replay: Replay) -> Scenery:
 
 
 def some_frames(frames: list[Frame], most: int, also_at: float | None = None) -> list[Frame]:
-    """Evenly chosen, with the first and the last, and one more at a time that matters."""
+    """At most `most` evenly spaced frames, from the first to the last, and the one at time `also_at`."""
     chosen = np.linspace(0, len(frames) - 1, min(len(frames), most)).round().astype(int)
     return [frames[i] for i in sorted({*chosen, *(i for i, each in enumerate(frames) if each.t == also_at)})]
 
@@ -90,7 +90,7 @@ def view_lengths(frames: list[Frame], t: Array, gap: Array) -> Array:
 
 
 class ReplayRecorder:
-    """An observer of one episode of a batch. When it has too many frames, it drops every second."""
+    """An observer of one episode of a batch. With too many frames, it drops every second one."""
 
     def __init__(self, row: int = 0) -> None:
         self._row, self._spacing, self._least_gap = row, FRAME_TIME, np.inf
@@ -108,11 +108,11 @@ class ReplayRecorder:
             self._moments["closest"], self._least_gap = (tick, travelled), lead.gap[row]
         if tick.t >= len(self._frames) * self._spacing - 1e-6:
             self._frames.append(_frame(tick, row, travelled))
-            if len(self._frames) > MAX_FRAMES:
+            if len(self._frames) > MAX_REPLAY_FRAMES:
                 self._frames, self._spacing = self._frames[::2], 2 * self._spacing
 
     def frames(self) -> list[Frame]:
-        """With the closest moment and the last, wherever they fell."""
+        """The regular frames, plus those of the closest tick and of the last tick."""
         extra = [_frame(tick, self._row, travelled) for tick, travelled in self._moments.values()]
         return sorted({frame.t: frame for frame in (*self._frames, *extra)}.values(), key=lambda each: each.t)
 
@@ -125,7 +125,7 @@ def record(cases: Sequence[Case], controller: Controller) -> list[tuple[Result, 
 
 
 def _frame(tick: Tick, row: int, travelled: float) -> Frame:
-    assert tick.observation.lane is not None  # the exact one, whatever the car was told
+    assert tick.observation.lane is not None  # a tick has the exact lane
     ahead, estimate = tick.observation.lane[row, :, :2].astype(float), tick.decision.estimate
     # Nothing records the lane behind the car. It is taken to bend as it does ahead.
     behind = (ahead[8:0:-2] - ahead[0]) * (-1, 1) + ahead[0]
@@ -133,12 +133,12 @@ def _frame(tick: Tick, row: int, travelled: float) -> Frame:
     if estimate and estimate.present[row]:
         rear = _along(ahead, float(estimate.clearance[row]) + EGO_LENGTH / 2)
     lane, lead = np.vstack([behind, ahead]), int(tick.truth.lead_index[row])
-    return Frame(
-        tick.t, travelled, lane, _cars(tick, row), lead, rear, _returns(tick, row), _tracks(tick, row)
-    )
+    cars, returns, tracks = _cars(tick, row), _returns(tick, row), _tracks(tick, row)
+    return Frame(tick.t, travelled, lane, cars, lead, rear, returns, tracks)
 
 
 def _along(lane: Array, distance: float) -> Array:
+    """x, y and heading of the point at this distance along the lane."""
     dx, dy = np.diff(lane, axis=0).T
     stations = lane[0, 0] + np.append(0.0, np.cumsum(np.hypot(dx, dy)))
     x, y = (np.interp(distance, stations, column) for column in lane.T)
@@ -170,12 +170,11 @@ def _tracks(tick: Tick, row: int) -> Array:
     if (tracks := tick.decision.tracks) is None:
         return np.zeros((0, 4))
     place = tracks.distance[row] * np.exp(1j * tracks.azimuth[row])
-    return likeliest(
-        np.column_stack([place.real, place.imag, tracks.probability[row], tracks.confirmed[row]])
-    )
+    columns = place.real, place.imag, tracks.probability[row], tracks.confirmed[row]
+    return likeliest(np.column_stack(columns))
 
 
 def likeliest(tracks: Array) -> Array:
-    """Of rows as in `Frame.tracks`, among which may be empty ones."""
+    """The most probable tracks, from rows as in `Frame.tracks`. Empty rows are dropped."""
     tracks = tracks[(tracks[:, 2] > 0) & np.isfinite(tracks).all(axis=1)].astype(float)
     return tracks[np.argsort(-tracks[:, 2])[:MAX_TRACKS]]

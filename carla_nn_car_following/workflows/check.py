@@ -1,4 +1,4 @@
-"""Four verdicts on the environment, each PASS, FAIL with its remedy, or SKIP."""
+"""Four checks of the environment. Each gives PASS, SKIP, or FAIL with a remedy."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from ..support.errors import AccError
 from .job import Job, Outcome
 
 PASS, FAIL, SKIP = "PASS", "FAIL", "SKIP"
-Verdict = tuple[str, str]
+CheckResult = tuple[str, str]  # the verdict and its detail
 
 
 def check(job: Job) -> Outcome:
     params, checks = job.params, []
 
-    def report(name: str, verdict: Verdict) -> bool:
+    def report(name: str, verdict: CheckResult) -> bool:
         job.say(f"{verdict[0]}  {name}: {verdict[1]}")
         checks.append({"name": name, "verdict": verdict[0], "detail": verdict[1]})
         return verdict[0] == PASS
@@ -28,18 +28,15 @@ def check(job: Job) -> Outcome:
     if "town" not in params.given:
         params = params.updated(town="")  # a check should not replace the world that is loaded
     ready = report("Python and carla", _client(params)) and params.uses_carla
-    skipped = (
-        SKIP,
-        "needs the line above" if params.uses_carla else "no --host, so the embedded simulator is used",
-    )
-    ready = report("connect and spawn", _on_server("try_driving", params) if ready else skipped)
-    report("radar and camera", _on_server("try_sensors", params) if ready else skipped)
+    why = "needs the line above" if params.uses_carla else "no --host, so the embedded simulator is used"
+    ready = report("connect and spawn", _on_server("try_driving", params) if ready else (SKIP, why))
+    report("radar and camera", _on_server("try_sensors", params) if ready else (SKIP, why))
     report("ROS 2", _ros())
     passed = all(each["verdict"] != FAIL for each in checks)
     return Outcome({"checks": checks, "backend": params.backend_name}, passed=passed)
 
 
-def _client(params: Params) -> Verdict:
+def _client(params: Params) -> CheckResult:
     python = f"Python {platform.python_version()}"
     try:
         load_perception(params.models_dir)
@@ -60,16 +57,16 @@ def _client(params: Params) -> Verdict:
     return PASS, f"{python}, carla {installed}"
 
 
-def _on_server(trial: str, params: Params) -> Verdict:
+def _on_server(function: str, params: Params) -> CheckResult:
     from ..backends.carla_client import inspection
 
     try:
-        return PASS, getattr(inspection, trial)(params)
+        return PASS, getattr(inspection, function)(params)
     except AccError as error:
         return FAIL, str(error)
 
 
-def _ros() -> Verdict:
+def _ros() -> CheckResult:
     distribution = os.environ.get("ROS_DISTRO")
     try:
         for module in ("rclpy", "std_msgs.msg"):
@@ -78,8 +75,6 @@ def _ros() -> Verdict:
         if not distribution:
             return SKIP, "not sourced; only the ROS node needs it (source /opt/ros/humble/setup.bash)"
         cause = str(error).partition("\n")[0]
-        return (
-            FAIL,
-            f"{distribution} is sourced, but: {cause}. Run this with the Python that ROS was built for.",
-        )
+        remedy = "Run this with the Python that ROS was built for."
+        return FAIL, f"{distribution} is sourced, but: {cause}. {remedy}"
     return PASS, f"rclpy and std_msgs of {distribution or 'an unnamed distribution'}"

@@ -10,8 +10,8 @@ from ..support.errors import InputError
 from .job import Job, Outcome
 from .variants import refuse_scenario_values, refuse_sweep
 
-DURATION = 5.0  # s, unless --duration is given
-STOPPED = 0.5  # share of its top speed under which a car has run into something
+DEFAULT_DURATION = 5.0  # s, unless --duration is given
+CRASH_SPEED_SHARE = 0.5  # a car that ends below this share of its top speed has hit something
 
 
 def diagnose(job: Job) -> Outcome:
@@ -25,7 +25,7 @@ def diagnose(job: Job) -> Outcome:
     require_carla()
     from ..backends.carla_client.inspection import try_spawn_points
 
-    duration = params.duration or DURATION
+    duration = params.duration or DEFAULT_DURATION
     rows: list[dict[str, object]] = []
     with closing(try_spawn_points(params, duration)) as reports:
         for report in reports:
@@ -35,11 +35,9 @@ def diagnose(job: Job) -> Outcome:
             if (trial := report.trial) is None:
                 verdict, figures = "occupied", f"{'-':>10}  {'-':>15}"
             else:
-                verdict = "ok" if trial.final_speed > STOPPED * trial.top_speed else "hit something"
-                verdict, figures = (
-                    verdict if trial.moved else "stuck",
-                    f"{trial.distance:10.1f}  {trial.top_speed:15.1f}",
-                )
+                kept_going = trial.final_speed > CRASH_SPEED_SHARE * trial.top_speed
+                verdict = "stuck" if not trial.moved else "ok" if kept_going else "hit something"
+                figures = f"{trial.distance:10.1f}  {trial.top_speed:15.1f}"
             place = f"{report.index:5}  {report.x:8.1f}  {report.y:8.1f}  {report.road_ahead:14}"
             job.say(f"{place}  {figures}  {verdict}")
             rows.append({**asdict(report), "verdict": verdict})

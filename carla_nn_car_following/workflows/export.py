@@ -1,27 +1,38 @@
-"""Each net as an ONNX file, checked against NumPy before it is written."""
+"""Exports the nets as ONNX files, or scenarios as OpenSCENARIO and OpenDRIVE files."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from ..nets.folder import CONTROL_NETS, find_model, load_control, load_perception
 from ..nets.onnx_export import TOLERANCE, disagreement, to_onnx
+from ..openscenario.export import export as to_openscenario
 from ..perception.selector import SELECTOR_FILE, load_selector
+from ..scenario.case import Case
+from ..scenario.format import SCENARIO_PARAMS
+from ..scenario.model import Scenario
 from ..support.errors import AccError
-from ..support.files import replacing
+from ..support.files import replacing, write_text
 from .job import Job, Outcome
-
-_MPC_NET = CONTROL_NETS["nn-mpc"]
+from .names import file_name, told_apart
+from .variants import cases_of, unswept_variants
 
 
 def export(job: Job) -> Outcome:
+    # A scenario in a parameter file does not count: it is there for the modes that drive.
+    return _export_scenarios(job) if "scenario" in job.options.given or job.scenarios else _export_nets(job)
+
+
+def _export_nets(job: Job) -> Outcome:
+    """Each file is checked against NumPy before it is written."""
     folder = job.params.models_dir
     nets = {"perception": load_perception(folder)}
-    has_mpc = find_model(folder, _MPC_NET).exists()
+    has_mpc = find_model(folder, CONTROL_NETS["nn-mpc"]).exists()
     if find_model(folder, "control.npz").exists() or not has_mpc:
         nets["control"] = load_control(folder)
     if has_mpc:
-        nets["mpc_control"] = load_control(folder, _MPC_NET)
+        nets["mpc_control"] = load_control(folder, CONTROL_NETS["nn-mpc"])
     if selector := load_selector(job.params):
         nets["selector"] = selector
         if not (Path(folder) / SELECTOR_FILE).exists():
@@ -40,7 +51,36 @@ def export(job: Job) -> Outcome:
             scratch.write_bytes(graph)
         job.say(f"  ({', '.join(net.inputs)}) -> ({', '.join(net.outputs)})")
         job.say(f"  onnxruntime agrees with NumPy to {difference:.1e}")
-        written.append(
-            {"path": str(path), "inputs": net.inputs, "outputs": net.outputs, "max_difference": difference}
-        )
+        ports = {"inputs": net.inputs, "outputs": net.outputs}
+        written.append({"path": str(path), **ports, "max_difference": difference})
     return Outcome({"models": written})
+
+
+def _export_scenarios(job: Job) -> Outcome:
+    cases = cases_of(job, unswept_variants(job, "classic")[:1])[0]
+    names = [file_name(*name) for name in told_apart([[case.scenario.name] for case in cases])]
+    texts: dict[Path, str] = {}
+    notes: list[str] = []
+    written = []
+    for case, name in zip(cases, names, strict=True):
+        files = to_openscenario(_as_driven(case), f"{name}.xodr")
+        road, scenario = (Path(job.params.out) / f"{name}{suffix}" for suffix in (".xodr", ".xosc"))
+        texts |= {road: files.road, scenario: files.scenario}
+        notes += files.notes
+        written.append({"scenario": str(scenario), "road": str(road), "notes": files.notes})
+    job.keeper.before_writing_together(texts)
+    for path, text in texts.items():
+        write_text(job.writing(path), text)
+    for note in dict.fromkeys(notes):
+        job.say(note)
+    return Outcome({"scenarios": written})
+
+
+def _as_driven(case: Case) -> Scenario:
+    """The scenario with the settings that the user gave, so that the file alone gives the same run."""
+    scenario, params = case.scenario, case.params
+    given = {key: getattr(params, key) for key in SCENARIO_PARAMS if key in params.given}
+    if not (params.seed or "seed" in scenario.params):  # every case counts its seed as given
+        given.pop("seed", None)
+    ego = replace(scenario.ego, set_speed=case.v_set)
+    return replace(scenario, ego=ego, params={**scenario.params, **given})

@@ -1,4 +1,4 @@
-"""Perception and controller over a real radar's log, open loop."""
+"""Runs perception and a controller on a real radar's log, in open loop."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _LABELS = {
 def replay(job: Job) -> Outcome:
     options = job.options
     refuse_scenario_values(job, "replay")
-    check_one_controller(variants := unswept_variants(_on_the_logs_radar(job), "nn-mpc"))
+    check_one_controller(variants := unswept_variants(_with_log_radar(job), "nn-mpc"))
     controller, params = variants[0].controller, variants[0].params
     log = read_radar_log(
         options.radar_log,
@@ -66,7 +66,7 @@ def replay(job: Job) -> Outcome:
     return Outcome(labels | figures, "\n".join([*lines, "A log has no truth, so there is no verdict."]))
 
 
-def _on_the_logs_radar(job: Job) -> Job:
+def _with_log_radar(job: Job) -> Job:
     params = job.params
     if not job.options.radar_log:
         raise InputError("replay needs a log. Give --radar-log FOLDER, with radar.csv and ego.csv in it.")
@@ -82,7 +82,7 @@ def _on_the_logs_radar(job: Job) -> Job:
 
 
 def _figures(trace: Trace, dt: float) -> dict[str, Any]:
-    def times(happens: np.ndarray) -> int:
+    def count_starts(happens: np.ndarray) -> int:
         return int((np.diff(happens.astype(int), prepend=0) > 0).sum())
 
     gaps, moving = trace["gap_est"][~np.isnan(trace["gap_est"])], trace["v_ego"] >= MOVING
@@ -92,7 +92,7 @@ def _figures(trace: Trace, dt: float) -> dict[str, Any]:
         "lead_share": len(gaps) / len(decel),
         "min_clearance_est": float(gaps.min() - GAP_OFFSET) if gaps.size else None,
         "max_decel_request": max(float(decel.max()), 0.0),
-        "braking_requests": times(decel > PHANTOM_DECEL),
+        "braking_requests": count_starts(decel > PHANTOM_DECEL),
         "supervisor_share": float(np.mean((trace["reason"] > 0) & moving)),
-        "takeover_requests": times(trace["takeover"] > 0),
+        "takeover_requests": count_starts(trace["takeover"] > 0),
     }
