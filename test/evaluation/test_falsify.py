@@ -90,10 +90,11 @@ def test_each_part_is_blamed_when_it_is_the_one_damaged():
         return root_causes([(trial, case)], controller, Executor())[0]
 
     sound = load_controller("nn", load_params(supervisor=False))
-    far_sighted = replace(sound.perception, output_mean=sound.perception.output_mean + [60, 0])
+    perception = sound.perception_setup.net
+    far_sighted = replace(perception, output_mean=perception.output_mean + [60, 0])
     eager = replace(sound.control, output_mean=sound.control.output_mean + [2, 0])
     assert cause(cascade("nn", far_sighted, sound.control, False)).cause == "perception"
-    assert cause(cascade("nn", sound.perception, eager, False)).evidence == "cured by the teacher"
+    assert cause(cascade("nn", perception, eager, False)).evidence == "cured by the teacher"
     assert cause(sound, friction=0.3).cause == "vehicle"
 
 
