@@ -1,29 +1,13 @@
 """An adaptive cruise control made of two small NumPy networks."""
 
+# ruff: noqa: F405 - `__getattr__` provides the names of the API
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .support.errors import AccError, InputError, SimulatorError
 
 if TYPE_CHECKING:
-    from .api import (
-        Evaluation,
-        Findings,
-        Now,
-        Result,
-        Seen,
-        analyze,
-        calibrate,
-        collect,
-        evaluate,
-        export,
-        falsify,
-        load_scenario,
-        replay,
-        run,
-        train,
-        verify,
-    )
+    from .api import *  # noqa: F403
 
 __version__ = "0.3.0"
 __all__ = [

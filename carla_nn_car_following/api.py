@@ -14,11 +14,11 @@ from typing import Any
 import pandas as pd
 
 from .config import Params
-from .control.laws.custom import Now
+from .control.laws.custom import Now as Now
 from .driving.recording import trace_columns
 from .evaluation.runs import with_varied_columns
 from .evaluation.summary import for_people
-from .perception.own import Seen
+from .perception.own import Seen as Seen
 from .scenario.model import Scenario
 from .signals import Array
 from .support.declared import keyed, specs
@@ -26,25 +26,6 @@ from .support.errors import AccError, InputError
 from .workflows import variants
 from .workflows.job import Job, Outcome
 from .workflows.options import SHORT_NAMES, Options, load_settings, options_of
-
-__all__ = [
-    "Evaluation",
-    "Findings",
-    "Now",
-    "Result",
-    "Seen",
-    "analyze",
-    "calibrate",
-    "collect",
-    "evaluate",
-    "export",
-    "falsify",
-    "load_scenario",
-    "replay",
-    "run",
-    "train",
-    "verify",
-]
 
 OneScenario = str | Path | Mapping[str, Any] | Scenario
 Scenarios = OneScenario | Sequence[OneScenario] | None
@@ -80,9 +61,8 @@ class Evaluation:
         return not incomplete and bool(self.runs["passed"].all())
 
     def __repr__(self) -> str:
-        keys = [
-            key for key in ("backend", "vehicle", "radar") if key in self.runs
-        ]  # a folder may give no run
+        # A graded folder may give no run, and so no columns.
+        keys = [key for key in ("backend", "vehicle", "radar") if key in self.runs]
         setup = "; ".join(f"{key} {', '.join(self.runs[key].unique())}" for key in keys)
         shown = pd.DataFrame(for_people(self.summary.to_dict("records")))
         return f"{setup}\n{shown.round(2).to_string(index=False, na_rep='-')}"

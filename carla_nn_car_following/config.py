@@ -13,8 +13,6 @@ from .support.errors import InputError, unknown
 from .support.files import read_yaml
 from .support.ros_files import NODE_KEYS, SCENE_NODE, node_values
 
-__all__ = ["Params", "load_params"]
-
 MAX_DURATION = 6 * 3600.0  # s
 MAX_SPEED = 70.0  # m/s
 ALL_WEATHERS = ("ClearNoon", "HardRainNoon", "ClearNight")
@@ -31,8 +29,14 @@ SPEED_UNITS = ("m/s", "km/h", "mph", "ft/s", "knots", "cm/s", "mm/s")
 TIME_UNITS = ("s", "ms", "us", "ns", "min", "h", "days")
 SENSORS = ("camera", "gnss", "imu")
 
+# Parameters that have an effect only with CARLA, a lead trace, any recording, or the standard radar.
+CARLA_PARAMS = ("port", "timeout", "tm_port", "weather", "fog", "rain", "sun_altitude", "follow", "rendering")
+LEAD_TRACE_PARAMS = ("lead_column", "lead_vehicle")
+RECORDING_PARAMS = ("time_column", "speed_unit", "time_unit")
+STANDARD_RADAR_PARAMS = ("radar_fov", "radar_range")
+
 FORMAT_VERSION = 2  # of parameter files
-# Frozen: a file that names no version and lists over half of these keys is a full listing.
+# Never change this list. A file with no version and over half of these keys is a copy of the old defaults.
 _VERSION_1_KEYS = frozenset(
     """
     scenario duration dt seed initial_speed lead_distance lead_trace lead_column speed_unit traffic
@@ -191,6 +195,10 @@ class Params:
         return {k: getattr(self, k) for k, spec in specs(Params).items() if getattr(self, k) != spec.default}
 
 
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 @dataclass(frozen=True)
 class _Header:
     format_version: int = declare(1, "from 2 on, every value in the file counts", "", (1, 1000))
@@ -202,7 +210,10 @@ def load_params(path: str | Path | None = None, /, **overrides: Any) -> Params:
 
 
 def with_overrides(from_file: Mapping[str, Any], overrides: Mapping[str, Any]) -> Params:
-    if overrides.keys() & {"scenario", "lead_trace"}:  # two ways to say one thing
+    if overrides.keys() & {
+        "scenario",
+        "lead_trace",
+    }:  # either one replaces the file's choice of what to drive
         from_file = {key: value for key, value in from_file.items() if key not in ("scenario", "lead_trace")}
     return Params().updated(**{**from_file, **overrides})
 

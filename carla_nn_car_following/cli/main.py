@@ -15,8 +15,6 @@ from ..support.errors import INTERRUPTED, AccError
 from ..support.interrupts import stopping_on_signals
 from .parser import parse
 
-__all__ = ["main"]
-
 
 def main(arguments: Sequence[str] | None = None) -> int:
     # Our matrices are tiny: BLAS threads would only spin. This must come before NumPy is imported.
@@ -57,5 +55,5 @@ def _run(arguments: Sequence[str]) -> int:
 
 
 def _show(text: str) -> None:
-    """A name from someone's file must not steer the terminal."""
+    """Control codes become '?', so that a name from someone's file cannot control the terminal."""
     print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text), flush=True)

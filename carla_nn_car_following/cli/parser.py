@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import __version__
-from ..config import Params
+from ..config import Params, flag
 from ..support.declared import Spec, specs
 from ..support.errors import InputError, unknown
-from ..workflows.options import MODES, SHORT_NAMES, Options, flag, load_settings
+from ..workflows.options import MODES, SHORT_NAMES, Options, load_settings
 
 _EXAMPLES = """examples:
   %(prog)s --mode run --scenario cutin

@@ -21,7 +21,7 @@ from ..support.grouping import group_by
 from ..workflows.options import MODES, Options
 from .parser import flags_of
 
-_LEFT_OPEN = {
+_COMMENTED_OUT = {
     *SCENARIO_PARAMS,
     *("scenario", "lead_trace", "duration", "initial_speed", "lead_distance", "v_set", "traffic", "town"),
 }
@@ -54,7 +54,7 @@ def params_yaml() -> str:
         lines.append(f"\n    # {group}")
         for spec in members:
             unit = f"[{spec.unit.replace('²', '2').replace('°', 'deg')}] " if spec.unit else ""
-            entry = f"    {'# ' * (spec.name in _LEFT_OPEN)}{spec.name}: {_default(spec)} "
+            entry = f"    {'# ' if spec.name in _COMMENTED_OUT else ''}{spec.name}: {_default(spec)} "
             lines.append(entry.ljust(32) + f"# {unit}{spec.help.replace('²', '2')}")
     return "\n".join(lines) + "\n"
 
@@ -97,9 +97,11 @@ def _grouped(cls: type) -> dict[str, list[Spec]]:
 
 
 def _spec_table(groups: Mapping[str, list[Spec]]) -> str:
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for title, members in groups.items():
-        rows += [(f"**{title}**", "")] * bool(title) + [_row(spec) for spec in members]
+        if title:
+            rows.append((f"**{title}**", ""))
+        rows += map(_row, members)
     return _table(("name, default", "meaning"), rows)
 
 
@@ -109,8 +111,8 @@ def _row(spec: Spec) -> tuple[str, ...]:
     takes = ", ".join(filter(None, spec.choices))
     if spec.kind in ("int", "float"):
         takes = spec.unit if spec.within == (0, _WIDEST.get(spec.unit)) else spec.range_text
-    meaning = spec.help.removeprefix("trigger: ") + f" ({takes})" * bool(takes)
-    return f"`{name}`" + f" {_default(spec).removesuffix('.0')}" * shown, meaning
+    meaning = spec.help.removeprefix("trigger: ") + (f" ({takes})" if takes else "")
+    return f"`{name}` {_default(spec).removesuffix('.0')}" if shown else f"`{name}`", meaning
 
 
 def _default(spec: Spec) -> str:

@@ -1,17 +1,13 @@
-"""How far the embedded simulator lies from a CARLA server, in the same runs."""
+"""How much the embedded simulator differs from a CARLA server, in the same runs."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from .runs import Run
+from .runs import Row, Run
 
-__all__ = ["SIDES", "Comparison", "differences", "verdict"]
-
-Row = dict[str, Any]
 Comparison = Sequence[Run]  # one case and controller, driven on each of the SIDES
 
 SIDES = "CARLA", "embedded", "calibrated"
@@ -32,8 +28,8 @@ def differences(comparisons: Sequence[Comparison]) -> list[Row]:
             "on": side,
             "collision": run.result["collision"],
             **{heading: run.result[key] for key, heading in _FIGURES.items()},
-            "gap off CARLA m": _apart(run, runs[0], "gap_true"),
-            "speed off CARLA m/s": _apart(run, runs[0], "v_ego"),
+            "gap off CARLA m": _rms_difference(run, runs[0], "gap_true"),
+            "speed off CARLA m/s": _rms_difference(run, runs[0], "v_ego"),
         }
         for runs in comparisons
         for side, run in zip(SIDES, runs, strict=True)
@@ -41,24 +37,26 @@ def differences(comparisons: Sequence[Comparison]) -> list[Row]:
 
 
 def verdict(comparisons: Sequence[Comparison]) -> list[str]:
-    """A sentence for each side but CARLA's."""
+    """A sentence for the embedded simulator as it is, and one for it with the calibrated file."""
     sentences = []
     for index, car in ((1, "As it is"), (2, "With the calibrated file")):
         pairs = [(runs[0].result, runs[index].result) for runs in comparisons]
-        agreed = sum(there["collision"] == here["collision"] for there, here in pairs)
-        kinder = [(here["min_clearance"] or 0.0) - (there["min_clearance"] or 0.0) for there, here in pairs]
+        agreed = sum(carla["collision"] == embedded["collision"] for carla, embedded in pairs)
+        extra_clearance = [
+            (embedded["min_clearance"] or 0.0) - (carla["min_clearance"] or 0.0) for carla, embedded in pairs
+        ]
         sentences.append(
             f"{car}, the embedded simulator agrees with CARLA on a collision or none in {agreed} of "
             f"{len(pairs)} runs. Its least clearance minus CARLA's is "
-            f"{min(kinder):+.2f} to {max(kinder):+.2f} m."
+            f"{min(extra_clearance):+.2f} to {max(extra_clearance):+.2f} m."
         )
     return sentences
 
 
-def _apart(one: Run, other: Run, signal: str) -> float | None:
-    """RMS, over the ticks that both have."""
+def _rms_difference(one: Run, other: Run, signal: str) -> float | None:
+    """Over the ticks that both runs have."""
     assert one.trace and other.trace
     ticks = min(len(one.trace[signal]), len(other.trace[signal]))
-    apart = one.trace[signal][:ticks] - other.trace[signal][:ticks]
-    apart = apart[np.isfinite(apart)]
-    return None if one is other or not len(apart) else float(np.sqrt(np.mean(apart**2)))
+    difference = one.trace[signal][:ticks] - other.trace[signal][:ticks]
+    difference = difference[np.isfinite(difference)]
+    return None if one is other or not len(difference) else float(np.sqrt(np.mean(difference**2)))

@@ -1,21 +1,22 @@
-"""Is B better than A? Every variant in one table with intervals, and the paired difference of two.
+"""Compares variants: one table with 95 % confidence intervals, and the paired difference of two variants.
 
 A variant is a controller with the values that `--vary` gave it. A test is a suite, or else a scenario.
+SciPy is imported only when an interval is needed, since the import takes a while.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
-from statistics import fmean
-from typing import Any
+from statistics import fmean, stdev
+from typing import NamedTuple
 
 from ..support.grouping import group_by
-from .confidence import Interval, mean_interval, share_difference, share_interval
-from .runs import Result
-from .setups import differences
+from .runs import Row, RunResult, user_seed
+from .summary import setup_differences
 
-Row = dict[str, Any]
-
+CONFIDENCE = 0.95
+_TAIL = (1 - CONFIDENCE) / 2
 _SHARES = {"passed": "pass rate", "collision": "collision rate"}
 _MEANS = {
     "min_clearance": "mean min clearance m",
@@ -32,7 +33,15 @@ NOTES = (
 )
 
 
-def estimate(results: Sequence[Result], metric: str) -> Interval | None:
+class Interval(NamedTuple):
+    """A figure with its bounds. They are None where the samples give none."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+def estimate(results: Sequence[RunResult], metric: str) -> Interval | None:
     """The mean of a metric, or of `passed`. None if no run has a value."""
     samples = _samples([(result, result.get(metric)) for result in results])
     if not samples:
@@ -40,15 +49,15 @@ def estimate(results: Sequence[Result], metric: str) -> Interval | None:
     return share_interval(sum(samples), len(samples)) if metric in _SHARES else mean_interval(samples)
 
 
-def intervals(results: Sequence[Result]) -> list[Row]:
+def intervals(results: Sequence[RunResult]) -> list[Row]:
     """A row for each test and variant."""
-    tests = group_by(results, _test_key).values()
-    groups = [group for test in tests for group in group_by(test, _variant).values()]
+    tests = group_by(results, _test).values()
+    groups = [group for test in tests for group in group_by(test, variant_name).values()]
     return [
         {
-            **_test(group[0]),
+            **dict([_test(group[0])]),
             "controller": group[0]["controller"],
-            **_varied(group[0]),
+            **varied_texts(group[0]),
             "sees": group[0]["sees"],
             **setup,
             "runs": len(group),
@@ -56,35 +65,35 @@ def intervals(results: Sequence[Result]) -> list[Row]:
             "reference survives": sum(bool(result.get("reference_survives")) for result in group),
             **{h: _cell(estimate(group, m)) for m, h in {"passed": _SHARES["passed"], **_MEANS}.items()},
         }
-        for group, setup in zip(groups, differences(groups), strict=True)
+        for group, setup in zip(groups, setup_differences(groups), strict=True)
     ]
 
 
-def paired(results: Sequence[Result]) -> list[Row]:
+def paired(results: Sequence[RunResult]) -> list[Row]:
     """For exactly two variants, a row for each test: the second minus the first."""
-    variants = list(group_by(results, _variant).values())
+    variants = list(group_by(results, variant_name).values())
     if len(variants) != 2:
         return []
     first, second = variants
-    earlier = _numbered(first)
-    pairs = [(earlier[case], result) for case, result in _numbered(second).items() if case in earlier]
-    label = f"{_told_from(second[0], first[0])} minus {_told_from(first[0], second[0])}"
+    earlier = _by_pairing_key(first)
+    pairs = [(earlier[case], result) for case, result in _by_pairing_key(second).items() if case in earlier]
+    label = f"{_distinguishing_name(second[0], first[0])} minus {_distinguishing_name(first[0], second[0])}"
     return [
         {
-            **_test(group[0][0]),
+            column: test,
             "difference": label,
             "pairs": len(group),
             **{heading: _cell(_difference(group, metric)) for metric, heading in (_SHARES | _MEANS).items()},
         }
-        for group in group_by(pairs, lambda pair: _test_key(pair[0])).values()
+        for (column, test), group in group_by(pairs, lambda pair: _test(pair[0])).items()
     ]
 
 
-def variant_name(result: Result) -> str:
+def variant_name(result: RunResult) -> str:
     return " ".join([result["controller"], *(f"{k}={v}" for k, v in result.get("varied", {}).items())])
 
 
-def _difference(pairs: Sequence[tuple[Result, Result]], metric: str) -> Interval | None:
+def _difference(pairs: Sequence[tuple[RunResult, RunResult]], metric: str) -> Interval | None:
     both = [(a, b[metric] - a[metric]) for a, b in pairs if None not in (a[metric], b[metric])]
     samples = _samples(both)
     if not samples:
@@ -92,7 +101,7 @@ def _difference(pairs: Sequence[tuple[Result, Result]], metric: str) -> Interval
     return share_difference(samples) if metric in _SHARES else mean_interval(samples)
 
 
-def _samples(values: Sequence[tuple[Result, float | None]]) -> list[float]:
+def _samples(values: Sequence[tuple[RunResult, float | None]]) -> list[float]:
     """The seeds of one case are much alike, so among several cases they count as one sample."""
     known = [(result, float(value)) for result, value in values if value is not None]
     cases = group_by(known, lambda each: (each[0].get("suite"), each[0]["scenario"]))
@@ -102,18 +111,18 @@ def _samples(values: Sequence[tuple[Result, float | None]]) -> list[float]:
     return [fmean(value for _, value in group) for group in group_by(known, lambda e: e[0]["seed"]).values()]
 
 
-def _numbered(results: Sequence[Result]) -> dict[Hashable, Result]:
-    """By what two variants' runs must share to be a pair. Scenarios of one name pair in their order."""
+def _by_pairing_key(results: Sequence[RunResult]) -> dict[Hashable, RunResult]:
+    """Two variants' runs are a pair if their keys are equal. Scenarios of one name pair in their order."""
 
-    def case(result: Result) -> Hashable:
+    def case(result: RunResult) -> Hashable:
         varied = result.get("varied", {})
-        drawn = {"weather": result["weather"], "seed": result.get("suite_seed", result["seed"])}
+        drawn = {"weather": result["weather"], "seed": user_seed(result)}
         return result.get("suite"), result["scenario"], *(v for k, v in drawn.items() if k not in varied)
 
     return {(key, n): each for key, group in group_by(results, case).items() for n, each in enumerate(group)}
 
 
-def _told_from(result: Result, other: Result) -> str:
+def _distinguishing_name(result: RunResult, other: RunResult) -> str:
     words = [result["controller"]] if result["controller"] != other["controller"] else []
     theirs = other.get("varied", {})
     return " ".join(
@@ -125,18 +134,65 @@ def _cell(interval: Interval | None) -> Interval | float | None:
     return interval.value if interval and interval.low is None else interval
 
 
-def _test(result: Result) -> Row:
-    return {"suite": result["suite"]} if result.get("suite") else {"scenario": result["scenario"]}
+def _test(result: RunResult) -> tuple[str, str]:
+    """The heading and the name of a run's test."""
+    return ("suite", result["suite"]) if result.get("suite") else ("scenario", result["scenario"])
 
 
-def _test_key(result: Result) -> Hashable:
-    return tuple(_test(result).items())
-
-
-def _varied(result: Result) -> Row:
-    """As text: a table would round 0.125 and 0.13 to the same label."""
+def varied_texts(result: RunResult) -> Row:
+    """The values that --vary gave a run. They are text, so that a table does not round them."""
     return {name: "auto" if value is None else str(value) for name, value in result.get("varied", {}).items()}
 
 
-def _variant(result: Result) -> Hashable:
-    return result["controller"], *_varied(result).items()
+def poisson_upper_bound(count: int) -> float:
+    """The mean at which `count` events or fewer have a chance of only 5 %: exact, one-sided."""
+    from scipy.special import pdtri
+
+    return float(pdtri(count, 1 - CONFIDENCE))
+
+
+def mean_interval(samples: Sequence[float]) -> Interval:
+    """By Student's t."""
+    mean = fmean(samples)
+    if len(samples) == 1:
+        return Interval(mean)
+    from scipy.special import stdtrit
+
+    margin = float(stdtrit(len(samples) - 1, 1 - _TAIL)) * stdev(samples) / math.sqrt(len(samples))
+    return Interval(mean, mean - margin, mean + margin)
+
+
+def share_interval(passes: float, count: int) -> Interval:
+    """By Clopper and Pearson, so the interval has a width also when all runs pass, or none."""
+    below, above = _share_margins(passes, count)
+    return Interval(passes / count, passes / count - below, passes / count + above)
+
+
+def share_difference(changes: Sequence[float]) -> Interval:
+    """The change of a share, from each pair's change: 1 for one gained, -1 for one lost.
+
+    Student's t would claim certainty from a few pairs that agree. So the shares gained and lost each get
+    their bounds, and those are combined as in Zou and Donner (2008).
+    """
+    count, mean = len(changes), fmean(changes)
+    gained, lost = (sum(max(sign * change, 0.0) for change in changes) for sign in (1, -1))
+    (gained_below, gained_above), (lost_below, lost_above) = (
+        _share_margins(n, count) for n in (gained, lost)
+    )
+    opposed = math.sqrt(gained * lost / ((count - gained) * (count - lost))) if gained * lost else 0.0
+
+    def combined(one: float, other: float) -> float:
+        return math.sqrt(one**2 + other**2 + 2 * opposed * one * other)
+
+    return Interval(
+        mean, mean - combined(gained_below, lost_above), mean + combined(gained_above, lost_below)
+    )
+
+
+def _share_margins(passes: float, count: int) -> tuple[float, float]:
+    from scipy.special import betaincinv
+
+    share, fails = passes / count, count - passes
+    low = float(betaincinv(passes, fails + 1, _TAIL)) if passes > 0 else 0.0
+    high = float(betaincinv(passes + 1, fails, 1 - _TAIL)) if fails > 0 else 1.0
+    return share - low, high - share

@@ -1,34 +1,31 @@
-"""Grades a folder of controller files. One that is broken fails with its reason, and the others go on."""
+"""Finds the controller files in a folder that students handed in, and ranks them by their runs."""
 
 from __future__ import annotations
 
 import logging
-import time
+import os
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from ..control.laws.custom import Now
-from ..driving.controllers import Controller
-from ..support.execution.isolation import map_isolated
-from .runs import Run
-from .setups import differences
-from .submissions import HandedIn
-from .suites.suite import Row, values
+from ..support.errors import InputError
+from .runs import Row, Run
+from .suites.suite import values
+from .summary import setup_differences
 
-LEAST_TIME_LIMIT, PATIENCE = 60.0, 6  # s for each file; times what a sound controller takes
-RULE = (
+RANKING_RULE = (
     "Ranked by the fewest collisions, then the most runs passed, then the smoothest ride (RMS jerk). "
     "A file that did not run to the end comes last, without a rank."
 )
 NOT_PYTHON = "it is not a .py file. Unpack it, or save the code under a name that ends in .py."
-
-Load = Callable[[object], Controller]  # from a class, or from the name of a file
-Examine = Callable[[Controller], tuple[list[Run], Any]]
+MAX_FILES = 20_000
+_CODE_ENDINGS = {".py", ".pyw", ".ipynb", ".zip", ".rar", ".7z", ".tar", ".tgz"}  # anywhere in a name
+_DEFINES_A_CONTROLLER = re.compile(rb"\bdef\s+(accel|pedal)\s*\(")
+_SEARCHED_BYTES = 1 << 20
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +39,7 @@ class Submission:
     error: str = ""
     printed: str = ""  # the start of what it printed, with our warnings about it
     runs: list[Run] = field(default_factory=list)
-    extra: Any = None  # whatever else its examination gave
+    document: dict[str, Any] = field(default_factory=dict)  # what --json would print for this file alone
 
     @property
     def collisions(self) -> int:
@@ -54,113 +51,100 @@ class Submission:
 
     @property
     def jerk(self) -> float:
-        """As the table shows it, so that files with equal rows have equal ranks."""
+        """Rounded as in the table, so that files with equal rows have equal ranks."""
         return round(fmean(values(self.runs, "rms_jerk") or [0.0]), 2)
 
     @property
-    def standing(self) -> tuple[float, ...]:
+    def score(self) -> tuple[float, ...]:
         """Lower is better."""
         return bool(self.error), self.collisions, -self.passes, self.jerk
 
 
-@dataclass(frozen=True)
-class Grading:
-    entries: list[Submission]  # the best first
-    notes: tuple[str, ...] = (RULE,)
-
-    @property
-    def runs(self) -> list[Run]:
-        return [run for entry in self.entries for run in entry.runs]
-
-    @property
-    def errors(self) -> dict[str, str]:
-        return {entry.name: entry.error for entry in self.entries if entry.error}
-
-    @property
-    def passed(self) -> bool:
-        return not self.errors and all(values(self.runs, "passed"))
-
-    @property
-    def ranking(self) -> list[Row]:
-        standings = [entry.standing for entry in self.entries]
-        setups = differences([[run.result for run in entry.runs] for entry in self.entries])
-        return [
-            {"rank": None, "controller": entry.name, "error": entry.error}
-            if entry.error
-            else {
-                "rank": standings.index(entry.standing) + 1,
-                "controller": entry.name,
-                **_figures(entry, setup),
-            }
-            for entry, setup in zip(self.entries, setups, strict=True)
-        ]
+def ranking_of(submissions: Sequence[Submission]) -> list[Row]:
+    """A row for each. The submissions must be sorted by their score."""
+    scores = [each.score for each in submissions]
+    setups = setup_differences([[run.result for run in each.runs] for each in submissions])
+    return [
+        {"rank": None, "controller": each.name, "error": each.error}
+        if each.error
+        else {
+            "rank": scores.index(each.score) + 1,
+            "controller": each.name,
+            "sees": each.runs[0].result["sees"],
+            **setup,
+            "collisions": each.collisions,
+            "passed": f"{each.passes}/{len(each.runs)}",
+            "jerk m/s3": each.jerk,
+            "reference survives": sum(values(each.runs, "reference_survives")),
+            "min clearance m": min(values(each.runs, "min_clearance"), default=None),
+        }
+        for each, setup in zip(submissions, setups, strict=True)
+    ]
 
 
-class _Yardstick:
-    """A sound controller of the slowest usual kind: on radar, and not batched."""
-
-    perception = "radar"
-
-    def accel(self, now: Now) -> float:
-        return min(0.3 * (now.gap - now.desired_gap - 2) + 1.4 * now.v_rel, 2.0)
-
-
-def fair_time_limit(load: Load, examine: Examine) -> float:
-    """No fixed number suits both one scenario and all suites, on a laptop and on a busy server."""
-    start = time.monotonic()
-    examine(load(_Yardstick))
-    return max(LEAST_TIME_LIMIT, round(PATIENCE * (time.monotonic() - start)))
-
-
-def grade(
-    found: HandedIn,
-    load: Load,
-    examine: Examine,
-    time_limit: float | None = None,
-    jobs: int = 1,
-    say: Callable[[str], None] = lambda _: None,
-) -> Grading:
-    """`examine` drives a controller. It and `load` must be picklable: each file has a process of its own."""
-    files = list(found.files.items())
-    entries = []
-    work = partial(_examine_file, examine, load)
-    for index, ending in map_isolated(work, files, jobs, time_limit or 2 * LEAST_TIME_LIMIT):
-        entry = Submission(*files[index], ending.error, ending.printed, *ending.result or ())
-        entries.append(entry)
-        outcome = entry.error or f"{entry.passes} of {len(entry.runs)} passed"
-        say(f"[{len(entries)}/{len(files)}] {entry.name}: {outcome}")
-    entries += [Submission(name, path, NOT_PYTHON) for name, path in found.unusable.items()]
-    if found.others:
-        log.warning(
-            "not graded, since we found no method accel or pedal in them: %s", ", ".join(found.others)
-        )
-    entries.sort(key=lambda entry: (entry.standing, entry.name))
-    _warn_of_unequal_sight(entries)
-    return Grading(entries)
+def find_submissions(folder: Path) -> list[Submission]:
+    """Each .py file in the folder is one controller. In a student's subfolder, helper files are skipped."""
+    graded: list[Path] = []
+    unusable: list[Path] = []
+    others = []
+    for entry in sorted(filter(_is_visible, folder.iterdir())):
+        files = sorted(_files_below(entry)) if entry.is_dir() else [entry]
+        own, wrong = _submissions_among(files, is_package=(entry / "__init__.py").exists())
+        graded += own
+        unusable += wrong
+        if own or wrong:  # the other code is named too, in case it was the work that the student meant
+            rest = [file for file in files if file not in (*own, *wrong) and _looks_like_code(file)]
+            others += [file.relative_to(folder).as_posix() for file in rest]
+        else:
+            others.append(entry.name)
+    if not graded:
+        found = f" It holds {unusable[0].relative_to(folder)}: unpack or rename that." if unusable else ""
+        raise InputError(f"the folder {folder} holds no .py file.{found}")
+    if others:
+        log.warning("not graded, since we found no method accel or pedal in them: %s", ", ".join(others))
+    whole = {path: path.relative_to(folder).as_posix() for path in (*graded, *unusable)}
+    short = whole | {
+        path: whole[path][:-3] for path in graded
+    }  # without .py, unless two names would be equal
+    taken = Counter(short.values())
+    return [
+        Submission(name if taken[name] == 1 else whole[path], path, NOT_PYTHON if path in unusable else "")
+        for path, name in short.items()
+    ]
 
 
-def _examine_file(examine: Examine, load: Load, file: tuple[str, Path]) -> tuple[list[Run], Any]:
-    name, path = file
-    return examine(replace(load(str(path)), name=name))
+def _submissions_among(files: list[Path], is_package: bool) -> tuple[list[Path], list[Path]]:
+    """One student's files to grade, and those with a wrong ending. A package is shared helper code."""
+    defining = [file for file in files if _defines_a_controller(file)]
+    meant = defining or [file for file in files if _looks_like_code(file) and not is_package]
+    python = [file for file in meant if file.suffix.lower() == ".py"]
+    return python, [file for file in meant if file not in python and (not python or _looks_like_code(file))]
 
 
-def _figures(entry: Submission, setup: Row) -> Row:
-    return {
-        "sees": entry.runs[0].result["sees"],
-        **setup,
-        "collisions": entry.collisions,
-        "passed": f"{entry.passes}/{len(entry.runs)}",
-        "jerk m/s3": entry.jerk,
-        "reference survives": sum(values(entry.runs, "reference_survives")),
-        "min clearance m": min(values(entry.runs, "min_clearance"), default=None),
-    }
+def _looks_like_code(path: Path) -> bool:
+    return bool(_CODE_ENDINGS & {*map(str.lower, path.suffixes)}) and path.name != "__init__.py"
 
 
-def _warn_of_unequal_sight(entries: Sequence[Submission]) -> None:
-    sights = Counter(entry.runs[0].result["perception"] for entry in entries if entry.runs)
-    if len(sights) > 1:
-        log.warning(
-            "The ranking is unequal: %d of the files see the truth, and the others radar. "
-            "Give --perception truth or --perception radar to treat all alike.",
-            sights["truth"],
-        )
+def _is_visible(path: Path) -> bool:
+    """Hidden files are what editors and archives leave behind."""
+    return not path.name.startswith(".") and path.name not in ("__pycache__", "__MACOSX")
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
+    count = 0
+    for parent, folders, names in os.walk(folder):
+        if "pyvenv.cfg" in names:  # a virtual environment holds no student's work
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if _is_visible(Path(name))]
+        if (count := count + len(names)) > MAX_FILES:
+            raise InputError(f"{folder} holds over {MAX_FILES:,} files. Move it out of the class's folder.")
+        yield from filter(_is_visible, (Path(parent, name) for name in names))
+
+
+def _defines_a_controller(path: Path) -> bool:
+    """Only the text is searched, because an import would run the file. Markdown files do not count."""
+    if path.suffix.lower() == ".md" or not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as stream:
+        return bool(_DEFINES_A_CONTROLLER.search(stream.read(_SEARCHED_BYTES)))

@@ -1,9 +1,10 @@
-"""Drives cases to their end and judges them."""
+"""Drives cases to their end and judges them. Every scenario and every suite goes this way."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -11,31 +12,96 @@ from typing import Any
 
 from ..backends.carla_client.limits import not_staged
 from ..backends.carla_client.own_road import road_built_for
+from ..config import Params
 from ..driving.controllers import Controller
 from ..driving.episode import Episode, Tick
-from ..driving.recording import Trace, TraceRecorder
+from ..driving.recording import Trace, TraceRecorder, trace_writer, write_trace
 from ..scenario.case import Case, batches
+from ..scenario.format import SCENARIO_PARAMS
 from ..support.execution import Executor
 from ..support.files import write_csv
 from ..support.grouping import group_by
 from .metrics import METRICS, Metrics
 from .reference import reference_survives
-from .setups import setups_of
 from .verdict import check_expectations, failure
 
-__all__ = ["Run"]
-
 Observer = Callable[[Tick], None]
-Result = dict[str, Any]
+RunResult = dict[str, Any]  # what --json prints of a run: its labels, its metrics, `passed` and its `reason`
+Result = RunResult
+Row = dict[str, Any]  # of a table, by heading; a tuple is a figure with the two ends of its interval
 
+# These can differ between runs even without --vary: scenarios and suites set them, and a law may raise d0.
+SETUP_PARAMS = [key for key in SCENARIO_PARAMS if key != "seed"]
 _FIRST_COLUMNS = ("weather", "scenario", "mean_abs_gap_error", "min_gap", "min_ttc", "mean_v_ego")
 
 
 @dataclass(frozen=True)
+class PlannedRun:
+    case: Case
+    labels: Mapping[str, Any] = field(default_factory=dict)  # more keys for its result
+    trace_file: str = ""  # not a Path, because the journal takes a Path's content for an input of the job
+
+
+@dataclass(frozen=True, eq=False)
 class Run:
     case: Case
-    result: Result  # what `--json` prints: the run's labels, its metrics, `passed` and its `reason`
+    result: RunResult
     trace: Trace | None = None
+    frames: Sequence[Any] = ()  # for the replay on a page, if they were recorded
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Drives one controller through planned runs, in batches, and writes their trace files."""
+
+    controller: Controller
+    executor: Executor = field(default_factory=Executor)
+    on_cluster: bool = False  # its workers have other disks, so they send the traces back
+    frame_recorder: Callable[[int], Any] | None = None  # makes the observer for one row of a batch
+    finished: list[RunResult] = field(default_factory=list)  # grows as runs end, so an interrupt loses none
+
+    def drive(self, plan: Sequence[PlannedRun], keep_traces: bool = False) -> list[Run]:
+        """The runs, in the order of the plan."""
+        cases = [planned.case for planned in plan]
+        check_expectations(cases)
+        groups = batches(cases)
+        if any(case.params.uses_carla for case in cases):  # sorted by road, so that each road is loaded once
+            groups = list(chain(*group_by(groups, lambda group: road_built_for(cases[group[0]])).values()))
+        write_here = self.on_cluster and any(planned.trace_file for planned in plan)
+        pieces = [[(cases[i], "" if write_here else plan[i].trace_file) for i in group] for group in groups]
+        work = partial(_drive_batch, self.controller, keep_traces or write_here, self.frame_recorder)
+        runs = {}
+        for number, outputs in self.executor.map(work, pieces, self.controller.name):
+            for index, (result, trace, frames) in zip(groups[number], outputs, strict=True):
+                result.update(plan[index].labels)
+                self.finished.append(result)
+                if write_here and trace:
+                    write_trace(Path(plan[index].trace_file), trace)
+                runs[index] = Run(cases[index], result, trace if keep_traces or frames else None, frames)
+        return [runs[index] for index in range(len(plan))]
+
+
+def evaluate(
+    cases: Sequence[Case], controller: Controller, executor: Executor | None = None, keep_traces: bool = False
+) -> list[Run]:
+    """A run for each case, in their order."""
+    return Runner(controller, executor or Executor()).drive([*map(PlannedRun, cases)], keep_traces)
+
+
+def _drive_batch(
+    controller: Controller,
+    keep_traces: bool,
+    frame_recorder: Callable[[int], Any] | None,
+    batch: list[tuple[Case, str]],
+) -> list[tuple[RunResult, Trace | None, Sequence[Any]]]:
+    cases, recorder = [case for case, _ in batch], TraceRecorder()
+    views = [frame_recorder(row) for row in range(len(cases))] if frame_recorder else []
+    observers = [recorder, *views] if keep_traces or views else []
+    results = drive(cases, controller, observers, trace_files=[Path(file) for _, file in batch if file])
+    if not views:  # frames are recorded only in CARLA, or in a second drive of a run that has its verdict
+        add_reference_verdicts(cases, results)
+    traces = recorder.traces() if observers else [None] * len(cases)
+    return list(zip(results, traces, [view.frames() for view in views] or [()] * len(cases), strict=True))
 
 
 def drive(
@@ -43,11 +109,15 @@ def drive(
     controller: Controller,
     observers: Sequence[Observer] = (),
     with_radar: bool = False,
-) -> list[Result]:
-    """Run one batch, showing each tick to the observers."""
+    trace_files: Sequence[Path] = (),
+) -> list[RunResult]:
+    """Run one batch, and show each tick to the observers. Give a trace file for each case, or none."""
     check_expectations(cases)
     metrics = Metrics(cases, controller.uses_radar)
-    with Episode(cases, controller, with_radar) as episode:
+    with ExitStack() as stack:
+        if trace_files:
+            observers = [stack.enter_context(trace_writer(*trace_files)), *observers]
+        episode = stack.enter_context(Episode(cases, controller, with_radar))
         for tick in episode:
             metrics(tick)
             for observe in observers:
@@ -55,9 +125,9 @@ def drive(
     return results_of(episode, metrics)
 
 
-def results_of(episode: Episode, metrics: Metrics) -> list[Result]:
+def results_of(episode: Episode, metrics: Metrics) -> list[RunResult]:
     controller, results = episode.controller, []
-    setups = setups_of(controller, [case.params for case in episode.cases])
+    setups = _setups(controller, [controller.adjusted(case.params) for case in episode.cases])
     judged = zip(episode.cases, metrics.results(), metrics.completion.missing(), setups, strict=True)
     for case, figures, missing, setup in judged:
         params, reason = case.params, failure(case, figures, missing)
@@ -87,38 +157,24 @@ def results_of(episode: Episode, metrics: Metrics) -> list[Result]:
     return results
 
 
-def evaluate(
-    cases: Sequence[Case], controller: Controller, executor: Executor | None = None, keep_traces: bool = False
-) -> list[Run]:
-    """A run for each case, in their order."""
-    finished = dict(evaluate_as_finished(cases, controller, executor, keep_traces))
-    return [finished[index] for index in range(len(cases))]
+def _setups(controller: Controller, each: Sequence[Params]) -> list[dict[str, Any]]:
+    """How each run's car was set up, without the parts that the controller does not use."""
+    selector = controller.perception_setup.selector_name
+    if selector == "net" and (net := controller.perception_setup.selector):
+        selector += f" {net.fingerprint[:6]}"
+    shared: dict[tuple[Any, ...], dict[str, Any]] = {}  # equal set-ups are one object, to save memory
+    setups = []
+    for params in each:
+        setup = {key: getattr(params, key) for key in SETUP_PARAMS} | {"vehicle": Path(params.vehicle).name}
+        if controller.uses_radar:
+            setup["selector"] = selector
+        else:
+            del setup["radar"], setup["lane"]
+        setups.append(shared.setdefault(tuple(setup.values()), setup))
+    return setups
 
 
-def evaluate_as_finished(
-    cases: Sequence[Case], controller: Controller, executor: Executor | None = None, keep_traces: bool = False
-) -> Iterator[tuple[int, Run]]:
-    check_expectations(cases)
-    groups = batches(cases)
-    if any(case.params.uses_carla for case in cases):  # those on one road in a row, so that it is loaded once
-        groups = list(chain(*group_by(groups, lambda group: road_built_for(cases[group[0]])).values()))
-    work = partial(_drive_batch, controller=controller, keep_traces=keep_traces)
-    pieces = [[cases[index] for index in group] for group in groups]
-    for number, outcomes in (executor or Executor()).map(work, pieces, controller.name):
-        for index, (result, trace) in zip(groups[number], outcomes, strict=True):
-            yield index, Run(cases[index], result, trace)
-
-
-def _drive_batch(
-    cases: list[Case], controller: Controller, keep_traces: bool
-) -> list[tuple[Result, Trace | None]]:
-    recorder = TraceRecorder()
-    results = drive(cases, controller, [recorder] if keep_traces else [])
-    add_reference_verdicts(cases, results)
-    return list(zip(results, recorder.traces() if keep_traces else [None] * len(cases), strict=True))
-
-
-def add_reference_verdicts(cases: Sequence[Case], results: Sequence[Result]) -> None:
+def add_reference_verdicts(cases: Sequence[Case], results: Sequence[RunResult]) -> None:
     """Add `reference_survives` to the results of one batch: None without a collision, and in CARLA."""
     rows = [row for row, each in enumerate(results) if each["collision"] and each["backend"] == "embedded"]
     verdicts = dict(zip(rows, reference_survives([cases[row] for row in rows]) if rows else [], strict=True))
@@ -126,7 +182,12 @@ def add_reference_verdicts(cases: Sequence[Case], results: Sequence[Result]) -> 
         result["reference_survives"] = verdicts.get(row)
 
 
-def with_varied_columns(results: Sequence[Result]) -> list[Result]:
+def user_seed(result: RunResult) -> int:
+    """The seed as the user gives it. In a suite, each case derives its own `seed` from that one."""
+    return result["suite_seed" if "suite_seed" in result else "seed"]
+
+
+def with_varied_columns(results: Sequence[RunResult]) -> list[RunResult]:
     """Each varied value under its name, or as "NAME (varied)" if a result already has that name."""
     taken = {*METRICS}
     for result in results:
@@ -139,7 +200,7 @@ def with_varied_columns(results: Sequence[Result]) -> list[Result]:
     ]
 
 
-def write_results(path: Path, results: Sequence[Result]) -> None:
+def write_results(path: Path, results: Sequence[RunResult]) -> None:
     results = with_varied_columns(results)
     columns = list(dict.fromkeys(key for result in results for key in result))
 

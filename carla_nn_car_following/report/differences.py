@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..driving.recording import Trace
+from ..evaluation.runs import Row
 from .curves import clearances, listed, thinned, thinned_times
 from .provenance import versions
 from .rendering import render
-from .table import Row
 
 _SIGNALS = {"clearance_true": "clearance, m", "v_ego": "speed, m/s"}
 
@@ -25,7 +25,7 @@ def write_differences_page(
     traces: Mapping[str, Mapping[str, Trace]],
     warnings: Sequence[str] = (),
 ) -> None:
-    """`tables` go by their heading, and `traces` by the name of the run and then by its backend."""
+    """The keys of `tables` are headings. Those of `traces` are the names of runs, and then backends."""
     charts = [chart for name, by_backend in traces.items() for chart in _charts(name, by_backend)]
     render(
         path,

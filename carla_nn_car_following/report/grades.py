@@ -2,22 +2,33 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from ..evaluation.grading import Grading, Submission
+from ..evaluation.grading import RANKING_RULE, Submission
+from ..evaluation.runs import Row
 from .rendering import render
 
 
 def write_ranking_page(
-    path: Path, grading: Grading, links: Mapping[str, str], warnings: Sequence[str]
+    path: Path, ranking: list[Row], pages: Mapping[str, Path], warnings: Sequence[str]
 ) -> None:
-    """`links` has each file's page of feedback, as a path from the folder of this page."""
-    addresses = {name: quote(Path(link).as_posix(), errors="replace") for name, link in links.items()}
-    title = f"Ranking of {len(grading.entries)} controller file{'s' * (len(grading.entries) > 1)}"
-    render(path, "ranking.html.j2", warnings=warnings, title=title, grading=grading, links=addresses)
+    """`pages` has each file's page of feedback."""
+    relative = {name: Path(os.path.relpath(page, path.parent)) for name, page in pages.items()}
+    links = {name: quote(page.as_posix(), errors="replace") for name, page in relative.items()}
+    title = f"Ranking of {len(ranking)} controller {'files' if len(ranking) > 1 else 'file'}"
+    render(
+        path,
+        "ranking.html.j2",
+        warnings=warnings,
+        title=title,
+        rule=RANKING_RULE,
+        ranking=ranking,
+        links=links,
+    )
 
 
 def write_failure_page(path: Path, submission: Submission) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ..evaluation.comparison import variant_name
-from ..evaluation.runs import Result
+from ..evaluation.runs import RunResult, user_seed
 from ..evaluation.verdict import explained
 from ..support.files import write_text
 from ..support.grouping import group_by
@@ -19,7 +19,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 def write_junit(
     path: Path,
-    results: Sequence[Result],
+    results: Sequence[RunResult],
     errors: Mapping[str, str] | None = None,
     left_out: Mapping[str, str] | None = None,
     warnings: Sequence[str] = (),
@@ -29,17 +29,14 @@ def write_junit(
     `errors` holds why controllers could not be driven, and `left_out` why cases could not be played.
     """
     root = Element("testsuites", name="carla-acc")
-    for name, group in group_by(
-        results, lambda r: f"{r.get('suite', 'scenarios')}.{variant_name(r)}"
-    ).items():
+    suites = group_by(results, lambda result: f"{result.get('suite', 'scenarios')}.{variant_name(result)}")
+    for name, group in suites.items():
         suite, taken = _add(root, "testsuite", name=name), Counter[str]()
         for result in group:
-            seed = result.get("suite_seed", result["seed"])
-            title = f"{result['scenario']}, {result['weather']}, seed {seed}"
+            title = f"{result['scenario']}, {result['weather']}, seed {user_seed(result)}"
             taken[title] += 1  # build servers merge cases of one name
-            case = _add(
-                suite, "testcase", classname=name, name=title + f" ({taken[title]})" * (taken[title] > 1)
-            )
+            number = f" ({taken[title]})" if taken[title] > 1 else ""
+            case = _add(suite, "testcase", classname=name, name=title + number)
             if not result["passed"]:
                 text = "\n".join(filter(None, [explained(result), result.get("replay")]))
                 _add(case, "failure", text, message=result["reason"])

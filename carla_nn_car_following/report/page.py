@@ -3,28 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from math import isclose
 from pathlib import Path
 from typing import Any
 
 from ..config import Params
+from ..driving.controllers import Controller
 from ..evaluation.comparison import variant_name
-from ..evaluation.runs import Run
+from ..evaluation.metrics import METRICS
+from ..evaluation.runs import PlannedRun, Row, Run, Runner, RunResult
 from ..evaluation.summary import for_people, summarise
 from ..evaluation.verdict import explained
 from ..support.declared import specs
 from ..support.grouping import group_by
-from .advice import faults_of
-from .cases import by_case, by_side, case_name, case_table
+from .cases import by_case, by_side, case_name, case_table, closest_run, severity_rank
 from .maps import maps_of
 from .rendering import player_data, render
-from .replay import Replay, scenery_of
-from .table import Row
+from .replay import Replay, ReplayRecorder, scenery_of
 from .waves import waves_of
-from .worst import badness, closest_run
 
 FRAME_BUDGET = 2400  # shared by the replays of a page; a frame takes 1.3 kB at most
 MAX_TABLE_ROWS = 200
+
+# The kinds of failure, with advice. Collisions are keyed by `reference_survives`.
+_COLLISIONS = {
+    True: (
+        "collisions that the reference driver survives",
+        "A plain law that reacts after 0.5 s avoids these. Keep more distance, or brake earlier and harder.",
+    ),
+    False: (
+        "collisions in which the reference driver collides too",
+        "These are hard, and some cannot be avoided. Look at the others first.",
+    ),
+    None: ("collisions", "Watch the seconds before the impact."),
+}
+_RULES = {
+    "stayed behind": "The car was far slower than the set speed, the bends and the traffic allowed.",
+    "nothing happened": "These runs ended before their test took place. Check the duration and the triggers.",
+}
 
 
 @dataclass(frozen=True)
@@ -45,12 +62,11 @@ class Page:
 
 def write_page(path: Path, page: Page) -> None:
     sides = by_side(page.runs)
-    cases = by_case(page.runs)
-    case_number = {id(run): number for number, case in enumerate(cases) for run in case}
-    replay_number = {id(replay.run): number for number, replay in enumerate(page.replays)}
+    case_number = {run: number for number, case in enumerate(by_case(page.runs)) for run in case}
+    replay_number = {replay.run: number for number, replay in enumerate(page.replays)}
     replays = [
         player_data(each.trace, each.frames, scenery_of(each), FRAME_BUDGET // len(page.replays))
-        | {"driver": variant_name(each.run.result), "case": case_number.get(id(each.run))}
+        | {"driver": variant_name(each.run.result), "case": case_number.get(each.run)}
         | {"reason": explained(each.run.result)}
         for each in page.replays
     ]
@@ -63,16 +79,45 @@ def write_page(path: Path, page: Page) -> None:
         page=page,
         title=page.title,
         verdicts={name: _verdict(runs) for name, runs in sides.items()},
-        faults=faults_of(page.runs) if len(sides) == 1 and len(page.runs) > 1 else [],
-        tables=[for_people([*map(dict, rows)]) for rows in _bounded(page) if rows],
+        failures=_failures_by_kind(page.runs) if len(sides) == 1 and len(page.runs) > 1 else {},
+        tables=[for_people(rows) for rows in _bounded(page) if rows],
         cases=case_table(page.runs),
         maps=maps_of(page.runs),
         parameters={name: (getattr(page.params, name), spec.unit) for name, spec in specs(Params).items()},
-        replay_of=lambda run: replay_number.get(id(run)),
-        replays_of=lambda runs: [replay_number[id(run)] for run in runs if id(run) in replay_number],
+        replay_of=replay_number.get,
+        replays_of=lambda runs: [replay_number[run] for run in runs if run in replay_number],
         case_name=case_name,
         explained=explained,
     )
+
+
+def driven_again(runs: Sequence[Run], controller: Controller) -> list[Replay]:
+    """An embedded episode depends on its case alone, so only the runs that are shown need recording."""
+    plan = [PlannedRun(replace(run.case, params=replace(run.case.params, realtime=False))) for run in runs]
+    replays = []
+    for run, again in zip(runs, Runner(controller, frame_recorder=ReplayRecorder).drive(plan), strict=True):
+        assert again.trace
+        same = isclose(again.result["distance"], run.result["distance"], abs_tol=0.01)
+        note = "" if same else "Driven again for this replay, the run went differently from the scored one."
+        replays.append(Replay(run, again.trace, list(again.frames), note))
+    return replays
+
+
+def _failures_by_kind(runs: Sequence[Run]) -> dict[tuple[str, str], list[Run]]:
+    """By the kind's name and its advice. The worst run comes first."""
+    failed = sorted((run for run in runs if not run.result["passed"]), key=severity_rank)
+    return group_by(failed, lambda run: _kind_and_advice(run.result))
+
+
+def _kind_and_advice(result: RunResult) -> tuple[str, str]:
+    if result["collision"]:
+        return _COLLISIONS[result.get("reference_survives")]
+    if (kind := result["reason"].partition(":")[0]) in _RULES:
+        return kind, _RULES[kind]
+    metric = result["reason"].partition(" ")[0]  # a bound that was missed is named first
+    if metric in METRICS:
+        return f"{metric} out of bounds", f"{metric}: {METRICS[metric]}."
+    return "other failures", ""
 
 
 def _verdict(runs: Sequence[Run]) -> dict[str, Any]:
@@ -85,13 +130,13 @@ def _verdict(runs: Sequence[Run]) -> dict[str, Any]:
         "failed": len(runs) - total("passed"),
         "collisions": total("collision"),
         "km": total("distance") / 1e3,
-        "worst": min(runs, key=badness),
+        "worst": min(runs, key=severity_rank),
         "closest": closest_run(runs),
     }
 
 
 def _bounded(page: Page) -> Sequence[Sequence[Row]]:
-    """Too long a table gives way to a row for each controller; the CSV file has the rest."""
+    """A table that is too long is replaced by a row for each controller. The CSV file has the rest."""
     if all(len(rows) <= MAX_TABLE_ROWS for rows in page.tables):
         return page.tables
     short = [rows for rows in page.tables if len(rows) <= MAX_TABLE_ROWS]

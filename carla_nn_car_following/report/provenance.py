@@ -11,21 +11,19 @@ import numpy as np
 
 from .. import __version__
 from ..driving.controllers import Controller
-from ..evaluation.runs import Run
-from ..support.grouping import group_by
+from ..evaluation.runs import Run, user_seed
 from ..support.user_code import UserClass
 
 
 def provenance(controllers: Mapping[str, Controller], runs: Sequence[Run]) -> dict[str, str]:
-    """`controllers` go by their variant's title. Of variants that share one, it is named once."""
-    shared = group_by(controllers.items(), lambda each: id(each[1])).values()
-    seeds = sorted({run.result["suite_seed" if "suite" in run.result else "seed"] for run in runs})
+    """The keys of `controllers` are the names to show."""
+    seeds = sorted({user_seed(run.result) for run in runs})
     backend = runs[0].result["backend"]
     return {
         "backend": "the embedded simulator, not CARLA" if backend == "embedded" else backend,
         **versions(),
         "seeds": f"{len(seeds)}, from {seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else str(seeds[0]),
-        **{f"controller {each.name if more else title}": described(each) for (title, each), *more in shared},
+        **{f"controller {name}": described(controller) for name, controller in controllers.items()},
     }
 
 
@@ -42,19 +40,12 @@ def described(controller: Controller) -> str:
 
 
 def _hashes(controller: Controller) -> Iterator[str]:
-    selector = (
-        controller.perception_setup.selector
-        if controller.uses_radar and not controller.perception_setup.own
-        else None
-    )
-    nets = {
-        "selector": selector,
-        "perception": controller.perception_setup.net,
-        "control": controller.control,
-    }
+    setup = controller.perception_setup
+    selector = setup.selector if controller.uses_radar and not setup.own else None
+    nets = {"selector": selector, "perception": setup.net, "control": controller.control}
     for role, net in nets.items():
         if net:
             yield f"{role} net SHA-256 {net.fingerprint}"
-    for own in (controller.make_law, controller.perception_setup.own):
+    for own in (controller.make_law, setup.own):
         if isinstance(own, UserClass) and own.path:
             yield f"{own.path} SHA-256 {hashlib.sha256(own.source).hexdigest()[:16]}"

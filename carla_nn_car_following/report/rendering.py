@@ -12,14 +12,15 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..driving.recording import Trace
+from ..evaluation.runs import Row
 from ..support.files import write_text
 from .curves import closest_tick, curves_of, listed, spells_of
 from .maps import axis_label
 from .replay import BEHIND, Frame, Scenery, some_frames, view_lengths
-from .table import Row, cell, headings_of, is_text, printable, with_powers
+from .table import cell, headings_of, is_text, printable, with_powers
 
 _TEMPLATES = Path(__file__).parent / "templates"
-# A page has one word for one thing. An error of the gap is also that of the clearance.
+# Pages always say "least" and "clearance". The error of the gap equals the error of the clearance.
 _WORDS = {r"\bmin\b": "least", r"(?<!time )\bgap (?=error|RMSE)": "clearance "}
 
 

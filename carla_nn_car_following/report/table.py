@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from tabulate import tabulate
 
+from ..evaluation.runs import Row
 from ..support.errors import InputError
 from ..support.files import write_csv, write_text
 from . import MARK, TABLE_SUFFIXES
-
-Row = Mapping[str, Any]  # the keys are the headings; a tuple is a figure with the two ends of its interval
 
 # A terminal's escape sequences, other control codes, and the marks that turn the direction of writing.
 _CODES = re.compile(
@@ -62,8 +60,8 @@ def headings_of(rows: Sequence[Row]) -> list[str]:
 def format_table(rows: Sequence[Row]) -> str:
     if not rows:
         return ""
-    # As headers, tabulate would pad the headings. It counts a wide character as two columns only if
-    # wcwidth is installed, which rosdep does not offer, so each gets a filler that has no width there.
+    # The headings go in as a row, because tabulate pads real headers. It knows that a Chinese character is
+    # two columns wide only with wcwidth, which rosdep lacks. So each gets a filler, which is removed after.
     lines = [[_with_fillers(_markdown(text)) for text in line] for line in _lines(rows)]
     rule, headings, *body = tabulate(lines, tablefmt="github", disable_numparse=True).split("\n")
     return "\n".join([headings, rule, *body]).replace("\0", "")
@@ -105,11 +103,11 @@ def _markdown(text: str) -> str:
 
 
 def _with_fillers(text: str) -> str:
-    return "".join(sign + "\0" * (unicodedata.east_asian_width(sign) in "WF") for sign in text)
+    return "".join(sign + "\0" if unicodedata.east_asian_width(sign) in "WF" else sign for sign in text)
 
 
 def _with_interval_columns(row: Row) -> Row:
-    columns: dict[str, Any] = {}
+    columns: Row = {}
     for key, value in row.items():
         if isinstance(value, tuple):
             columns.update(zip((key, f"{key} 95% low", f"{key} 95% high"), value, strict=True))

@@ -11,17 +11,18 @@ from pathlib import Path
 from ..car.radar import radar_of
 from ..control.supervisor import REASONS
 from ..driving.episode import Tick
-from ..driving.recording import TraceRecorder, trace_writer
+from ..driving.recording import TraceRecorder
 from ..evaluation import runs
-from ..report.replay import Replay, ReplayRecorder
+from ..evaluation.runs import Observer, PlannedRun, Run
+from ..report.replay import ReplayRecorder
 from ..scenario.case import Case
 from ..signals import GAP_OFFSET
 from ..support.errors import InputError
 from ..support.files import prepare_folder
 from .job import Job, Outcome
 from .names import file_name, labelled, labels
-from .results import Driven, concluded, summary_of, trace_paths, verdict
-from .variants import Variant, cases_of, check_one_controller, variants_of
+from .results import conclude, summary_of, verdict_line
+from .variants import Variant, check_one_controller, plan_scenarios, variants_of
 
 LINE_EVERY = 0.5  # s
 MAX_PLOTTED = 12_000  # ticks, so that a long run does not fill the memory
@@ -30,8 +31,8 @@ _STATES = ("lead far ahead", "following", "too close")
 
 def drive(job: Job) -> Outcome:
     check_one_controller(variants := variants_of(job, "nn" if job.options.mode == "run" else "classic"))
-    cases = cases_of(job, variants)
-    traces, count = trace_paths(job, variants, cases), sum(map(len, cases))
+    plans = plan_scenarios(job, variants)
+    count = sum(map(len, plans.values()))
     if job.from_python and (named := count + len(job.left_out)) > 1:
         raise InputError(
             f"that names {named} scenarios or runs, where one is needed. evaluate() takes several."
@@ -39,53 +40,43 @@ def drive(job: Job) -> Outcome:
     if job.fills("out"):
         prepare_folder(Path(job.params.out))
     # An embedded run can be driven again for a page, which is cheaper than recording many.
-    records = (job.options.report or job.options.gif) and (job.params.uses_carla or count == 1)
-    driven, replays = [], []
-    for variant, own_cases, own_traces in zip(variants, cases, traces, strict=True):
-        driven.append(Driven(variant, []))
-        for case, label, path in zip(own_cases, labels(own_cases), own_traces, strict=True):
-            view = ReplayRecorder()
-            run = _drive_one(job, variant, case, [*variant.label, *label], path, [view] if records else [])
-            driven[-1].runs.append(run)
-            if records and run.trace:
-                replays.append(Replay(run, run.trace, view.frames()))
+    records = bool(job.options.report or job.options.gif) and (job.params.uses_carla or count == 1)
+    finished = []
+    for variant, plan in plans.items():
+        for planned, label in zip(plan, labels([each.case for each in plan]), strict=True):
+            finished.append(_drive_one(job, variant, planned, [*variant.label, *label], records))
             if count > 1:
-                job.say(verdict([run.result]))
-    return concluded(job, driven, *summary_of(job, driven), replays)
+                job.say(verdict_line([finished[-1].result]))
+    return conclude(job, variants, finished, *summary_of(job, finished))
 
 
 def _drive_one(
-    job: Job,
-    variant: Variant,
-    case: Case,
-    label: Sequence[object],
-    trace_path: Path | None,
-    watchers: Sequence[runs.Observer],
-) -> runs.Run:
-    params, controller, recorder = case.params, variant.controller, TraceRecorder()
-    setting = "".join(f", {name} {value}" for name, value in variant.varied.items())
+    job: Job, variant: Variant, planned: PlannedRun, label: Sequence[object], records: bool
+) -> Run:
+    """`records` tells whether to record the frames for a page."""
+    case, params, controller = planned.case, planned.case.params, variant.controller
+    recorder, view = TraceRecorder(), ReplayRecorder()
+    setting = variant.title.removeprefix(controller.name)
     title = f"{controller.name} in {case.scenario.name} ({params.backend_name}, seed {params.seed}{setting})"
     name = file_name(*dict.fromkeys([controller.name, case.scenario.name, *label]))
     job.say(title)
     with ExitStack() as saving:  # what was driven is saved however the run ends
         if job.fills("out"):
             saving.callback(_plot, job, recorder, Path(params.out) / f"{name}.png", title)
-        watchers = [*watchers, *_recorders(job, case, name, label, saving)]
+        watchers = _recorders(job, case, name, label, saving) + ([view] if records else [])
         every = 1 if job.from_python or watchers else ceil(case.ticks / MAX_PLOTTED)
-        observers: list[runs.Observer] = [
+        observers = [
             partial(_thinned, recorder, every, params.dt),
-            partial(_comment, job.say, params.dt),
-            *watchers,
+            partial(_print_status, job.say, params.dt),
         ]
-        if trace_path:
-            observers.insert(0, saving.enter_context(trace_writer(job.writing(trace_path))))
-        (result,) = runs.drive([case], controller, observers, bool(watchers))
+        files = [job.writing(planned.trace_file)] if planned.trace_file else []
+        (result,) = runs.drive([case], controller, [*observers, *watchers], bool(watchers), files)
     for reason, ticks in result["interventions"].items():
         job.say(f"supervisor: {reason} for {ticks * params.dt:.2f} s")
-    return runs.Run(case, result | variant.result_keys, recorder.traces()[0])
+    return Run(case, {**result, **planned.labels}, recorder.traces()[0], view.frames())
 
 
-def _thinned(observe: runs.Observer, every: int, dt: float, tick: Tick) -> None:
+def _thinned(observe: Observer, every: int, dt: float, tick: Tick) -> None:
     if round(tick.t / dt) % every == 0 or tick.truth.collision[0]:
         observe(tick)
 
@@ -97,11 +88,9 @@ def _plot(job: Job, recorder: TraceRecorder, path: Path, title: str) -> None:
         plot_run(job.writing(path), recorder.traces()[0], title)
 
 
-def _recorders(
-    job: Job, case: Case, name: str, label: Sequence[object], saving: ExitStack
-) -> list[runs.Observer]:
+def _recorders(job: Job, case: Case, name: str, label: Sequence[object], saving: ExitStack) -> list[Observer]:
     """The dashcam and the bag, where they are asked for."""
-    observers: list[runs.Observer] = []
+    observers: list[Observer] = []
     if case.params.uses_carla and "camera" in case.params.sensor_names and job.fills("out"):
         from ..report.dashcam import Dashcam
 
@@ -118,7 +107,7 @@ def _recorders(
     return observers
 
 
-def _comment(say: Callable[[str], None], dt: float, tick: Tick) -> None:
+def _print_status(say: Callable[[str], None], dt: float, tick: Tick) -> None:
     if round(tick.t / dt) % round(LINE_EVERY / dt):
         return
     lead, decision, estimate = tick.truth.lead, tick.decision, tick.decision.estimate

@@ -3,76 +3,115 @@
 from __future__ import annotations
 
 import logging
-import os
+import time
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ..driving.controllers import Controller, load_controller
-from ..evaluation import grading
-from ..evaluation.runs import Run
-from ..evaluation.submissions import handed_in
+from ..config import flag
+from ..control.laws.custom import Now
+from ..driving.controllers import load_controller
+from ..evaluation.grading import RANKING_RULE, Submission, find_submissions, ranking_of
+from ..evaluation.runs import Row, Run
 from ..report.table import format_table, write_table
 from ..support.errors import InputError
 from ..support.execution.isolation import map_isolated
 from ..support.files import content_hash, prepare_folder
-from .comparing import write_figures
 from .job import Job, Outcome
 from .names import file_name, labelled
-from .options import flag
-from .results import Driven, not_played, saving_runs
+from .results import not_played, saving_results, write_junit_and_plot
 from .variants import swept_names, variants_of
 
+MIN_TIME_LIMIT = 60.0  # s, for each file
+TIME_FACTOR = 6  # a file may take this many times as long as a sound controller
 PAGE_TIME = 60.0  # s, to draw a page of feedback
 
 log = logging.getLogger(__name__)
 
 
+class _SoundController:
+    """It sets the time limit, so it is of the slowest usual kind: on radar, and not batched."""
+
+    perception = "radar"
+
+    def accel(self, now: Now) -> float:
+        return min(0.3 * (now.gap - now.desired_gap - 2) + 1.4 * now.v_rel, 2.0)
+
+
 def grade(job: Job, folder: Path) -> Outcome:
     _check(job)
-    files = handed_in(folder)
+    submissions = find_submissions(folder)
     job.keeper.costly = True
-    pages = _feedback_folder(job) if job.fills("out") or job.options.report else None
-    limit = _time_limit(job)
+    feedback = _feedback_folder(job) if job.fills("out") or job.options.report else None
+    limit = time_limit(job)
     job.say(f"each file has {limit:g} s (--time-limit), and runs with your rights")
-    examine = partial(_examine, _for_one_file(job))
-    with saving_runs(job, folder.resolve().name) as saved:
-        found = grading.grade(files, _loader(job), examine, limit, job.options.jobs, job.say)
-        saved += found.runs
-    results = [run.result for run in found.runs]
-    _gather_messages(job, found)
+    with saving_results(job, folder.resolve().name) as results:
+        submissions = evaluate_submissions(job, submissions, limit)
+        runs = [run for each in submissions for run in each.runs]
+        results += [run.result for run in runs]
+    ranking, errors = ranking_of(submissions), {each.name: each.error for each in submissions if each.error}
+    _gather_messages(job, submissions)
     if job.options.table:
-        write_table(job.writing(job.options.table), [found.ranking], [*found.notes, *job.warnings])
-    write_figures(job, results, found.errors)
-    links = _write_feedback(job, found, pages, PAGE_TIME + limit) if pages else {}
+        write_table(job.writing(job.options.table), [ranking], [RANKING_RULE, *job.warnings])
+    write_junit_and_plot(job, results, errors)
+    pages = _write_feedback(job, submissions, ranking, feedback, PAGE_TIME + limit) if feedback else {}
     if job.options.report:
-        from ..report.grades import write_ranking_page
+        from ..report.grades import write_ranking_page  # only here: it takes long to import
 
-        beside = Path(job.options.report).parent
-        hrefs = {name: Path(os.path.relpath(path, beside)).as_posix() for name, path in links.items()}
-        write_ranking_page(
-            job.writing(job.options.report),
-            found,
-            hrefs,
-            [*job.warnings, *filter(None, not_played(job.left_out))],
-        )
+        warnings = [*job.warnings, *filter(None, not_played(job.left_out))]
+        write_ranking_page(job.writing(job.options.report), ranking, pages, warnings)
 
-    document = {"runs": results, "ranking": found.ranking, "errors": found.errors, "notes": found.notes}
-    document["left_out"] = job.left_out
-    document["feedback"] = {name: str(path) for name, path in links.items()}
-    table = format_table([{k: v for k, v in row.items() if k != "error"} for row in found.ranking])
-    lines = [f"\nbackend: {job.params.backend_name}", table, "", *found.notes]
-    lines += [f"FAILED {name}: {reason}" for name, reason in found.errors.items()]
-    good = sum(not entry.error and entry.passes == len(entry.runs) for entry in found.entries)
-    counts = f"{good} of {len(found.entries)} files passed every run, {len(found.errors)} did not finish"
+    document = {"runs": results, "ranking": ranking, "errors": errors, "notes": (RANKING_RULE,)}
+    document |= {"left_out": job.left_out, "feedback": {name: str(path) for name, path in pages.items()}}
+    table = format_table([{k: v for k, v in row.items() if k != "error"} for row in ranking])
+    lines = [f"\nbackend: {job.params.backend_name}", table, "", RANKING_RULE]
+    lines += [f"FAILED {name}: {reason}" for name, reason in errors.items()]
+    good = sum(not each.error and each.passes == len(each.runs) for each in submissions)
+    counts = f"{good} of {len(submissions)} files passed every run, {len(errors)} did not finish"
     if job.left_out:
         lines += not_played(job.left_out)
         counts += f", {len(job.left_out):,} cases could not be played"
-    passed = found.passed and not job.left_out
+    passed = good == len(submissions) and not job.left_out
     lines.append(f"{'PASSED' if passed else 'FAILED'}: {counts}")
-    return Outcome(document, "\n".join(lines), passed, found.runs)
+    return Outcome(document, "\n".join(lines), passed, runs)
+
+
+def time_limit(job: Job) -> float:
+    """A sound controller drives first. That shows how long the job takes on this machine.
+
+    It also lets a wrong setting stop the job, before the error could count against a student's file.
+    """
+    options = replace(job.options, trace="")
+    if options.time_limit:  # then a short drive is enough
+        options = replace(options, sample=1 if options.suite else options.sample, seeds=1, km=1.0)
+    start = time.monotonic()
+    controller = load_controller(_SoundController, job.params, job.perception)
+    replace(_for_one_file(replace(job, options=options)), controllers=[controller]).perform()
+    return options.time_limit or max(MIN_TIME_LIMIT, round(TIME_FACTOR * (time.monotonic() - start)))
+
+
+def evaluate_submissions(job: Job, submissions: list[Submission], limit: float) -> list[Submission]:
+    """Each with its runs or its error, the best first. A broken file does not stop the others."""
+    files, done = [each for each in submissions if not each.error], []
+    for index, ending in map_isolated(partial(_evaluate_file, _for_one_file(job)), files, job.workers, limit):
+        file = Submission(
+            files[index].name, files[index].path, ending.error, ending.printed, *ending.result or ()
+        )
+        done.append(file)
+        outcome = file.error or f"{file.passes} of {len(file.runs)} passed"
+        job.say(f"[{len(done)}/{len(files)}] {file.name}: {outcome}")
+    perceptions = Counter(each.runs[0].result["perception"] for each in done if each.runs)
+    if len(perceptions) > 1:
+        log.warning(
+            "The ranking is unequal: %d of the files see the truth, and the others radar. "
+            "Give --perception truth or --perception radar to treat all alike.",
+            perceptions["truth"],
+        )
+    done += [each for each in submissions if each.error]
+    return sorted(done, key=lambda each: (each.score, each.name))
 
 
 def _feedback_folder(job: Job) -> Path:
@@ -84,9 +123,9 @@ def _feedback_folder(job: Job) -> Path:
     return folder
 
 
-def _gather_messages(job: Job, found: grading.Grading) -> None:
+def _gather_messages(job: Job, submissions: list[Submission]) -> None:
     """Collect the warnings, unplayed cases and kept files from the process of each graded file."""
-    documents = {entry.name: entry.extra for entry in found.entries if not entry.error}
+    documents = {each.name: each.document for each in submissions if not each.error}
     for name, document in documents.items():
         job.left_out.update(document["left_out"])
         job.keeper.kept.update(document["kept"])
@@ -105,24 +144,10 @@ def _check(job: Job) -> None:
         raise InputError("a folder is graded on the embedded simulator. Leave out --host.")
 
 
-def _time_limit(job: Job) -> float:
-    """A sound controller drives first, so that a wrong setting stops the job and counts against no file."""
-    options = replace(job.options, trace="")
-    if options.time_limit:  # then a little of it is enough
-        options = replace(options, sample=1 if options.suite else options.sample, seeds=1, km=1.0)
-    rehearse = partial(_examine, _for_one_file(replace(job, options=options)))
-    fair = grading.fair_time_limit(_loader(job), rehearse)
-    return options.time_limit or fair
-
-
-def _loader(job: Job) -> grading.Load:
-    return partial(load_controller, params=job.params, perception=job.perception)
-
-
 def _for_one_file(job: Job) -> Job:
-    """It can be sent to another process, and writes none of the job's own files."""
+    """A copy that can be sent to another process. It writes none of the job's own files."""
     params = replace(job.params, controller=None)
-    options = replace(job.options, jobs=1, report="", table="", plot="", junit="", given=frozenset())
+    options = replace(job.options, report="", table="", plot="", junit="", given=frozenset())
     return Job(params, options, _ignore, (), job.scenarios, job.perception, from_python=True)
 
 
@@ -130,46 +155,53 @@ def _ignore(_: str) -> None:
     pass
 
 
-def _examine(job: Job, controller: Controller) -> tuple[list[Run], dict[str, Any]]:
-    trace = job.options.trace and str(labelled(Path(job.options.trace), [_safe(controller.name)]))
-    outcome = replace(job, options=replace(job.options, trace=trace), controllers=[controller]).perform()
+def _with_controller(job: Job, file: Submission) -> Job:
+    """This runs the student's code, so call it only in the file's own process."""
+    controller = load_controller(str(file.path), job.params, job.perception)
+    return replace(job, controllers=[replace(controller, name=file.name)])
+
+
+def _evaluate_file(job: Job, file: Submission) -> tuple[list[Run], dict[str, Any]]:
+    trace = job.options.trace and str(labelled(Path(job.options.trace), [_file_stem(file.name)]))
+    outcome = _with_controller(replace(job, options=replace(job.options, trace=trace)), file).perform()
     return list(outcome.runs), outcome.document
 
 
-def _write_feedback(job: Job, found: grading.Grading, folder: Path, limit: float) -> dict[str, Path]:
+def _write_feedback(
+    job: Job, submissions: list[Submission], ranking: list[Row], folder: Path, limit: float
+) -> dict[str, Path]:
     """A page drives some runs again. So it too is made in a process of its own, with its own time limit."""
     from ..report.grades import write_failure_page  # only here: it takes long to import
 
-    pages = {entry.name: folder / f"{_safe(entry.name)}.html" for entry in found.entries}
+    pages = {each.name: folder / f"{_file_stem(each.name)}.html" for each in submissions}
     ranked = [
-        (entry, f"Rank {row['rank']} of {len(found.entries)}. {grading.RULE}", pages[entry.name])
-        for entry, row in zip(found.entries, found.ranking, strict=True)
-        if not entry.error
+        (each, f"Rank {row['rank']} of {len(ranking)}. {RANKING_RULE}", pages[each.name])
+        for each, row in zip(submissions, ranking, strict=True)
+        if not each.error
     ]
     job.say(f"writing a page of feedback for each file in {folder}")
-    work = partial(_write_page, _for_one_file(job))
-    broken = [entry for entry in found.entries if entry.error]
-    for index, ending in map_isolated(work, ranked, job.options.jobs, limit):
+    broken = [each for each in submissions if each.error]
+    for index, ending in map_isolated(partial(_write_page, _for_one_file(job)), ranked, job.workers, limit):
         if ending.error:
             broken.append(replace(ranked[index][0], error=f"when driven again for this page: {ending.error}"))
-    for entry in broken:
-        write_failure_page(pages[entry.name], entry)
+    for each in broken:
+        write_failure_page(pages[each.name], each)
     return pages
 
 
-def _write_page(job: Job, task: tuple[grading.Submission, str, Path]) -> None:
-    from .pages import write_pages
+def _write_page(job: Job, task: tuple[Submission, str, Path]) -> None:
+    from .pages import write_pages  # only here: it takes long to import
 
-    entry, rank, path = task
-    controller = replace(_loader(job)(str(entry.path)), name=entry.name)
-    job = replace(job, options=replace(job.options, report=str(path)), controllers=[controller])
-    document = entry.extra | {"headline": rank}
-    with job.started() as job:
+    file, rank, path = task
+    with _with_controller(
+        replace(job, options=replace(job.options, report=str(path))), file
+    ).started() as job:
         job.keeper.costly = True
-        job.warnings[:] = document["warnings"]
-        write_pages(job, [Driven(variants_of(job, "")[0], entry.runs)], document, ())
+        job.warnings[:] = file.document["warnings"]
+        (variant,) = variants_of(job, "")
+        write_pages(job, {variant.name: variant}, file.runs, file.document | {"headline": rank})
 
 
-def _safe(name: str) -> str:
-    """Different names stay different."""
+def _file_stem(name: str) -> str:
+    """A name that is safe for a file. Different names stay different."""
     return name if file_name(name) == name else file_name(name, content_hash(name.encode(errors="replace")))

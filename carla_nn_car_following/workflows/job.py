@@ -20,18 +20,8 @@ from ..support.warnings import collected_warnings
 from .options import MODES, Options
 from .vetting import vet
 
-# These decide where and how a job runs, or how it is shown, and never what a piece gives.
-_FREE_TO_CHANGE = {
-    "jobs",
-    "scheduler",
-    "resume",
-    "json",
-    "strict",
-    "params",
-    "given",
-    "overwrite",
-    "warnings",
-}
+# These decide where a job runs or how it is shown. They change no result, so --resume lets them differ.
+_FREE_TO_CHANGE = "jobs scheduler resume json strict params given overwrite warnings"
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +44,7 @@ class Job:
     scenarios: Sequence[Any] = ()
     perception: Any = None
     from_python: bool = False
-    # `started` provides these, and the workflow fills them. They travel with its result.
+    # `started` provides these, and the workflow fills them. They become part of its outcome.
     warnings: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # why each case cannot be played, by its name
     _keeper: Keeper | None = field(default=None, repr=False)
@@ -62,7 +52,7 @@ class Job:
 
     def perform(self) -> Outcome:
         name = MODES[self.options.mode].workflow
-        if name == "export" and ("scenario" in self.options.given or self.scenarios):  # never from a file
+        if name == "export" and ("scenario" in self.options.given or self.scenarios):  # not --params
             name = "export_scenario"
         with self.started() as job:
             vet(self.params, self.options, self.from_python)
@@ -86,6 +76,11 @@ class Job:
         assert self._keeper, "only a job that has been started writes files"
         return self._keeper
 
+    @property
+    def workers(self) -> int | None:
+        """None lets the executor choose. In Python the default is 1, as a script may lack a main guard."""
+        return 1 if self.from_python and "jobs" not in self.options.given else self.options.jobs
+
     def fills(self, folder: str) -> bool:
         """Whether the usual files go to `out` or `data_dir`. From Python, only if a keyword names it."""
         return not self.from_python or folder in self.options.given
@@ -101,14 +96,9 @@ class Job:
         """The job's one executor. A CARLA server takes one run at a time, so there it has no workers."""
         params, options, journal = self.params, self.options, None
         if self.fills("out") or options.resume:
-            settings = {
-                "release": RELEASE,
-                **asdict(params),
-                **asdict(options),
-                "vary": str(options.vary),
-            }
-            settings = {key: value for key, value in settings.items() if key not in _FREE_TO_CHANGE}
+            settings = {"release": RELEASE, **asdict(params), **asdict(options), "vary": str(options.vary)}
+            settings = {key: value for key, value in settings.items() if key not in _FREE_TO_CHANGE.split()}
             journal = Journal(Path(params.out), options.mode, settings, options.resume)
             self._resources.enter_context(journal)
-        jobs, scheduler = (1, "") if params.uses_carla else (options.jobs, options.scheduler)
+        jobs, scheduler = (1, "") if params.uses_carla else (self.workers, options.scheduler)
         return self._resources.enter_context(Executor(jobs, scheduler, journal))

@@ -20,14 +20,14 @@ def file_name(*parts: object) -> str:
 
 
 def labels(cases: Sequence[Case]) -> list[list[object]]:
-    """For each case, whichever of scenario, weather and seed tell it from the others."""
+    """For each case, its scenario, weather and seed, as far as these differ between the cases."""
     full = [(case.scenario.name, case.params.weather, f"seed{case.params.seed}") for case in cases]
     varies = [len(set(column)) > 1 for column in zip(*full, strict=True)]
     return told_apart([list(compress(label, varies)) for label in full])
 
 
 def told_apart(names: Sequence[Sequence[object]]) -> list[list[object]]:
-    """With numbers added, if two would give the same file name."""
+    """The names, each with a number added if any two would give the same file name."""
     if len({file_name(*name).lower() for name in names}) == len(names):
         return list(map(list, names))
     return [[*name, number] for number, name in enumerate(names, 1)]

@@ -1,4 +1,4 @@
-"""The modes, and the settings that belong to a job rather than to a drive. --help reads this: no NumPy."""
+"""The modes, and the settings of a job. --help reads this module, so it must not import NumPy."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..config import SUITES, Params, load_params
+from ..config import flag as flag
 from ..support.declared import declare, keyed, parse_values, specs
 from ..support.errors import InputError
 from ..support.warnings import collected_warnings
@@ -18,7 +19,7 @@ from ..support.warnings import collected_warnings
 class Mode:
     workflow: str  # a module of this package, and the function in it
     help: str
-    options: str = ""  # those that it takes beyond the group "every mode"
+    options: str = ""  # the options that it takes besides those of the group "every mode"
     inputs: str = ""  # which of INPUTS it uses
     is_costly: bool = False  # its files are always kept, however quick it is
 
@@ -130,7 +131,9 @@ class Options:
         (0.1, 1_000_000),
     )
 
-    jobs: int = _many(1, "worker processes", "", (1, 256))
+    jobs: int | None = _many(
+        None, "worker processes; auto: every core for a long job (in Python the default is 1)", "", (1, 256)
+    )
     scheduler: str = _many("", "address of a Dask scheduler to run on")
     resume: bool = _many(False, "go on with an interrupted job")
 
@@ -154,7 +157,7 @@ class Options:
 
 
 def options_of(mode: str, from_python: bool = False) -> list[str]:
-    """From Python, train records its own first datasets, as collect would."""
+    """The options that a mode takes. From Python, train records its own first datasets, as collect would."""
     common = [name for name, spec in specs(Options).items() if spec.group == "every mode"]
     recording = _SEEDS.split() if from_python and mode == "train" else []
     return [*common, *MODES[mode].options.split(), *recording]
@@ -192,7 +195,7 @@ def _sweep(given: Mapping[str, Any] | Iterable[str], source: str) -> Sweep:
         pairs = [str(text).partition("=")[::2] for text in ([given] if isinstance(given, str) else given)]
     sweep: dict[str, tuple[str, ...]] = {}
     for written, values in pairs:
-        name = _meant(str(written).strip(), source)
+        name = _varied_name(str(written).strip(), source)
         if name in sweep:
             raise InputError(f"--vary names {name} twice. List all its values once.")
         listed = (
@@ -204,8 +207,8 @@ def _sweep(given: Mapping[str, Any] | Iterable[str], source: str) -> Sweep:
     return sweep
 
 
-def _meant(name: str, source: str) -> str:
-    """An OpenSCENARIO file's own name keeps its case. Where it is also one of ours, it wins, as `$name`."""
+def _varied_name(name: str, source: str) -> str:
+    """A name that an OpenSCENARIO file declares keeps its case. If it is also ours, it becomes `$name`."""
     key = name.lower().replace("-", "_")
     if source.lower().endswith(".xosc") and "," not in source:
         from ..openscenario.distribution import declared_names
@@ -214,7 +217,3 @@ def _meant(name: str, source: str) -> str:
         if (key in specs(Params) or is_path(name)) and name in declared_names(Path(source)):
             return f"${name}"
     return key if key in specs(Params) else name
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

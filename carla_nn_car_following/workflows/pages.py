@@ -2,50 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..evaluation.comparison import NOTES
+from ..evaluation.comparison import NOTES, variant_name
 from ..evaluation.runs import Run
-from ..evaluation.suites import load_suite
 from ..evaluation.suites.suite import grouped
-from ..report.page import Page, write_page
+from ..report.cases import severity_rank, worst_runs
+from ..report.page import Page, driven_again, write_page
 from ..report.provenance import provenance
 from ..report.replay import Replay
-from ..report.worst import badness, driven_again, worst_runs
 from ..support.grouping import group_by
 from .job import Job
 from .reproduce import replay_command
-from .results import Driven
-from .suites import suite_names
+from .variants import Variant, suites_of
 
 
 def write_pages(
-    job: Job, driven: Sequence[Driven], document: dict[str, Any], recorded: Sequence[Replay]
+    job: Job, variants: Mapping[str, Variant], runs: Sequence[Run], document: dict[str, Any]
 ) -> None:
-    """The tables are those in the `document`. Runs that are shown but not `recorded` are driven again."""
-    options, runs = job.options, [run for each in driven for run in each.runs]
-    variant_of = {id(run): each.variant for each in driven for run in each.runs}
-    suites = [load_suite(name) for name in suite_names(job)] if options.suite else []
-    worst = worst_runs(runs) if options.report else [min(runs, key=badness)]
-    replays = {id(replay.run.result): replay for replay in recorded}
-    missing = [run for run in worst if id(run.result) not in replays]
-    for own in group_by(missing, lambda run: id(variant_of[id(run)].controller)).values():
-        again = driven_again(own, variant_of[id(own[0])].controller)
-        replays |= {id(replay.run.result): replay for replay in again}
-    shown = [replace(replays[id(run.result)], run=run) for run in worst]
+    """The keys of `variants` are their names. A run that is shown but has no frames is driven again."""
+
+    def variant_of(run: Run) -> Variant:
+        return variants[variant_name(run.result)]
+
+    options = job.options
+    worst = worst_runs(runs) if options.report else [min(runs, key=severity_rank)]
+    replays = {run: Replay(run, run.trace, list(run.frames)) for run in worst if run.trace and run.frames}
+    missing = [run for run in worst if run not in replays]
+    for own in group_by(missing, lambda run: variant_of(run).controller_key).values():
+        replays |= {replay.run: replay for replay in driven_again(own, variant_of(own[0]).controller)}
 
     if options.report:
+        suites = suites_of(job) if options.suite else []
+        # A controller that several variants share is listed once.
+        sharing = group_by(variants.values(), lambda variant: variant.controller_key).values()
+        controllers = {v.controller.name if others else v.title: v.controller for v, *others in sharing}
+        # Single runs have no intervals, so the summary says it all.
+        compares = 0 < len(document.get("intervals", ())) < len(runs)
+        tables = ["summary", "comparison", *(("intervals", "paired") if compares else ())]
         page = Page(
             "; ".join(suite.title for suite in suites) or _title(runs),
             runs,
-            shown,
-            [replay_command(job, variant_of[id(run)], run) for run in worst],
-            provenance({each.variant.title: each.variant.controller for each in driven}, runs),
+            [replays[run] for run in worst],
+            [replay_command(job, variant_of(run), run) for run in worst],
+            provenance(controllers, runs),
             job.params.defaulting(suites[0].setup) if len(suites) == 1 else job.params,
-            [document.get(key, ()) for key in ("summary", "comparison", *_compared(document))],
-            [*document.get("notes", ()), *(NOTES if _compared(document) else ())],
+            [document.get(key, ()) for key in tables],
+            [*document.get("notes", ()), *(NOTES if compares else ())],
             document.get("setup", {}),
             document.get("headline", ""),
             job.warnings,
@@ -55,12 +59,7 @@ def write_pages(
     if options.gif:
         from ..report.gif import write_gif  # only here: matplotlib takes long to import
 
-        write_gif(job.writing(options.gif), shown[0])
-
-
-def _compared(document: dict[str, Any]) -> tuple[str, ...]:
-    """Single runs have no intervals, so the summary says it all."""
-    return ("intervals", "paired") if 0 < len(document.get("intervals", ())) < len(document["runs"]) else ()
+        write_gif(job.writing(options.gif), replays[worst[0]])
 
 
 def _title(runs: Sequence[Run]) -> str:

@@ -9,22 +9,19 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ..config import Params
+from ..config import LEAD_TRACE_PARAMS, RECORDING_PARAMS, Params, flag
 from ..driving.controllers import Controller
-from ..evaluation.runs import Run
+from ..evaluation.runs import Run, user_seed
 from ..evaluation.suites.suite import CAR_PARAMS
 from ..scenario.format import SCENARIO_PARAMS, STANDARD, write_scenario
-from ..scenario.model import Scenario
 from ..support.declared import specs
 from ..support.files import content_hash
 from ..support.user_code import UserClass
 from .job import Job
 from .names import file_name
-from .options import flag
 from .variants import Variant
 
-_NO_BEARING = ("out", "data_dir", "realtime", "train_epochs", "train_lr", "train_batch")
-_OF_A_RECORDING = ("lead_column", "time_column", "lead_vehicle", "speed_unit", "time_unit")
+_WITHOUT_EFFECT_ON_A_RUN = ("out", "data_dir", "realtime", "train_epochs", "train_lr", "train_batch")
 
 
 def replay_command(job: Job, variant: Variant, run: Run) -> str:
@@ -46,8 +43,8 @@ def command(controller: Controller, flags: dict[str, Any]) -> str:
 
 
 def given(params: Params, keys: Iterable[str] = specs(Params)) -> dict[str, Any]:
-    """What the user set, without the defaults of a parameter file that a scenario could not override."""
-    matter = params.given & {*params.changed(), *SCENARIO_PARAMS, "town"} - {*_NO_BEARING}
+    """What the user set. A value that equals its default counts only if it may override a scenario's own."""
+    matter = params.given & {*params.changed(), *SCENARIO_PARAMS, "town"} - {*_WITHOUT_EFFECT_ON_A_RUN}
     return {key: getattr(params, key) for key in keys if key in matter}
 
 
@@ -60,19 +57,19 @@ def _scenario_flags(job: Job, variant: Variant, run: Run) -> dict[str, Any]:
         return flags | values
     if params.scenario.lower() in (*STANDARD, "all") and not job.scenarios:
         return flags | {"scenario": run.case.scenario.name} | values
-    # A copy, since the user's file may change. It holds what these parameters did to the scenario.
-    built_in = ["duration", "initial_speed", "lead_distance", *["traffic"] * (not params.uses_carla)]
-    return flags | dict.fromkeys(built_in) | {"scenario": _saved(job, run, run.case.scenario, params)}
+    # Save a copy, since the user's file may change. These parameters are already applied in the copy.
+    built_in = ["duration", "initial_speed", "lead_distance", *([] if params.uses_carla else ["traffic"])]
+    return flags | dict.fromkeys(built_in) | {"scenario": _saved_scenario(job, run, params)}
 
 
 def _suite_flags(job: Job, params: Params, run: Run) -> dict[str, Any]:
-    """The case is saved as a scenario file, unless it replays recorded speeds, which none can hold."""
+    """The case is saved as a scenario file, unless it has recorded speeds, which such a file cannot hold."""
     scenario, result = run.case.scenario, run.result
     flags = given(params, (*CAR_PARAMS, "backend", "host", "port"))
     if not any(actor.profile for actor in scenario.vehicles):
         flags = {key: value for key, value in flags.items() if key not in scenario.params}
-        return {"mode": "run", "scenario": _saved(job, run, scenario, params), **flags}
-    flags |= given(params, _OF_A_RECORDING)
+        return {"mode": "run", "scenario": _saved_scenario(job, run, params), **flags}
+    flags |= given(params, (*LEAD_TRACE_PARAMS, *RECORDING_PARAMS))
     if "recording" in result:
         return {"mode": "run", "lead_trace": result["recording"], **flags, **scenario.params}
     # A car of a platoon needs those ahead of it.
@@ -80,10 +77,10 @@ def _suite_flags(job: Job, params: Params, run: Run) -> dict[str, Any]:
     return whole | flags | {"seed": result["suite_seed"], "seeds": 1}
 
 
-def _saved(job: Job, run: Run, scenario: Scenario, params: Params) -> Path:
+def _saved_scenario(job: Job, run: Run, params: Params) -> Path:
     """Named by its content, so that a later job cannot change what an earlier report points to."""
-    result = run.result
-    seed = f"seed{result.get('suite_seed', result['seed'])}"
+    scenario, result = run.case.scenario, run.result
+    seed = f"seed{user_seed(result)}"
     name = file_name(result["controller"], scenario.name, seed, content_hash(repr(scenario).encode()))
     path = Path(params.out) / ("passed" if result["passed"] else "failed") / f"{name}.yaml"
     job.keeper.before_writing(path)

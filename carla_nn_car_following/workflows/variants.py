@@ -1,4 +1,4 @@
-"""From what a user names to the controllers and cases that it stands for. Each is resolved here, once."""
+"""Turns the names and values that a user gives into controllers, suites and cases."""
 
 from __future__ import annotations
 
@@ -12,9 +12,13 @@ from math import prod
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from ..config import ALL_WEATHERS, Params
+from ..config import ALL_WEATHERS, SUITES, Params
 from ..driving.controllers import BUILT_IN, Controller, load_controller
 from ..driving.scenarios import scenarios_of
+from ..evaluation.comparison import variant_name
+from ..evaluation.runs import PlannedRun
+from ..evaluation.suites import load_suite
+from ..evaluation.suites.suite import Suite
 from ..scenario.case import Case, make_case
 from ..scenario.format import parse_scenario
 from ..scenario.model import Scenario
@@ -24,8 +28,8 @@ from ..support.errors import InputError, unknown
 from ..support.grouping import group_by
 from ..support.user_code import UserClass
 from .job import Job
-from .names import told_apart
-from .options import options_of
+from .names import labelled, labels, told_apart
+from .vetting import is_folder
 
 MAX_CASES = 1_000_000
 MAX_COMBINATIONS = 100_000
@@ -44,6 +48,16 @@ class Variant:
     label: Sequence[object] = ()  # tells its files from those of the other variants
 
     @property
+    def name(self) -> str:
+        """Unique in its job. `variant_name` gives the same for each of its runs."""
+        return variant_name({"controller": self.controller.name, **self.result_keys})
+
+    @property
+    def controller_key(self) -> tuple[Any, ...]:
+        """Equal for the variants that share a controller."""
+        return self.controller.name, *(getattr(self.params, name) for name in _OF_THE_CONTROLLER)
+
+    @property
     def title(self) -> str:
         return self.controller.name + "".join(f", {name} {value}" for name, value in self.varied.items())
 
@@ -53,13 +67,13 @@ class Variant:
 
     @property
     def declared(self) -> dict[str, Any]:
-        """For the parameters of an OpenSCENARIO file."""
+        """The values for the parameters of an OpenSCENARIO file."""
         values = self.scenario_values
         return {name.removeprefix("$"): values[name] for name in values if not is_path(name)}
 
     @property
     def result_keys(self) -> dict[str, Any]:
-        """What each of its runs carries."""
+        """What is added to the result of each of its runs."""
         return {"varied": dict(self.varied)} if self.varied else {}
 
 
@@ -70,29 +84,27 @@ def variants_of(job: Job, default: str) -> list[Variant]:
             raise InputError(f"give the {name} either as an argument or in vary, not in both.")
     loaded: dict[tuple[Any, ...], list[Controller]] = {}
     found = []
-    for params, varied in combinations(job):
+    for params, varied in _combinations(job):
         key = tuple(getattr(params, name) for name in _OF_THE_CONTROLLER)
         if key not in loaded:
-            loaded[key] = _load_controllers(
-                job.controllers or _names(params.controller or default), params, job.perception
-            )
+            wanted = job.controllers or _names(params.controller or default)
+            loaded[key] = _load_controllers(wanted, params, job.perception)
         found += [Variant(controller, params, varied) for controller in loaded[key]]
     swept = [name for name in swept_names(job) if name != "controller"]
-    several = len({variant.controller.name for variant in found}) > 1
-    labels = [
-        [each.controller.name] * several + [f"{name}-{each.varied[name]}" for name in swept] for each in found
-    ]
-    return [replace(each, label=label) for each, label in zip(found, told_apart(labels), strict=True)]
+    names = [[f"{name}-{each.varied[name]}" for name in swept] for each in found]
+    if len({variant.controller.name for variant in found}) > 1:
+        names = [[each.controller.name, *own] for each, own in zip(found, names, strict=True)]
+    return [replace(each, label=label) for each, label in zip(found, told_apart(names), strict=True)]
 
 
 def folder_of_controllers(job: Job) -> Path | None:
     name = job.params.controller
-    return Path(name) if _is_folder(name) and not job.controllers else None
+    return Path(name) if _names_a_folder(name) and not job.controllers else None
 
 
-def _is_folder(name: object) -> TypeGuard[str]:
+def _names_a_folder(name: object) -> TypeGuard[str]:
     """A built-in name wins over a folder of that name."""
-    return isinstance(name, str) and name.strip().lower() not in ("", *BUILT_IN) and os.path.isdir(name)  # noqa: PTH112
+    return isinstance(name, str) and name.strip().lower() not in ("", *BUILT_IN) and is_folder(name)
 
 
 def unswept_variants(job: Job, default: str) -> list[Variant]:
@@ -128,13 +140,12 @@ def check_one_controller(variants: Sequence[Variant]) -> None:
         raise InputError("a list of controllers needs --mode eval.")
 
 
-def combinations(job: Job) -> Iterator[tuple[Params, dict[str, Any]]]:
+def _combinations(job: Job) -> Iterator[tuple[Params, dict[str, Any]]]:
     """The parameters for each combination of the values of --vary, and those values."""
     sweep = {}
     for name, texts in (job.options.vary or {}).items():
-        sweep[name] = dict.fromkeys(
-            map(specs(Params)[name].parse if name in specs(Params) else _typed, texts)
-        )
+        parse = specs(Params)[name].parse if name in specs(Params) else _typed
+        sweep[name] = dict.fromkeys(map(parse, texts))
         if name in _ONE_FOR_A_JOB and len(sweep[name]) > 1:
             raise InputError(f"{name} holds for the whole job, and cannot vary.")
     if prod(map(len, sweep.values())) > MAX_COMBINATIONS:
@@ -171,19 +182,14 @@ def _is_file(name: str) -> bool:
 
 
 def _load_controllers(wanted: Sequence[object], params: Params, perception: object) -> list[Controller]:
-    for name in filter(_is_folder, wanted):
+    for name in filter(_names_a_folder, wanted):
         raise InputError(
             f"{name} is a folder. To grade its files, give it alone to --controller in --mode eval."
         )
-    controllers = [
+    found = [
         each if isinstance(each, Controller) else load_controller(each, params, perception) for each in wanted
     ]
-    return _named_apart(controllers)
-
-
-def _named_apart(controllers: Sequence[Controller]) -> list[Controller]:
-    """Results are grouped by name. So controllers that share a name, such as two instances, get numbers."""
-    found = list(controllers)
+    # Results are grouped by name. So controllers that share a name, such as two instances, get numbers.
     for rows in group_by(range(len(found)), lambda row: found[row].name.lower()).values():
         if len(rows) > 1 and all(isinstance(found[row].make_law, UserClass) for row in rows):
             for number, row in enumerate(rows, 1):
@@ -218,11 +224,11 @@ def scenarios_from(
     return found
 
 
-def cases_of(job: Job, variants: Sequence[Variant], default_seeds: int = 1) -> list[list[Case]]:
-    """For each variant, scenarios x weathers x seeds."""
+def cases_of(
+    job: Job, variants: Sequence[Variant], default_seeds: int = 1, left_out: dict[str, str] | None = None
+) -> list[list[Case]]:
+    """For each variant, scenarios x weathers x seeds. Without `left_out`, an unplayable case is a warning."""
     seeds, found = job.options.seeds or default_seeds, []
-    # Only a verdict has to account for cases that cannot be played. Other jobs warn of them.
-    left_out = job.left_out if "junit" in options_of(job.options.mode) else None
     read: dict[object, list[Scenario]] = {}
     paths = [name for name in variants[0].scenario_values if is_path(name)]
     for variant in variants:
@@ -247,3 +253,40 @@ def cases_of(job: Job, variants: Sequence[Variant], default_seeds: int = 1) -> l
                 cases.append(make_case(scenario, seeded))
         found.append(cases)
     return found
+
+
+def plan_scenarios(job: Job, variants: Sequence[Variant]) -> dict[Variant, list[PlannedRun]]:
+    plans = {}
+    for variant, cases in zip(variants, cases_of(job, variants, left_out=job.left_out), strict=True):
+        files = trace_files(job, variant.label, cases)
+        plans[variant] = [PlannedRun(c, variant.result_keys, f) for c, f in zip(cases, files, strict=True)]
+    return plans
+
+
+def trace_files(job: Job, prefix: Sequence[object], cases: Sequence[Case]) -> list[str]:
+    """Where --trace puts each case. The files that these will replace are kept."""
+    if not job.options.trace:
+        return [""] * len(cases)
+    paths = [labelled(Path(job.options.trace), [*prefix, *label]) for label in labels(cases)]
+    for path in paths:
+        job.keeper.before_writing(path)
+    return list(map(str, paths))
+
+
+def suites_of(job: Job) -> list[Suite]:
+    """`all` includes `traces` only if there are recordings."""
+    if job.options.weather_all:
+        raise InputError(
+            "weather changes only CARLA's picture, and suites run without it. Leave out --weather-all."
+        )
+    names, given = [], job.options.suite
+    for name in [given] if Path(given).is_file() else filter(None, map(str.strip, given.split(","))):
+        if name.lower() == "all":
+            names += [each for each in SUITES if each != "traces" or job.params.lead_trace]
+        else:
+            names.append(name.lower() if name.lower() in SUITES else name)
+    if not names:
+        raise InputError(f"--suite names no suite. Choose from: {', '.join(SUITES)}, all.")
+    suites = list(map(load_suite, dict.fromkeys(names)))
+    refuse_scenario_values(job, "a suite", takes_declared=not set(names) & {*SUITES})
+    return suites

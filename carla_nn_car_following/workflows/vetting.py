@@ -1,4 +1,4 @@
-"""Settings that are each valid, but that the job would not use. Checked before any work."""
+"""Finds settings that are valid, but that the job would not use. This runs before any work."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import logging
 import os
 from pathlib import Path
 
-from ..config import Params
+from ..config import CARLA_PARAMS, LEAD_TRACE_PARAMS, RECORDING_PARAMS, STANDARD_RADAR_PARAMS, Params, flag
 from ..report import TABLE_SUFFIXES
 from ..support.errors import InputError
 from ..support.files import prepare_folder
-from .options import INPUTS, MODES, Options, flag, inputs_of, options_of
+from .options import INPUTS, MODES, Options, inputs_of, options_of
 
 # The endings that each output flag writes; with none listed, any will do.
 OUTPUTS = {
@@ -23,7 +23,6 @@ OUTPUTS = {
 }
 # A mode that does not take one of these refuses it: the user would wait in vain for its file or effect.
 _NEVER_IGNORED = (*OUTPUTS, "bag", "suite", "hard_cases", "vary", "radar_log")
-_OF_THE_STANDARD_RADAR = ("radar_fov", "radar_range")
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +39,7 @@ def vet(params: Params, options: Options, from_python: bool = False) -> None:
         from ..report.sweep import check_plot  # only here: it takes long to import
 
         check_plot(options.vary or {}, options.metric)
-    _check_companions(params, options)
+    _check_dependent_settings(params, options)
 
 
 def _check_inputs(params: Params, options: Options, from_python: bool) -> None:
@@ -55,42 +54,36 @@ def _check_inputs(params: Params, options: Options, from_python: bool) -> None:
             )
 
 
-def _check_companions(params: Params, options: Options) -> None:
+def _check_dependent_settings(params: Params, options: Options) -> None:
     """Some settings work only together with another."""
-    only_carla = "port timeout tm_port weather fog rain sun_altitude follow rendering jpeg_quality"
     suites, varied = options.suite.lower(), options.vary or {}
     for folder in varied.get("models_dir", ()):  # a controller without nets would never notice
-        if len(varied["models_dir"]) > 1 and folder != Params.models_dir and not _is_folder(folder):
+        if len(varied["models_dir"]) > 1 and folder != Params.models_dir and not is_folder(folder):
             raise InputError(f"--vary models_dir names {folder}, which is no folder.")
     has_trace = params.lead_trace or "lead_trace" in varied
     radars = varied.get("radar") or [params.radar if "radar" in params.given or not suites else "the suite's"]
+    has_cases = suites or params.scenario.lower().endswith(".xosc") or is_folder(params.scenario)
     for names, is_used, needs in (
-        (only_carla, params.uses_carla, "--host or --backend carla"),
-        ("spawn_index", params.uses_carla or "town" in params.given, "--host or --town FILE.xodr"),
-        ("lead_column lead_vehicle", has_trace, "--lead-trace"),
-        ("log_columns", options.radar_log, "--radar-log"),
-        ("time_column time_unit speed_unit", has_trace or options.radar_log, "--lead-trace or --radar-log"),
-        (" ".join(_OF_THE_STANDARD_RADAR), "standard" in map(str.lower, radars), "--radar standard"),
-        ("km", "random" in suites or suites == "all", "--suite random"),
-        (
-            "sample",
-            suites or params.scenario.lower().endswith(".xosc") or _is_folder(params.scenario),
-            "--suite or an .xosc file",
-        ),
-        ("metric", options.plot, "--plot"),
-        ("time_limit", _is_folder(params.controller or ""), "--controller FOLDER"),
+        ((*CARLA_PARAMS, "jpeg_quality"), params.uses_carla, "--host or --backend carla"),
+        (["spawn_index"], params.uses_carla or "town" in params.given, "--host or --town FILE.xodr"),
+        (LEAD_TRACE_PARAMS, has_trace, "--lead-trace"),
+        (["log_columns"], options.radar_log, "--radar-log"),
+        (RECORDING_PARAMS, has_trace or options.radar_log, "--lead-trace or --radar-log"),
+        (STANDARD_RADAR_PARAMS, "standard" in map(str.lower, radars), "--radar standard"),
+        (["km"], "random" in suites or suites == "all", "--suite random"),
+        (["sample"], has_cases, "--suite or an .xosc file"),
+        (["metric"], options.plot, "--plot"),
+        (["time_limit"], is_folder(params.controller or ""), "--controller FOLDER"),
     ):
-        for name in () if is_used else names.split():
+        for name in () if is_used else names:
             # A warning is too weak here: the user would read the result as that of the value they gave.
-            if len(varied.get(name, ())) > 1 or (
-                name in _OF_THE_STANDARD_RADAR and name in options.given_or_varied
-            ):
+            if len(varied.get(name, ())) > 1 or name in options.given_or_varied & {*STANDARD_RADAR_PARAMS}:
                 raise InputError(f"{flag(name)} has no effect without {needs}. Add that, or leave it out.")
             if name in options.given_or_varied or name in params.changed():
                 log.warning("%s has no effect without %s.", flag(name), needs)
 
 
-def _is_folder(name: str) -> bool:
+def is_folder(name: str) -> bool:
     return os.path.isdir(name)  # noqa: PTH112 - Path.is_dir raises for a comma list too long to be a name
 
 

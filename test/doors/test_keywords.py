@@ -105,3 +105,9 @@ def test_perception_takes_a_class_or_an_instance():
 
     results = [acc.run("constant", "idm", perception=each, duration=0.5) for each in (Fixed, Fixed(40.0))]
     assert [result.arrays["gap_est"][-1] for result in results] == [30, 40]
+
+
+def test_the_command_line_chooses_its_workers_and_python_starts_none_unless_asked():
+    assert Job(*parse(["--mode=eval"])).workers is None
+    assert Job(*parse(["--mode=eval"]), from_python=True).workers == 1
+    assert Job(*parse(["--mode=eval", "--jobs=auto"]), from_python=True).workers is None

@@ -7,9 +7,11 @@ from drives import cases_of
 from scipy import stats
 
 from carla_nn_car_following.driving.controllers import load_controller
-from carla_nn_car_following.evaluation.comparison import estimate, intervals, paired
-from carla_nn_car_following.evaluation.confidence import (
+from carla_nn_car_following.evaluation.comparison import (
+    estimate,
+    intervals,
     mean_interval,
+    paired,
     poisson_upper_bound,
     share_difference,
     share_interval,

@@ -4,9 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from carla_nn_car_following.config import load_params
-from carla_nn_car_following.driving.controllers import load_controller
-from carla_nn_car_following.evaluation.suites import run_suites
+from carla_nn_car_following import evaluate
 
 TEMPLATES = "openscenario/alks/logical_scenarios/concrete_scenarios"
 TEMPLATE = f"{TEMPLATES}/alks_scenario_4_2_1_fully_blocking_target_template.xosc"
@@ -29,21 +27,15 @@ def driven(shared_data, tmp_path):
     file = tmp_path / "models.xosc"
     file.write_text(MODELS.format(template=shared_data.parent / TEMPLATE))
 
-    def drive(controller, declared, **options):
-        params = load_params(dt=0.1)
-        (result,) = run_suites(
-            str(file), load_controller(controller, params), [params], declared=[declared], **options
-        )
-        return result
-
-    return drive
+    return lambda controller, declared: evaluate(controller, suite=str(file), vary=declared, dt=0.1)
 
 
 def test_a_refused_case_is_counted_and_listed_and_the_others_run(driven):
     result = driven("idm", NEAR)
-    assert [run.result["parameters"]["TargetBlocking_Model"] for run in result.runs] == ["car", "bus"]
-    assert not (result.passed or result.failures) and "spaceship" in result.left_out["models-2"]
-    assert "1 cannot be played" in " ".join(result.notes)
+    assert [each["TargetBlocking_Model"] for each in result.runs["parameters"]] == ["car", "bus"]
+    assert result.runs["passed"].all() and not result.passed
+    assert "spaceship" in result.document["left_out"]["models-2"]
+    assert "1 cannot be played" in " ".join(result.document["notes"])
 
 
 def test_a_car_that_never_gets_there_does_not_pass(driven):
@@ -51,8 +43,8 @@ def test_a_car_that_never_gets_there_does_not_pass(driven):
         Parked,
         NEAR | {"TargetBlocking_InitPosition_LongitudinalOffset_m": 400, "TargetBlocking_Model": "car"},
     )
-    assert result.summary[0]["nothing happened"] == 1
-    assert result.failures[0].result["reason"].startswith("stayed behind")
+    assert result.summary["nothing happened"][0] == 1
+    assert result.runs["reason"][0].startswith("stayed behind")
 
 
 def test_a_distribution_has_a_page(cli, shared_data):

@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 from drives import fixed_pedal, steady
 
-from carla_nn_car_following.config import SUITES, load_params
-from carla_nn_car_following.driving.controllers import Controller, load_controller
-from carla_nn_car_following.evaluation.suites import careful_driver, r157, run_suite, run_suites, traces
+from carla_nn_car_following.config import SUITES
+from carla_nn_car_following.driving.controllers import Controller
+from carla_nn_car_following.evaluation.suites import careful_driver, r157, traces
 from carla_nn_car_following.evaluation.suites.mixed_traffic import episode
 from carla_nn_car_following.scenario.format import read_scenario, write_scenario
 from carla_nn_car_following.scenario.lead_trace import read_lead_trace
 from carla_nn_car_following.scenario.traffic import Bodies, Traffic
+from carla_nn_car_following.workflows.job import Job
+from carla_nn_car_following.workflows.options import load_settings
 
 NEVER_BRAKES, NEVER_MOVES = fixed_pedal(1.0), fixed_pedal(-1.0)
 
@@ -28,12 +30,10 @@ class Tailgater:
         return np.minimum(following, np.where(stopping < -2, stopping, 2.0))
 
 
-def suite(name, controller, sample=None, seeds=1, **parameters):
+def suite(name, controller, sample=None, **settings):
     """On truth, and with long ticks, to be quick."""
-    params = load_params(seed=9000, dt=0.1, **parameters)
-    if not isinstance(controller, Controller):
-        controller = load_controller(controller, params)
-    return run_suite(name, controller, params, sample=sample, seeds=seeds)
+    settings |= {"mode": "eval", "suite": name, "sample": sample, "seeds": 1, "seed": 9000, "dt": 0.1}
+    return Job(*load_settings(settings), controllers=[controller], from_python=True).perform()
 
 
 def passed(result):
@@ -66,7 +66,7 @@ def test_every_suite_fails_one_that_never_brakes_never_moves_or_tailgates(name, 
         assert sum(run.result["collision"] for run in never_brakes.runs) >= len(never_brakes.runs) / 3
     else:
         assert passed(never_brakes) == set()
-    assert any(run.result["max_tailgating"] > 3 for run in tailgates.failures)
+    assert any(run.result["max_tailgating"] > 3 for run in tailgates.runs if not run.result["passed"])
     if name in ("random", "traces", "platoon"):  # every case there has time to follow
         assert passed(tailgates) == set()
 
@@ -84,21 +84,21 @@ def test_ncap_has_the_protocols_runs_and_clamps_the_deceleration():
     tests = Counter(run.result["group"] for run in result.runs)
     assert tests == {"CCRs straight": 8, "CCRs curve": 8, "CCRm": 15, "CCRb": 1, "cut-in": 2, "cut-out": 2}
     assert max(run.result["max_decel"] for run in result.runs) == pytest.approx(5.0)
-    assert result.summary[-1]["points"] == 6
+    assert result.document["summary"][-1]["points"] == 6
 
 
 def test_an_ego_that_holds_its_speed_meets_ncaps_cut_ins_on_time_and_scores_nothing():
     result = suite("ncap", steady())
     contact = [run.result["duration"] for run in result.runs if run.result["group"] == "cut-in"]
     assert contact == pytest.approx([4 + 5.22 + 0.0, 4 + 3.09 + 1.5], abs=0.2)
-    assert result.summary[-1]["points"] == 0
+    assert result.document["summary"][-1]["points"] == 0
 
 
 def test_r157_has_the_reference_cases():
-    points = list(r157.points())
+    points = list(r157.grid_points())
     sizes = Counter(grid for grid, _ in points)
     assert sizes == {"cut-in low": 15_930, "cut-in high": 14_040, "cut-out": 5_850, "lead brakes": 1_121}
-    cut_outs = [r157.entry(point, lambda speed: 2 * speed) for point in points if point[0] == "cut-out"]
+    cut_outs = [r157.scenario_at(point, lambda speed: 2 * speed) for point in points if point[0] == "cut-out"]
     assert sum(entry.labels["lead_crashes"] for entry in cut_outs) == 1_619
 
 
@@ -112,7 +112,7 @@ def test_r157_has_the_reference_cases():
     ],
 )
 def test_the_careful_driver_crashes_at_its_reference_rate(grid, reference):
-    crashes = careful_driver.crashes([point for point in r157.points() if point[0] == grid])
+    crashes = careful_driver.crashes([point for point in r157.grid_points() if point[0] == grid])
     assert 100 * crashes.mean() == pytest.approx(reference, abs=1.0)
 
 
@@ -140,7 +140,9 @@ def test_random_traffic_is_demanding_and_its_collisions_are_judged():
 
 def test_generated_scenarios_are_valid_files(tmp_path):
     scenarios = [episode(9001, number, 1.2)[0] for number in range(8)]
-    scenarios += [r157.entry(point, lambda speed: 2 * speed).scenario for point in list(r157.points())[::997]]
+    scenarios += [
+        r157.scenario_at(point, lambda speed: 2 * speed).scenario for point in list(r157.grid_points())[::997]
+    ]
     for scenario in scenarios:
         write_scenario(tmp_path / "case.yaml", scenario)
         assert read_scenario(tmp_path / "case.yaml") == scenario
@@ -170,7 +172,7 @@ def test_we_meet_a_real_acc_at_its_own_time_gap(shared_data):
 def test_recordings_are_named_by_their_path(recordings):
     result = suite("traces", "idm", lead_trace=recordings)
     assert [run.result["scenario"] for run in result.runs] == ["city/drive.csv", "country/drive.csv"]
-    assert result.passed and not result.comparison
+    assert result.passed and not result.document["comparison"]
 
 
 def test_a_platoon_starts_in_equilibrium_and_each_car_follows_the_one_before():
@@ -201,19 +203,17 @@ def test_a_platoon_amplifies_where_linear_theory_says_so():
 
 
 def test_variants_that_share_batches_give_what_each_gives_alone():
-    variants = [load_params(seed=9000, dt=0.1, headway=headway) for headway in (1.0, 2.0)]
-    idm = load_controller("idm", variants[0])
-    together = run_suites("maneuvers", idm, variants, sample=2)
-    for params, found in zip(variants, together, strict=True):
-        alone = run_suite("maneuvers", idm, params, sample=2)
-        assert ([run.result for run in found.runs], found.setup) == (
-            [r.result for r in alone.runs],
-            alone.setup,
-        )
+    together = suite("maneuvers", "idm", sample=2, vary={"headway": [1.0, 2.0]})
+    alone = [
+        run.result | {"varied": {"headway": headway}}
+        for headway in (1.0, 2.0)
+        for run in suite("maneuvers", "idm", sample=2, headway=headway).runs
+    ]
+    assert [run.result for run in together.runs] == alone
 
 
 def test_a_suite_prints_and_records_what_the_car_sees():
     sensing = {"lane": "camera", "radar": "production", "selector": "rule"}
     result = suite("maneuvers", "nn", sample=1, **sensing)
-    assert {key: result.setup[key].split()[0] for key in sensing} == sensing
+    assert {key: result.document["setup"][key].split()[0] for key in sensing} == sensing
     assert {key: result.runs[0].result[key] for key in sensing} == sensing

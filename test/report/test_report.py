@@ -17,11 +17,10 @@ from PIL import Image
 from carla_nn_car_following.config import Params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.evaluation.runs import Run, evaluate
-from carla_nn_car_following.report.cases import MAX_CELLS, case_table
+from carla_nn_car_following.report.cases import MAX_CELLS, MAX_REPLAYS, WORST, case_table, worst_runs
 from carla_nn_car_following.report.curves import MAX_POINTS, curves_of, spells, thinned, thinned_times
 from carla_nn_car_following.report.maps import Cell, maps_of
-from carla_nn_car_following.report.page import Page, write_page
-from carla_nn_car_following.report.worst import MAX_REPLAYS, WORST, driven_again, worst_runs
+from carla_nn_car_following.report.page import Page, driven_again, write_page
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_controller.py"
 

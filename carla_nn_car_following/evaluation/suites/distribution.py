@@ -4,24 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from ...openscenario.distribution import distribution_files, draw, unused_files
 from ...support.errors import InputError
-from ..runs import Run
-from .suite import USUAL_SETUP, Entry, Job, Listed, Row, Suite, grouped, values, verdict_row
+from ..runs import Row, Run
+from .suite import USUAL_SETUP, Suite, SuiteContext, SuiteScenario, grouped, values, verdict_row
 
 
-def entries(path: Path, files: list[Path], job: Job) -> Iterator[Entry]:
+def scenarios(path: Path, files: list[Path], context: SuiteContext) -> Iterator[SuiteScenario]:
     for file in unused_files(path, files) if path.is_dir() else ():
-        job.left_out[file.name] = "it is a plain scenario among distributions. Drive it with --scenario FILE."
+        context.left_out[file.name] = (
+            "it is a plain scenario among distributions. Drive it with --scenario FILE."
+        )
     for file in files:
-        drawn = draw(file, job.sample, job.asked.seed, job.declared)
-        job.notes.extend([drawn.describe(), *(note for note in drawn.notes if note not in job.notes)])
-        job.left_out.update({name: reason for name, _, reason in drawn.refused})
+        drawn = draw(file, context.sample, context.asked.seed, context.declared)
+        context.notes.extend([drawn.describe(), *(note for note in drawn.notes if note not in context.notes)])
+        context.left_out.update({name: reason for name, _, reason in drawn.refused})
         for scenario, parameters in drawn.cases:
-            yield Entry(scenario, drawn.name, _numbers(parameters), {"parameters": parameters})
+            yield SuiteScenario(scenario, drawn.name, _numbers(parameters), {"parameters": parameters})
 
 
 def _numbers(parameters: dict[str, str]) -> dict[str, float]:
@@ -52,7 +53,7 @@ def suite_of(path: Path) -> Suite:
             "A run fails on a collision, if the car stays behind, or if nothing happened.",
             "The file's own criteria are not applied.",
         ),
-        Listed(partial(entries, path, files), samples_itself=True),
-        summarise,
+        lambda context: context.plan(list(scenarios(path, files, context))),
+        summarise=summarise,
         expect={},
     )

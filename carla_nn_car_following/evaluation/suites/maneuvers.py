@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...scenario.model import Actor, Ego, Event, Fault, Scenario
-from .suite import USUAL_SETUP, Entry, Job, Listed, Suite
+from .suite import USUAL_SETUP, Suite, SuiteContext, SuiteScenario
 
 CRASH = {"min_clearance": (0.4, None)}  # openpilot's own limit
 UNSEEN = Fault("blind", over=2.0)
 
 
-def entries(_: Job) -> Iterator[Entry]:
+def scenarios(_: SuiteContext) -> Iterator[SuiteScenario]:
     yield _maneuver("stopped-car-at-25", 20, 25, _stopping(120, 30, start=0, end=1))
     yield _maneuver("stopped-car-at-20", 20, 20, _stopping(90, 20, start=0, end=1))
     for decel, end in ((1, 35), (2, 25), (3, 21.66)):
@@ -37,9 +37,9 @@ def _maneuver(
     *faults: Fault,
     set_speed: float = 50,
     **limits: tuple[float | None, float | None],
-) -> Entry:
+) -> SuiteScenario:
     ego, expect = Ego(speed, set_speed), {**CRASH, **limits}
-    return Entry(
+    return SuiteScenario(
         Scenario(f"maneuver-{name}", duration, ego=ego, vehicles=(lead,), faults=faults, expect=expect), name
     )
 
@@ -53,5 +53,5 @@ SUITE = Suite(
         "resuming also fails after 0.5 s of hesitation.",
         "openpilot runs them on exact lead data with no lag, but brakes at 3.5 m/s² at most.",
     ),
-    Listed(entries),
+    lambda context: context.plan(context.sampled(list(scenarios(context)))),
 )

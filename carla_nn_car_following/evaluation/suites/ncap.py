@@ -11,18 +11,18 @@ from statistics import fmean
 from ...car.vehicle import EGO_LENGTH
 from ...scenario.model import Actor, Ego, Event, Road, Scenario, Segment
 from ...signals import LANE_WIDTH
-from ..runs import Run
-from .suite import KMH, USUAL_SETUP, Entry, Job, Listed, Row, Suite, grouped, verdict_row
+from ..runs import Row, Run
+from .suite import KMH, USUAL_SETUP, Suite, SuiteContext, SuiteScenario, grouped, verdict_row
 
 TARGET_LENGTH = 4.023  # m
 INTO_THE_BEND = 78.0  # m to the stationary target: the harder reading of the protocol's figure
-RUN_IN, SETTLING = 4.0, 25.0  # s before a test starts, and after the ego would have reached the target
-HALF_POINT_FOR = 15 * KMH  # taken off the impact speed
+RUN_IN, RUN_OUT = 4.0, 25.0  # s before a test starts, and after the ego would have reached the target
+HALF_POINT_FOR = 15 * KMH  # m/s: a contact earns half a point if the ego has slowed by more than this
 
 _target = partial(Actor, length=TARGET_LENGTH, width=1.712)
 
 
-def entries(job: Job) -> Iterator[Entry]:
+def scenarios(context: SuiteContext) -> Iterator[SuiteScenario]:
     for ego in range(60, 131, 10):
         yield _approach("CCRs straight", ego, 0)
     for ego in range(60, 131, 10):
@@ -30,34 +30,40 @@ def entries(job: Job) -> Iterator[Entry]:
     for target, slowest in ((20, 60), (60, 70)):
         for ego in range(slowest, 131, 10):
             yield _approach("CCRm", ego, target)
-    lead = _target(job.steady_clearance(50 * KMH), 50 * KMH, events=(Event(at=RUN_IN, speed=0.0, rate=4.0),))
-    yield _entry("CCRb", 55, 50, Scenario(duration=SETTLING, ego=Ego(50 * KMH, 55 * KMH), vehicles=(lead,)))
+    lead = _target(
+        context.steady_clearance(50 * KMH), 50 * KMH, events=(Event(at=RUN_IN, speed=0.0, rate=4.0),)
+    )
+    yield _test_run("CCRb", 55, 50, Scenario(duration=RUN_OUT, ego=Ego(50 * KMH, 55 * KMH), vehicles=(lead,)))
     yield _cut_in(50, 10, ttc=0.0, length=14.5, radius=15.0)
     yield _cut_in(120, 70, ttc=1.5, length=60.0, radius=250.0)
-    yield _cut_out(job, 70, 50, length=44.0, radius=130.0)
-    yield _cut_out(job, 90, 70, length=60.0, radius=250.0)
+    yield _cut_out(context, 70, 50, length=44.0, radius=130.0)
+    yield _cut_out(context, 90, 70, length=60.0, radius=250.0)
 
 
-def _entry(test: str, ego: int, target: int, scenario: Scenario, final_speed: float = 0.0) -> Entry:
+def _test_run(
+    test: str, ego: int, target: int, scenario: Scenario, final_speed: float = 0.0
+) -> SuiteScenario:
     """Besides not touching the target, the ego must end up behind it and at its speed."""
     expect = {
         "final_v_ego": (max(final_speed - 1.0, 0.0), final_speed + 1.0),
         "final_gap_error": (None, 15.0),
     }
     name = f"ncap-{test.lower().replace(' ', '-')}-{ego}-{target}"
-    return Entry(replace(scenario, name=name, expect=expect), test, {"ego_kmh": ego, "target_kmh": target})
+    return SuiteScenario(
+        replace(scenario, name=name, expect=expect), test, {"ego_kmh": ego, "target_kmh": target}
+    )
 
 
-def _approach(test: str, ego: int, target: int, in_bend: bool = False) -> Entry:
+def _approach(test: str, ego: int, target: int, in_bend: bool = False) -> SuiteScenario:
     closing = (ego - target) * KMH
     clearance = min(10 * closing, 250.0) + RUN_IN * closing
     scenario = Scenario(
-        duration=round(clearance / closing + SETTLING),
+        duration=round(clearance / closing + RUN_OUT),
         road=_s_bend(EGO_LENGTH / 2 + clearance - INTO_THE_BEND) if in_bend else Road(),
         ego=Ego(ego * KMH, ego * KMH),
         vehicles=(_target(clearance, target * KMH),),
     )
-    return _entry(test, ego, target, scenario, target * KMH)
+    return _test_run(test, ego, target, scenario, target * KMH)
 
 
 def _s_bend(after: float) -> Road:
@@ -76,22 +82,22 @@ def _lane_change(lane: int, speed: float, length: float, radius: float) -> Event
     return Event(at=RUN_IN, lane=lane, over=length / speed, ease_in=in_each_arc, ease_out=in_each_arc)
 
 
-def _cut_in(ego: int, target: int, ttc: float, length: float, radius: float) -> Entry:
+def _cut_in(ego: int, target: int, ttc: float, length: float, radius: float) -> SuiteScenario:
     """`ttc` holds at the end of the lane change, for an ego that has not slowed."""
     change = _lane_change(0, target * KMH, length, radius)
     clearance = (ego - target) * KMH * (RUN_IN + change.over + ttc)
     other = _target(clearance, target * KMH, lane=-1, events=(change,))
-    scenario = Scenario(duration=10 + SETTLING, ego=Ego(ego * KMH, ego * KMH), vehicles=(other,))
-    return _entry("cut-in", ego, target, scenario, target * KMH)
+    scenario = Scenario(duration=10 + RUN_OUT, ego=Ego(ego * KMH, ego * KMH), vehicles=(other,))
+    return _test_run("cut-in", ego, target, scenario, target * KMH)
 
 
-def _cut_out(job: Job, ego: int, target: int, length: float, radius: float) -> Entry:
+def _cut_out(context: SuiteContext, ego: int, target: int, length: float, radius: float) -> SuiteScenario:
     """The lead swerves 3 s before it would hit a stationary car."""
     speed = target * KMH
-    lead = _target(job.steady_clearance(speed), speed, events=(_lane_change(1, speed, length, radius),))
+    lead = _target(context.steady_clearance(speed), speed, events=(_lane_change(1, speed, length, radius),))
     stopped = _target(lead.clearance + TARGET_LENGTH + speed * (RUN_IN + 3.0), 0.0)
-    scenario = Scenario(duration=10 + SETTLING, ego=Ego(speed, ego * KMH), vehicles=(lead, stopped))
-    return _entry("cut-out", ego, target, scenario)
+    scenario = Scenario(duration=10 + RUN_OUT, ego=Ego(speed, ego * KMH), vehicles=(lead, stopped))
+    return _test_run("cut-out", ego, target, scenario)
 
 
 def _points(run: Run) -> float:
@@ -120,6 +126,6 @@ SUITE = Suite(
         "Each of the six tests is worth 1 point; a contact that was slowed by over 15 km/h earns half.",
         "Only ACC braking counts, so the vehicle's deceleration is clamped. This is no official rating.",
     ),
-    Listed(entries),
-    summarise,
+    lambda context: context.plan(context.sampled(list(scenarios(context)))),
+    summarise=summarise,
 )

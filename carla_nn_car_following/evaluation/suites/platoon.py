@@ -13,16 +13,16 @@ from ...car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ...config import MAX_SPEED
 from ...driving.scenarios import scenarios_of
 from ...scenario.model import Actor, Ego, Scenario, SpeedProfile
-from ..confidence import mean_interval
-from ..runs import Run, evaluate
-from .suite import USUAL_SETUP, Entry, Job, Row, Suite, grouped, tally, values
+from ..comparison import mean_interval
+from ..runs import Row, Run, Runner, evaluate
+from .suite import USUAL_SETUP, Suite, SuiteContext, SuiteScenario, grouped, tally, values
 
 CARS = 8
 # From 20 m/s the leader slows by 3 m/s at 1 m/s², waits 2 s, and returns.
-SCRIPTED = SpeedProfile(np.array([0.0, 10, 13, 15, 18, 70]), np.array([20.0, 20, 17, 17, 20, 20]))
+SCRIPTED_LEADER = SpeedProfile(np.array([0.0, 10, 13, 15, 18, 70]), np.array([20.0, 20, 17, 17, 20, 20]))
 SLOWEST = 14.0  # m/s: twice the leader's dip
 SPARE_SPEED = 10.0  # m/s of set speed over the leader's highest, so that it does not clip an overshoot
-SETTLING = 60.0  # s
+SETTLING_TIME = 60.0  # s
 RATIOS = {
     "dip_ratio": "dip ratio",
     "oscillation_ratio": "oscillation ratio",
@@ -30,36 +30,34 @@ RATIOS = {
 }
 
 
-def drive(job: Job) -> list[Run]:
-    job.check_size(CARS)
-    leader = SCRIPTED
-    if job.params.lead_trace:
-        (scenario,) = scenarios_of(job.params, say=lambda _: None)
+def drive(context: SuiteContext, runner: Runner, _planned: list[Run]) -> list[Run]:
+    context.check_size(CARS)
+    leader = SCRIPTED_LEADER
+    if context.params.lead_trace:
+        (scenario,) = scenarios_of(context.params, say=lambda _: None)
         leader = scenario.vehicles[0].profile or leader
     ego = Ego(float(leader.speed[0]), min(float(leader.speed.max()) + SPARE_SPEED, MAX_SPEED))
-    clearance = _equilibrium(job, ego)
-    ahead = {seed: [leader] for seed in job.seeds}  # nearest first
+    clearance = _equilibrium(context, ego)
+    ahead = {seed: [leader] for seed in context.seeds}  # the speeds of the cars ahead, nearest first
     runs: list[Run] = []
-    for _ in range(min(job.sample or CARS, CARS)):
-        seeded = [(_entry(ego, clearance, profiles), seed) for seed, profiles in ahead.items()]
-        for run in job.drive_seeded(seeded, keep_traces=True):
+    for _ in range(min(context.sample or CARS, CARS)):
+        plan = [context.planned(_last_car(ego, clearance, cars), seed) for seed, cars in ahead.items()]
+        for run in runner.drive(plan, keep_traces=True):
             assert run.trace
-            profiles = ahead.pop(run.result["suite_seed"])
+            seed = run.result["suite_seed"]
+            profiles = ahead.pop(seed)
             run.result.update(_ratios(run, leader))
             runs.append(run)
             if not run.result["collision"]:  # a collision ends its platoon
-                ahead[run.result["suite_seed"]] = [
-                    SpeedProfile(run.trace["t"], run.trace["v_ego"]),
-                    *profiles,
-                ]
+                ahead[seed] = [SpeedProfile(run.trace["t"], run.trace["v_ego"]), *profiles]
     return runs
 
 
-def _equilibrium(job: Job, ego: Ego) -> float:
+def _equilibrium(context: SuiteContext, ego: Ego) -> float:
     """The clearance at which the controller really settles, which need not be the one that it aims for."""
-    aim, settled = job.steady_clearance(ego.speed), {"final_v_ego": (ego.speed - 0.5, ego.speed + 0.5)}
-    scenario = Scenario("settling", SETTLING, ego=ego, vehicles=(_car(aim, ego.speed),), expect=settled)
-    (run,) = evaluate([job.case(scenario, 0)], job.controller)
+    aim, settled = context.steady_clearance(ego.speed), {"final_v_ego": (ego.speed - 0.5, ego.speed + 0.5)}
+    scenario = Scenario("settling", SETTLING_TIME, ego=ego, vehicles=(_car(aim, ego.speed),), expect=settled)
+    (run,) = evaluate([context.case(scenario, 0)], context.controller)
     return run.result["final_clearance"] if run.result["passed"] else aim
 
 
@@ -67,18 +65,18 @@ def _car(clearance: float, speed: float, profile: SpeedProfile | None = None) ->
     return Actor(clearance, speed, length=EGO_LENGTH, width=EGO_WIDTH, profile=profile)
 
 
-def _entry(ego: Ego, clearance: float, ahead: Sequence[SpeedProfile]) -> Entry:
+def _last_car(ego: Ego, clearance: float, ahead: Sequence[SpeedProfile]) -> SuiteScenario:
     car, leader = len(ahead), ahead[-1]
     cars = [_car(clearance + n * (clearance + EGO_LENGTH), ego.speed, each) for n, each in enumerate(ahead)]
     expect: dict[str, tuple[float | None, float | None]] = {}
     # Each car must keep up with the first car. Otherwise, one car that stops would excuse all behind it.
-    if leader is SCRIPTED:
+    if leader is SCRIPTED_LEADER:
         expect["min_v_ego"] = (max(float(ahead[0].speed.min()), SLOWEST), None)
         expect["final_v_ego"] = (ego.speed - 1.0, None)
     scenario = Scenario(
         f"platoon-car-{car}", float(leader.t[-1]), ego=ego, vehicles=tuple(cars), expect=expect
     )
-    return Entry(scenario, f"car {car}", {"car": car}, {"car": car})
+    return SuiteScenario(scenario, f"car {car}", {"car": car}, {"car": car})
 
 
 def _ratios(run: Run, leader: SpeedProfile) -> dict[str, float | None]:
@@ -123,8 +121,8 @@ SUITE = Suite(
         "The leader dips from 20 to 17 m/s. A car fails if it dips lower than the one ahead or than 14 m/s, "
         "or ends under 19 m/s.",
     ),
-    drive,
-    summarise,
+    finish=drive,
+    summarise=summarise,
     seeds=10,
     takes_recordings=True,
 )

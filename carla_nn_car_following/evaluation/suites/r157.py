@@ -9,13 +9,13 @@ from itertools import product
 
 from ...scenario.model import Actor, Ego, Event, Scenario
 from ...signals import GRAVITY, LANE_WIDTH
-from ..runs import Run
-from .suite import KMH, USUAL_SETUP, Entry, Job, Listed, Row, Suite, grouped, tally, values
+from ..runs import PlannedRun, Row, Run
+from .suite import KMH, USUAL_SETUP, Suite, SuiteContext, SuiteScenario, grouped, tally, values
 
-Point = tuple[str, dict[str, float]]  # a grid, and the values of its axes
+GridPoint = tuple[str, dict[str, float]]  # a grid, and the values of its axes
 StartGap = Callable[[float], float]  # the clearance that the driver keeps at a speed
 
-LENGTH, WIDTH = 4.3, 1.9  # m, of the JRC's cars
+CAR_LENGTH, CAR_WIDTH = 4.3, 1.9  # m, of the JRC's cars
 STEP, DURATION = 0.1, 35.0  # s
 SIDEWAYS_ACCEL = 1.5  # m/s², with which a cut-in starts
 STOPPED_LENGTH, SWERVE = 5.0, 4.0  # m, in a cut-out
@@ -23,7 +23,7 @@ LEAD_CLEARS = "cut-out, lead clears"
 
 # Crashes in %, from a run of JRC-FSM 01b05c2. For LEAD_CLEARS, from a separate implementation of its rules.
 CAREFUL = "careful driver"
-REFERENCE = {
+REFERENCE_RATES = {
     "cut-in low": {"FSM": 5.66, "RSS": 5.52, "R157 rule": 14.14, CAREFUL: 23.40},
     "cut-in high": {"FSM": 11.75, "RSS": 10.62, "R157 rule": 20.43, CAREFUL: 25.30},
     "cut-out": {"FSM": 16.75, "RSS": 16.00, CAREFUL: 14.50},
@@ -31,10 +31,10 @@ REFERENCE = {
     "lead brakes": {"FSM": 0.0, "RSS": 1.87, CAREFUL: 0.0},
 }
 
-_car = partial(Actor, length=LENGTH, width=WIDTH, yaws=False)
+_car = partial(Actor, length=CAR_LENGTH, width=CAR_WIDTH, yaws=False)
 
 
-def points() -> Iterator[Point]:
+def grid_points() -> Iterator[GridPoint]:
     for grid, egos, others, gaps in (
         ("cut-in low", range(10, 61, 10), range(10, 61, 10), range(1, 60)),
         ("cut-in high", range(70, 131, 20), range(10, 101, 30), range(1, 120, 2)),
@@ -48,7 +48,7 @@ def points() -> Iterator[Point]:
         yield "lead brakes", {"ego_kmh": ego, "decel_g": twentieths / 20}
 
 
-def entry(point: Point, start_gap: StartGap) -> Entry:
+def scenario_at(point: GridPoint, start_gap: StartGap) -> SuiteScenario:
     grid, axes = point
     speed, labels = axes["ego_kmh"] * KMH, {}
     vehicles: tuple[Actor, ...]
@@ -62,11 +62,13 @@ def entry(point: Point, start_gap: StartGap) -> Entry:
     else:
         vehicles = (_cut_in(speed, axes["other_kmh"] * KMH, axes["gap_m"], axes["lateral_mps"]),)
     name = "-".join(["r157", *grid.split(), *(f"{value:g}" for value in axes.values())])
-    return Entry(Scenario(name, DURATION, ego=Ego(speed, speed), vehicles=vehicles), grid, axes, labels)
+    return SuiteScenario(
+        Scenario(name, DURATION, ego=Ego(speed, speed), vehicles=vehicles), grid, axes, labels
+    )
 
 
 def _cut_in(ego_speed: float, speed: float, gap: float, lateral: float) -> Actor:
-    """It reaches its sideways speed one lane away, and the gap holds then for an ego that has not braked."""
+    """The car reaches its sideways speed one lane away. An unbraked ego is then `gap` behind it."""
     if not lateral:
         return _car(gap, speed, lane=1)
     ramp = lateral / SIDEWAYS_ACCEL
@@ -76,13 +78,13 @@ def _cut_in(ego_speed: float, speed: float, gap: float, lateral: float) -> Actor
 
 
 def _free_road(gap: float) -> float:
-    """The grid measures to a stopped car of the usual length."""
-    return gap - (STOPPED_LENGTH - LENGTH) / 2
+    """The clearance to the stopped car. The grid's gap assumes that this car has the usual length."""
+    return gap - (STOPPED_LENGTH - CAR_LENGTH) / 2
 
 
 def _lead_crashes_at(speed: float, gap: float, lateral: float) -> float | None:
     reached = math.ceil(_free_road(gap) / speed / STEP) * STEP
-    return round(reached, 1) if lateral * reached < WIDTH - 1e-9 else None
+    return round(reached, 1) if lateral * reached < CAR_WIDTH - 1e-9 else None
 
 
 def _cut_out(
@@ -92,18 +94,19 @@ def _cut_out(
     events = [Event(at=0.0, offset=lateral * over, over=over, ease_in=0.0, ease_out=0.0)]
     if crash_at:
         events.append(Event(at=crash_at, speed=0.0, rate=10_000.0))
-    stopped = _car(clearance + LENGTH + _free_road(gap), 0.0, length=STOPPED_LENGTH)
+    stopped = _car(clearance + CAR_LENGTH + _free_road(gap), 0.0, length=STOPPED_LENGTH)
     return _car(clearance, speed, events=tuple(events)), stopped
 
 
-def entries(job: Job) -> list[Entry]:
-    return [entry(point, job.steady_clearance) for point in job.sampled(list(points()))]
+def plan(context: SuiteContext) -> list[PlannedRun]:
+    points = context.sampled(list(grid_points()))
+    return context.plan([scenario_at(point, context.steady_clearance) for point in points])
 
 
 def summarise(runs: Sequence[Run]) -> list[Row]:
     grids = grouped(runs) | {LEAD_CLEARS: [run for run in runs if run.result.get("lead_crashes") is False]}
     rows = []
-    for grid, reference in REFERENCE.items():
+    for grid, reference in REFERENCE_RATES.items():
         if group := grids.get(grid):
             rate = 100 * sum(values(group, "collision")) / len(group)
             others = {f"{model} %": reference.get(model) for model in (CAREFUL, "FSM", "RSS", "R157 rule")}
@@ -122,7 +125,7 @@ SUITE = Suite(
         "Our car has a forward radar, brakes at up to 8 m/s², resumes its speed, and is 0.26 m wider.",
         f"'{LEAD_CLEARS}' leaves out the cases in which the lead itself hits the stopped car.",
     ),
-    Listed(entries, samples_itself=True),
-    summarise,
-    size=lambda sample, km: min(sample or math.inf, sum(1 for _ in points())),
+    plan,
+    summarise=summarise,
+    size=lambda sample, km: min(sample or math.inf, sum(1 for _ in grid_points())),
 )

@@ -5,29 +5,42 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
 
-from ..confidence import poisson_upper_bound
-from ..runs import Run
+from ..avoidable import avoidable
+from ..comparison import poisson_upper_bound
+from ..runs import PlannedRun, Row, Run, Runner
 from .mixed_traffic import episode
-from .suite import USUAL_SETUP, Entry, Job, Row, Suite, share_of_ticks, tally, values
+from .suite import USUAL_SETUP, Suite, SuiteContext, SuiteScenario, share_of_ticks, tally, values
 
-_EPISODE_KM = 2.7  # about
+_EPISODE_KM = 2.7  # the usual length of an episode
 _SPARE = 1.01  # so that an ego which trails its lead still drives the distance asked for
 
 
-def entries(job: Job, seed: int) -> Iterator[Entry]:
+def scenarios(context: SuiteContext, seed: int) -> Iterator[SuiteScenario]:
     """A longer run starts with the episodes of a shorter one."""
     planned = 0.0
     for number in count():
-        scenario, distance = episode(seed, number, job.params.headway)
-        yield Entry(scenario, "mixed traffic")
+        scenario, distance = episode(seed, number, context.params.headway)
+        yield SuiteScenario(scenario, "mixed traffic")
         planned += distance / 1000
-        if planned >= job.km * _SPARE:
+        if planned >= context.km * _SPARE:
             return
 
 
-def drive(job: Job) -> list[Run]:
-    runs = job.drive_seeded([(e, seed) for seed in job.seeds for e in islice(entries(job, seed), job.sample)])
-    job.judge_collisions(runs)
+def plan(context: SuiteContext) -> list[PlannedRun]:
+    return [
+        context.planned(item, seed)
+        for seed in context.seeds
+        for item in islice(scenarios(context, seed), context.sample)
+    ]
+
+
+def judge_collisions(context: SuiteContext, runner: Runner, runs: list[Run]) -> list[Run]:
+    """Add `avoidable` to each result: None without a collision, and in CARLA."""
+    collided = [run for run in runs if run.result["collision"] and not context.params.uses_carla]
+    verdicts = avoidable([run.case for run in collided], runner.controller, runner.executor)
+    by_run = dict(zip(collided, verdicts, strict=True))
+    for run in runs:
+        run.result["avoidable"] = by_run.get(run)
     return runs
 
 
@@ -76,7 +89,8 @@ SUITE = Suite(
         "'reference survives' counts the collisions that the reference driver avoids on the same episode.",
         "The traffic is far more eventful than a real road's, so the rates are not those of real driving.",
     ),
-    drive,
+    plan,
+    judge_collisions,
     summarise,
     rates,
     size=lambda sample, km: min(km / _EPISODE_KM, sample or km),

@@ -8,8 +8,8 @@ from ...scenario.model import BODY_SIZES, Actor, Event
 
 
 @dataclass
-class Scripted:
-    """A vehicle's script so far. From `since` on it holds `speed`, and its rear was then at `rear`."""
+class ScriptedVehicle:
+    """A vehicle's script so far. At the time `since` its rear is at `rear`, and it then holds `speed`."""
 
     type: str
     lane: int

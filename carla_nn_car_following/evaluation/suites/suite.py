@@ -1,16 +1,16 @@
-"""What the suites share: a suite's description, and the job that turns its scenarios into runs."""
+"""What the suites share: a suite's description, the planning of its runs, and the columns of its tables."""
 
 from __future__ import annotations
 
 import hashlib
 import random
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any, TypeVar
 
-from ...config import Params
+from ...config import Params, flag
 from ...driving.controllers import Controller
 from ...scenario.case import Case, make_case
 from ...scenario.format import SCENARIO_PARAMS
@@ -18,14 +18,11 @@ from ...scenario.model import Scenario
 from ...signals import GAP_OFFSET
 from ...support.declared import specs
 from ...support.errors import InputError
-from ...support.execution import Executor
 from ...support.grouping import group_by
-from ..avoidable import avoidable
-from ..runs import Run, evaluate_as_finished
-from ..setups import SETUP_PARAMS, with_unit
+from ..runs import SETUP_PARAMS, PlannedRun, Row, Run, Runner
+from ..summary import with_unit
 
 T = TypeVar("T")
-Row = dict[str, Any]
 
 KMH = 1 / 3.6  # m/s
 MAX_RUNS = 400_000
@@ -45,16 +42,13 @@ CAR_PARAMS = (
 
 
 @dataclass(frozen=True)
-class Entry:
+class SuiteScenario:
     """A scenario of a suite, with the row of the summary that it counts in, and its place in a grid."""
 
     scenario: Scenario
     group: str
     axes: Mapping[str, float] = field(default_factory=dict)
     labels: Mapping[str, Any] = field(default_factory=dict)  # more keys for its result
-
-
-Seeded = Sequence[tuple[Entry, int]]
 
 
 def check_size(runs: float) -> None:
@@ -101,40 +95,28 @@ def summarise_groups(runs: Sequence[Run]) -> list[Row]:
 
 
 @dataclass(frozen=True)
-class Listed:
-    """The `drive` of a suite whose cases are all known beforehand. Its variants can share batches."""
-
-    entries: Callable[[Job], Iterable[Entry]]
-    samples_itself: bool = False  # since it has too many cases to make them all
-
-    def seeded(self, job: Job) -> Seeded:
-        entries = list(self.entries(job))
-        return job.on_every_seed(entries if self.samples_itself else job.sampled(entries))
-
-    def __call__(self, job: Job) -> list[Run]:
-        return job.drive_seeded(self.seeded(job))
-
-
-@dataclass(frozen=True)
 class Suite:
     name: str
     title: str
     setup: Mapping[str, Any]  # the parameters that it fixes
     notes: tuple[str, ...]  # its rules, and what is unequal in a comparison
-    drive: Callable[[Job], list[Run]]
+    # The runs that are known beforehand. Those of several variants share batches.
+    plan: Callable[[SuiteContext], list[PlannedRun]] = lambda _: []
+    # Takes the planned runs when they are driven, and gives all runs. It may judge them, or drive more.
+    finish: Callable[[SuiteContext, Runner, list[Run]], list[Run]] = lambda context, runner, runs: runs
     summarise: Callable[[Sequence[Run]], list[Row]] = summarise_groups
-    compare: Callable[[Sequence[Run]], list[Row]] = lambda _: []
+    compare: Callable[[Sequence[Run]], list[Row]] = lambda _: []  # a second table, against outside figures
     seeds: int = 1  # unless the user asks for a number
     takes_recordings: bool = False
     # Takes `sample` and `km`, and gives the least number of runs for one seed. It makes no cases.
     size: Callable[[int | None, float], float] = lambda sample, km: 1
-    # Of every case. A tailgater with quick brakes would otherwise pass.
+    # Bounds for every case. A tailgater with quick brakes would otherwise pass.
     expect: Mapping[str, Any] = field(default_factory=lambda: {"max_tailgating": (None, 3.0)})
 
 
 @dataclass(frozen=True)
-class Job:
-    """One controller's way through one suite."""
+class SuiteContext:
+    """One variant in one suite: what the suite needs to know to plan its runs."""
 
     suite: Suite
     controller: Controller
@@ -142,11 +124,9 @@ class Job:
     sample: int | None
     km: float
     seed_count: int | None
-    executor: Executor
-    keep_traces: bool
-    on_run: Callable[[Run], None]
+    keep_traces: bool  # whether the runs that `Suite.finish` drives must keep their traces
     declared: Mapping[str, Any]  # values for the parameters that a distribution file declares
-    variants: int = 1  # how many variants this command sends through the suite
+    variants: int  # how many variants this command sends through the suite
     # The suite fills these as it makes its cases.
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # why, by the name of the case
@@ -154,8 +134,7 @@ class Job:
     def __post_init__(self) -> None:
         for key in (*_REFUSED, *(() if self.suite.takes_recordings else ("lead_trace",))):
             if key in self.asked.given:
-                flag = "--" + key.replace("_", "-")
-                raise InputError(f"the {self.suite.name} suite makes its own cases. Leave out {flag}.")
+                raise InputError(f"the {self.suite.name} suite makes its own cases. Leave out {flag(key)}.")
         self.controller.warn_of_differences(self.params)
 
     @cached_property
@@ -168,7 +147,7 @@ class Job:
         return range(self.asked.seed, self.asked.seed + (self.seed_count or self.suite.seeds))
 
     def steady_clearance(self, speed: float) -> float:
-        """What this controller keeps behind a steady lead."""
+        """The clearance that this controller keeps behind a steady lead."""
         return self._rest_clearance + self.params.headway * speed
 
     @cached_property
@@ -183,7 +162,7 @@ class Job:
         return [items[index] for index in sorted(chosen)]
 
     def case(self, scenario: Scenario, seed: int) -> Case:
-        """The scenario takes in its set-up and a seed of its own, so that a saved copy replays it."""
+        """The set-up and the case's own seed are stored in the scenario, so that a saved copy replays it."""
         digest = hashlib.sha256(f"{self.suite.name}/{scenario.name}/{seed}".encode()).digest()
         own = {**self._fixed, **scenario.params, "seed": int.from_bytes(digest[:4], "big") >> 1}
         expect = {**self.suite.expect, **scenario.expect}
@@ -194,51 +173,26 @@ class Job:
         keys = self.suite.setup.keys() | self.params.given
         return {key: getattr(self.params, key) for key in SCENARIO_PARAMS if key in keys}
 
-    def on_every_seed(self, entries: Sequence[Entry]) -> Seeded:
-        self.check_size(len(entries))
-        return [(entry, seed) for entry in entries for seed in self.seeds]
+    def planned(self, item: SuiteScenario, seed: int) -> PlannedRun:
+        labels = {"suite": self.suite.name, "suite_seed": seed, "group": item.group, "axes": item.axes}
+        return PlannedRun(self.case(item.scenario, seed), {**labels, **item.labels})
 
-    def drive(self, entries: Sequence[Entry]) -> list[Run]:
-        return self.drive_seeded(self.on_every_seed(entries))
+    def plan(self, items: Sequence[SuiteScenario]) -> list[PlannedRun]:
+        """Each scenario on every seed."""
+        self.check_size(len(items))
+        return [self.planned(item, seed) for item in items for seed in self.seeds]
 
-    def check_size(self, runs_a_seed: float) -> None:
-        check_size(runs_a_seed * len(self.seeds) * self.variants)
-
-    def drive_seeded(self, seeded: Seeded, keep_traces: bool = False) -> list[Run]:
-        return self.drive_cases(self.cases(seeded), seeded, keep_traces)
-
-    def cases(self, seeded: Seeded) -> list[Case]:
-        return [self.case(entry.scenario, seed) for entry, seed in seeded]
-
-    def drive_cases(self, cases: Sequence[Case], seeded: Seeded, keep_traces: bool = False) -> list[Run]:
-        runs: dict[int, Run] = {}
-        for index, run in evaluate_as_finished(
-            cases, self.controller, self.executor, keep_traces or self.keep_traces
-        ):
-            entry, seed = seeded[index]
-            run.result.update(
-                suite=self.suite.name, suite_seed=seed, group=entry.group, axes=entry.axes, **entry.labels
-            )
-            runs[index] = run if keep_traces else replace(run, trace=None)
-            self.on_run(run)
-        return [runs[index] for index in range(len(cases))]
-
-    def judge_collisions(self, runs: Sequence[Run]) -> None:
-        """Add `avoidable` to each result: None without a collision, and in CARLA."""
-        collided = [run for run in runs if run.result["collision"] and not self.params.uses_carla]
-        verdicts = avoidable([run.case for run in collided], self.controller, self.executor)
-        for run in runs:
-            run.result["avoidable"] = None
-        for run, verdict in zip(collided, verdicts, strict=True):
-            run.result["avoidable"] = verdict
+    def check_size(self, runs_per_seed: float) -> None:
+        check_size(runs_per_seed * len(self.seeds) * self.variants)
 
     def describe(self) -> dict[str, str]:
+        """The set-up, ready to print. It says what the user overrode."""
         usual = Params().defaulting(self.suite.setup)
         setup = {"backend": self.params.backend_name}
         for key in dict.fromkeys([*self.suite.setup, *CAR_PARAMS]):
             value, fixed = getattr(self.params, key), getattr(usual, key)
             if key in self.suite.setup:
-                overridden = f" (overridden: the suite has {with_unit(key, fixed)})" * (value != fixed)
+                overridden = f" (overridden: the suite has {with_unit(key, fixed)})" if value != fixed else ""
                 setup[key] = with_unit(key, value) + overridden
             elif key == "selector":
                 setup[key] = self.controller.perception_setup.selector_name

@@ -18,12 +18,12 @@ from ...scenario.sources import recording_of, recordings_of
 from ...signals import GAP_OFFSET
 from ...support.declared import specs
 from ...support.errors import InputError
-from ..runs import Run
-from .suite import USUAL_SETUP, Entry, Job, Row, Suite, grouped, share_of_ticks, tally, values
+from ..runs import PlannedRun, Row, Run, Runner
+from .suite import USUAL_SETUP, Suite, SuiteContext, SuiteScenario, grouped, share_of_ticks, tally, values
 
 MATCHED = "at a real ACC's time gap"
 MATCHED_SETUP = {"vehicle": "sedan", "radar": "automotive"}
-CLOSE_ENOUGH, STILL_FAIR = 0.02, 0.05  # shares of the real time gap
+TIME_GAP_TOLERANCE, MAX_EXTRA_TIME_GAP = 0.02, 0.05  # shares of the real time gap
 FIGURES = {
     "time_gap": "time gap s",
     "rms_accel_1s": "RMS accel m/s2",
@@ -31,28 +31,29 @@ FIGURES = {
 }
 
 
-def drive(job: Job) -> list[Run]:
-    recordings = _read(job)
-    job.check_size(2 * len(recordings))
+def drive(context: SuiteContext, runner: Runner, _planned: list[Run]) -> list[Run]:
+    recordings = _read(context)
+    context.check_size(2 * len(recordings))
     usual = {
-        path: _entry(job, path, trace, Path(trace.name).parent.as_posix())
+        path: _replayed(context, path, trace, Path(trace.name).parent.as_posix())
         for path, trace in recordings.items()
     }
-    alone = [entry for path, entry in usual.items() if not recordings[path].follower]
-    followed = [entry for path, entry in usual.items() if recordings[path].follower]
+    alone = [item for path, item in usual.items() if not recordings[path].follower]
+    followed = [item for path, item in usual.items() if recordings[path].follower]
     followed += [
-        _matched(job, path, trace, headway)
+        _matched(context, path, trace, headway)
         for path, trace in recordings.items()
-        if (headway := _first_headway(job, trace)) is not None
+        if (headway := _first_headway(context, trace)) is not None
     ]
-    runs = _drive_beside(job, [(entry, seed) for entry in followed for seed in job.seeds], recordings)
-    runs = _match_better(job, runs, recordings) + job.drive(alone)
+    runs = _drive_and_compare(context, runner, context.plan(followed), recordings)
+    runs = _correct_headways(context, runner, runs, recordings)
+    runs += runner.drive(context.plan(alone), context.keep_traces)
     return sorted(runs, key=lambda run: (run.result["group"] == MATCHED, run.result["recording"]))
 
 
-def _read(job: Job) -> dict[str, LeadTrace]:
+def _read(context: SuiteContext) -> dict[str, LeadTrace]:
     """By path. Each is named by its place below the folder, since two folders may hold the same name."""
-    params, root = job.params, Path(job.params.lead_trace)
+    params, root = context.params, Path(context.params.lead_trace)
     if not params.lead_trace:
         raise InputError("the traces suite needs recordings. Give --lead-trace FOLDER.")
     if root.is_file():
@@ -62,65 +63,75 @@ def _read(job: Job) -> dict[str, LeadTrace]:
     def name(path: Path) -> str:
         return path.relative_to(root).as_posix()
 
-    job.left_out.update({name(path): reason for path, reason in found.refused.items()})
+    context.left_out.update({name(path): reason for path, reason in found.refused.items()})
     if found.others:
-        job.notes.append(f"These files are no recordings: {listed([*map(name, found.others)])}.")
+        context.notes.append(f"These files are no recordings: {listed([*map(name, found.others)])}.")
     return {
-        str(path): replace(found.playable[path], name=name(path)) for path in job.sampled([*found.playable])
+        str(path): replace(found.playable[path], name=name(path))
+        for path in context.sampled([*found.playable])
     }
 
 
-def _entry(job: Job, path: str, trace: LeadTrace, group: str, **own: object) -> Entry:
-    params = job.controller.adjusted(job.params.defaulting(own))
+def _replayed(context: SuiteContext, path: str, trace: LeadTrace, group: str, **own: object) -> SuiteScenario:
+    params = context.controller.adjusted(context.params.defaulting(own))
     scenario = replay_scenario(trace.name, SpeedProfile(trace.t, trace.speed), params)
     own = {key: getattr(params, key) for key in own}
     scenario = replace(scenario, params=own)
-    return Entry(scenario, group, labels={"recording": path})
+    return SuiteScenario(scenario, group, labels={"recording": path})
 
 
-def _matched(job: Job, path: str, trace: LeadTrace, headway: float) -> Entry:
+def _matched(context: SuiteContext, path: str, trace: LeadTrace, headway: float) -> SuiteScenario:
     headway = round(float(np.clip(headway, *specs(Params)["headway"].within)), 3)
-    return _entry(
-        job, path, replace(trace, name=f"{trace.name} matched"), MATCHED, headway=headway, **MATCHED_SETUP
+    return _replayed(
+        context, path, replace(trace, name=f"{trace.name} matched"), MATCHED, headway=headway, **MATCHED_SETUP
     )
 
 
-def _first_headway(job: Job, trace: LeadTrace) -> float | None:
+def _first_headway(context: SuiteContext, trace: LeadTrace) -> float | None:
     """A measured time gap includes the clearance kept at rest; a headway does not."""
     real = trace.follower
     if not real or real.driver != "ACC" or not real.time_gap:
         return None
-    return real.time_gap - job.steady_clearance(0.0) / float(np.median(real.speed[real.speed > MOVING]))
+    return real.time_gap - context.steady_clearance(0.0) / float(np.median(real.speed[real.speed > MOVING]))
 
 
-def _match_better(job: Job, runs: list[Run], recordings: dict[str, LeadTrace]) -> list[Run]:
-    """Few controllers keep just the gap that they aim for, so drive again with the headway corrected."""
+def _correct_headways(
+    context: SuiteContext, runner: Runner, runs: list[Run], recordings: dict[str, LeadTrace]
+) -> list[Run]:
+    """Few controllers keep exactly the gap that they aim for, so drive again with the headway corrected."""
     kept, again = [], []
     for run in runs:
         result, path = run.result, run.result["recording"]
-        adjustable = result["group"] == MATCHED and result["time_gap"] and "headway" not in job.params.given
-        if adjustable and abs(result["time_gap"] / result["real_time_gap"] - 1) > CLOSE_ENOUGH:
-            wanted = result["real_time_gap"]  # the clearance at rest is taken to be stretched alike
+        adjustable = (
+            result["group"] == MATCHED and result["time_gap"] and "headway" not in context.params.given
+        )
+        if adjustable and abs(result["time_gap"] / result["real_time_gap"] - 1) > TIME_GAP_TOLERANCE:
+            wanted = result["real_time_gap"]  # assume that the clearance at rest is off by the same factor
             headway = result["headway"] + wanted * (wanted / result["time_gap"] - 1)
-            again.append((_matched(job, path, recordings[path], headway), result["suite_seed"]))
+            again.append(
+                context.planned(_matched(context, path, recordings[path], headway), result["suite_seed"])
+            )
         else:
             kept.append(run)
-    return kept + _drive_beside(job, again, recordings)
+    return kept + _drive_and_compare(context, runner, again, recordings)
 
 
-def _drive_beside(job: Job, seeded: list[tuple[Entry, int]], recordings: dict[str, LeadTrace]) -> list[Run]:
-    runs = job.drive_seeded(seeded, keep_traces=True)
+def _drive_and_compare(
+    context: SuiteContext, runner: Runner, plan: list[PlannedRun], recordings: dict[str, LeadTrace]
+) -> list[Run]:
+    """Each result also gets the figures of the real follower."""
+    runs = runner.drive(plan, keep_traces=True)
     for run in runs:
         lead = recordings[run.result["recording"]]
         real, trace = lead.follower, run.trace
         assert real and trace
         run.result.update({f"real_{name}": value for name, value in figures(lead, real).items()})
         run.result.update(dict.fromkeys(FIGURES), real_follower=real.name, real_driver=real.driver)
-        if not run.result["collision"]:  # ours has the real car's holes, so that both cover the same rows
+        if not run.result["collision"]:  # adding 0 * NaN blanks the rows that the real car's data lacks
             speed = np.interp(lead.t, trace["t"], trace["v_ego"]) + 0 * real.speed
             clearance = np.interp(lead.t, trace["t"], trace["gap_true"] - GAP_OFFSET) + 0 * real.clearance
             run.result.update(figures(lead, replace(real, speed=speed, clearance=clearance)))
-    return [replace(run, trace=None) for run in runs]
+    return runs if context.keep_traces else [replace(run, trace=None) for run in runs]
 
 
 def figures(lead: LeadTrace, car: Follower) -> dict[str, float | None]:
@@ -163,11 +174,11 @@ def summarise(runs: Sequence[Run]) -> list[Row]:
 
 
 def _smoother(run: Run) -> bool:
-    """Under the real car in both measures, without the help of a longer gap."""
+    """Whether both measures are lower than the real car's, at about the same time gap."""
     ours, real = ([run.result[prefix + key] for key in FIGURES] for prefix in ("", "real_"))
     if None in (*ours, *real) or not run.result["passed"]:
         return False
-    return ours[0] <= real[0] * (1 + STILL_FAIR) and ours[1] < real[1] and ours[2] < real[2]
+    return ours[0] <= real[0] * (1 + MAX_EXTRA_TIME_GAP) and ours[1] < real[1] and ours[2] < real[2]
 
 
 def compare(runs: Sequence[Run]) -> list[Row]:
@@ -195,8 +206,8 @@ SUITE = Suite(
         "'smoother' counts runs under the real car in RMS acceleration and ratio, at most 5 % further back.",
         "The real car also met gradients, bends and a set speed, and its speed has measurement noise.",
     ),
-    drive,
-    summarise,
-    compare,
+    finish=drive,
+    summarise=summarise,
+    compare=compare,
     takes_recordings=True,
 )
