@@ -42,7 +42,7 @@ STATE_COLUMNS = {
     "headway": "headway",
 }
 _COLUMN_OF = FEATURE_COLUMNS | STATE_COLUMNS
-COLUMNS = (
+DATASET_COLUMNS = (
     "t",
     *_COLUMN_OF.values(),
     *("label_throttle", "label_brake", "follow_state", "episode", "lead_present", "lead_tracked", "lead_age"),
@@ -81,7 +81,7 @@ class Dataset:
         arrays, meta = read_npz(path, "dataset", _REMEDY)
         if not isinstance(meta.get("provenance"), dict) or not isinstance(meta.get("scenarios"), list):
             raise InputError(f"{path} is a damaged dataset: it lacks its provenance. {_REMEDY}")
-        for name in COLUMNS:
+        for name in DATASET_COLUMNS:
             if fault := _fault(arrays, name, len(meta["scenarios"])):
                 raise InputError(f"{path} is a damaged dataset: the array '{name}' {fault}. {_REMEDY}")
         return _with_standard_ranges(cls(arrays, meta["provenance"], meta["scenarios"]))
@@ -156,9 +156,9 @@ class DatasetRecorder:
         signals["lead_age"] = since_lead_changed(signals) * params.dt
         signals["episode"] = np.broadcast_to(np.arange(len(self.cases)), signals["t"].shape)
         kept, arrays = signals["active"][::every].T, {}
-        for name in (name for name in (*COLUMNS, *_STORED_SENSORS) if name in signals):
+        for name in (name for name in (*DATASET_COLUMNS, *_STORED_SENSORS) if name in signals):
             arrays[name] = signals[name][::every].swapaxes(0, 1)[kept]
-            if name in COLUMNS and arrays[name].dtype.kind == "f":
+            if name in DATASET_COLUMNS and arrays[name].dtype.kind == "f":
                 arrays[name] = np.nan_to_num(arrays[name]).astype(np.float32)
         settings = radar_settings(params) | STANDARD_RANGES | label_settings(params)
         provenance = {"backend": params.backend_name, **settings, "seed": params.seed}

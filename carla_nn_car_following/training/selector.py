@@ -23,7 +23,7 @@ from ..support.execution import Executor
 from .fitting import Architecture, Samples, fit
 from .selector_scenes import HARMLESS, selector_scene
 
-FIRST_SEED = 3 << 29  # far from the seeds of suites, and of the other nets' training
+FIRST_SELECTOR_SEED = 3 << 29  # far from the seeds of suites, and of the other nets' training
 SCENES_PER_EPISODE, MAX_SCENES = 8, 12_800  # the episodes are those of `train --episodes`
 SCENES_PER_BATCH = 128
 _SHEETS = Path(__file__).with_name("radars")
@@ -79,7 +79,7 @@ class LabelledTracks:
 def train_selector(params: Params, episodes: int, executor: Executor, say: Callable[[str], None]) -> Model:
     tracks = training_tracks(params, min(SCENES_PER_EPISODE * episodes, MAX_SCENES), executor)
     say(f"selector: {len(tracks.obstacle):,} labelled tracks")
-    rng = np.random.default_rng([params.seed, FIRST_SEED])
+    rng = np.random.default_rng([params.seed, FIRST_SELECTOR_SEED])
     samples = Samples(tracks.cues, tracks.obstacle[:, None] * 1.0, tracks.weights, tracks.seed % 10 == 0)
     larger_batches = replace(params, train_batch=2 * params.train_batch)
     net, losses = fit(SELECTOR_NET, samples, max(params.train_epochs // 3, 1), larger_batches, rng)
@@ -96,7 +96,7 @@ def _batches(params: Params, scenes: int) -> Iterator[list[Case]]:
     sensing = list(SENSOR_SHARES)
     if (params.radar, params.lane) not in [each[:2] for each in SENSOR_SHARES]:
         sensing.append((params.radar, params.lane, USER_SETUP_SHARE))
-    seed = FIRST_SEED + params.seed % 1000 * 200_000
+    seed = FIRST_SELECTOR_SEED + params.seed % 1000 * 200_000
     for radar, lane, share in sensing:
         own = replace(params, radar=radar, lane=lane, duration=None, backend="embedded", given=frozenset())
         seeds = range(seed, seed := seed + round(share * scenes))
