@@ -52,11 +52,6 @@ class Measurements:
         predicted = np.array([actuator.step(asked) for asked in vehicle.acceleration(self.pedal, self.speed)])
         return rms((predicted - self.accel)[self.usable])
 
-    def distance(self, one: Vehicle, other: Vehicle) -> float:
-        """RMS difference in m/s² of two vehicles' steady accelerations, at the pedals and speeds measured."""
-        pedal, speed = self.pedal[self.usable], self.speed[self.usable]
-        return rms(one.acceleration(pedal, speed) - other.acceleration(pedal, speed))
-
 
 def measure(params: Params) -> Measurements:
     plain = params.updated(traffic=0, sensors="", initial_speed=None, duration=None, v_set=None)
@@ -131,7 +126,12 @@ def fit_vehicle(start: Vehicle, pedal: Array, speed: Array, accel: Array) -> Veh
         solution = np.linalg.lstsq(np.column_stack(list(terms.values()))[free], pushed[free], rcond=None)[0]
         fitted = {name: round(max(float(value), 0.0), 2) for name, value in zip(terms, solution, strict=True)}
         candidates.append(replace(start, drag_speed=float(drag_speed), **fitted))  # type: ignore[arg-type]
-    return min(candidates, key=lambda vehicle: rms(vehicle.acceleration(pedal, speed) - accel))
+    return min(candidates, key=lambda vehicle: rms_error(vehicle, pedal, speed, accel))
+
+
+def rms_error(vehicle: Vehicle, pedal: Array, speed: Array, accel: Array) -> float:
+    """In m/s², of the vehicle's steady accelerations."""
+    return rms(vehicle.acceleration(pedal, speed) - accel)
 
 
 def rms(values: Array) -> float:

@@ -1,7 +1,2 @@
-from ..car.vehicle import Vehicle
-from ..signals import Array
-from .calibration import fit_vehicle, rms  # noqa: F401
-
-
-def rmse(vehicle: Vehicle, pedal: Array, speed: Array, accel: Array) -> float:
-    return rms(vehicle.acceleration(pedal, speed) - accel)
+from .calibration import fit_vehicle  # noqa: F401
+from .calibration import rms_error as rmse  # noqa: F401

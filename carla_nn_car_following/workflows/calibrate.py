@@ -89,11 +89,12 @@ def _fit_pedals(job: Job, params: Params, known: Vehicle) -> tuple[Vehicle, dict
         build(Vehicle, _formula(fitted))
     except InputError as error:
         raise SimulatorError(f"the measured car does not fit the formula ({error})") from error
-    speeds = measured.speed[measured.usable]
+    pedals, speeds = measured.pedal[measured.usable], measured.speed[measured.usable]
+    built_in = known.acceleration(pedals, speeds)
     figures = {
         "fit_rmse": measured.error_of(fitted),
         "built_in_rmse": measured.error_of(known),
-        "distance_from_built_in": measured.distance(fitted, known),
+        "distance_from_built_in": calibration.rms_error(fitted, pedals, speeds, built_in),
     }
     summary = [
         f"{len(speeds)} ticks from {speeds.min():.1f} to {speeds.max():.1f} m/s ({params.backend_name})",
