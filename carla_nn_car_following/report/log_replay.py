@@ -48,7 +48,8 @@ def write_log_page(
     frames = [
         _frame(shown, tick, travelled[tick], _entries_before(entries, t[tick])) for tick in sorted(ticks)
     ]
-    replay = player_data(shown, frames, Scenery(), FRAME_BUDGET) | {"driver": controller.name, "reason": ""}
+    replay = player_data(shown, frames, Scenery(), FRAME_BUDGET)
+    replay |= {"driver": controller.name, "reason": ""}
     provenance = versions() | {f"controller {controller.name}": described(controller)}
     values: dict[str, Any] = {"figures": figures, "command": command, "provenance": provenance}
     render(path, "log.html.j2", [replay], warnings=warnings, title=title, start=float(t[0]), **values)

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..car.radar import radar_of
 from ..car.vehicle import EGO_LENGTH
-from ..driving.controllers import Controller
 from ..driving.episode import Tick
-from ..driving.recording import Trace, TraceRecorder
+from ..driving.recording import Trace
 from ..evaluation.comparison import variant_name
-from ..evaluation.runs import Result, Run, drive
-from ..scenario.case import Case
+from ..evaluation.runs import Run
 from ..signals import LANE_WIDTH, Array
 
 FRAME_TIME = 0.1  # s
@@ -115,13 +112,6 @@ class ReplayRecorder:
         """The regular frames, plus those of the closest tick and of the last tick."""
         extra = [_frame(tick, self._row, travelled) for tick, travelled in self._moments.values()]
         return sorted({frame.t: frame for frame in (*self._frames, *extra)}.values(), key=lambda each: each.t)
-
-
-def record(cases: Sequence[Case], controller: Controller) -> list[tuple[Result, Trace, list[Frame]]]:
-    """Drive one batch, keeping all that a replay needs."""
-    traces, views = TraceRecorder(), [ReplayRecorder(row) for row in range(len(cases))]
-    results = drive(cases, controller, [traces, *views])
-    return list(zip(results, traces.traces(), (view.frames() for view in views), strict=True))
 
 
 def _frame(tick: Tick, row: int, travelled: float) -> Frame:

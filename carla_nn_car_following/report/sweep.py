@@ -33,7 +33,7 @@ _UNIT = re.compile(r"m/s[²³]?|m/s\b|[ms]\b")
 Panels = dict[str, list[Result]]
 
 
-def check_plot(varied: Mapping[str, Sequence[Any]], metric: str = "") -> None:
+def check_plot(varied: Mapping[str, Sequence[Any]], metric: str) -> None:
     if metric and metric not in (*_SHARES, *METRICS):
         raise unknown("--metric", metric, ["passed", *METRICS])
     swept = [name for name, values in varied.items() if len(set(values)) > 1 and name != "controller"]
@@ -42,7 +42,7 @@ def check_plot(varied: Mapping[str, Sequence[Any]], metric: str = "") -> None:
 
 
 @rc_context(PAPER)
-def write_plot(path: Path, results: Sequence[Result], metric: str = "") -> None:
+def write_plot(path: Path, results: Sequence[Result], metric: str) -> None:
     """With nothing varied, the controllers are shown side by side."""
     varied = {name: _values(results, name) for name in results[0].get("varied", {})}
     check_plot(varied, metric)

@@ -29,7 +29,7 @@ def result(varied, seed=0, **figures):
 
 def test_a_line_has_the_mean_and_students_interval_at_each_value():
     results = [result({"headway": h}, seed, min_clearance=10 * h + seed) for h in (2, 1) for seed in range(3)]
-    (axis,) = drawn(write_plot, results).axes
+    (axis,) = drawn(write_plot, results, "").axes
     assert axis.lines[0].get_xydata().tolist() == [[1, 11], [2, 21]]
     band = axis.collections[0].get_paths()[0].vertices[:, 1]
     assert (band.min(), band.max()) == pytest.approx((11 - 4.303 / 3**0.5, 21 + 4.303 / 3**0.5), abs=1e-3)
@@ -43,7 +43,7 @@ def test_a_map_has_each_pass_rate_in_its_cell():
         for lane in ("map", "none")
         for seed in (0, 1)
     ]
-    axis = drawn(write_plot, results).axes[0]
+    axis = drawn(write_plot, results, "").axes[0]
     assert axis.collections[0].get_array().ravel().tolist() == [1, 1, 1, 0, 0.5, 1]
     assert [label.get_text() for label in axis.get_yticklabels()] == ["map", "none"]
 
@@ -51,7 +51,7 @@ def test_a_map_has_each_pass_rate_in_its_cell():
 @pytest.mark.parametrize("suffix", [".png", ".svg", ".pdf"])
 def test_any_name_and_a_metric_without_values_can_be_drawn(tmp_path, suffix):
     results = [result({"x": x}, controller="_$\\a$ 前车", min_clearance=None) for x in ("$^$", None)]
-    write_plot(tmp_path / f"a{suffix}", results)
+    write_plot(tmp_path / f"a{suffix}", results, "")
     content = (tmp_path / f"a{suffix}").read_bytes()
     assert MARK.encode() in content and b"/Type3" not in content
 
@@ -60,7 +60,7 @@ def test_what_cannot_be_drawn_is_refused():
     with pytest.raises(InputError, match="Did you mean 'rms_jerk'"):
         check_plot({}, "rms_jerks")
     with pytest.raises(InputError, match="one or two"):
-        check_plot(dict.fromkeys("abc", (1, 2)))
+        check_plot(dict.fromkeys("abc", (1, 2)), "")
 
 
 def test_the_picture_of_a_net_shows_the_classic_law_and_the_frames():
