@@ -39,7 +39,8 @@ class ClassicTest(unittest.TestCase):
 
     def test_without_a_lead_only_the_set_speed_counts(self):
         self.assertEqual(pedal(0.0, -20.0, 20.0, present=False), 1.0)
-        cap = set_speed_cap(Params(), Vehicle(), np.array([20.0, 21.0]), np.array([20.0, 20.0]))
+        speed = np.array([20.0, 20.0])
+        cap = set_speed_cap(Params(), Vehicle().at(speed), np.array([20.0, 21.0]), speed)
         self.assertAlmostEqual(Vehicle().acceleration(cap, np.array([20.0, 20.0]))[0], 0.0)
         self.assertAlmostEqual(cap[1] - cap[0], 0.25)
 

@@ -4,35 +4,34 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..scenario.traffic import Bodies
-from ..signals import GAP_OFFSET, LANE_WIDTH, Ahead, Array, Lead
+from ..scenario.road_tables import Bodies
+from ..signals import GAP_OFFSET, Ahead, Array, Lead
 
 
-def own_lane_centre(ego: Bodies, lane_width: Array | float = LANE_WIDTH) -> Array:
+def own_lane_centre(ego: Bodies, lane_width: Array | float) -> Array:
     """(B,) d of the middle of the lane that each ego is in."""
     return np.rint(ego.d[:, 0] / lane_width) * lane_width
 
 
-def true_lead(
-    ego: Bodies, others: Bodies, lane_width: Array | float = LANE_WIDTH
-) -> tuple[Lead, Array, Ahead]:
+def true_lead(ego: Bodies, others: Bodies, lane_width: Array | float) -> tuple[Lead, Array, Ahead]:
     """The nearest vehicle ahead whose body overlaps the ego's lane; its column or -1; and all the others."""
-    half_length = others.half_length
+    half_length, half_span = others.half_length, others.half_width
+    if np.count_nonzero(others.turn):
+        half_span = half_span * np.cos(others.turn) + half_length * np.abs(np.sin(others.turn))
     clearance, lateral = others.s - half_length - (ego.s + ego.half_length), others.d - ego.d
-    half_span = others.half_width * np.cos(others.turn) + half_length * np.abs(np.sin(others.turn))
-    # One that is alongside is not ahead; one that we have just run into still is.
+    # A vehicle beside us is not ahead. One that we have just hit still is.
     in_line = np.abs(lateral) < half_span + ego.half_width
     is_ahead = ((clearance > 0) | (in_line & (others.s > ego.s))) & (half_length > 0)
     from_centre = np.abs(others.d - own_lane_centre(ego, lane_width)[:, None]) - half_span
-    in_lane = is_ahead & (from_centre < np.reshape(lane_width, (-1, 1)) / 2)
+    in_lane = is_ahead & (from_centre < np.asarray(lane_width / 2)[..., None])
     column = np.where(in_lane, clearance, np.inf).argmin(axis=1)
-    nearest = column + np.arange(0, clearance.size, clearance.shape[1])
     clearance = np.where(is_ahead, np.maximum(clearance, 0.0), np.inf)
     ahead = Ahead(clearance, lateral, half_span, others.speed - ego.speed, others.accel, in_lane)
 
-    present = in_lane.take(nearest)
-    gap = np.where(present, clearance.take(nearest), 0.0) + GAP_OFFSET
-    lead = Lead(present, gap, ahead.v_rel.take(nearest), others.accel.take(nearest))
+    nearest = column * len(column) + np.arange(len(column))  # an index into the transposed arrays
+    present = in_lane.T.take(nearest)
+    gap = np.where(present, clearance.T.take(nearest), 0.0) + GAP_OFFSET
+    lead = Lead(present, gap, ahead.v_rel.T.take(nearest), others.accel.T.take(nearest))
     return lead, np.where(present, column, -1), ahead
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..signals import Array
+from ..signals import Array, Lead
 
 MIN_LOOK_AHEAD = 6.0  # m
 
@@ -24,3 +24,12 @@ def idm_braking(
     """The interaction term of the Intelligent Driver Model (Treiber et al. 2000), in m/s²."""
     wanted = at_rest + np.maximum(speed * time_gap + speed * closing / (2 * (accel * decel) ** 0.5), 0.0)
     return accel * (wanted / np.maximum(clearance, 0.1)) ** 2
+
+
+def idm_accel(
+    lead: Lead, speed: Array, v_set: Array, time_gap: Array, at_rest: float, accel: float, decel: float
+) -> Array:
+    """The whole model: the free-road term, less the interaction term if there is a lead."""
+    free_road = accel * (1 - np.square(speed / np.fmax(v_set, 0.1)) ** 2)
+    braking = idm_braking(lead.clearance, speed, -lead.v_rel, time_gap, at_rest, accel, decel)
+    return free_road - braking * lead.present

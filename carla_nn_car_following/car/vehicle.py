@@ -53,8 +53,8 @@ class Vehicle:
     lag: float = declare(0.1, "time constant of the pedals", "s", (0, 2))
     reflections: tuple[Reflection, ...] = ()  # for the embedded radar
 
-    def at(self, speed: Array) -> Response:
-        return Response(self, speed)
+    def at(self, speed: Array) -> PedalMap:
+        return PedalMap(self, speed)
 
     def acceleration(self, pedal: Array, speed: Array) -> Array:
         return self.at(speed).acceleration(pedal)
@@ -67,32 +67,36 @@ class Vehicle:
         return self.pedal_for(0.0, speed)
 
 
-class Response:
-    """A vehicle's formula at one speed, for whoever asks it several times in a tick."""
+class PedalMap:
+    """A vehicle's formula at one speed. It saves time when the formula is used several times in a tick."""
 
     def __init__(self, vehicle: Vehicle, speed: Array) -> None:
         saturation = np.tanh(speed / vehicle.drag_speed)
         self._vehicle, self._speed, self._drag = vehicle, speed, vehicle.drag * saturation
         self._gain = vehicle.drive + vehicle.drag_relief * saturation
         self._resistance = vehicle.rolling + vehicle.aero * speed * speed
+        self._losses = self._drag + self._resistance
 
     @property
     def coasting(self) -> Array:
-        return np.maximum(-self._drag - self._resistance, -self._vehicle.grip)
+        return np.maximum(-self._losses, -self._vehicle.grip)
 
     def acceleration(self, pedal: Array) -> Array:
         vehicle, throttle = self._vehicle, np.maximum(pedal, 0.0)
-        boost = vehicle.boost * np.maximum(pedal - BOOST_FROM, 0.0)
-        at_wheels = throttle * self._gain + boost - self._drag + vehicle.braking * (pedal - throttle)
+        at_wheels = throttle * self._gain - self._drag + vehicle.braking * (pedal - throttle)
+        if np.count_nonzero(pedal > BOOST_FROM):
+            at_wheels += vehicle.boost * np.maximum(pedal - BOOST_FROM, 0.0)
         at_wheels = np.minimum(at_wheels, vehicle.power / np.maximum(self._speed, 1.0))
         return np.maximum(at_wheels - self._resistance, -vehicle.grip)
 
     def pedal_for(self, acceleration: Array | float) -> Array:
         """The signed pedal that gives an acceleration, as far as the pedals reach."""
-        boost, over_coasting = self._vehicle.boost, acceleration + self._drag + self._resistance
-        boosted = (over_coasting + boost * BOOST_FROM) / (self._gain + boost)
-        throttle = np.minimum(np.minimum(over_coasting / self._gain, boosted), 1.0)
-        return np.where(over_coasting >= 0, throttle, np.maximum(over_coasting / self._vehicle.braking, -1.0))
+        boost, over_coasting = self._vehicle.boost, acceleration + self._losses
+        pedal = over_coasting / np.where(over_coasting >= 0, self._gain, self._vehicle.braking)
+        if np.count_nonzero(boosted := pedal > BOOST_FROM):
+            with_boost = (over_coasting + boost * BOOST_FROM) / (self._gain + boost)
+            pedal = np.where(boosted, np.minimum(with_boost, 1.0), pedal)
+        return np.maximum(pedal, -1.0)
 
 
 VEHICLES = {

@@ -7,12 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..car.vehicle import load_vehicle
 from ..config import Params
 from ..perception.tracks import Tracks
 from ..signals import Array, Lead, Situation
 from . import comfort, limits
-from .jerk_limit import JerkLimit
 from .laws.classic import set_speed_cap
 from .laws.law import Law
 from .obstacles import needed_decel, safe_accel
@@ -26,10 +24,10 @@ JERK_LIMIT, OPENING_GAP, BESIDE, DRIVER = range(FIRST_LIMIT + len(limits.CEILING
 
 
 @dataclass(frozen=True)
-class Choice:
+class Arbitration:
     pedal: Array
     source: Array  # index into SOURCES
-    reason: Array  # index into supervisor.REASONS, whoever won
+    reason: Array  # index into supervisor.REASONS, whichever proposal won
     excess: Array  # how far a net's inputs lay outside its trained range
     needed: Array  # m/s² of deceleration that the road ahead calls for
     fault: Array  # the law or the set speed gave no number
@@ -38,18 +36,16 @@ class Choice:
 class Arbiter:
     def __init__(self, law: Law, supervised: bool, pedals: PedalLoop, params: Params, episodes: int) -> None:
         self._law, self._pedals, self._params = law, pedals, params
-        self._vehicle = load_vehicle(params.vehicle)
-        self._supervisor = Supervisor(params, self._vehicle, episodes) if supervised else None
+        self._supervisor = Supervisor(params, episodes) if supervised else None
         self._ceilings = limits.Ceilings(params, episodes)
-        self._jerk_limit = (
-            JerkLimit(params.dt, episodes) if supervised or getattr(law, "jerk_limited", False) else None
-        )
+        self._jerk_limit = comfort.JerkLimit(params.dt, episodes)
+        self._smooths = supervised or getattr(law, "jerk_limited", False)
 
     def restart(self, rows: Array) -> None:
         self._ceilings.stopping[rows] = False
-        for part in (self._supervisor, self._jerk_limit):
-            if part:
-                part.restart(rows)
+        self._jerk_limit.restart(rows)
+        if self._supervisor:
+            self._supervisor.restart(rows)
 
     def __call__(
         self,
@@ -58,63 +54,63 @@ class Arbiter:
         tracks: Tracks | None,
         excess: Array,
         ready: Array,
-    ) -> Choice:
-        """`further` are vehicles beyond the lead. Until `ready`, no lead does not mean a free road."""
+    ) -> Arbitration:
+        """`further` are vehicles beyond the lead. Until perception is `ready`, the car holds its speed."""
         speed, pedals = situation.speed, self._pedals
-        wishes, excess = self._wishes(situation, further, excess)
-        broken = ~np.isfinite(wishes)
-        wishes[broken] = 1.0 if self._supervisor else 0.0  # left to the supervisor, else coast
-        wishes, fault = np.minimum(np.maximum(wishes, -1.0), 1.0), np.asarray(broken.any(axis=0))
+        proposals, excess = self._proposals(situation, further, excess)
+        broken = ~np.isfinite(proposals)
+        proposals[broken] = 1.0 if self._supervisor else 0.0  # the supervisor will brake; without it, coast
+        proposals, fault = np.minimum(np.maximum(proposals, -1.0), 1.0), np.logical_or.reduce(broken)
         if not ready.all():
-            wishes[:-1] = np.where(ready, wishes[:-1], pedals.pedal(0.0))
-        leads = Lead(
-            *map(np.array, zip(*(vars(each).values() for each in (situation.lead, *further)), strict=True))
-        )
-        needs = needed_decel(leads, speed)
+            proposals[:-1] = np.where(ready, proposals[:-1], pedals.pedal(0.0))
+        fields = zip(*(vars(each).values() for each in (situation.lead, *further)), strict=True)
+        leads = Lead(*map(np.array, fields))  # (L, B)
+        needs, laws_pedal = needed_decel(leads, speed), proposals[:-1].min(axis=0)
         needed, reason = needs.max(axis=0), np.zeros(len(speed), dtype=int)
-        if not self._jerk_limit:
-            pedal, source = _lower(wishes[:-1].min(axis=0), LAW, wishes[-1], SET_SPEED)
-            return Choice(pedal, source, reason, excess, needed, fault)
+        if not self._smooths:
+            return Arbitration(
+                *_lower(laws_pedal, LAW, proposals[-1], SET_SPEED), reason, excess, needed, fault
+            )
 
-        # The floors: one behind each vehicle, and one for slowing to the set speed.
-        safe, floors = safe_accel(leads, speed), np.full(wishes.shape, -limits.SLOWING)
+        # Floors on the acceleration: one behind each vehicle, and one for slowing to the set speed.
+        safe, floors = safe_accel(leads, speed), np.full(proposals.shape, -limits.GENTLE_DECEL)
         floors[:-1], why = -np.inf, np.full(len(speed), OPENING_GAP)
         if self._supervisor and tracks:
             floors[:-1] = np.minimum(limits.opening_gap_floor(leads, speed), safe)
-            if (beside := limits.still_beside(leads, speed, tracks)).any():
-                easing = np.where(beside, -limits.EASING - comfort.urgency(needs), -np.inf)
+            if np.count_nonzero(beside := limits.still_beside(leads, speed, tracks)):
+                easing = np.where(beside, -limits.BESIDE_DECEL - comfort.urgency(needs), -np.inf)
                 floors[:-1], safe = np.maximum(floors[:-1], easing), np.maximum(safe, easing)
                 why[beside.any(axis=0)] = BESIDE
-        raised = np.maximum(wishes, pedals.pedal(floors))
+        raised = np.maximum(proposals, pedals.pedal(floors))
         pedal = raised[:-1].min(axis=0)
-        source = np.where(pedal > wishes[:-1].min(axis=0), why, LAW)
-        pedal, source = _lower(pedal, source, raised[-1], SET_SPEED)
+        pedal, source = _lower(pedal, np.where(pedal > laws_pedal, why, LAW), raised[-1], SET_SPEED)
         if self._supervisor and tracks:
-            pedal = limits.calmed(pedal, pedals.last, self._params.dt)
+            pedal = limits.smoothed(pedal, pedals.last, self._params.dt)
             ceilings = self._ceilings(tracks, speed, situation.goal, pedals.accel(pedals.last))
             lowest = pedals.pedal(ceilings.min(axis=0))
-            pedal, source = _lower(pedal, source, lowest, FIRST_LIMIT + ceilings.argmin(axis=0))
+            if np.count_nonzero(lowest < pedal):
+                pedal, source = _lower(pedal, source, lowest, FIRST_LIMIT + ceilings.argmin(axis=0))
             needed = np.maximum(needed, -ceilings[limits.BEND])
         floor = pedals.pedal(np.minimum(self._jerk_limit(speed, situation.accel, needed), safe.min(axis=0)))
         pedal, source = np.fmax(pedal, floor), np.where(floor > pedal, JERK_LIMIT, source)
         if self._supervisor and tracks:
             limit, reason = self._supervisor.limit(tracks, speed, self._ceilings.stopping, fault, excess)
-            if (acts := np.isfinite(limit)).any():
+            if np.count_nonzero(acts := np.isfinite(limit)):
                 highest = np.where(acts, pedals.pedal(np.minimum(limit, 0.0)), np.inf)
                 pedal, source = _lower(pedal, source, highest, SUPERVISOR)
-        return Choice(pedal, source, reason, excess, needed, fault)
+        return Arbitration(pedal, source, reason, excess, needed, fault)
 
-    def _wishes(self, situation: Situation, further: Sequence[Lead], excess: Array) -> tuple[Array, Array]:
+    def _proposals(self, situation: Situation, further: Sequence[Lead], excess: Array) -> tuple[Array, Array]:
         """The law's pedal for the lead and for each further vehicle, then the set speed's; and the excess."""
         answers = [self._law.propose(situation)]
         excess = np.maximum(excess, getattr(self._law, "excess", 0.0))
         answers += [self._law.propose(replace(situation, lead=lead)) for lead in further]
-        asked = self._pedals.pedal(np.array(answers)) if self._law.output == "accel" else answers
-        cap = set_speed_cap(self._params, self._vehicle, situation.goal.v_set, situation.speed)
-        wishes = np.array([*asked, cap], dtype=float)
+        asked = map(self._pedals.pedal, answers) if self._law.output == "accel" else answers
+        cap = set_speed_cap(self._params, self._pedals.map, situation.goal.v_set, situation.speed)
+        proposals = np.array([*asked, cap], dtype=float)
         for row, lead in enumerate(further, 1):
-            wishes[row, ~lead.present] = 1.0
-        return wishes, excess
+            proposals[row, ~lead.present] = 1.0
+        return proposals, excess
 
 
 def _lower(pedal: Array, source: Array | int, other: Array, its_source: Array | int) -> tuple[Array, Array]:

@@ -13,21 +13,21 @@ from .obstacles import MIN_CLEARANCE, passes_beside
 CEILINGS = ("accel-limit", "bend", "lead-unseen", "stop")
 BEND = CEILINGS.index("bend")
 
-SHARE = 0.95  # of a limit that is asked for; the rest is room for the errors of pedals and steering
-ACCEL_AT_ONCE, ACCEL_RAMP = 0.5, 2.0  # m/s²; m/s³ from there on
+LIMIT_SHARE = 0.95  # of a limit that is used; the rest is room for the errors of pedals and steering
+ACCEL_STEP, ACCEL_RAMP = 0.5, 2.0  # m/s² that are allowed at once; m/s³ above that
 BEND_DECEL, HARDEST_BEND_DECEL = 1.2, 6.0  # m/s²: for a bend that is known in time, and for any other
 BEND_EARLY = 0.7  # s before a bend at which its speed is reached, as the steering turns in early
-BEND_SPARE = 2.0  # m/s: a bend that could be taken so much faster allows more than ACCEL_LIMIT
-UNSEEN_WITHIN = 30.0, 2.5  # m, plus this many s of driving: a lead lost farther off is out of our way
+BEND_SPARE = 2.0  # m/s: a bend that could be taken this much faster does not limit the acceleration
+UNSEEN_WITHIN = 30.0, 2.5  # m, plus this many s of driving: a lead that is lost farther away is ignored
 WALKING_PACE, WALKING_ROOM = 2.0, 6.0  # m/s at which it may still roll up to a lost lead, until this many m
-AT_REST = 2.5  # m of clearance behind a queue
+QUEUE_CLEARANCE = 2.5  # m at rest behind a queue
 QUEUE_SPEED, QUEUE_WITHIN = 2.0, 12.0  # m/s and m of a vehicle that counts as the end of a queue
 STOP_DECEL, LAST_DECEL = 2.0, 0.8  # m/s²: up to a queue, and for the last of the speed
 STOPPED, PULLING_AWAY = 0.2, 0.3  # m/s of an object
-SLOWING = 1.0  # m/s² down to a lower set speed, or to open a gap that does not shrink
-EASING = 1.7  # m/s² for a vehicle that is still beside our path
+GENTLE_DECEL = 1.0  # m/s² down to a lower set speed, or to open a gap that does not shrink
+BESIDE_DECEL = 1.7  # m/s² for a vehicle that is still beside our path
 SAME_PLACE, SAME_SPEED = 3.0, 1.0  # m and m/s between a track and the vehicle that a law is asked about
-CALM_BAND, CALM_TIME = 0.02, 0.5  # changes of the pedal up to this size are spread over this many s
+NOISE_BAND, NOISE_TIME = 0.02, 0.5  # changes of the pedal up to this size are spread over this many s
 
 
 def slowing_for(speed: Array, target: Array | float, room: Array, decel: float, settling: float) -> Array:
@@ -46,15 +46,15 @@ def bend_limit(path: Array, speed: Array, max_lateral_accel: float) -> Array:
     (x, y), speed = points[:, 1:] - points[:, :-1], speed.astype(np.float32)
     lengths = np.sqrt(x * x + y * y)
     across, along = np.abs(x[:-1] * y[1:] - y[:-1] * x[1:]), x[:-1] * x[1:] + y[:-1] * y[1:]
-    span, allowed = np.maximum(lengths[:-1] + lengths[1:], 1.0), SHARE * max_lateral_accel
+    span, allowed = np.maximum(lengths[:-1] + lengths[1:], 1.0), LIMIT_SHARE * max_lateral_accel
     found = np.full(len(speed), np.inf)
-    # A turn is no larger than its tangent.
+    # A quick test with the tangent of each turn, which is never smaller than its angle.
     (rows,) = (across * (2 / allowed * (speed + BEND_SPARE) ** 2) > along * span).any(axis=0).nonzero()
     if not len(rows):
         return found
     curvature = 2 * np.arctan2(across[:, rows], along[:, rows]) / span[:, rows]
     target, lengths, speed = np.sqrt(allowed / np.fmax(curvature, 1e-5)), lengths[:, rows], speed[rows]
-    # A turn at a point may have begun at the point before.
+    # The bend may already begin at the point before the turn.
     room = (np.add.accumulate(lengths) - lengths)[:-1] - BEND_EARLY * np.minimum(target, speed)
     limits = slowing_for(speed, target, room, BEND_DECEL, settling=1.0)
     found[rows] = np.maximum(np.fmin.reduce(limits, initial=np.inf), -HARDEST_BEND_DECEL)
@@ -63,7 +63,7 @@ def bend_limit(path: Array, speed: Array, max_lateral_accel: float) -> Array:
 
 def opening_gap_floor(lead: Lead, speed: Array) -> Array:
     """The lowest acceleration behind a vehicle. It only binds while that neither comes nearer nor brakes."""
-    floor = -SLOWING + 4.0 * np.minimum(lead.v_rel, 0.0) + 2.0 * np.minimum(lead.accel, 0.0)
+    floor = -GENTLE_DECEL + 4.0 * np.minimum(lead.v_rel, 0.0) + 2.0 * np.minimum(lead.accel, 0.0)
     return np.where(lead.present & (speed > WALKING_PACE), floor, -np.inf)
 
 
@@ -71,7 +71,7 @@ def still_beside(leads: Lead, speed: Array, tracks: Tracks) -> Array:
     """Which of the (L, B) vehicles have only come near our path. Most of those never enter it."""
     at, found = np.nonzero(tracks.confirmed), np.zeros(leads.gap.shape, dtype=bool)
     beside = passes_beside(tracks.lateral[at], tracks.lateral_speed[at], tracks.width[at] / 2, margin=0.0)
-    if not beside.any():
+    if not np.count_nonzero(beside):
         return found
     level = np.abs(tracks.clearance[at] - leads.clearance[:, at[0]]) < SAME_PLACE
     alike = np.abs(tracks.speed[at] - (speed + leads.v_rel)[:, at[0]]) < SAME_SPEED
@@ -82,10 +82,10 @@ def still_beside(leads: Lead, speed: Array, tracks: Tracks) -> Array:
     return found & leads.present & (speed > WALKING_PACE)
 
 
-def calmed(pedal: Array, last: Array, dt: float) -> Array:
-    """Takes the radar's noise out of the pedal, and never differs from it by more than CALM_BAND."""
-    behind = np.where(np.isnan(last), 0.0, last - pedal) * (1 - dt / CALM_TIME)
-    band = np.minimum(CALM_BAND, 1 - np.abs(pedal))  # a pedal at its stop gets there at once
+def smoothed(pedal: Array, last: Array, dt: float) -> Array:
+    """Takes the radar's noise out of the pedal, and never differs from it by more than NOISE_BAND."""
+    behind = np.where(np.isnan(last), 0.0, last - pedal) * (1 - dt / NOISE_TIME)
+    band = np.minimum(NOISE_BAND, 1 - np.abs(pedal))  # a pedal at its stop gets there at once
     return pedal + np.minimum(np.maximum(behind, -band), band)
 
 
@@ -96,31 +96,29 @@ class Ceilings:
 
     def __call__(self, tracks: Tracks, speed: Array, goal: Goal, last_asked: Array) -> Array:
         """(len(CEILINGS), B): the highest acceleration that each allows. `last_asked` is the last tick's."""
-        clearances = np.where(tracks.confirmed, tracks.clearance, np.inf)
-        nearest = np.arange(len(speed)), clearances.argmin(axis=1)
-        clearance = clearances[nearest]
-        ramp = np.fmax(last_asked + ACCEL_RAMP * self._dt, ACCEL_AT_ONCE)
+        ramp = np.fmax(last_asked + ACCEL_RAMP * self._dt, ACCEL_STEP)
         return np.array(
             [
-                np.minimum(ramp, SHARE * comfort.ACCEL_LIMIT),
+                np.minimum(ramp, LIMIT_SHARE * comfort.ACCEL_LIMIT),
                 bend_limit(tracks.path, speed, self._max_lateral_accel),
                 _while_unseen(tracks, speed),
-                self._stop(clearance, tracks.speed[nearest], speed, goal),
+                self._stop(tracks, speed, goal),
             ]
         )
 
-    def _stop(self, clearance: Array, lead_speed: Array, speed: Array, goal: Goal) -> Array:
-        """A linear law only ever creeps closer. This ends the creep where a driver would stop."""
-        if not (np.isfinite(clearance) & (lead_speed < QUEUE_SPEED)).any():
-            self.stopping = np.zeros_like(self.stopping)
+    def _stop(self, tracks: Tracks, speed: Array, goal: Goal) -> Array:
+        """Behind a queue, a linear law would creep closer for ever. This stops the car as a driver would."""
+        if not np.count_nonzero(tracks.confirmed & (tracks.speed < QUEUE_SPEED)):
+            self.stopping = np.zeros(len(speed), dtype=bool)
             return np.full(len(speed), np.inf)
-        to_go = clearance - np.maximum(goal.d0 - GAP_OFFSET, AT_REST)
+        clearances = np.where(tracks.confirmed, tracks.clearance, np.inf)
+        nearest = np.arange(len(speed)), clearances.argmin(axis=1)
+        clearance, lead_speed = clearances[nearest], tracks.speed[nearest]
+        to_go = clearance - np.maximum(goal.d0 - GAP_OFFSET, QUEUE_CLEARANCE)
         arrived = (lead_speed < STOPPED) & (to_go < 1.0) & (speed < np.where(to_go < 0.3, 0.6, 0.2))
         self.stopping = arrived | (self.stopping & (to_go < 2.0) & (lead_speed < PULLING_AWAY))
-        closing, room = (
-            speed - np.maximum(lead_speed, 0.0),
-            np.minimum(clearance, QUEUE_WITHIN) - MIN_CLEARANCE,
-        )
+        closing = speed - np.maximum(lead_speed, 0.0)
+        room = np.minimum(clearance, QUEUE_WITHIN) - MIN_CLEARANCE
         rolling_up = slowing_for(np.maximum(closing, 0.0), 0.0, room, STOP_DECEL, settling=0.15)
         queue = (clearance < QUEUE_WITHIN) & (lead_speed < QUEUE_SPEED) & (closing > -0.1)
         limit = np.where(queue, np.maximum(rolling_up, -comfort.max_decel(speed)), np.inf)
@@ -128,8 +126,8 @@ class Ceilings:
 
 
 def _while_unseen(tracks: Tracks, speed: Array) -> Array:
-    """A lead that has left the beam has not left the lane."""
-    if not (unseen := tracks.confirmed & ~tracks.in_view).any():
+    """The car does not speed up behind a lead that has left the beam, since it may still be in the lane."""
+    if not np.count_nonzero(unseen := tracks.confirmed & ~tracks.in_view):
         return np.full(len(speed), np.inf)
     clearance = np.where(unseen, tracks.clearance, np.inf).min(axis=1)
     lost = clearance < UNSEEN_WITHIN[0] + UNSEEN_WITHIN[1] * speed

@@ -6,23 +6,28 @@ import numpy as np
 
 from ..car.vehicle import EGO_WIDTH
 from ..signals import GAP_OFFSET, Ahead, Array, Lead
-from .reserve import keeping_reserve
 
-MIN_CLEARANCE = 2.2  # m that are defended behind any vehicle, so that 2 m hold
-SIDE_MARGIN = 0.3  # m: what passes nearer to our side counts as meeting us
+MIN_CLEARANCE = 2.2  # m: the aim behind any vehicle, so that at least 2 m remain
+SIDE_MARGIN = 0.3  # m: a vehicle that would pass nearer to our side is in our path
 MAX_FURTHER = 3  # vehicles beyond the lead that a law is asked about
 _FIRM_BRAKING = 4.0  # m/s²
-_MOMENT = 1.0  # s
-_WANDERING = 0.5  # m/s sideways that mean nothing yet: drivers wander, and so do a track's edges
+_PREDICTION_TIME = 1.0  # s
+_LATERAL_DEADBAND = 0.5  # m/s sideways that are ignored: drivers wander, and so do a track's edges
+
+# The braking reserve is the room that we have to stop in, if the lead starts to brake fully right now.
+FULL_BRAKING = 8.0  # m/s², of either car
+RESERVE_DELAY, RESERVE_MARGIN = 0.3, 1.0  # s until we brake; m that must remain
+RESERVE_RATE = 2.0  # 1/s: how fast the reserve may shrink, or must grow back, for its size
+_SPEED_OFFSET = 2.0  # m/s added to the speed, so that the limit stays finite at rest
 
 
 def passes_beside(lateral: Array, lateral_speed: Array, half_width: Array, margin: float) -> Array:
-    """Whether a body is `margin` metres clear of our own width, now and for a moment to come."""
-    outward = np.minimum(np.sign(lateral) * lateral_speed + _WANDERING, 0.0)
-    return np.abs(lateral) + outward * _MOMENT - half_width > EGO_WIDTH / 2 + margin
+    """Whether a body is `margin` metres clear of our own width, now and in the next second."""
+    outward = np.minimum(np.sign(lateral) * lateral_speed + _LATERAL_DEADBAND, 0.0)
+    return np.abs(lateral) + outward * _PREDICTION_TIME - half_width > EGO_WIDTH / 2 + margin
 
 
-class InOurWay:
+class InPathFilter:
     """For a supervised law on truth: of the vehicles in our lane, those that we could not drive past."""
 
     def __init__(self, dt: float, episodes: int) -> None:
@@ -33,43 +38,43 @@ class InOurWay:
         self._lateral[rows] = np.nan
 
     def __call__(self, ahead: Ahead) -> Array:
-        before = np.full(ahead.lateral.shape, np.nan)  # a restart may have added columns
-        before[:, : self._lateral.shape[1]], self._lateral = self._lateral, ahead.lateral.copy()
+        before = np.full_like(ahead.lateral, np.nan)  # a restart may have added columns
+        before[:, : self._lateral.shape[1]], self._lateral = self._lateral, np.copy(ahead.lateral)
         sideways = np.where(np.isnan(before), 0.0, ahead.lateral - before) / self._dt
         return ahead.in_lane & ~passes_beside(ahead.lateral, sideways, ahead.half_span, SIDE_MARGIN)
 
 
 def nearest_and_others(ahead: Ahead, counts: Array) -> tuple[Lead, Lead]:
     """Of the vehicles that count: the (B,) nearest, and the (B, V) rest."""
-    gap, others = np.where(counts, ahead.clearance, 0.0) + GAP_OFFSET, counts.copy()
+    gap, others = np.where(counts, ahead.clearance, 0.0) + GAP_OFFSET, np.copy(counts)
     at = np.arange(len(gap)), np.where(counts, gap, np.inf).argmin(axis=1)
     others[at] = False
-    return Lead(counts[at], gap[at], ahead.v_rel[at], ahead.accel[at]), Lead(
-        others, gap, ahead.v_rel, ahead.accel
-    )
+    nearest = Lead(counts[at], gap[at], ahead.v_rel[at], ahead.accel[at])
+    return nearest, Lead(others, gap, ahead.v_rel, ahead.accel)
 
 
 def further_leads(others: Lead, speed: Array) -> list[Lead]:
-    """From (B, N) vehicles beyond the lead, those that could stand still nearest to us."""
-    count = min(int(others.present.sum(axis=1).max(initial=0)), MAX_FURTHER)
-    if not count:
+    """From (B, N) vehicles beyond the lead, those that could come to a stop nearest to us."""
+    if not np.count_nonzero(others.present):
         return []
-    their_speed = speed[:, None] + others.v_rel
-    stands_at = others.gap + their_speed * np.abs(their_speed) / (
-        2 * np.maximum(-others.accel, _FIRM_BRAKING)
-    )
-    order, rows = np.where(others.present, stands_at, np.inf).argsort(axis=1), np.arange(len(speed))
-    table = others.present, np.where(others.present, others.gap, 0.0), others.v_rel, others.accel
-    return [Lead(*(values[rows, columns] for values in table)) for columns in order.T[:count]]
+    rows, columns = others.present.nonzero()  # a flat list, since most columns are empty
+    gap, v_rel, accel = (values[rows, columns] for values in (others.gap, others.v_rel, others.accel))
+    their_speed, braking = speed[rows] + v_rel, np.maximum(-accel, _FIRM_BRAKING)
+    order = np.lexsort((gap + their_speed * np.abs(their_speed) / (2 * braking), rows))
+    rank = np.arange(len(rows)) - np.searchsorted(rows, rows)  # within each episode
+    table = np.zeros((rank.max() + 1, 4, len(speed)))
+    table[rank, :, rows] = np.array([np.ones(len(rows)), gap, v_rel, accel]).T[order]
+    return [Lead(present > 0, *values) for present, *values in table[:MAX_FURTHER]]
 
 
 def decel_to_stop_short(room: Array, speed: Array, lead_speed: Array, lead_decel: Array) -> Array:
     """The least steady deceleration that uses no more than `room`, if the lead brakes on to a stop."""
     room, closing = np.maximum(room, 0.01), np.maximum(speed - lead_speed, 0.0)
     lead_decel = np.maximum(lead_decel, 1e-6)
-    to_match_speed = lead_decel + closing**2 / (2 * room)
-    to_stop_behind = speed**2 / (2 * room + np.maximum(lead_speed, 0.0) ** 2 / lead_decel)
-    meet_while_moving = 2 * room * lead_decel < closing * lead_speed
+    twice_room = 2 * room
+    to_match_speed = lead_decel + closing * closing / twice_room
+    to_stop_behind = speed * speed / (twice_room + np.maximum(lead_speed, 0.0) ** 2 / lead_decel)
+    meet_while_moving = twice_room * lead_decel < closing * lead_speed
     return np.where(meet_while_moving | (lead_speed < -1.0), to_match_speed, to_stop_behind)
 
 
@@ -79,8 +84,16 @@ def needed_decel(lead: Lead, speed: Array) -> Array:
     return np.where(lead.present, decel_to_stop_short(room, speed, speed + lead.v_rel, -lead.accel), 0.0)
 
 
+def keeping_reserve(clearance: Array, speed: Array, lead_speed: Array, lead_accel: Array) -> Array:
+    """The highest acceleration under which d(reserve)/dt >= -RESERVE_RATE * reserve: a control barrier."""
+    longer_stop = (speed**2 - lead_speed * np.abs(lead_speed)) / (2 * FULL_BRAKING)
+    reserve = clearance - RESERVE_MARGIN - RESERVE_DELAY * speed - longer_stop
+    # The speed of the point at which the lead would stop.
+    stop_speed = lead_speed + np.maximum(lead_speed, 0.0) * np.minimum(lead_accel, 0.0) / FULL_BRAKING
+    return FULL_BRAKING * (stop_speed - speed + RESERVE_RATE * reserve) / (speed + _SPEED_OFFSET)
+
+
 def safe_accel(lead: Lead, speed: Array) -> Array:
     """No limit that serves comfort may ask for more than this."""
-    return np.where(
-        lead.present, keeping_reserve(lead.clearance, speed, speed + lead.v_rel, lead.accel), np.inf
-    )
+    highest = keeping_reserve(lead.clearance, speed, speed + lead.v_rel, lead.accel)
+    return np.where(lead.present, highest, np.inf)

@@ -6,13 +6,13 @@ import numpy as np
 
 from ..car.vehicle import Actuator, Vehicle
 from ..signals import GRAVITY, Array, Observation
+from .states import STANDING
 
 LEARNING_TIME = 0.7  # s; well above any delay that the model lacks, or the loop would ring
-_STANDING = 0.05  # m/s
 
 # What is learnt, row by row: an offset in m/s², and how much stronger throttle and brake are than modelled.
 _LOWEST, _HIGHEST = np.array([[-3.5], [-0.5], [-0.5]]), np.array([[3.5], [1.0], [1.0]])
-_DOUBT = np.array([[1.0], [0.5], [0.5]]) ** 2  # of each: it decides which one a surprise is put down to
+_GAIN_VARIANCE = 0.5**2  # relative to the offset's; it decides how an error is shared between them
 
 
 def snaps_to_rest(speed: Array, accel: Array) -> Array:
@@ -37,45 +37,45 @@ class PedalLoop:
         self._errors = np.zeros((3, episodes))
         self.last = np.full(episodes, np.nan)  # the pedal that was applied a tick ago
         self._gravity, self._coasting = np.zeros((2, episodes))
-        self._response = vehicle.at(np.zeros(episodes))
+        self.map = vehicle.at(np.zeros(episodes))  # at the present speed
 
     def restart(self, rows: Array) -> None:
         self._errors[:, rows], self.last[rows] = 0.0, np.nan
         self._model.restart((np.arange(3)[:, None] * len(self.last) + rows).ravel())
 
     def observe(self, now: Observation, learns: bool = True) -> None:
-        moving = (now.speed > _STANDING) & ~snaps_to_rest(now.speed, now.accel) & ~np.isnan(self.last)
-        self._learn(self._modelled, now.accel, moving & learns)
-        self._response, self._gravity = self._vehicle.at(now.speed), GRAVITY * now.slope
-        self._coasting = self._response.coasting
+        moving = (now.speed > STANDING) & ~snaps_to_rest(now.speed, now.accel) & ~np.isnan(self.last)
+        if learns:
+            self._learn(now.accel, moving)
+        self.map, self._gravity = self._vehicle.at(now.speed), GRAVITY * now.slope
+        self._coasting = self.map.coasting
 
     def pedal(self, accel: Array | float) -> Array:
         offset, throttle, brake = self._errors
-        effort = accel + self._gravity - offset - self._coasting
+        effort = accel + (self._gravity - offset - self._coasting)
         effort = effort / (1 + np.where(effort > 0, throttle, brake))
-        return self._response.pedal_for(self._coasting + effort)
+        return self.map.pedal_for(self._coasting + effort)
 
     def accel(self, pedal: Array) -> Array:
         """What a pedal would give: the inverse of `pedal`."""
         offset, throttle, brake = self._errors
-        effort = self._response.acceleration(pedal) - self._coasting
+        effort = self.map.acceleration(pedal) - self._coasting
         return self._coasting + effort * (1 + np.where(effort > 0, throttle, brake)) + offset - self._gravity
 
     def applied(self, pedal: Array) -> None:
         self.last = pedal.copy()
-        effort = self._response.acceleration(pedal) - self._coasting
-        parts = self._coasting, np.maximum(effort, 0.0), np.minimum(effort, 0.0)
-        self._modelled = self._model.step(np.concatenate(parts)).reshape(3, -1)
+        effort = self.map.acceleration(pedal) - self._coasting
+        throttle = np.maximum(effort, 0.0)
+        parts = np.concatenate([self._coasting, throttle, effort - throttle])
+        self._modelled = self._model.step(parts).reshape(3, -1)
 
-    def _learn(self, modelled: Array, accel: Array, moving: Array) -> None:
-        causes = modelled.copy()
-        causes[0] = 1.0
-        expected = modelled.sum(axis=0) + (self._errors * causes).sum(axis=0) - self._gravity
-        surprise = accel - np.maximum(expected, self._floor)
-        # A car at rest tells nothing about its brakes, and the offset that held at speed no longer does.
-        learnable = moving & np.isfinite(surprise)
-        doubts = _DOUBT * causes
-        shares = doubts / (doubts * causes).sum(axis=0)
-        learnt = np.minimum(np.maximum(self._errors + self._blend * surprise * shares, _LOWEST), _HIGHEST)
-        self._errors = np.where(learnable, learnt, self._errors)
-        self._errors[0] *= 1 - self._blend * ~moving
+    def _learn(self, accel: Array, moving: Array) -> None:
+        errors, (coasting, throttle, brake) = self._errors, self._modelled
+        expected = coasting + errors[0] + throttle * (1 + errors[1]) + brake * (1 + errors[2])
+        residual = accel - np.maximum(expected - self._gravity, self._floor)
+        step = self._blend * residual / (1 + _GAIN_VARIANCE * (throttle * throttle + brake * brake))
+        # A car at rest tells nothing about its brakes. Its offset fades, since that depends on the speed.
+        learnable = moving & np.isfinite(step)
+        errors[0] += np.where(learnable, step, -self._blend * errors[0] * ~moving)
+        errors[1:] += np.where(learnable, _GAIN_VARIANCE * step * self._modelled[1:], 0.0)
+        np.minimum(np.maximum(errors, _LOWEST, out=errors), _HIGHEST, out=errors)

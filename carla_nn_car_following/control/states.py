@@ -29,7 +29,7 @@ class Button(IntEnum):
     OFF = 4
 
 
-# Plain numbers, which NumPy takes many times faster than members of an enumeration.
+# NumPy is many times faster with plain numbers than with members of an enumeration.
 _OFF, _STANDBY, _SPEED_CONTROL, _FOLLOWING, _HOLD = map(int, State)
 _, _ENGAGE, _CANCEL, _RESUME, _SWITCH_OFF = map(int, Button)
 
@@ -52,18 +52,21 @@ def is_active(state: Array) -> Array:
 
 
 def held_back(situation: Situation, state: Array) -> Array:
-    """Whether the speed that would close the gap lies below the set speed. `state` stops a flicker."""
+    """Whether the speed that would close the gap lies below the set speed. `state` adds hysteresis."""
     lead, speed, goal = situation.lead, situation.speed, situation.goal
     allowed = speed + lead.v_rel + (lead.gap - goal.desired_gap(speed)) / _CLOSING_TIME
     return lead.present & (allowed < goal.v_set + np.where(state == _FOLLOWING, 1.0, 0.3))
 
 
 def transition(state: Array, inputs: Inputs) -> Array:
-    """The next state. A fault does not end control, since nobody may be driving yet; it only bars a start."""
+    """The next state. A fault prevents a start. It does not end control, as the person may not be ready."""
+    moving = np.where(inputs.held_back, _FOLLOWING, _SPEED_CONTROL)
+    engaged = np.where(inputs.standing, _HOLD, moving)
+    if not (np.count_nonzero(inputs.button) or np.count_nonzero(inputs.braking | ~is_active(state))):
+        return engaged
     button, off = inputs.button, state == _OFF
     starts = (button == _ENGAGE) | ((button == _RESUME) & ~off)
     stops = (button == _CANCEL) | inputs.braking
     active = (is_active(state) | (starts & np.logical_not(inputs.faulty))) & np.logical_not(stops)
-    moving = np.where(inputs.held_back, _FOLLOWING, _SPEED_CONTROL)
-    switched_on = np.where(active, np.where(inputs.standing, _HOLD, moving), _STANDBY)
+    switched_on = np.where(active, engaged, _STANDBY)
     return np.where((button == _SWITCH_OFF) | (off & (button != _ENGAGE)), _OFF, switched_on)

@@ -25,14 +25,14 @@ def steer_along_lane(now: Observation) -> Array:
     if now.lane is None:
         return np.zeros_like(now.speed)
     look_ahead = aiming_distance(now.speed)
-    points, episodes = now.lane.T[:2, :10], len(look_ahead)
-    distance = np.sqrt(points[0] * points[0] + points[1] * points[1])
-    near = np.add.reduce(distance[1:-1] < look_ahead) * episodes + np.arange(episodes)
-    table = np.concatenate([points, distance[None]]).reshape(3, -1)
-    before = table.take(near, axis=1)
-    step = table.take(near + episodes, axis=1) - before
-    x, y = before[:2] + step[:2] * ((look_ahead - before[2]) / np.maximum(step[2], 0.01))
-    return pursue(x, y, look_ahead)
+    (x, y), episodes = now.lane.T[:2, :10], len(look_ahead)
+    squares = x * x + y * y
+    # Interpolate between the last point that is nearer than the look-ahead, and the next one.
+    nearer = np.add.reduce(squares[1:-1] < (look_ahead**2).astype(squares.dtype), dtype=np.int8)
+    index = (nearer + np.array([[0], [1]])) * episodes + np.arange(episodes)
+    x, y, distance = x.take(index), y.take(index), np.sqrt(squares.take(index))
+    share = (look_ahead - distance[0]) / np.maximum(distance[1] - distance[0], 0.01)
+    return pursue(x[0] + (x[1] - x[0]) * share, y[0] + (y[1] - y[0]) * share, look_ahead)
 
 
 class Breadcrumbs:
@@ -52,7 +52,7 @@ class Breadcrumbs:
         east, north = x - truth.ego.x, y - truth.ego.y
         cos, sin = np.cos(truth.ego.yaw), np.sin(truth.ego.yaw)
         ahead, left = east * cos + north * sin, north * cos - east * sin
-        # A lead that turns off leaves our lane before we reach its trail, so having none now is no obstacle.
+        # A lead that turns off leaves our lane before we reach its trail, so its trail still counts.
         same_lead = (whose >= 0) & ((whose == truth.lead_index) | ~truth.lead.present)
         usable = same_lead & (ahead > _MIN_AHEAD) & (ahead < _MAX_AHEAD)
         usable &= len(self._trail) == self._trail.maxlen

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..car.vehicle import Vehicle
+from ..car.vehicle import load_vehicle
 from ..config import Params
 from ..perception.tracks import Tracks
 from ..signals import Array
@@ -16,8 +16,8 @@ REASONS = (
     *("stale-radar", "not-finite", "out-of-range", "glimpse"),
 )
 
-MARGIN = 0.45  # m of clearance that the rules always defend
-ROOMY_MARGIN = 1.4  # m, where there is room: a body may reflect a metre deeper than the typical car's
+MIN_MARGIN = 0.45  # m of clearance that the rules always keep
+MAX_MARGIN = 1.4  # m, where there is room: a body may reflect a metre deeper than the typical car's
 MIN_TIME_GAP = 0.2  # s beyond that margin, behind a moving object
 MIN_TTC, MIN_TTC_CLOSING = 0.9, 1.0  # s, when closing faster than this many m/s
 ENGAGE_SHARE, RELEASE_SHARE = 0.5, 0.25  # of the deceleration that the car has
@@ -29,7 +29,8 @@ _FULL_BRAKE = -20.0  # m/s²: beyond any pedal
 
 
 class Supervisor:
-    def __init__(self, params: Params, vehicle: Vehicle, episodes: int) -> None:
+    def __init__(self, params: Params, episodes: int) -> None:
+        vehicle = load_vehicle(params.vehicle)
         self._available = min(vehicle.grip, params.decel_limit or np.inf)
         self._reaction = params.dt + vehicle.delay + vehicle.lag
         self._braking = np.zeros(episodes, dtype=bool)
@@ -42,23 +43,23 @@ class Supervisor:
     ) -> tuple[Array, Array]:
         """The highest acceleration allowed (infinite if any is), and the index of its reason."""
         at = np.nonzero(tracks.confirmed | tracks.suspected)  # a few of the tracks, as a flat list
-        rows, clearance, lead_speed, sure = (
+        rows, confirmed, clearance, lead_speed = (
             at[0],
+            tracks.confirmed[at],
             tracks.clearance[at],
             tracks.speed[at],
-            tracks.confirmed[at],
         )
         own_speed = speed[rows]
         closing = own_speed - lead_speed
         for_each = self._needed_decel(clearance, own_speed, lead_speed, tracks.accel[at])
         imminent, too_near, suspected = np.zeros((3, len(speed)), dtype=bool)
-        imminent[rows[sure & (clearance < MIN_TTC * closing) & (closing > MIN_TTC_CLOSING)]] = True
-        too_near[rows[sure & (clearance < MARGIN + MIN_TIME_GAP * own_speed)]] = True
+        imminent[rows[confirmed & (clearance < MIN_TTC * closing) & (closing > MIN_TTC_CLOSING)]] = True
+        too_near[rows[confirmed & (clearance < MIN_MARGIN + MIN_TIME_GAP * own_speed)]] = True
         suspected[rows[tracks.suspected[at] & (for_each > ENGAGE_SHARE * self._available)]] = True
         needed = np.zeros(len(speed))
-        np.maximum.at(needed, rows, for_each * sure)
+        np.maximum.at(needed, rows, for_each * confirmed)
         self._braking = needed > np.where(self._braking, RELEASE_SHARE, ENGAGE_SHARE) * self._available
-        # Blind with nothing ahead, it first only stops gaining speed.
+        # Without radar frames and with nothing ahead, the car at first only stops speeding up.
         blind_decel = FALLBACK_DECEL * (tracks.has_lead | (tracks.stale_for > BLIND_AFTER))
         rules = (
             (imminent, _FULL_BRAKE),
@@ -76,6 +77,6 @@ class Supervisor:
         return np.maximum(limits.min(axis=0), _FULL_BRAKE), limits.argmin(axis=0) + 1
 
     def _needed_decel(self, clearance: Array, speed: Array, lead_speed: Array, lead_accel: Array) -> Array:
-        margin = np.minimum(np.maximum(clearance / 4, MARGIN), ROOMY_MARGIN)
+        margin = np.minimum(np.maximum(clearance / 4, MIN_MARGIN), MAX_MARGIN)
         room = clearance - margin - np.maximum(speed - lead_speed, 0.0) * self._reaction
         return decel_to_stop_short(room, speed, lead_speed, -lead_accel)

@@ -17,6 +17,7 @@ from ..nets.model import Model, pedal_settings, radar_settings
 from ..perception.own import load_perception_class
 from ..perception.pipeline import PerceptionSetup
 from ..perception.selector import load_selector
+from ..scenario.case import with_fields
 from ..support.errors import unknown
 from ..support.user_code import names_a_file
 
@@ -45,7 +46,7 @@ class Controller:
 
     def adjusted(self, params: Params) -> Params:
         """The parameters with the gap at rest that this controller really keeps."""
-        return params if params.d0 >= self.min_d0 else replace(params, d0=self.min_d0)
+        return params if params.d0 >= self.min_d0 else with_fields(params, {"d0": self.min_d0})
 
     def warn_of_differences(self, params: Params) -> None:
         """Warn if the nets were trained for another set-up, or if the radar has a blind zone."""

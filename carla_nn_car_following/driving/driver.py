@@ -9,9 +9,9 @@ import numpy as np
 from ..car.vehicle import load_vehicle
 from ..config import Params
 from ..control import states
-from ..control.arbiter import DRIVER, SOURCES, SUPERVISOR, Arbiter
+from ..control.arbiter import DRIVER, SOURCES, SUPERVISOR, Arbiter  # noqa: F401
 from ..control.laws.classic import follow_state
-from ..control.obstacles import InOurWay, further_leads, nearest_and_others
+from ..control.obstacles import InPathFilter, further_leads, nearest_and_others
 from ..control.pedals import PedalLoop
 from ..control.steering import Breadcrumbs, steer_along_lane
 from ..control.takeover import DEAD_AFTER, TakeOver
@@ -20,12 +20,10 @@ from ..perception.tracks import Tracks
 from ..signals import Array, Command, Goal, Lead, Observation, Situation, Truth
 from .controllers import Controller
 
-__all__ = ["SOURCES", "Decision", "DecisionInput", "Driver"]
-
 
 @dataclass(frozen=True)
 class DecisionInput:
-    """A tick as far as the law's question. A learning agent looks at it before it answers."""
+    """What perception has found in a tick, before the law is asked. A learning agent reads it."""
 
     observation: Observation
     truth: Truth | None
@@ -73,7 +71,7 @@ class Driver:
         self._pedals = PedalLoop(load_vehicle(params.vehicle), params.dt, episodes, params.decel_limit)
         self._arbiter = Arbiter(self._law, controller.supervised, self._pedals, params, episodes)
         self._takeover = TakeOver(params, episodes)
-        self._in_our_way = InOurWay(params.dt, episodes) if controller.supervised else None
+        self._in_path = InPathFilter(params.dt, episodes) if controller.supervised else None
         with_tracker |= self._uses_radar
         self.perception = Perception(controller.perception_setup, params, episodes) if with_tracker else None
         self._breadcrumbs = Breadcrumbs(params.dt) if params.steering == "breadcrumb" else None
@@ -86,15 +84,8 @@ class Driver:
         """These episodes begin anew. Their goal is the caller's to set."""
         self.state = self.state.copy()  # the last Decision holds the old one
         self.state[rows], self.foot[rows], self._button[rows] = states.State.SPEED_CONTROL, 0.0, 0
-        for part in (
-            self._pedals,
-            self._arbiter,
-            self._takeover,
-            self._in_our_way,
-            self.perception,
-            self._breadcrumbs,
-            self._law,
-        ):
+        parts = self._pedals, self._arbiter, self._takeover, self._in_path, self.perception, self._breadcrumbs
+        for part in (*parts, self._law):
             if restart := getattr(part, "restart", None):
                 restart(rows)
 
@@ -104,7 +95,7 @@ class Driver:
     def perceive(self, now: Observation, truth: Truth | None = None) -> DecisionInput:
         """`truth` is read only by a controller on truth and by steering."""
         found = self.perception(now) if self.perception else None
-        tracks, excess = (found.tracks, found.excess) if found else (None, np.zeros_like(now.speed))
+        tracks, excess = (found.tracks, found.excess) if found else (None, np.zeros(len(now.speed)))
         estimate, minds_further = found.lead if found else None, getattr(self._law, "minds_further", ())
         if found and estimate:
             lead, others = estimate, found.others if "radar" in minds_further else None
@@ -117,12 +108,8 @@ class Driver:
         return DecisionInput(now, truth, situation, tracks, estimate, excess, further, built_in)
 
     def act(self, perceived: DecisionInput) -> Decision:
-        now, truth, tracks, situation = (
-            perceived.observation,
-            perceived.truth,
-            perceived.tracks,
-            perceived.situation,
-        )
+        now, truth = perceived.observation, perceived.truth
+        tracks, situation = perceived.tracks, perceived.situation
         never = np.zeros(len(now.speed), dtype=bool)
         ready = tracks.ready if tracks and perceived.estimate else ~never
         dead_radar = tracks.stale_for > DEAD_AFTER if tracks and self._uses_radar else never
@@ -134,13 +121,10 @@ class Driver:
         held_back = states.held_back(situation, self.state)
         standing = (now.speed < states.STANDING) & (self.foot <= 0)
         inputs = states.Inputs(self._button, self.foot < 0, dead_radar, held_back, standing)
-        self.state, self._button = states.transition(self.state, inputs), np.zeros_like(self._button)
-        active = states.is_active(self.state)
-        overruled = ~active | ((self.foot > 0) & (self.foot > choice.pedal))
-        pedal, source = (
-            np.where(overruled, self.foot, choice.pedal),
-            np.where(overruled, DRIVER, choice.source),
-        )
+        self.state, self._button = states.transition(self.state, inputs), np.zeros(len(never), dtype=int)
+        active, pedal, source = states.is_active(self.state), choice.pedal, choice.source
+        if np.count_nonzero(overruled := ~active | ((self.foot > 0) & (self.foot > pedal))):
+            pedal, source = np.where(overruled, self.foot, pedal), np.where(overruled, DRIVER, source)
         self._pedals.applied(pedal)
 
         exact = truth.exact if truth and truth.exact else now  # the person steers, and sees the real lane
@@ -153,7 +137,7 @@ class Driver:
             tracks,
             follow_state(situation.lead, self.goal, now.speed),
             source,
-            choice.reason * (source == SUPERVISOR),
+            np.where(source == SUPERVISOR, choice.reason, 0),
             choice.excess > 0,
             self.state,
             self._takeover(active, dead_radar, choice.needed, now.speed, choice.fault),
@@ -161,8 +145,8 @@ class Driver:
         )
 
     def _true_leads(self, truth: Truth, with_others: bool) -> tuple[Lead, Lead | None]:
-        if not (self._in_our_way or with_others):
+        if not (self._in_path or with_others):
             return truth.lead, None
-        counts = self._in_our_way(truth.ahead) if self._in_our_way else truth.ahead.in_lane
+        counts = self._in_path(truth.ahead) if self._in_path else truth.ahead.in_lane
         lead, others = nearest_and_others(truth.ahead, counts)
         return lead, others if with_others else None

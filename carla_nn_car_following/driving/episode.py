@@ -42,7 +42,7 @@ class Episode:
     def __init__(self, cases: Sequence[Case], controller: Controller, with_radar: bool = False) -> None:
         """`with_radar` runs the radar and tracker even if the controller has no use for them."""
         self.cases, self.controller = list(cases), controller
-        self.params = batch_params([controller.adjusted(case.params) for case in cases])
+        self.params = batch_params(cases, controller.min_d0)
         self.goal = Goal(np.zeros(len(cases)), np.zeros(len(cases)), self.params.d0)  # the person sets it
         self.ticks = 0
         self._ages = np.zeros(len(cases), dtype=np.int64)  # each episode's own ticks
@@ -127,7 +127,7 @@ class Episode:
                 0,
                 True,
             )
-        fresh = batch_params([self.controller.adjusted(case.params) for case in cases])
+        fresh = batch_params(cases, self.controller.min_d0)
         for name in ROW_PARAMS:  # in place, since the goal and the laws hold these arrays
             getattr(self.params, name)[rows] = getattr(fresh, name)
         self.driver.restart(rows)

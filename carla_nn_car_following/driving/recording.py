@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -17,8 +17,6 @@ from ..control.takeover import REQUESTS
 from ..signals import Ahead, Array
 from ..support.files import csv_cell, replacing, write_csv
 from .episode import Tick
-
-__all__ = ["Trace"]
 
 Trace = dict[str, Array]  # a value for each tick, by name; NaN where there is no lead or no estimate
 
@@ -45,7 +43,6 @@ def signals_of(tick: Tick) -> dict[str, Array]:
         "gap_true": truth.lead.gap,
         "v_rel_true": truth.lead.v_rel,
         "a_lead": truth.lead.accel,
-        **_nearest_in_line(truth.ahead),
         "yaw": truth.ego.yaw,
         "collision": truth.collision,
         "impact_speed": truth.impact_speed,
@@ -55,44 +52,51 @@ def signals_of(tick: Tick) -> dict[str, Array]:
         "gap_desired": tick.goal.desired_gap(now.speed),
         "v_set": tick.goal.v_set.copy(),
         "pedal": decision.command.pedal,
-        "steer": decision.command.steer,
-        "follow_state": decision.follow_state,
         "source": decision.source,
         "reason": decision.reason,
         "clipped": decision.clipped,
-        "acc_state": decision.state,
         "takeover": decision.takeover,
-        "lead_probability": _lead_probability(tick),
     }
 
 
-def _nearest_in_line(ahead: Ahead) -> dict[str, Array]:
-    """The nearest vehicle that overlaps the ego's width. It may not be the lead, which can be beside us."""
-    in_line = np.abs(ahead.lateral) < ahead.half_span + EGO_WIDTH / 2
-    clearance = np.where(in_line, ahead.clearance, np.inf)
-    nearest = clearance.argmin(axis=1) + np.arange(0, clearance.size, clearance.shape[1])
-    return {"clearance_in_line": clearance.take(nearest), "v_rel_in_line": ahead.v_rel.take(nearest)}
+def nearest_in_line(ahead: Ahead) -> tuple[Array, Array]:
+    """The clearance (or NaN) and v_rel of the nearest vehicle that overlaps the ego's width.
+
+    It may not be the lead, which can be beside us.
+    """
+    in_line = (np.abs(ahead.lateral) < ahead.half_span + EGO_WIDTH / 2) & np.isfinite(ahead.clearance)
+    clearances = np.where(in_line, ahead.clearance, np.nan)
+    clearance = np.fmin.reduce(clearances, axis=-1)
+    return clearance, np.where(clearances == clearance[..., None], ahead.v_rel, np.inf).min(axis=-1)
 
 
-def _lead_probability(tick: Tick) -> Array:
-    """Of the surest obstacle; while there is none, of the likeliest track."""
-    if (tracks := tick.decision.tracks) is None:
-        return np.full(len(tick.active), np.nan)
-    return (tracks.probability * (tracks.confirmed | ~tracks.has_lead[:, None])).max(axis=1, initial=0.0)
+def _traced(tick: Tick) -> dict[str, Array]:
+    """`signals_of`, and what only a trace needs."""
+    probability = np.full(len(tick.active), np.nan)
+    if tracks := tick.decision.tracks:  # of the surest obstacle; while there is none, of the likeliest track
+        counts = tracks.confirmed | ~tracks.has_lead[:, None]
+        probability = (tracks.probability * counts).max(axis=1, initial=0.0)
+    return signals_of(tick) | {
+        "clearance_in_line": nearest_in_line(tick.truth.ahead)[0],
+        "steer": tick.decision.command.steer,
+        "throttle": tick.decision.command.throttle,
+        "brake": tick.decision.command.brake,
+        "follow_state": tick.decision.follow_state,
+        "supervisor": (tick.decision.reason > 0).astype(int),
+        "acc_state": tick.decision.state,
+        "lead_probability": probability,
+    }
 
 
-def stacked(ticks: list[dict[str, Array]]) -> Trace:
+def stacked(ticks: Sequence[dict[str, Array]]) -> Trace:
     """(T, B) arrays from the `signals_of` T ticks."""
     signals = {name: np.array([tick[name] for tick in ticks]) for name in ticks[0]}
     signals["lead_present"] = signals["lead_index"] >= 0
     for name in ("gap_true", "v_rel_true", "a_lead"):
-        signals[name] = np.where(signals["lead_present"], signals[name], np.nan)
+        signals[name][~signals["lead_present"]] = np.nan
     for name in ("gap_est", "v_rel_est"):
-        signals[name] = np.where(signals["estimated"], signals[name], np.nan)
-    signals["clearance_in_line"][np.isinf(signals["clearance_in_line"])] = np.nan
+        signals[name][~signals["estimated"]] = np.nan
     signals["v_lead"] = signals["v_ego"] + signals["v_rel_true"]
-    signals["throttle"], signals["brake"] = np.maximum(signals["pedal"], 0), np.maximum(-signals["pedal"], 0)
-    signals["supervisor"] = (signals["reason"] > 0).astype(int)
     return signals
 
 
@@ -119,7 +123,7 @@ class TraceRecorder:
         return _BLOCK * len(self._blocks) + len(self._latest)
 
     def __call__(self, tick: Tick) -> None:
-        self._latest.append(signals_of(tick))
+        self._latest.append(_traced(tick))
         if len(self._latest) == _BLOCK:
             self._blocks.append(stacked(self._latest))
             self._latest = []
@@ -156,7 +160,7 @@ def trace_writer(*paths: Path) -> Iterator[Callable[[Tick], None]]:
     def observe(tick: Tick) -> None:
         if len(latest) == _BLOCK:
             flush()
-        latest.append(signals_of(tick))
+        latest.append(_traced(tick))
 
     with ExitStack() as files:
         scratches = [files.enter_context(replacing(path)) for path in paths]

@@ -7,19 +7,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..car.vehicle import EGO_WIDTH
+from ..config import Params
 from ..control.arbiter import DRIVER
 from ..control.limits import bend_limit
 from ..control.obstacles import SIDE_MARGIN
-from ..driving.episode import Tick
+from ..driving.recording import Trace
 from ..scenario.case import Case
 from ..scenario.model import Fault
 from ..signals import GAP_OFFSET, Ahead, Array
 
 HAZARD_TTC = 6.0  # s
-HARD_BRAKING = 2.5  # m/s²: a vehicle that brakes harder is as much a hazard as one that stands
-LANE_CHANGE = 3.0  # s for which a vehicle's sideways speed is expected to last
+HARD_BRAKING = 2.5  # m/s²: a vehicle that brakes harder counts as stationary
+LANE_CHANGE_TIME = 3.0  # s for which a vehicle's sideways speed is expected to last
 CROSSING_MARGIN = 1.0  # s before and after our arrival
-_SLOWING = 1.0  # m/s²
+_NOTABLE_DECEL = 1.0  # m/s²: only while the car slows this much, we look for a bend
 
 
 def outages(cases: Sequence[Case]) -> list[tuple[int, Fault]]:
@@ -28,48 +29,39 @@ def outages(cases: Sequence[Case]) -> list[tuple[int, Fault]]:
     return [(row, fault) for row, fault in faults if fault.type != "misaligned"]
 
 
-class Causes:
-    def __init__(self, cases: Sequence[Case]) -> None:
-        self._params = cases[0].params
-        self._faults = outages(cases)
-        self._lateral: Array | None = None
-        self.meets: Array = np.zeros((len(cases), 1), dtype=bool)  # `would_meet`, in the latest tick
+def cause_to_brake(
+    signals: Trace, hazard: Array, lanes: Sequence[Array], faults: Sequence[tuple[int, Fault]], params: Params
+) -> Array:
+    """(T, B) for a block of ticks. `hazard` is from `traffic_hazard`, and `lanes` has each tick's lane."""
+    t, speed = signals["t"], signals["v_ego"]
+    cause = hazard | (speed > signals["v_set"] + 0.5) | (signals["source"] == DRIVER)
+    for row, fault in faults:
+        cause[:, row] |= (fault.at <= t[:, row]) & (t[:, row] < fault.at + fault.over)
+    unexplained = (signals["a_ego"] < -_NOTABLE_DECEL) & ~cause
+    for tick in np.flatnonzero(unexplained.any(axis=1)).tolist():
+        rows = np.flatnonzero(unexplained[tick])
+        for_bend = bend_limit(lanes[tick][rows, :, :2], speed[tick, rows], params.max_lateral_accel)
+        cause[tick, rows] = for_bend < -_NOTABLE_DECEL / 2
+    return cause
 
-    def __call__(self, tick: Tick) -> Array:
-        """(B,) for each tick in turn."""
-        speed, accel, lane = tick.observation.speed, tick.observation.accel, tick.observation.lane
-        assert lane is not None  # a tick's observation is the exact one
-        cause = self._traffic(tick.truth.ahead, speed, tick.goal.desired_gap(speed) - GAP_OFFSET)
-        cause |= (speed > tick.goal.v_set + 0.5) | (tick.decision.source == DRIVER)
-        for row, fault in self._faults:
-            cause[row] |= fault.at <= tick.t < fault.at + fault.over
-        if (rows := np.flatnonzero((accel < -_SLOWING) & ~cause)).size:
-            for_bend = bend_limit(lane[rows, :, :2], speed[rows], self._params.max_lateral_accel)
-            cause[rows] = for_bend < -_SLOWING / 2
-        return cause
 
-    def _traffic(self, ahead: Ahead, speed: Array, desired: Array) -> Array:
-        before, self._lateral = ahead.lateral if self._lateral is None else self._lateral, ahead.lateral
-        self.meets = meets = would_meet(ahead, speed, (ahead.lateral - before) / self._params.dt)
-        clearance = np.where(meets, ahead.clearance, np.inf)
-        closing = np.where(
-            ahead.accel < -HARD_BRAKING, np.maximum(speed[:, None], -ahead.v_rel), -ahead.v_rel
-        )
-        near = clearance < np.maximum(HAZARD_TTC * closing, desired[:, None])
-        nearest = meets & (clearance == clearance.min(axis=1, keepdims=True))
-        return (near | (nearest & ((ahead.v_rel < -0.5) | (ahead.accel < -0.5)))).any(axis=1)
+def traffic_hazard(ahead: Ahead, in_path: Array, speed: Array, desired_gap: Array) -> Array:
+    """Whether a vehicle in our path is near or coming near, or is the nearest and closes in or brakes."""
+    clearance, closing = np.where(in_path, ahead.clearance, np.inf), -ahead.v_rel
+    worst_closing = np.where(ahead.accel < -HARD_BRAKING, np.maximum(speed[..., None], closing), closing)
+    near = clearance < np.maximum(HAZARD_TTC * worst_closing, desired_gap[..., None] - GAP_OFFSET)
+    nearest = in_path & (clearance == clearance.min(axis=-1, keepdims=True))
+    return (near | (nearest & ((closing > 0.5) | (ahead.accel < -0.5)))).any(axis=-1)
 
 
 def would_meet(ahead: Ahead, speed: Array, lateral_speed: Array) -> Array:
-    """(B, V) whether each is in our way: now or in its lane change, or, if it crosses, as we get there."""
-    arrival = np.minimum(ahead.clearance / np.maximum(-ahead.v_rel, 0.1), 1e3)
-    crosses = np.abs(lateral_speed) > np.abs(speed[:, None] + ahead.v_rel)
-    first = np.where(crosses, np.maximum(arrival - CROSSING_MARGIN, 0.0), 0.0)
-    last = np.where(crosses, arrival + CROSSING_MARGIN, np.minimum(arrival, LANE_CHANGE))
-    middle, swept = (
-        ahead.lateral + lateral_speed * (first + last) / 2,
-        np.abs(lateral_speed) * (last - first) / 2,
-    )
-    return (np.abs(middle) - swept < ahead.half_span + EGO_WIDTH / 2 + SIDE_MARGIN) & np.isfinite(
-        ahead.clearance
-    )
+    """Whether each vehicle is in our path: now, during its lane change, or, if it crosses, as we arrive."""
+    nearest = np.abs(ahead.lateral)  # the least distance of its middle from ours, across the road
+    if lateral_speed.any():
+        arrival = np.minimum(ahead.clearance / np.maximum(-ahead.v_rel, 0.1), 1e3)
+        crosses = np.abs(lateral_speed) > np.abs(speed[..., None] + ahead.v_rel)
+        first = np.where(crosses, np.maximum(arrival - CROSSING_MARGIN, 0.0), 0.0)
+        last = np.where(crosses, arrival + CROSSING_MARGIN, np.minimum(arrival, LANE_CHANGE_TIME))
+        middle = ahead.lateral + lateral_speed * (first + last) / 2
+        nearest = np.abs(middle) - np.abs(lateral_speed) * (last - first) / 2
+    return (nearest < ahead.half_span + (EGO_WIDTH / 2 + SIDE_MARGIN)) & np.isfinite(ahead.clearance)

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..control.obstacles import decel_to_stop_short
-from ..driving.episode import Tick
+from ..driving.recording import Trace
 from ..scenario.case import Case
 from ..scenario.ending import HORIZON, NEAR, NEAR_TIME
-from ..signals import Array
+from ..signals import Ahead, Array
 from .causes import HAZARD_TTC
 
 # A car is on a collision course if it needs to brake hard for a vehicle, and does less than half of that.
@@ -24,51 +24,46 @@ class Completion:
     """Watches a batch, and judges each episode by its last tick."""
 
     def __init__(self, cases: Sequence[Case]) -> None:
-        self._cases, self._missing = cases, [""] * len(cases)
-        self._met = np.zeros(len(cases), dtype=bool)
-        self._last: tuple[Tick, Array] | None = None
+        self._cases, self._last_time = cases, np.zeros(len(cases))
+        self._met = np.zeros(len(cases), dtype=bool)  # the ego has come near a vehicle in its path
+        # What was true in each episode's last tick.
+        self._collided, self._uneventful, self._in_danger, self._approaching = np.zeros((4, len(cases)), bool)
 
-    def add(self, tick: Tick, meets: Array) -> None:
-        """`meets` is (B, V): the vehicles that the ego would hit if it drove on."""
-        if self._last:
-            self._judge(self._last[0].active & ~tick.active)
-        self._last = tick, meets
+    def add(self, signals: Trace, ahead: Ahead, in_path: Array) -> None:
+        """A block of ticks. `in_path` is (T, B, V): the vehicles that the ego would hit if it drove on."""
+        active = signals["active"]
         if not self._met.all():
-            near = tick.truth.ahead.clearance < NEAR + NEAR_TIME * tick.observation.speed[:, None]
-            self._met |= (near & meets).any(axis=1)
+            near = ahead.clearance < NEAR + NEAR_TIME * signals["v_ego"][..., None]
+            self._met |= ((near & in_path).any(axis=2) & active).any(axis=0)
+
+        rows = np.flatnonzero(active[0])
+        last = active.sum(axis=0)[rows] - 1, rows
+        speed, clearance, v_rel = signals["v_ego"][last][:, None], ahead.clearance[last], ahead.v_rel[last]
+        needed = decel_to_stop_short(clearance, speed, speed + v_rel, -ahead.accel[last])
+        limit = np.where(clearance < HAZARD_TTC * -v_rel, DANGER, EMERGENCY)
+        braking = -signals["a_ego"][last][:, None]
+        self._in_danger[rows] = (in_path[last] & (needed > limit) & (needed > 2 * braking)).any(axis=1)
+        self._approaching[rows] = (in_path[last] & (clearance < HORIZON * -v_rel)).any(axis=1)
+        self._collided[rows], self._uneventful[rows] = signals["collision"][last], signals["uneventful"][last]
+        self._last_time[rows] = signals["t"][last]
 
     def missing(self) -> list[str]:
         """For each episode, the part of its test that did not take place. Empty if the test was complete."""
-        if self._last:
-            self._judge(self._last[0].active)
-        return self._missing
+        return [self._missing(row, t) for row, t in enumerate(self._last_time.tolist())]
 
-    def _judge(self, ended: Array) -> None:
-        assert self._last
-        tick, meets = self._last
-        rows = np.flatnonzero(ended & ~tick.truth.collision)
-        if not len(rows):
-            return
-        ahead, meets = tick.truth.ahead, meets[rows]
-        speed, v_rel = tick.observation.speed[rows, None], ahead.v_rel[rows]
-        clearance = ahead.clearance[rows]
-        needed = decel_to_stop_short(clearance, speed, speed + v_rel, -ahead.accel[rows])
-        limit = np.where(clearance < HAZARD_TTC * -v_rel, DANGER, EMERGENCY)
-        braking = -tick.observation.accel[rows, None]
-        in_danger = (meets & (needed > limit) & (needed > 2 * braking)).any(axis=1)
-        approaching = (meets & (clearance < HORIZON * -v_rel)).any(axis=1)
-        uneventful = np.broadcast_to(tick.truth.uneventful, ended.shape)
-        for row, danger, approach in np.column_stack([rows, in_danger, approaching]).tolist():
-            case = self._cases[row]
-            ends = f"the run ends after {tick.t + case.params.dt:g} s"
-            if too_soon := _too_soon(case, tick.t):
-                self._missing[row] = f"{ends}, {too_soon}"
-            elif uneventful[row]:
-                self._missing[row] = "an event never started, or the ego never came near anybody"
-            elif danger:
-                self._missing[row] = f"{ends}, on a collision course"
-            elif approach and not self._met[row]:
-                self._missing[row] = f"{ends}, before the ego comes near the vehicle ahead"
+    def _missing(self, row: int, t: float) -> str:
+        if self._collided[row]:
+            return ""
+        ends = f"the run ends after {t + self._cases[row].params.dt:g} s"
+        if too_soon := _too_soon(self._cases[row], t):
+            return f"{ends}, {too_soon}"
+        if self._uneventful[row]:
+            return "an event never started, or the ego never came near anybody"
+        if self._in_danger[row]:
+            return f"{ends}, on a collision course"
+        if self._approaching[row] and not self._met[row]:
+            return f"{ends}, before the ego comes near the vehicle ahead"
+        return ""
 
 
 def _too_soon(case: Case, t: float) -> str:

@@ -73,12 +73,9 @@ class Pace:
         """Update the pace. `rooms` is (B, V): the distance that is left until each vehicle is near."""
         speed, lane, ahead = tick.observation.speed, tick.observation.lane, tick.truth.ahead
         assert lane is not None  # `tick.observation` always has the true lane
-        pace, (rows, columns) = np.maximum(self._pace, speed), np.nonzero(in_way)
-        room, their_speed = rooms[rows, columns], speed[rows] + ahead.v_rel[rows, columns]
-        needed = np.zeros(len(speed))
-        np.maximum.at(
-            needed, rows, decel_to_stop_short(room, pace[rows], their_speed, -ahead.accel[rows, columns])
-        )
+        pace = np.maximum(self._pace, speed)
+        needs = decel_to_stop_short(rooms, pace[:, None], speed[:, None] + ahead.v_rel, -ahead.accel)
+        needed = np.where(in_way, needs, 0.0).max(axis=1)
         accel = np.where(needed > PACE_ACCEL, -needed, PACE_ACCEL)
         accel = np.minimum(accel, bend_limit(lane[..., :2], pace, self._params.max_lateral_accel))
         # While the person drives, or an input has failed, any speed is accepted.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,15 +62,20 @@ class Case:
     @property
     def setup(self) -> Params:
         """What must be equal for cases to share a batch."""
-        return replace(self.params, **_PER_CASE)
+        return with_fields(self.params, _PER_CASE)
 
 
-def batch_params(each: Sequence[Params]) -> Params:
+def with_fields(params: Params, values: Mapping[str, Any]) -> Params:
+    """The same as `dataclasses.replace`, which is too slow to call several times for each case."""
+    copy = object.__new__(Params)
+    vars(copy).update(vars(params), **values)
+    return copy
+
+
+def batch_params(cases: Sequence[Case], min_d0: float) -> Params:
     """The first case's parameters. d0 and the gains become (B,) arrays, so each row can have its own."""
-    columns: dict[str, Any] = {
-        key: np.array([getattr(one, key) for one in each], float) for key in ROW_PARAMS
-    }
-    return replace(each[0], **columns)
+    columns = {key: np.array([getattr(case.params, key) for case in cases], float) for key in ROW_PARAMS}
+    return with_fields(cases[0].params, columns | {"d0": np.maximum(columns["d0"], min_d0)})
 
 
 def make_case(scenario: Scenario, params: Params) -> Case:

@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..car.vehicle import EGO_LENGTH
 from ..signals import Array
 from .model import Scenario, Until
+from .road_tables import Bodies
 from .triggers import STEADY
-
-if TYPE_CHECKING:
-    from .traffic import Bodies
-
-__all__ = ["Ending"]
 
 CALM = 3.0  # s for which all must be steady
 HORIZON = 30.0  # s: even a creeping approach goes on if it would end in contact this soon

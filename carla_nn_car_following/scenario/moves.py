@@ -56,7 +56,7 @@ class Moves:
         if self._curved:
             covered = np.where(curve == _SINE, (1 - np.cos(np.pi * progress)) / 2, covered)
             covered = np.where(curve == _CUBIC, progress**2 * (3 - 2 * progress), covered)
-        d = before.copy()
+        d = before.copy(order="F")
         d[moving] = start + distance * covered / (1 - (ease_in + ease_out) / 2)
         self.moving[moving] = t - self._dt < began + over  # one tick longer, to bring the speed back to zero
         return d

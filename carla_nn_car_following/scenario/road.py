@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..signals import (
-    LANE_STATIONS,  # noqa: F401
-    Array,
-)
+from ..signals import Array
 from .model import Road
 from .road_tables import CentreLine
 

@@ -2,12 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..signals import LANE_STATIONS, Array, Poses
+
+_STATIONS = LANE_STATIONS[:, None]
+_RUN_OUT = np.arange(1, LANE_STATIONS[-1] + 1)  # m of straight road that the table has after each line
+
+
+@dataclass
+class Bodies:
+    """Vehicles in road coordinates: (B, V) for traffic, (B, 1) for the ego.
+
+    Keep (B, V) arrays in Fortran order: NumPy then reduces over V many times faster.
+    """
+
+    s: Array  # of the middle
+    d: Array
+    turn: Array  # heading relative to the road's
+    speed: Array  # along the road
+    accel: Array
+    size: Array  # (B, V, 3) length, width, height; zero in unused columns
+
+    @property
+    def half_length(self) -> Array:
+        return self.size[..., 0] / 2
+
+    @property
+    def half_width(self) -> Array:
+        return self.size[..., 1] / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,74 +52,120 @@ class Roads:
     def __init__(self, lines: Sequence[CentreLine]) -> None:
         self._lines = list(lines)
         self._places = np.zeros((3, len(lines)), dtype=np.int64)
-        self._low, self._high, self._row_of_zero = self._places[..., None]
+        self._low, self._high, self._index_of_zero = self._places
         self._pack(room=1)
 
     def restart(self, rows: Array, lines: Sequence[CentreLine]) -> None:
         for row, line in zip(rows, lines, strict=True):
             self._lines[row] = line
-        if self._used + sum(len(line.points) for line in lines) > len(self._table):
+        if self._used + _table_length(lines) > self._table.shape[1]:
             self._pack(room=3)
         else:
             self._store(rows)
 
     def _pack(self, room: int) -> None:
         """A new table with only the lines in use, `room` times as long as they need."""
-        self._table = np.empty((room * sum(len(line.points) for line in set(self._lines)), 6))
+        # Its rows are the heading, x, y, z, and the heading's cosine and sine.
+        self._table = np.empty((6, room * _table_length(set(self._lines))))
         self._used = 0
-        self._first_rows: dict[CentreLine, int] = {}
+        self._level = self._straight = True  # whether every line has z = 0; and also (x, y) = (s, d)
+        self._first_index: dict[CentreLine, int] = {}
         self._store(np.arange(len(self._lines)))
 
     def _store(self, rows: Array) -> None:
         lines = [self._lines[row] for row in rows]
         for line in lines:
-            if line not in self._first_rows:
-                part, heading = self._table[self._used : self._used + len(line.points)], line.points[:, 3]
-                part[:, :4], part[:, 4], part[:, 5] = line.points, np.cos(heading), np.sin(heading)
-                self._first_rows[line] = self._used
-                self._used += len(part)
-        low, length, first = np.array([(n.start, len(n.points), self._first_rows[n]) for n in lines]).T
+            if line not in self._first_index:
+                self._append(line)
+        low, length, first = np.array([(n.start, len(n.points), self._first_index[n]) for n in lines]).T
         self._places[:, rows] = low, low + length - 1, first - low
+
+    def _append(self, line: CentreLine) -> None:
+        self._first_index[line], (x, y, z, heading) = self._used, line.points.T
+        part, length = self._table[:, self._used : self._used + _table_length([line])], len(x)
+        part[:, :length] = heading, x, y, z, np.cos(heading), np.sin(heading)
+        part[:, length:] = part[:, length - 1, None]
+        part[1:3, length:] += part[4:, length:] * _RUN_OUT
+        self._used += part.shape[1]
+        self._level = self._level and not z.any()
+        along_x = not (y.any() or heading.any()) and np.array_equal(x, line.start + np.arange(length))
+        self._straight = self._straight and self._level and along_x
 
     def locate(self, s: Array, d: Array, turn: Array | float = 0.0) -> tuple[Poses, Array, Array]:
         """World poses of (B, N) road coordinates, with the road's curvature and grade there."""
+        if self._straight:
+            zero = np.zeros_like(s, dtype=float)
+            return Poses(s + zero, d + zero, zero, turn + zero), zero, zero
+        s = s.T  # the episodes last, so that NumPy's inner loops are long
         on_table = np.minimum(np.maximum(s, self._low), self._high)
         metre = np.minimum(np.floor(on_table).astype(np.intp), self._high - 1)
-        before = self._table.take(self._row_of_zero + metre, axis=0)
-        change = self._table.take(self._row_of_zero + metre + 1, axis=0) - before
-        point = before + change * (on_table - metre)[..., None]
-        beyond, heading = s - on_table, point[..., 3]
-        cos, sin = np.cos(heading), np.sin(heading)
-        x, y = point[..., 0] + beyond * cos - d * sin, point[..., 1] + beyond * sin + d * cos
-        inside = beyond == 0
-        return Poses(x, y, point[..., 2], heading + turn), change[..., 3] * inside, change[..., 2] * inside
+        before = self._table[:4].take(self._index_of_zero + metre, axis=1)
+        change = self._table[:4].take(self._index_of_zero + metre + 1, axis=1) - before
+        heading, x, y, z = (before + change * (on_table - metre)).swapaxes(1, 2)
+        beyond, (cos, sin) = (s - on_table).T, _cos_sin(heading)
+        poses = Poses(x + beyond * cos - d * sin, y + beyond * sin + d * cos, z, heading + turn)
+        return poses, change[0].T * (beyond == 0), change[3].T * (beyond == 0)
 
     def view(self, s: Array, ego: Poses) -> RoadView:
         """The road ahead as each ego sees it."""
-        first = np.floor(s).astype(np.intp)
-        stations = LANE_STATIONS[:, None] + first
-        on_table = np.minimum(np.maximum(stations, self._low.T), self._high.T)
-        x, y, z, _, cos, sin = self._table.take(self._row_of_zero.T + on_table, axis=0).transpose(2, 0, 1)
-        beyond = (stations - on_table).astype(float)
-        # World coordinates need float64; from here on all is near the car, and float32 is enough.
-        near = x + beyond * cos - ego.x, y + beyond * sin - ego.y, z - ego.z, cos, sin
-        east, north, up, cos, sin = np.array(near, dtype=np.float32)
-        ego_cos, ego_sin = np.array([np.cos(ego.yaw), np.sin(ego.yaw)], dtype=np.float32)
-        ahead, left = east * ego_cos + north * ego_sin, north * ego_cos - east * ego_sin
-        direction = cos * ego_cos + sin * ego_sin, sin * ego_cos - cos * ego_sin
-        return RoadView(first, np.array([ahead, left, up, *direction]))
+        first = np.maximum(np.floor(s).astype(np.intp), self._low)
+        if self._straight:
+            return RoadView(
+                first, ego, (_STATIONS + 0.0) + (first - ego.x), -ego.y, -ego.z, lambda: (1.0, 0.0)
+            )
+        # Beyond the end of a line, the stations are those of its run-out, moved on.
+        on_table = np.minimum(first, self._high)
+        index = _STATIONS + (self._index_of_zero + on_table)
+        _, x, y, z, cos, sin = self._table
+        east, north, beyond = x.take(index), y.take(index), first - on_table
+        east -= ego.x - beyond * cos.take(index[0])
+        north -= ego.y - beyond * sin.take(index[0])
+        up = -ego.z if self._level else z.take(index) - ego.z
+        return RoadView(first, ego, east, north, up, lambda: (cos.take(index), sin.take(index)))
 
 
-@dataclass(frozen=True)
+def _cos_sin(angle: Array) -> tuple[Array, Array]:
+    """By the half-angle formulas. In float64, NumPy's tangent is much faster than its cosine and sine."""
+    tangent = np.tan(angle / 2)
+    scale = 2 / (1 + tangent * tangent)
+    return scale - 1, scale * tangent
+
+
+def _table_length(lines: Iterable[CentreLine]) -> int:
+    return sum(len(line.points) + len(_RUN_OUT) for line in lines)
+
+
 class RoadView:
-    """Points of the centre line at `LANE_STATIONS`, in the frame of `Observation.lane`."""
+    """Points of the centre line at `LANE_STATIONS`, in the frame of `Observation.lane`.
 
-    s: Array  # (B,) of the first point
-    table: Array  # (5, K, B): x, y, z, and the cosine and sine of the road's direction
+    `east`, `north` and `up` lead from the ego to the points. `directions` gives the cosine and sine of the
+    road's heading there; it is a function, since many ticks do not need them.
+    """
+
+    def __init__(
+        self, s: Array, ego: Poses, east: Array, north: Array, up: Array, directions: Callable[[], Any]
+    ) -> None:
+        self.s, self._directions = s, directions  # `s` is (B,), of the first point
+        # World coordinates need float64. Relative to the car, float32 is enough.
+        self._cos, self._sin = np.array(_cos_sin(ego.yaw), dtype=np.float32)
+        self._table = np.empty((5, *east.shape), dtype=np.float32)
+        self._rotate(east.astype(np.float32), north.astype(np.float32), self._table[:2])
+        self._table[2] = up
+
+    @cached_property
+    def table(self) -> Array:
+        """(5, K, B): x, y, z, and the cosine and sine of the road's direction."""
+        cos, sin = (np.asarray(each, dtype=np.float32) for each in self._directions())
+        self._rotate(cos, sin, self._table[3:])
+        return self._table
 
     def lane(self, centre: Array) -> Array:
         """`Observation.lane`, for the lane whose centre is at d = `centre`."""
-        if not centre.any():
-            return self.table[:3].T
+        if not np.count_nonzero(centre):
+            return self._table[:3].T
         d, (x, y, z, cos, sin) = centre.astype(np.float32), self.table
         return np.array([x - d * sin, y + d * cos, z]).T
+
+    def _rotate(self, east: Array, north: Array, out: Array) -> None:
+        np.add(east * self._cos, north * self._sin, out=out[0])
+        np.subtract(north * self._cos, east * self._sin, out=out[1])

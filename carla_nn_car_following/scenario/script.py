@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +10,8 @@ from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..signals import Array
 from .ending import Ending
 from .model import EGO, Actor, Event, Scenario
+from .road_tables import Bodies
 from .triggers import Triggers
-
-if TYPE_CHECKING:
-    from .traffic import Bodies
-
-__all__ = ["Script"]
 
 
 class Script:

@@ -13,32 +13,12 @@ from ..signals import Array
 from .ending import Ending
 from .model import MAX_RATE, Actor, Event, Scenario
 from .moves import Moves
-from .road_tables import Roads
+from .road_tables import Bodies, Roads
 from .script import Script
 
 _MAX_TURN = 0.5  # rad: a crawling car's lane change would otherwise set it across the road
 _UNUSED = Actor(clearance=-1e7, speed=0.0)
 _STAY = Event(0.0, offset=0.0, over=0.01)
-
-
-@dataclass
-class Bodies:
-    """Vehicles in road coordinates: (B, V) for traffic, (B, 1) for the ego."""
-
-    s: Array  # of the middle
-    d: Array
-    turn: Array  # heading relative to the road's
-    speed: Array  # along the road
-    accel: Array
-    size: Array  # (B, V, 3) length, width, height; zero in unused columns
-
-    @property
-    def half_length(self) -> Array:
-        return self.size[..., 0] / 2
-
-    @property
-    def half_width(self) -> Array:
-        return self.size[..., 1] / 2
 
 
 def _numbers(actor: Actor) -> tuple[float, ...]:
@@ -66,7 +46,8 @@ class Traffic:
         table = np.array(
             [[*map(_numbers, s.vehicles), *[unused] * (columns - len(s.vehicles))] for s in scenarios], float
         )
-        size, numbers = table[..., :3].copy(), table[..., 3:].transpose(2, 0, 1).copy()
+        table = np.asfortranarray(table)
+        size, numbers = table[..., :3], table[..., 3:].transpose(2, 0, 1)
         self._lane, self._offset, clearance, speed, turn, self._yaws, self._time_gap, pivot, own_path = (
             numbers
         )
@@ -74,9 +55,9 @@ class Traffic:
         self._lane_width = np.array([[scenario.road.lane_width] for scenario in scenarios], dtype=float)
         s, d = clearance + (EGO_LENGTH + size[..., 0]) / 2, self._lane * self._lane_width + self._offset
         self._fixed_turn = np.radians(turn)
-        self.bodies = Bodies(s, d, self._fixed_turn.copy(), speed, np.zeros_like(s), size)
+        self.bodies = Bodies(s, d, np.radians(turn), speed, np.zeros_like(s), size)
         self.along_speed, self.lateral_speed = speed, np.zeros_like(s)  # how fast s and d change
-        self._target_speed, self._rate = speed.copy(), np.full_like(s, 2.0)
+        self._target_speed, self._rate = np.copy(speed), np.full_like(s, 2.0)
         self._moves = Moves(s.shape, dt)
         self._axles = self._with_axles(pivot, own_path) if pivot.any() or own_path.any() else None
         script = Script(scenarios, dt)
@@ -128,8 +109,9 @@ class Traffic:
             self._ending.update(t, ego, bodies)
         self._ticks += 1
 
-        change = np.minimum(np.maximum(self._target_speed - bodies.speed, -self._rate * dt), self._rate * dt)
-        if self._time_gap.any():
+        most = self._rate * dt
+        change = np.minimum(np.maximum(self._target_speed - bodies.speed, -most), most)
+        if np.count_nonzero(self._time_gap):
             change = np.minimum(change, np.maximum(self._following_accel(ego) * dt, -bodies.speed))
         speed = bodies.speed + change
         for script in self._scripts:
@@ -140,7 +122,7 @@ class Traffic:
             self._move_axles(self._axles, t + dt, travelled)
             return
         bodies.s = bodies.s + travelled
-        if self._moves.moving.any():
+        if np.count_nonzero(self._moves.moving):
             d = self._moves.advance(t + dt, bodies.d)
             self.lateral_speed = (d - bodies.d) / dt
             bodies.d, bodies.turn = d, self._turn(self.lateral_speed, speed, _MAX_TURN)
@@ -159,7 +141,7 @@ class Traffic:
     def _move_axles(self, axles: _Axles, t: Array, travelled: Array) -> None:
         """The scripts move each vehicle's pivot, and its body swings about that."""
         bodies, dt = self.bodies, self._dt
-        d = self._moves.advance(t, axles.d) if self._moves.moving.any() else axles.d
+        d = self._moves.advance(t, axles.d) if np.count_nonzero(self._moves.moving) else axles.d
         sideways = d - axles.d
         # A lane change uses up some of the way. A swerve within the lane does not, as in esmini.
         spent = axles.own_path & axles.changing_lane
@@ -261,7 +243,8 @@ def _put_rows(whole: object, rows: Array, part: object) -> None:
     for name, new in vars(part).items():
         if isinstance(new, np.ndarray):
             old = getattr(whole, name)
-            table = np.full((len(old), *new.shape[1:]), _UNUSED.clearance if name == "s" else 0, old.dtype)
+            unused = _UNUSED.clearance if name == "s" else 0
+            table = np.full((len(old), *new.shape[1:]), unused, old.dtype, order="F")
             table[tuple(map(slice, old.shape))] = old
             table[rows] = new
             setattr(whole, name, table)

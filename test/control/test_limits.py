@@ -48,7 +48,7 @@ def test_it_slows_for_a_bend_and_a_run_that_does_not_fails():
 def test_in_a_circle_the_limit_holds_the_speed_of_the_closed_form(radius, side, sideways):
     angles = np.arange(0, 30, 2.0) / radius
     path = radius * np.column_stack([np.sin(angles), side * (1 - np.cos(angles))])
-    speeds = np.sqrt(limits.SHARE * sideways * radius) * np.array([0.97, 1.03])
+    speeds = np.sqrt(limits.LIMIT_SHARE * sideways * radius) * np.array([0.97, 1.03])
     slower, faster = limits.bend_limit(np.array([path, path]), speeds, sideways)
     assert slower > 0 > faster
 
@@ -129,7 +129,7 @@ def test_the_pedal_is_calm_behind_a_slowing_lead():
 
 @given(st.floats(-1, 1), st.floats(-1, 1))
 def test_calming_stays_between_the_last_pedal_and_the_wanted_one(wanted, last):
-    (pedal,) = limits.calmed(np.array([wanted]), np.array([last]), 0.05)
+    (pedal,) = limits.smoothed(np.array([wanted]), np.array([last]), 0.05)
     assert min(wanted, last) - 1e-12 <= pedal <= max(wanted, last) + 1e-12
     assert abs(pedal - wanted) <= 0.02 + 1e-12
 

@@ -76,7 +76,7 @@ def test_carlas_snap_to_rest_is_no_deceleration():
     ticks = ticks_of(scenario)
     found = {}
     for backend in ("embedded", "carla"):
-        metrics = Metrics(cases_of(scenario, backend=backend))
+        metrics = Metrics(cases_of(scenario, backend=backend), uses_radar=True)
         for tick, speed in zip(ticks, speeds, strict=True):
             metrics(replace(tick, observation=replace(tick.observation, speed=np.array([speed]))))
         found[backend] = metrics.results()[0]["max_decel"]

@@ -12,8 +12,8 @@ from ...config import MAX_SPEED
 from ...scenario.case import Case
 from ...scenario.model import Road, Scenario
 from ...scenario.road import centre_line
-from ...scenario.road_tables import CentreLine, Roads
-from ...scenario.traffic import Bodies, Traffic
+from ...scenario.road_tables import Bodies, CentreLine, Roads
+from ...scenario.traffic import Traffic
 from ...signals import Array, Command, Observation, Poses, Truth
 from ..radar_faults import RadarFaults
 from ..truth import own_lane_centre, touching, true_lead
@@ -36,7 +36,7 @@ class EmbeddedBackend:
         self._traffic = Traffic(scenarios, params.dt, self.roads)
         self._plant = Plant(params, count)
         s, d, turn, speed, accel = np.zeros((5, count, 1))
-        size = np.tile([EGO_LENGTH, EGO_WIDTH, EGO_HEIGHT], (count, 1, 1))
+        size = np.full((count, 1, 3), [EGO_LENGTH, EGO_WIDTH, EGO_HEIGHT], order="F")
         self._ego, self._yaw_rate = Bodies(s, d, turn, speed, accel, size), np.zeros(count)
         self._command = Command(np.zeros(count), np.zeros(count))
         self._lane_width = np.zeros(count)
@@ -111,22 +111,18 @@ class EmbeddedBackend:
 
     def _locate(self) -> None:
         ego, others = self._ego, self._traffic.bodies
-        poses, self._curvature, self._grade = self.roads.locate(
-            np.concatenate([ego.s, others.s], axis=1),
-            np.concatenate([ego.d, others.d], axis=1),
-            np.concatenate([ego.turn, others.turn], axis=1),
-        )
-        self._ego_pose, self._other_poses = (
-            Poses(poses.x[:, which], poses.y[:, which], poses.z[:, which], poses.yaw[:, which])
-            for which in (0, slice(1, None))
-        )
+        pairs = (ego.s, others.s), (ego.d, others.d), (ego.turn, others.turn)
+        s, d, turn = (np.concatenate([own.T, theirs.T]).T for own, theirs in pairs)  # in Fortran order
+        poses, self._curvature, self._grade = self.roads.locate(s, d, turn)
+        self._ego_pose = Poses(poses.x[:, 0], poses.y[:, 0], poses.z[:, 0], poses.yaw[:, 0])
+        self._other_poses = Poses(poses.x[:, 1:], poses.y[:, 1:], poses.z[:, 1:], poses.yaw[:, 1:])
 
     def _truth(self) -> Truth:
         ego, others, traffic = self._ego, self._traffic.bodies, self._traffic
         touches = touching(ego, others)
         on_rail = (ego.d[:, 0] > self._room[0]) | (ego.d[:, 0] < self._room[1])
         collision, impact = touches.any(axis=1) | on_rail, np.zeros(len(on_rail))
-        if collision.any():
+        if np.count_nonzero(collision):
             relative = np.hypot(others.speed - ego.speed, traffic.lateral_speed)
             impact = np.maximum((relative * touches).max(axis=1), ego.speed[:, 0] * on_rail)
         places = self._ego_pose, self._other_poses, others.size

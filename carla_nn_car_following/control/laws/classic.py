@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...car.vehicle import Vehicle, load_vehicle
+from ...car.vehicle import PedalMap, load_vehicle
 from ...config import Params
 from ...signals import Array, Goal, Lead, Situation
-
-FREE, FOLLOWING, TOO_CLOSE = 0, 1, 2
 
 
 class ClassicACC:
@@ -42,11 +40,12 @@ class SmoothedClassicACC(ClassicACC):
         return pedal + (pedal < 0) * self._feed_forward(speed) * (1 + pedal)
 
 
-def set_speed_cap(params: Params, vehicle: Vehicle, v_set: Array, speed: Array) -> Array:
+def set_speed_cap(params: Params, pedal_map: PedalMap, v_set: Array, speed: Array) -> Array:
     """The highest pedal that the set speed allows."""
-    return vehicle.hold(speed) + params.k_throttle * params.k_speed * (v_set - speed)
+    return pedal_map.pedal_for(0.0) + params.k_throttle * params.k_speed * (v_set - speed)
 
 
 def follow_state(lead: Lead, goal: Goal, speed: Array) -> Array:
+    """0 on a free road, 1 when following, and 2 when too close."""
     error = np.where(lead.present, lead.gap - goal.desired_gap(speed), np.inf)
-    return np.where(error < -2, TOO_CLOSE, np.where(error < 3, FOLLOWING, FREE))
+    return (error < 3).astype(int) + (error < -2)

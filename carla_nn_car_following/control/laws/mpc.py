@@ -11,10 +11,7 @@ from ...config import Params
 from ...signals import GAP_OFFSET, Array, Situation
 from ...support.errors import import_extra
 from .. import comfort
-from ..obstacles import MIN_CLEARANCE
-from ..reserve import keeping_reserve
-
-__all__ = ["MIN_D0", "MPC"]
+from ..obstacles import MIN_CLEARANCE, keeping_reserve
 
 MIN_D0 = GAP_OFFSET + 2.5  # m: the gap at rest
 COMFORT_SHARE = 0.9  # of the comfort limits; the rest is room for the errors of pedals and student
