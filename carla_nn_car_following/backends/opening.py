@@ -1,18 +1,39 @@
-"""Chooses and opens the backend that the parameters ask for."""
+"""What the tick loop needs of a simulator, and how the one that the parameters ask for is opened."""
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from typing import Protocol
 
 from ..scenario.case import Case
+from ..scenario.road_tables import Roads
+from ..signals import Command, Observation, Truth
 from .carla_client import is_map_file, require_carla
 from .embedded.navigation import NavigatedBackend
 from .embedded.world import EmbeddedBackend
 from .geo import GeoReference
-from .protocol import Backend
 
 log = logging.getLogger(__name__)
+
+
+class Backend(Protocol):
+    """A world with one ego for each episode. Once opened, it stands at t = 0, ready to be sensed."""
+
+    name: str
+    roads: Roads
+
+    def sense(self) -> tuple[Observation, Truth]:
+        """The present tick. Called once a tick."""
+
+    def apply(self, command: Command) -> None:
+        """Set the pedals and steering, which take effect on the next tick."""
+
+    def tick(self) -> None:
+        """Advance by dt."""
+
+    def close(self) -> None:
+        """Leave the world as it was found. Safe to call twice."""
 
 
 def open_backend(cases: Sequence[Case], with_radar: bool = True) -> Backend:

@@ -20,7 +20,7 @@ from .supervisor import Supervisor
 LIMITS = (*limits.CEILINGS, "jerk-limit", "opening-gap", "beside")
 SOURCES = ("law", "set-speed", "supervisor", *LIMITS, "driver")
 LAW, SET_SPEED, SUPERVISOR, FIRST_LIMIT = range(4)
-JERK_LIMIT, OPENING_GAP, BESIDE, DRIVER = range(FIRST_LIMIT + len(limits.CEILINGS), len(SOURCES))
+JERK_LIMIT, OPENING_GAP, STILL_BESIDE, DRIVER = range(FIRST_LIMIT + len(limits.CEILINGS), len(SOURCES))
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Arbiter:
             if np.count_nonzero(beside := limits.still_beside(leads, speed, tracks)):
                 easing = np.where(beside, -limits.BESIDE_DECEL - comfort.urgency(needs), -np.inf)
                 floors[:-1], safe = np.maximum(floors[:-1], easing), np.maximum(safe, easing)
-                why[beside.any(axis=0)] = BESIDE
+                why[beside.any(axis=0)] = STILL_BESIDE
         raised = np.maximum(proposals, pedals.pedal(floors))
         pedal = raised[:-1].min(axis=0)
         pedal, source = _lower(pedal, np.where(pedal > laws_pedal, why, LAW), raised[-1], SET_SPEED)

@@ -19,14 +19,14 @@ BEND_DECEL, HARDEST_BEND_DECEL = 1.2, 6.0  # m/s²: for a bend that is known in 
 BEND_EARLY = 0.7  # s before a bend at which its speed is reached, as the steering turns in early
 BEND_SPARE = 2.0  # m/s: a bend that could be taken this much faster does not limit the acceleration
 UNSEEN_WITHIN = 30.0, 2.5  # m, plus this many s of driving: a lead that is lost farther away is ignored
-WALKING_PACE, WALKING_ROOM = 2.0, 6.0  # m/s at which it may still roll up to a lost lead, until this many m
+CREEP_SPEED, CREEP_CLEARANCE = 2.0, 6.0  # m/s at which it may still roll up to a lost lead, until this many m
 QUEUE_CLEARANCE = 2.5  # m at rest behind a queue
 QUEUE_SPEED, QUEUE_WITHIN = 2.0, 12.0  # m/s and m of a vehicle that counts as the end of a queue
 STOP_DECEL, LAST_DECEL = 2.0, 0.8  # m/s²: up to a queue, and for the last of the speed
-STOPPED, PULLING_AWAY = 0.2, 0.3  # m/s of an object
+STOPPED_SPEED, PULLING_AWAY = 0.2, 0.3  # m/s of an object
 GENTLE_DECEL = 1.0  # m/s² down to a lower set speed, or to open a gap that does not shrink
 BESIDE_DECEL = 1.7  # m/s² for a vehicle that is still beside our path
-SAME_PLACE, SAME_SPEED = 3.0, 1.0  # m and m/s between a track and the vehicle that a law is asked about
+MATCH_DISTANCE, MATCH_SPEED = 3.0, 1.0  # m and m/s between a track and the vehicle that a law is asked about
 NOISE_BAND, NOISE_TIME = 0.02, 0.5  # changes of the pedal up to this size are spread over this many s
 
 
@@ -64,7 +64,7 @@ def bend_limit(path: Array, speed: Array, max_lateral_accel: float) -> Array:
 def opening_gap_floor(lead: Lead, speed: Array) -> Array:
     """The lowest acceleration behind a vehicle. It only binds while that neither comes nearer nor brakes."""
     floor = -GENTLE_DECEL + 4.0 * np.minimum(lead.v_rel, 0.0) + 2.0 * np.minimum(lead.accel, 0.0)
-    return np.where(lead.present & (speed > WALKING_PACE), floor, -np.inf)
+    return np.where(lead.present & (speed > CREEP_SPEED), floor, -np.inf)
 
 
 def still_beside(leads: Lead, speed: Array, tracks: Tracks) -> Array:
@@ -73,13 +73,13 @@ def still_beside(leads: Lead, speed: Array, tracks: Tracks) -> Array:
     beside = passes_beside(tracks.lateral[at], tracks.lateral_speed[at], tracks.width[at] / 2, margin=0.0)
     if not np.count_nonzero(beside):
         return found
-    level = np.abs(tracks.clearance[at] - leads.clearance[:, at[0]]) < SAME_PLACE
-    alike = np.abs(tracks.speed[at] - (speed + leads.v_rel)[:, at[0]]) < SAME_SPEED
+    level = np.abs(tracks.clearance[at] - leads.clearance[:, at[0]]) < MATCH_DISTANCE
+    alike = np.abs(tracks.speed[at] - (speed + leads.v_rel)[:, at[0]]) < MATCH_SPEED
     lead, track = np.nonzero(level & alike)
     for kind in (True, False):  # if one of two level vehicles is in the path, that one counts
         chosen = beside[track] == kind
         found[lead[chosen], at[0][track[chosen]]] = kind
-    return found & leads.present & (speed > WALKING_PACE)
+    return found & leads.present & (speed > CREEP_SPEED)
 
 
 def smoothed(pedal: Array, last: Array, dt: float) -> Array:
@@ -115,7 +115,7 @@ class Ceilings:
         nearest = np.arange(len(speed)), clearances.argmin(axis=1)
         clearance, lead_speed = clearances[nearest], tracks.speed[nearest]
         to_go = clearance - np.maximum(goal.d0 - GAP_OFFSET, QUEUE_CLEARANCE)
-        arrived = (lead_speed < STOPPED) & (to_go < 1.0) & (speed < np.where(to_go < 0.3, 0.6, 0.2))
+        arrived = (lead_speed < STOPPED_SPEED) & (to_go < 1.0) & (speed < np.where(to_go < 0.3, 0.6, 0.2))
         self.stopping = arrived | (self.stopping & (to_go < 2.0) & (lead_speed < PULLING_AWAY))
         closing = speed - np.maximum(lead_speed, 0.0)
         room = np.minimum(clearance, QUEUE_WITHIN) - MIN_CLEARANCE
@@ -131,5 +131,5 @@ def _while_unseen(tracks: Tracks, speed: Array) -> Array:
         return np.full(len(speed), np.inf)
     clearance = np.where(unseen, tracks.clearance, np.inf).min(axis=1)
     lost = clearance < UNSEEN_WITHIN[0] + UNSEEN_WITHIN[1] * speed
-    rolling_up = 0.5 * np.maximum(WALKING_PACE - speed, 0.0) * (clearance > WALKING_ROOM)
+    rolling_up = 0.5 * np.maximum(CREEP_SPEED - speed, 0.0) * (clearance > CREEP_CLEARANCE)
     return np.where(lost, rolling_up, np.inf)

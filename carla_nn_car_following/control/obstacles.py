@@ -8,7 +8,7 @@ from ..car.vehicle import EGO_WIDTH
 from ..signals import GAP_OFFSET, Ahead, Array, Lead
 
 MIN_CLEARANCE = 2.2  # m: the aim behind any vehicle, so that at least 2 m remain
-SIDE_MARGIN = 0.3  # m: a vehicle that would pass nearer to our side is in our path
+PASSING_MARGIN = 0.3  # m: a vehicle that would pass nearer to our side is in our path
 MAX_FURTHER = 3  # vehicles beyond the lead that a law is asked about
 _FIRM_BRAKING = 4.0  # m/s²
 _PREDICTION_TIME = 1.0  # s
@@ -41,7 +41,7 @@ class InPathFilter:
         before = np.full_like(ahead.lateral, np.nan)  # a restart may have added columns
         before[:, : self._lateral.shape[1]], self._lateral = self._lateral, np.copy(ahead.lateral)
         sideways = np.where(np.isnan(before), 0.0, ahead.lateral - before) / self._dt
-        return ahead.in_lane & ~passes_beside(ahead.lateral, sideways, ahead.half_span, SIDE_MARGIN)
+        return ahead.in_lane & ~passes_beside(ahead.lateral, sideways, ahead.half_span, PASSING_MARGIN)
 
 
 def nearest_and_others(ahead: Ahead, counts: Array) -> tuple[Lead, Lead]:

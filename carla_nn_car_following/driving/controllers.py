@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from ..car.radar import radar_of, warn_of_blind_zone
 from ..config import Params
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Controller:
-    """A recipe that can be pickled; `Driver` builds it anew for each batch."""
+    """The description of a controller, which can be pickled. `Driver` builds its parts for each batch."""
 
     name: str
     make_law: Callable[[Params], Law]
@@ -59,12 +60,8 @@ class Controller:
                 log.warning("the %s net was trained for %s.", role, "; ".join(found))
 
 
-@dataclass(frozen=True)
-class _NetLawMaker:
-    control: Model
-
-    def __call__(self, _: Params) -> Law:
-        return NetLaw(self.control)
+def _net_law(control: Model, _: Params) -> Law:
+    return NetLaw(control)
 
 
 def cascade(
@@ -72,7 +69,7 @@ def cascade(
 ) -> Controller:
     perception_setup = PerceptionSetup(perception is not None, perception, selector)
     min_d0 = control.provenance.get("min_d0", 0.0)
-    return Controller(name, _NetLawMaker(control), perception_setup, supervised, min_d0, control)
+    return Controller(name, partial(_net_law, control), perception_setup, supervised, min_d0, control)
 
 
 def _make_idm(_: Params) -> Law:
@@ -107,14 +104,19 @@ def load_controller(name: object, params: Params, perception: object = None) -> 
 
     `perception` is a user's class or an instance of one, in place of `params.perception`.
     """
-    controller, on_radar = _find(name, params)
-    return replace(
-        controller,
-        perception_setup=load_perception_setup(
-            perception or params.perception or ("radar" if on_radar else "truth"), params
-        ),
-        supervised=controller.supervised if params.supervisor is None else params.supervisor,
+    if not isinstance(name, str) or names_a_file(name):
+        maker = custom.load_law(name)
+        controller, on_radar = Controller(maker.name, maker), maker.on_radar
+    elif (key := name.strip().lower()) in BUILT_IN:
+        controller = BUILT_IN[key](key, params)
+        on_radar = controller.control is not None  # by default, only a net drives on radar
+    else:
+        raise unknown("controller", name, BUILT_IN)
+    setup = load_perception_setup(
+        perception or params.perception or ("radar" if on_radar else "truth"), params
     )
+    supervised = controller.supervised if params.supervisor is None else params.supervisor
+    return replace(controller, perception_setup=setup, supervised=supervised)
 
 
 def load_perception_setup(perception: object, params: Params) -> PerceptionSetup:
@@ -125,15 +127,3 @@ def load_perception_setup(perception: object, params: Params) -> PerceptionSetup
     if perception in ("truth", "tracker"):
         return PerceptionSetup(perception == "tracker", None, selector)
     return PerceptionSetup(True, None, selector, load_perception_class(perception))
-
-
-def _find(name: object, params: Params) -> tuple[Controller, bool]:
-    """The controller, and whether it drives on radar unless told otherwise: a net does."""
-    if not isinstance(name, str) or names_a_file(name):
-        maker = custom.load_law(name)
-        return Controller(maker.name, maker), maker.on_radar
-    key = name.strip().lower()
-    if key not in BUILT_IN:
-        raise unknown("controller", name, BUILT_IN)
-    controller = BUILT_IN[key](key, params)
-    return controller, controller.control is not None

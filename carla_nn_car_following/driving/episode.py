@@ -28,12 +28,12 @@ np.empty(30 << 20, dtype=np.uint8)
 @dataclass(frozen=True)
 class Tick:
     t: float
-    observation: Observation  # with the exact lane and motion, whatever the car was told
+    observation: Observation  # with the exact lane and motion
     truth: Truth
     decision: Decision
     goal: Goal
     active: Array  # (B,) False once an episode has ended; its last tick, a collision too, is active
-    seen: Observation  # what the car was told
+    seen: Observation  # as the car measured it
 
 
 class Episode:
@@ -85,7 +85,7 @@ class Episode:
         return self.driver.perceive(seen, replace(truth, exact=exact))
 
     def act(self, perceived: DecisionInput) -> Tick:
-        """The second half."""
+        """The second half of `step`."""
         truth, decision = perceived.truth, self.driver.act(perceived)
         assert truth is not None and truth.exact is not None
         self.backend.apply(decision.command)
@@ -120,13 +120,9 @@ class Episode:
     def _restart(self, rows: Array, cases: Sequence[Case]) -> None:
         assert isinstance(self.backend, EmbeddedBackend) and self.can_restart
         self.backend.active = self._active = self._active.copy()
+        self._lengths[rows], self._ages[rows], self._active[rows] = [case.ticks for case in cases], 0, True
         for row, case in zip(rows, cases, strict=True):
-            self.cases[row], self._lengths[row], self._ages[row], self._active[row] = (
-                case,
-                case.ticks,
-                0,
-                True,
-            )
+            self.cases[row] = case
         fresh = batch_params(cases, self.controller.min_d0)
         for name in ROW_PARAMS:  # in place, since the goal and the laws hold these arrays
             getattr(self.params, name)[rows] = getattr(fresh, name)

@@ -11,20 +11,16 @@ import numpy as np
 from ..car.radar import radar_of
 from ..car.vehicle import load_vehicle
 from ..config import Params
-from ..control.arbiter import SOURCES
-from ..control.states import STATES
-from ..control.supervisor import REASONS
-from ..control.takeover import REQUESTS
 from ..scenario.recordings.radar_log import Entries, RadarLog
 from ..signals import Array, Goal, Observation, RadarFrame
 from ..support.files import write_csv
 from .controllers import Controller
 from .driver import Decision, Driver
-from .recording import Trace
+from .recording import NAMED_SIGNALS, Trace
 
 TRACK_LIST = Path(__file__).parents[1] / "car" / "radars" / "track-list.yaml"
-DEAD_AFTER = 1.0  # s without a row. A shorter silence is an empty road, or rows that the logger lost.
-SMOOTHING = 0.5  # s over which the recorded speed is differenced
+LONGEST_SILENCE = 1.0  # s without a row. A shorter silence is an empty road, or rows that the logger lost.
+ACCEL_SPAN = 0.5  # s over which the recorded speed is differenced
 _NUMBERS = (
     "v_ego",
     "gap_est",
@@ -35,7 +31,6 @@ _NUMBERS = (
     "lateral_est",
     "lead_probability",
 )
-_NAMED = {"source": SOURCES, "reason": REASONS, "acc_state": STATES, "takeover": REQUESTS}
 
 
 def ride_along(log: RadarLog, controller: Controller, params: Params) -> Trace:
@@ -65,10 +60,10 @@ def tick_times(rows: Array, dt: float) -> Array:
 def observations(log: RadarLog, t: Array, columns: int) -> Iterator[Observation]:
     ego = log.ego
     speed = np.interp(t, ego.t, ego.speed)
-    accel = (speed - np.interp(t - SMOOTHING, ego.t, ego.speed)) / SMOOTHING
+    accel = (speed - np.interp(t - ACCEL_SPAN, ego.t, ego.speed)) / ACCEL_SPAN
     yaw_rate = np.zeros(len(t)) if ego.yaw_rate is None else np.interp(t, ego.t, ego.yaw_rate)
     ends = np.append(0, np.searchsorted(log.radar.t, t, "right"))
-    alive = t - log.radar.t[np.maximum(ends[1:] - 1, 0)] <= DEAD_AFTER
+    alive = t - log.radar.t[np.maximum(ends[1:] - 1, 0)] <= LONGEST_SILENCE
     for tick in range(len(t)):
         now = slice(tick, tick + 1)
         returns = _returns(log.radar, np.arange(ends[tick], ends[tick + 1]), t[tick], columns)
@@ -116,9 +111,8 @@ def _signals(now: Observation, decision: Decision) -> dict[str, Array | float]:
 
 
 def write_ride(path: Path, trace: Trace) -> None:
-    t = (
-        round(Decimal(each), 3) for each in trace["t"].tolist()
-    )  # Unix time needs more digits than a float gets
-    names = ([words[index] for index in trace[name]] for name, words in _NAMED.items())
+    # A Unix time needs more digits than the CSV writer gives to a float.
+    t = (round(Decimal(each), 3) for each in trace["t"].tolist())
+    names = ([words[index] for index in trace[name]] for name, words in NAMED_SIGNALS.items())
     columns = zip(t, *(trace[name].tolist() for name in _NUMBERS), *names, strict=True)
-    write_csv(path, ("t", *_NUMBERS, *_NAMED), columns)
+    write_csv(path, ("t", *_NUMBERS, *NAMED_SIGNALS), columns)

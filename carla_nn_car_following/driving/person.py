@@ -17,7 +17,7 @@ from .driver import Driver
 class Person:
     def __init__(self, cases: Sequence[Case], driver: Driver) -> None:
         self._driver = driver
-        self._scripts: list[tuple[EgoScript, Array]] = []  # each with its episodes' rows; -1 once replaced
+        self._scripts: list[tuple[EgoScript, Array]] = []  # with its episodes' rows; -1 after a restart
         self._set_speed_faults: list[tuple[int, Fault]] = []
         self._set_speed, self._pressed_until = np.zeros((2, len(cases)))
         self.restart(np.arange(len(cases)), cases)

@@ -20,10 +20,10 @@ from .episode import Tick
 
 Trace = dict[str, Array]  # a value for each tick, by name; NaN where there is no lead or no estimate
 
-_NAMED = {"source": SOURCES, "reason": REASONS, "acc_state": STATES, "takeover": REQUESTS}
+NAMED_SIGNALS = {"source": SOURCES, "reason": REASONS, "acc_state": STATES, "takeover": REQUESTS}
 CSV_COLUMNS = (
     *("t", "v_ego", "a_ego", "v_lead", "gap_true", "v_rel_true", "gap_est", "v_rel_est"),
-    *("throttle", "brake", "steer", "follow_state", "supervisor", *_NAMED, "lead_probability"),
+    *("throttle", "brake", "steer", "follow_state", "supervisor", *NAMED_SIGNALS, "lead_probability"),
 )
 _BLOCK = 200  # ticks that are stacked at once
 
@@ -179,9 +179,8 @@ def trace_writer(*paths: Path) -> Iterator[Callable[[Tick], None]]:
 
 def trace_columns(trace: Trace) -> Trace:
     """What --trace writes: its columns in their order, with words in place of indices."""
-    return {
-        name: np.take(_NAMED[name], trace[name]) if name in _NAMED else trace[name] for name in CSV_COLUMNS
-    }
+    words = {name: np.take(names, trace[name]) for name, names in NAMED_SIGNALS.items()}
+    return {name: words.get(name, trace[name]) for name in CSV_COLUMNS}
 
 
 def _rows(trace: Trace) -> Iterator[tuple[object, ...]]:

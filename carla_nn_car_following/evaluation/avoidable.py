@@ -15,12 +15,10 @@ from ..scenario.case import Case, batches
 from ..signals import Array, Command
 from ..support.execution import Executor
 
-__all__ = ["avoidable"]
-
 REACTION = 0.5  # s
 DANGER_DECEL, DANGER_TTC = 1.0, 3.0  # m/s² needed to stop short of the true lead; s
 _RELATED = 1.0  # s: a danger that ended longer before the collision was another one
-_RUN_OUT = 60.0  # s added to a scenario, so that its end does not save a car that is still braking
+_EXTRA_TIME = 60.0  # s added to a scenario, so that its end does not save a car that is still braking
 
 
 def avoidable(
@@ -73,7 +71,7 @@ def _danger_and_collision(cases: list[Case], controller: Controller) -> tuple[Ar
 def _collides_braking(cases: list[Case], controller: Controller, brake_at: Array, until: Array) -> Array:
     """With full brake from `brake_at` on, until the car stands and the time `until` has passed."""
     longer = [
-        replace(c, scenario=replace(c.scenario, duration=c.scenario.duration + _RUN_OUT)) for c in cases
+        replace(c, scenario=replace(c.scenario, duration=c.scenario.duration + _EXTRA_TIME)) for c in cases
     ]
     collides, watched = np.zeros(len(cases), dtype=bool), np.isfinite(until)
     with Episode(longer, controller) as episode:

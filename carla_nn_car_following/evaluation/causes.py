@@ -10,7 +10,7 @@ from ..car.vehicle import EGO_WIDTH
 from ..config import Params
 from ..control.arbiter import DRIVER
 from ..control.limits import bend_limit
-from ..control.obstacles import SIDE_MARGIN
+from ..control.obstacles import PASSING_MARGIN
 from ..driving.recording import Trace
 from ..scenario.case import Case
 from ..scenario.model import Fault
@@ -64,4 +64,4 @@ def would_meet(ahead: Ahead, speed: Array, lateral_speed: Array) -> Array:
         last = np.where(crosses, arrival + CROSSING_MARGIN, np.minimum(arrival, LANE_CHANGE_TIME))
         middle = ahead.lateral + lateral_speed * (first + last) / 2
         nearest = np.abs(middle) - np.abs(lateral_speed) * (last - first) / 2
-    return (nearest < ahead.half_span + (EGO_WIDTH / 2 + SIDE_MARGIN)) & np.isfinite(ahead.clearance)
+    return (nearest < ahead.half_span + (EGO_WIDTH / 2 + PASSING_MARGIN)) & np.isfinite(ahead.clearance)

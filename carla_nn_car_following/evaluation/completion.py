@@ -9,7 +9,7 @@ import numpy as np
 from ..control.obstacles import decel_to_stop_short
 from ..driving.recording import Trace
 from ..scenario.case import Case
-from ..scenario.ending import HORIZON, NEAR, NEAR_TIME
+from ..scenario.ending import HORIZON, NEAR, NEAR_TIME, event_times
 from ..signals import Ahead, Array
 from .causes import HAZARD_TTC
 
@@ -68,16 +68,14 @@ class Completion:
 
 def _too_soon(case: Case, t: float) -> str:
     """Say which timed event a run misses if its last tick is at `t`. Empty if it misses none."""
-    scenario = case.scenario
-    events = [*scenario.ego.events, *(event for actor in scenario.vehicles for event in actor.events)]
-    times = [*(event.at or event.not_before for event in events), *(fault.at for fault in scenario.faults)]
+    times = event_times(case.scenario, untimed_too=True)
     if late := [time for time in times if time > t + 1e-9]:
         return f"before the event at {min(late):g} s"
     if (first := min(times, default=0.0)) and t + case.params.dt < first + TIME_TO_RESPOND - 1e-9:
         return f"too soon after the event at {first:g} s"
     if not case.params.duration:  # only --duration can cut a recording short
         return ""
-    for profile in filter(None, (actor.profile for actor in scenario.vehicles)):
+    for profile in filter(None, (actor.profile for actor in case.scenario.vehicles)):
         played = [*profile.speed[profile.t < t], np.interp(t, profile.t, profile.speed)]
         if np.ptp(played) < CHANGE_OF_SPEED <= np.ptp(profile.speed):
             return "before the recorded lead changes its speed"

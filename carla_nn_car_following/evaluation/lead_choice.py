@@ -7,14 +7,14 @@ import numpy as np
 from ..signals import Array, Lead, Truth
 
 SAME_WITHIN, SAME_SHARE = 3.0, 0.05  # m, or this share of the clearance: the estimate is of that vehicle
-GRACE = 3.0  # s before and after its time in our lane in which a vehicle is no false lead
+LANE_TOLERANCE = 3.0  # s before and after its time in our lane in which a vehicle is no false lead
 
 
 class LeadChoice:
     def __init__(self, episodes: int, dt: float, reach: float) -> None:
         self._dt, self._reach, self._rows = dt, reach, np.arange(episodes)
         self._lead, self._former = np.full((2, episodes), -1)  # columns of `Truth.ahead`
-        self._waiting, self._stray = np.zeros((2, episodes), dtype=bool)
+        self._waiting, self._is_false = np.zeros((2, episodes), dtype=bool)
         self._appeared, self._waited, self._left, self._lingered, self._false = np.zeros((5, episodes))
         self._wrong_at = 0.0  # s: when an estimate in the batch was last wrong, or a lead new
         self._in_lane_at: Array | float = -np.inf
@@ -30,7 +30,7 @@ class LeadChoice:
         self._in_lane_at = np.where(ahead.in_lane, t, self._in_lane_at)
         if np.count_nonzero(changed | (held != (lead >= 0)) | (held != estimate.present)):
             self._wrong_at = t
-        elif t - self._wrong_at > GRACE:
+        elif t - self._wrong_at > LANE_TOLERANCE:
             return  # every estimate has long been right, so there is nothing to count
 
         self._appeared += changed & (lead >= 0)
@@ -44,9 +44,9 @@ class LeadChoice:
         self._lingered += self._former >= 0
         self._lead = lead
 
-        stray = estimate.present & ~(same & (t - self._in_lane_at <= GRACE)).any(axis=1)
-        begins, self._stray = stray & ~self._stray & active, stray
-        came_in = (ahead.in_lane & (t - self._taken_at <= GRACE)).any(axis=1) & active
+        is_false = estimate.present & ~(same & (t - self._in_lane_at <= LANE_TOLERANCE)).any(axis=1)
+        begins, self._is_false = is_false & ~self._is_false & active, is_false
+        came_in = (ahead.in_lane & (t - self._taken_at <= LANE_TOLERANCE)).any(axis=1) & active
         self._taken_at = np.where(
             same & begins[:, None], t, np.where(came_in[:, None], -np.inf, self._taken_at)
         )

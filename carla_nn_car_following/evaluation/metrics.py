@@ -21,11 +21,11 @@ from ..signals import GAP_OFFSET, Ahead, Array
 from .causes import cause_to_brake, outages, traffic_hazard, would_meet
 from .completion import Completion
 from .lead_choice import LeadChoice
-from .pace import Pace
+from .pace import StayingBehind
 
 MOVING = 0.1  # m/s
 SMOOTHING = 0.5  # s over which acceleration and jerk are taken
-SETTLING = 0.5  # s after a change of lead in which estimates are not judged
+AFTER_NEW_LEAD = 0.5  # s after a change of lead in which estimates are not judged
 PHANTOM_DECEL, CAUSE_MEMORY = 2.0, 2.0  # m/s²; s for which a cause excuses braking
 LONGEST_SPELL = 4.0  # s up to which hesitation and tailgating are counted
 _BLOCK = 40  # ticks that are processed at once; more would not fit into the cache
@@ -90,13 +90,13 @@ class Metrics:
         self._block: list[tuple[dict[str, Array], Ahead, Any]] = []  # each tick's signals, traffic and lane
         self._past, self._totals = _Past(self._dt), _Totals(len(cases))
         self._estimates = False
-        self._pace, self._completion = Pace(cases, uses_radar), Completion(cases)
+        self._behind, self._completion = StayingBehind(cases, uses_radar), Completion(cases)
         self._choice = LeadChoice(len(cases), self._dt, self._reach)
 
     def __call__(self, tick: Tick) -> None:
         signals = signals_of(tick) | {"uneventful": tick.truth.uneventful & tick.active}
         self._block.append((signals, tick.truth.ahead, tick.observation.lane))
-        self._pace(tick)
+        self._behind(tick)
         if estimate := tick.decision.estimate:
             self._estimates = True
             self._choice.add(tick.t, tick.truth, estimate, tick.active)
@@ -113,7 +113,7 @@ class Metrics:
         value = self._totals.value
         figures = {name: value(name) for name in METRICS}
         figures |= self._choice.figures(figures["distance"]) if self._estimates else {}
-        figures |= {"max_staying_behind": self._pace.longest, "final_staying_behind": self._pace.latest}
+        figures |= {"max_staying_behind": self._behind.longest, "final_staying_behind": self._behind.latest}
         columns = {name: np.where(np.isfinite(each), each, np.array(None)) for name, each in figures.items()}
         columns["collision"] = figures["collision"] > 0
         columns |= {name: figures[name].astype(int) for name in ("phantom_brakings", "takeover_requests")}
@@ -213,7 +213,7 @@ class Metrics:
     def _judgement(self, signals: Trace) -> Iterator[tuple[str, str, Array]]:
         if self._estimates:
             same_lead = signals["lead_index"] == self._past.earlier("lead", signals["lead_index"], first=-2)
-            settled = self._past.ticks_in_a_row("same lead", same_lead) >= round(SETTLING / self._dt)
+            settled = self._past.ticks_in_a_row("same lead", same_lead) >= round(AFTER_NEW_LEAD / self._dt)
             judged = settled & (signals["gap_true"] - GAP_OFFSET < self._reach)
             yield "gap_rmse", "rms", _where(judged, signals["gap_est"] - signals["gap_true"])
             yield "v_rel_rmse", "rms", _where(judged, signals["v_rel_est"] - signals["v_rel_true"])

@@ -31,7 +31,7 @@ NEAR_AT_SET_SPEED = 2.0  # s
 _INTERVAL = 0.25  # s between two checks; a check in every tick would slow the simulation
 
 
-class Pace:
+class StayingBehind:
     """Counts for how many seconds in a row each car of a batch stays behind.
 
     `latest` is the present count, and `longest` is the highest count so far.

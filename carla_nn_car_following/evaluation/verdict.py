@@ -61,13 +61,13 @@ def _missed_expectation(case: Case, figures: Mapping[str, Any]) -> str:
         if value is None:
             return f"{metric} has no value"
         if low is not None and value < low - _ROUNDING:
-            return f"{metric} {_told_apart(value, 'is under', low)}"
+            return f"{metric} {_comparison(value, 'is under', low)}"
         if high is not None and value > high + _ROUNDING:
-            return f"{metric} {_told_apart(value, 'is over', high)}"
+            return f"{metric} {_comparison(value, 'is over', high)}"
     return ""
 
 
-def _told_apart(value: float, relation: str, limit: float) -> str:
+def _comparison(value: float, relation: str, limit: float) -> str:
     """Both numbers as text, with three digits. More digits are used if the texts would be equal."""
     digits = next((n for n in range(3, 17) if f"{value:.{n}g}" != f"{limit:.{n}g}"), 17)
     return f"{value:.{digits}g} {relation} {limit:.{digits}g}"

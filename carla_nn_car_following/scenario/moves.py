@@ -9,8 +9,6 @@ import numpy as np
 from ..signals import Array
 from .model import Event
 
-__all__ = ["Moves", "move_time"]
-
 _SINE, _CUBIC = 1, 2
 _CURVES = {"sine": _SINE, "cubic": _CUBIC}
 # Of a move of 1 m in 1 s.
@@ -28,7 +26,7 @@ def move_time(event: Event, distance: float) -> float:
     return event.over
 
 
-class Moves:
+class LateralMoves:
     """The move that each vehicle of a (B, V) table is making."""
 
     def __init__(self, shape: tuple[int, ...], dt: float) -> None:

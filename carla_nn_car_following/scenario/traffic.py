@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ..car.driver_models import idm_braking
 from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..signals import Array
-from .ending import Ending
+from .ending import EndCondition
 from .model import MAX_RATE, Actor, Event, Scenario
-from .moves import Moves
+from .moves import LateralMoves
 from .road_tables import Bodies, Roads
-from .script import Script
+from .script import Timeline
 
 _MAX_TURN = 0.5  # rad: a crawling car's lane change would otherwise set it across the road
 _UNUSED = Actor(clearance=-1e7, speed=0.0)
@@ -43,14 +44,11 @@ class Traffic:
     ) -> None:
         columns = max(columns, *(len(scenario.vehicles) for scenario in scenarios))
         unused = _numbers(_UNUSED)
-        table = np.array(
-            [[*map(_numbers, s.vehicles), *[unused] * (columns - len(s.vehicles))] for s in scenarios], float
-        )
-        table = np.asfortranarray(table)
+        rows = [[*map(_numbers, s.vehicles), *[unused] * (columns - len(s.vehicles))] for s in scenarios]
+        table = np.array(rows, dtype=float, order="F")
         size, numbers = table[..., :3], table[..., 3:].transpose(2, 0, 1)
-        self._lane, self._offset, clearance, speed, turn, self._yaws, self._time_gap, pivot, own_path = (
-            numbers
-        )
+        self._lane, self._offset, clearance, speed, turn = numbers[:5]
+        self._yaws, self._time_gap, pivot, own_path = numbers[5:]
         self._dt, self._ticks, self._roads = dt, np.zeros(len(scenarios), dtype=int), roads
         self._lane_width = np.array([[scenario.road.lane_width] for scenario in scenarios], dtype=float)
         s, d = clearance + (EGO_LENGTH + size[..., 0]) / 2, self._lane * self._lane_width + self._offset
@@ -58,19 +56,18 @@ class Traffic:
         self.bodies = Bodies(s, d, np.radians(turn), speed, np.zeros_like(s), size)
         self.along_speed, self.lateral_speed = speed, np.zeros_like(s)  # how fast s and d change
         self._target_speed, self._rate = np.copy(speed), np.full_like(s, 2.0)
-        self._moves = Moves(s.shape, dt)
+        self._moves = LateralMoves(s.shape, dt)
         self._axles = self._with_axles(pivot, own_path) if pivot.any() or own_path.any() else None
-        script = Script(scenarios, dt)
-        self._scripts, self._script_of = [script], [(script, row) for row in range(len(scenarios))]
-        self._ending, self._ends = Ending(scenarios), any(scenario.until for scenario in scenarios)
+        self._timelines = [Timeline(scenarios, dt)]  # each restart adds one
+        self._end, self._ends = EndCondition(scenarios), any(scenario.until for scenario in scenarios)
 
     @property
     def plain(self) -> Array:
-        return self._ending.plain
+        return self._end.plain
 
     @property
     def uneventful(self) -> Array:
-        return self._ending.uneventful | ~self._ending.played
+        return self._end.uneventful | ~self._end.played
 
     def restart(self, rows: Array, scenarios: Sequence[Scenario]) -> None:
         """These rows begin new scenarios. The tables grow if one has more vehicles."""
@@ -81,32 +78,30 @@ class Traffic:
             _put_rows(self._axles, rows, fresh._axles)
         for whole, part in ((self, fresh), (self.bodies, fresh.bodies), (self._moves, fresh._moves)):
             _put_rows(whole, rows, part)
-        _put_rows(self._ending, rows, fresh._ending)
+        _put_rows(self._end, rows, fresh._end)
         self._ends |= fresh._ends
-        for row in rows:
-            script, episode = self._script_of[row]
-            script.rows[episode] = -1
-            if script.rows.max() < 0:
-                self._scripts.remove(script)
-        (script,) = fresh._scripts
-        script.rows[:] = rows
-        self._scripts.append(script)
-        for episode, row in enumerate(rows):
-            self._script_of[row] = script, episode
+        restarted = np.zeros(len(self._ticks), dtype=bool)
+        restarted[rows] = True
+        for timeline in self._timelines:
+            timeline.rows[restarted[timeline.rows]] = -1
+        fresh._timelines[0].rows[:] = rows
+        self._timelines = [
+            timeline for timeline in self._timelines if timeline.rows.max() >= 0
+        ] + fresh._timelines
 
     def step(self, ego: Bodies) -> None:
         bodies, dt = self.bodies, self._dt
-        for script in self._scripts:
-            script.pairs.bodies, script.pairs.ego, now = bodies, ego, script.ticks * dt
-            due = script.triggers.due(now, script.pairs)
+        for timeline in self._timelines:
+            now = timeline.ticks * dt
+            due = timeline.triggers.due(now, partial(timeline.spacing, bodies, ego))
             for index in due:
-                self._start(script, index, now, ego)
+                self._start(timeline, index, now, ego)
             if self._ends:
-                script.tell(self._ending, bool(due))
-            script.ticks += 1
+                timeline.report_to(self._end, bool(due))
+            timeline.ticks += 1
         t = self._ticks * dt
         if self._ends:
-            self._ending.update(t, ego, bodies)
+            self._end.update(t, ego, bodies)
         self._ticks += 1
 
         most = self._rate * dt
@@ -114,8 +109,8 @@ class Traffic:
         if np.count_nonzero(self._time_gap):
             change = np.minimum(change, np.maximum(self._following_accel(ego) * dt, -bodies.speed))
         speed = bodies.speed + change
-        for script in self._scripts:
-            script.replay(speed)
+        for timeline in self._timelines:
+            timeline.replay(speed)
         travelled = (bodies.speed + speed) * (dt / 2)
         bodies.accel, bodies.speed, self.along_speed = (speed - bodies.speed) / dt, speed, speed
         if self._axles:
@@ -128,10 +123,8 @@ class Traffic:
             bodies.d, bodies.turn = d, self._turn(self.lateral_speed, speed, _MAX_TURN)
 
     def _with_axles(self, pivot: Array, own_path: Array) -> _Axles:
-        bodies, changing = self.bodies, np.zeros(pivot.shape, dtype=bool)
-        return _Axles(
-            bodies.s - pivot, bodies.d, pivot, own_path > 0, changing, bodies.turn - self._fixed_turn
-        )
+        bodies, swing = self.bodies, self.bodies.turn - self._fixed_turn
+        return _Axles(bodies.s - pivot, bodies.d, pivot, own_path > 0, np.zeros_like(pivot, bool), swing)
 
     def _turn(self, lateral_speed: Array, speed: Array, limit: Array | float) -> Array:
         forward = np.copysign(np.maximum(np.abs(speed), 0.1), speed)
@@ -143,7 +136,7 @@ class Traffic:
         bodies, dt = self.bodies, self._dt
         d = self._moves.advance(t, axles.d) if np.count_nonzero(self._moves.moving) else axles.d
         sideways = d - axles.d
-        # A lane change uses up some of the way. A swerve within the lane does not, as in esmini.
+        # As in esmini, a lane change shortens the distance along the road. A swerve in the lane does not.
         spent = axles.own_path & axles.changing_lane
         left = np.sqrt(np.maximum(travelled**2 - sideways**2, 0.0)) / np.maximum(np.abs(travelled), 1e-12)
         share = np.where(spent & (sideways != 0), left, 1.0)
@@ -159,13 +152,13 @@ class Traffic:
         bodies.s, bodies.d = axles.s + axles.pivot * np.cos(swing), middle
         bodies.turn, axles.swing = turn - curvature * axles.pivot, swing
 
-    def _start(self, script: Script, index: int, t: float, ego: Bodies) -> None:
-        episode, column, actor, event = script.events[index]
-        if (row := int(script.rows[episode])) < 0:
+    def _start(self, timeline: Timeline, index: int, t: float, ego: Bodies) -> None:
+        episode, column, actor, event = timeline.events[index]
+        if (row := int(timeline.rows[episode])) < 0:
             return
-        at, takes = (row, column), {}
-        for other in script.triggers.stopped_by.get(index, ()):
-            self._stop(script, other, t)
+        at, takes = (row, column), {}  # `takes`: how long the change of speed and the move will last
+        for other in timeline.triggers.stopped_by.get(index, ()):
+            self._stop(timeline, other, t)
         if event.changes_speed:
             takes["speed"] = self._change_speed(at, actor, event, ego.speed[row, 0])
         if event.lane is not None:
@@ -179,14 +172,14 @@ class Traffic:
             if self._axles:
                 self._axles.changing_lane[at] = event.lane is not None
         for kind in takes:
-            if (replaced := script.running.get((*at, kind))) is not None:
-                script.triggers.completes(replaced, t)
-            script.running[(*at, kind)] = index
+            if (replaced := timeline.running.get((*at, kind))) is not None:
+                timeline.triggers.completes(replaced, t)
+            timeline.running[(*at, kind)] = index
         end = t + max(takes.values(), default=0.0)
-        script.triggers.completes(index, end)
-        self._ending.played[row] = script.played(episode, column)
+        timeline.triggers.completes(index, end)
+        self._end.played[row] = timeline.played(episode, column)
         if self._ends:
-            self._ending.event_runs(row, t + max([0.0, *filter(np.isfinite, takes.values())]))
+            self._end.event_runs(row, t + max([0.0, *filter(np.isfinite, takes.values())]))
 
     def _change_speed(self, at: tuple[int, int], actor: Actor, event: Event, ego_speed: float) -> float:
         """Returns how long it will take: for ever, at a rate of 0."""
@@ -200,15 +193,15 @@ class Traffic:
         self._target_speed[at], self._rate[at] = target, rate
         return change / rate if rate else np.inf if change else 0.0
 
-    def _stop(self, script: Script, index: int, t: float) -> None:
-        episode, column, *_ = script.events[index]
-        at = int(script.rows[episode]), column
-        if script.running.get((*at, "speed")) == index:
+    def _stop(self, timeline: Timeline, index: int, t: float) -> None:
+        episode, column, *_ = timeline.events[index]
+        at = int(timeline.rows[episode]), column
+        if timeline.running.get((*at, "speed")) == index:
             self._rate[at] = 0.0
-            script.triggers.completes(index, t)
-        if script.running.get((*at, "move")) == index:
+            timeline.triggers.completes(index, t)
+        if timeline.running.get((*at, "move")) == index:
             self._moves.start(at, _STAY, t, (self._axles or self.bodies).d[at], 0.0)
-            script.triggers.completes(index, t)
+            timeline.triggers.completes(index, t)
 
     def _following_accel(self, ego: Bodies) -> Array:
         """The most that each vehicle may speed up, given the nearest one in its way, the ego included."""

@@ -39,10 +39,10 @@ def test_it_stops_speeding_up_for_a_distant_obstacle_before_that_is_confirmed():
     bike = {"type": "motorcycle", "clearance": 110, "speed": 0}
     scenario = {"duration": 1.5, "ego": {"speed": 33, "set_speed": 40}, "vehicles": [bike]}
     ticks = ticks_of(scenario, RECKLESS, seeds=20, radar="automotive")
-    glimpse = over_time(ticks, lambda tick: tick.decision.reason) == REASONS.index("glimpse")
-    assert glimpse.any(axis=0).mean() > 0.5  # the rest confirm it at first sight
-    assert not over_time(ticks, lambda tick: tick.decision.tracks.has_lead)[glimpse].any()
-    assert over_time(ticks, lambda tick: tick.decision.command.pedal)[glimpse].max() < 0.9
+    unconfirmed = over_time(ticks, lambda tick: tick.decision.reason) == REASONS.index("glimpse")
+    assert unconfirmed.any(axis=0).mean() > 0.5  # the rest confirm it at first sight
+    assert not over_time(ticks, lambda tick: tick.decision.tracks.has_lead)[unconfirmed].any()
+    assert over_time(ticks, lambda tick: tick.decision.command.pedal)[unconfirmed].max() < 0.9
 
 
 def test_the_car_is_held_downhill_and_released_when_the_lead_leaves():

@@ -1,4 +1,4 @@
-"""The ego's response to its pedals, with all that the controller is not told about."""
+"""The ego's response to its pedals, including the effects that the controller does not know of."""
 
 from __future__ import annotations
 

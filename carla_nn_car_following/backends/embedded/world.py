@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache, partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ...car.radar import radar_of
 from ...car.vehicle import EGO_HEIGHT, EGO_LENGTH, EGO_WIDTH, MAX_STEER, WHEELBASE
 from ...config import MAX_SPEED
 from ...scenario.case import Case
-from ...scenario.model import Road, Scenario
+from ...scenario.model import Scenario
 from ...scenario.road import centre_line
 from ...scenario.road_tables import Bodies, CentreLine, Roads
 from ...scenario.traffic import Traffic
@@ -27,9 +28,7 @@ class EmbeddedBackend:
 
     name = "embedded"
 
-    def __init__(
-        self, cases: Sequence[Case], with_radar: bool = True, routes: Sequence[CentreLine] | None = None
-    ) -> None:
+    def __init__(self, cases: Sequence[Case], with_radar: bool, routes: Sequence[CentreLine] | None) -> None:
         params, scenarios, count = cases[0].params, [case.scenario for case in cases], len(cases)
         self.roads = Roads(routes or _centre_lines(scenarios))
         self._dt, self._ticks = params.dt, np.zeros(count, dtype=np.int64)
@@ -107,7 +106,7 @@ class EmbeddedBackend:
         self._locate()
 
     def close(self) -> None:
-        """Nothing outlives this object."""
+        """There is nothing to clean up."""
 
     def _locate(self) -> None:
         ego, others = self._ego, self._traffic.bodies
@@ -125,18 +124,12 @@ class EmbeddedBackend:
         if np.count_nonzero(collision):
             relative = np.hypot(others.speed - ego.speed, traffic.lateral_speed)
             impact = np.maximum((relative * touches).max(axis=1), ego.speed[:, 0] * on_rail)
+        leads = true_lead(ego, others, self._lane_width)
         places = self._ego_pose, self._other_poses, others.size
-        return Truth(
-            *true_lead(ego, others, self._lane_width),
-            collision,
-            impact,
-            *places,
-            traffic.plain,
-            traffic.uneventful,
-        )
+        return Truth(*leads, collision, impact, *places, traffic.plain, traffic.uneventful)
 
 
 def _centre_lines(scenarios: Sequence[Scenario]) -> list[CentreLine]:
     needed = max(scenario.duration for scenario in scenarios) * MAX_SPEED + 2000
-    lines: dict[Road, CentreLine] = {}
-    return [lines.get(s.road) or lines.setdefault(s.road, centre_line(s.road, needed)) for s in scenarios]
+    line_of = cache(partial(centre_line, needed=needed))  # equal roads share one line
+    return [line_of(scenario.road) for scenario in scenarios]

@@ -14,10 +14,10 @@ from ...support.user_code import UserClass, load_class, methods_of, running
 
 METHODS = ("accel(self, now)", "pedal(self, now)")
 FAR = 250.0  # m: without a lead, a formula sees one this far off at our own speed, and so drives on
-MIN_CLEARANCE = 0.01  # m, so that dividing by it works in the tick of a collision too
+_LEAST_CLEARANCE = 0.01  # m, so that dividing by it works in the tick of a collision too
 
 
-class Radar(NamedTuple):
+class RadarFeatures(NamedTuple):
     """The tracked lead's returns: the perception net's inputs."""
 
     d_radar: Any
@@ -72,8 +72,10 @@ class Briefing:
         gap, radar = np.where(lead.present, lead.gap, FAR), None
         if situation.features:
             features = situation.features
-            blank = Radar(FAR, 0.0, 0.0, FAR, 0.0)._asdict()
-            radar = Radar(*(np.where(features["d_radar"] > 0, features[k], v) for k, v in blank.items()))
+            blank = RadarFeatures(FAR, 0.0, 0.0, FAR, 0.0)._asdict()
+            radar = RadarFeatures(
+                *(np.where(features["d_radar"] > 0, features[k], v) for k, v in blank.items())
+            )
         return Now(
             t=np.round((self.tick - self._first_tick) * self._dt, 9),
             dt=np.full(len(speed), self._dt),
@@ -83,7 +85,7 @@ class Briefing:
             desired_gap=goal.desired_gap(speed),
             has_lead=lead.present.copy(),
             gap=gap,
-            clearance=np.maximum(gap - GAP_OFFSET, MIN_CLEARANCE),
+            clearance=np.maximum(gap - GAP_OFFSET, _LEAST_CLEARANCE),
             v_rel=np.where(lead.present, lead.v_rel, 0.0),
             lead_accel=np.where(lead.present, lead.accel, 0.0),
             radar=radar or _NoRadar(),
@@ -94,7 +96,7 @@ class OwnLaw:
     """Each episode has an instance of its own, so that a class may remember; a batched class has one."""
 
     def __init__(self, own: OwnLawMaker, dt: float) -> None:
-        self._own, self._briefing = own, Briefing(dt)
+        self._own, self._build_now = own, Briefing(dt)
         (self.output,) = methods_of(own.template, METHODS)
         self._method_name = f"{own.name}.{self.output}"
         self._batched = bool(getattr(own.template, "batched", False))
@@ -102,8 +104,8 @@ class OwnLaw:
         self._tried_two_cars = False
 
     def propose(self, situation: Situation) -> Array:
-        now = self._briefing(situation)
-        when = f"at tick {self._briefing.tick} (t = {now.t[0]:g} s)"
+        now = self._build_now(situation)
+        when = f"at tick {self._build_now.tick} (t = {now.t[0]:g} s)"
         views = [now] if self._batched else _rows(now)
         with running(f"{self._own.name} failed {when}"):
             self._methods = self._methods or [getattr(self._own.instance(), self.output) for _ in views]
@@ -115,7 +117,11 @@ class OwnLaw:
 
     def _try_two_cars(self, now: Now, when: str) -> None:
         """For one car, a single number may be right, as after `squeeze`. So we also try two cars."""
-        radar = Radar(*np.repeat(now.radar, 2, axis=1)) if isinstance(now.radar, Radar) else now.radar
+        radar = (
+            RadarFeatures(*np.repeat(now.radar, 2, axis=1))
+            if isinstance(now.radar, RadarFeatures)
+            else now.radar
+        )
         doubled = Now._make([*(np.repeat(column, 2) for column in now[:-1]), radar])
         with running(f"{self._own.name} has batched = True, but failed on a batch of two cars {when}"):
             answer = getattr(self._own.instance(), self.output)(doubled)
@@ -147,8 +153,8 @@ class OwnLaw:
 
 def _rows(now: Now) -> list[Now]:
     radars: Any = [now.radar] * len(now.speed)
-    if isinstance(now.radar, Radar):
-        radars = map(Radar, *(column.tolist() for column in now.radar))
+    if isinstance(now.radar, RadarFeatures):
+        radars = map(RadarFeatures, *(column.tolist() for column in now.radar))
     return list(map(Now, *(column.tolist() for column in now[:-1]), radars))
 
 

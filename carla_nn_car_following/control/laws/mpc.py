@@ -22,13 +22,14 @@ TIMES = np.cumsum(STEPS)
 
 # The cost of a second is: accel² + JERK_WEIGHT jerk² + (v_rel² + (GAP_RATE gap error)²) / time scale².
 JERK_WEIGHT = 0.1  # s²
-BRISKNESS, REACTION = 0.6, 0.2  # time scale = BRISKNESS (headway - REACTION s), so that waves die away
+# The time scale is TIME_SCALE_SHARE * (headway - HEADWAY_OFFSET). With it, waves in a platoon die away.
+TIME_SCALE_SHARE, HEADWAY_OFFSET = 0.6, 0.2
 GAP_RATE = 0.23  # 1/s at which a small gap error dies away
-STOP_RATE, CRAWL = 0.6, 3.0  # 1/s more at rest, or a stop ends in a creep; half of it at this many m/s
+STOP_RATE, STOP_RATE_SPEED = 0.6, 3.0  # 1/s added at rest, against creeping; half of it at this many m/s
 FAR_SPEED = 12.0  # m/s: each 12 m beyond the desired gap add a second to the time scale
 NEAR_ERROR = 10.0  # m inside the desired gap at which the urge to drop back has halved
 DISCOMFORT_WEIGHT, INTRUSION_WEIGHT = 200.0, 1000.0  # for each (m/s²)² over the limits, and m² too near
-EARNEST_BRAKING = 2.5  # m/s² of the lead, half of which is expected to last
+LASTING_BRAKING = 2.5  # m/s²: if the lead brakes this hard, half of that is expected to last
 
 _N = len(STEPS)
 _CHUNK = 2048  # programmes built at once, to bound memory
@@ -105,7 +106,7 @@ class MPC:
     def _upper_bounds(self, gap: Array, speed: Array, free_gap: Array) -> Array:
         """Of the commands themselves, then of the rows of `_constraints`."""
         each_step = np.ones(_N)
-        # Behind a car that has cut in too near, what is left is defended.
+        # Behind a car that has cut in too near, the plan keeps the clearance that is left.
         defended = np.minimum(MIN_CLEARANCE, gap - GAP_OFFSET)
         return np.hstack(
             [
@@ -142,7 +143,7 @@ def lagged_motion(lag: float) -> tuple[Array, Array]:
 def lead_motion(speed: Array, accel: Array) -> tuple[Array, Array]:
     """The lead's speed and distance at `TIMES`. Only hard braking is taken to last until it stops."""
     braking = np.maximum(-accel, 0.0)
-    lasting = braking**3 / (braking**2 + EARNEST_BRAKING**2)
+    lasting = braking**3 / (braking**2 + LASTING_BRAKING**2)
     braking_for = np.minimum(TIMES, np.maximum(speed, 0.0) / np.maximum(lasting, 1e-9))
     return speed - lasting * braking_for, speed * TIMES - lasting * braking_for * (TIMES - braking_for / 2)
 
@@ -154,7 +155,7 @@ def _tracking_weights(error: Array, headway: Array, speed: Array) -> tuple[Array
     damps waves. Far behind, a longer time scale spreads the braking over the whole approach.
     """
     beyond, inside = np.maximum(error, 0.0), np.maximum(-error, 0.0)
-    time_scale = BRISKNESS * (headway - REACTION) + beyond**2 / (beyond + NEAR_ERROR) / FAR_SPEED
+    time_scale = TIME_SCALE_SHARE * (headway - HEADWAY_OFFSET) + beyond**2 / (beyond + NEAR_ERROR) / FAR_SPEED
     speed_weight = np.sqrt(STEPS) / time_scale
-    rate = GAP_RATE + STOP_RATE / (1 + (speed / CRAWL) ** 2)
+    rate = GAP_RATE + STOP_RATE / (1 + (speed / STOP_RATE_SPEED) ** 2)
     return speed_weight, speed_weight * rate / (1 + inside / NEAR_ERROR)
