@@ -48,7 +48,7 @@ def timed(folder, *flags):
 def sweeps(folder, asked):
     total = 10 if asked.tiny else 1000
     swept = ("headway", 1, 2, 10), ("vehicles.0.speed", 12, 20, 10), ("d0", 5, 10, 1000)
-    common = ["--controller", "nn", *["--duration", 1] * asked.tiny]
+    common = ["--controller", "nn", *(["--duration", 1] if asked.tiny else [])]
     _, plain, _ = timed(folder, *common, "--seeds", total)
     yield {"command": "plain eval", "runs": total, "CPU s": plain}
     for name, low, high, values in swept[:1] if asked.tiny else swept:

@@ -207,9 +207,13 @@ def traces(bench):
 
 
 def _output_of(bench, script):
-    kept = bench.folder / f"{script}{'-tiny' * bench.size.tiny}.md"
+    kept = bench.folder / f"{script}{'-tiny' if bench.size.tiny else ''}.md"
     if not (bench.resume and kept.exists()):
-        command = [sys.executable, Path(__file__).with_name(f"{script}.py"), *["--tiny"] * bench.size.tiny]
+        command = [
+            sys.executable,
+            Path(__file__).with_name(f"{script}.py"),
+            *(["--tiny"] if bench.size.tiny else []),
+        ]
         kept.write_bytes(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     return f"benchmarks/{script}.py", kept.read_text()
 

@@ -131,7 +131,7 @@ class Bench:
             rows.append(labels | figures(*runs))
         flags = " ".join(f"--{key} {value}" for key, value in WORLDS[world].items())
         seeds = self.size.calls("ncap")[0]["seeds"]
-        repeated = f"; each case on {seeds} seeds" * bool({*tests} - {"random", "long", "r157", "traces"})
+        repeated = f"; each case on {seeds} seeds" if {*tests} - {"random", "long", "r157", "traces"} else ""
         return f"{title} (embedded simulator, `{flags}`{repeated})", rows
 
     def _measure_missing(self, calls):

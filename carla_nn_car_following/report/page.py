@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from math import isclose
 from pathlib import Path
 from typing import Any
 
 from ..config import Params
 from ..driving.controllers import Controller
-from ..evaluation.comparison import variant_name
+from ..evaluation.comparison import NOTES, variant_name
 from ..evaluation.metrics import METRICS
 from ..evaluation.runs import PlannedRun, Row, Run, Runner, RunResult
 from ..evaluation.summary import for_people, summarise
@@ -52,16 +52,15 @@ class Page:
     commands: Sequence[str]  # for each replay, the one that drives it again
     provenance: Mapping[str, str]
     params: Params
-    tables: Sequence[Sequence[Row]] = ()
-    notes: Sequence[str] = ()
-    setup: Mapping[str, str] = field(default_factory=dict)
-    headline: str = ""  # such as a graded file's rank
-    warnings: Sequence[str] = ()
-    left_out: Mapping[str, str] = field(default_factory=dict)  # why each case cannot be played
+    document: Mapping[str, Any]  # the job's JSON, for its tables, notes, set-up and unplayed cases
+    warnings: Sequence[str]
 
 
 def write_page(path: Path, page: Page) -> None:
-    sides = by_side(page.runs)
+    sides, document = by_side(page.runs), page.document
+    # Single runs have no intervals, so the summary says it all.
+    compares = 0 < len(document.get("intervals", ())) < len(page.runs)
+    keys = ["summary", "comparison", *(("intervals", "paired") if compares else ())]
     case_number = {run: number for number, case in enumerate(by_case(page.runs)) for run in case}
     replay_number = {replay.run: number for number, replay in enumerate(page.replays)}
     replays = [
@@ -80,7 +79,8 @@ def write_page(path: Path, page: Page) -> None:
         title=page.title,
         verdicts={name: _verdict(runs) for name, runs in sides.items()},
         failures=_failures_by_kind(page.runs) if len(sides) == 1 and len(page.runs) > 1 else {},
-        tables=[for_people(rows) for rows in _bounded(page) if rows],
+        tables=map(for_people, _bounded([document[key] for key in keys if document.get(key)], page.runs)),
+        notes=[*document.get("notes", ()), *(NOTES if compares else ())],
         cases=case_table(page.runs),
         maps=maps_of(page.runs),
         parameters={name: (getattr(page.params, name), spec.unit) for name, spec in specs(Params).items()},
@@ -135,10 +135,10 @@ def _verdict(runs: Sequence[Run]) -> dict[str, Any]:
     }
 
 
-def _bounded(page: Page) -> Sequence[Sequence[Row]]:
+def _bounded(tables: list[list[Row]], runs: Sequence[Run]) -> list[list[Row]]:
     """A table that is too long is replaced by a row for each controller. The CSV file has the rest."""
-    if all(len(rows) <= MAX_TABLE_ROWS for rows in page.tables):
-        return page.tables
-    short = [rows for rows in page.tables if len(rows) <= MAX_TABLE_ROWS]
-    groups = group_by([run.result for run in page.runs], lambda result: result["controller"])
+    short = [rows for rows in tables if len(rows) <= MAX_TABLE_ROWS]
+    if len(short) == len(tables):
+        return tables
+    groups = group_by([run.result for run in runs], lambda result: result["controller"])
     return [summarise([*groups.values()], ["controller"]), *short]

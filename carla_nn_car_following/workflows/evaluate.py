@@ -67,8 +67,11 @@ def _drive_and_save(
     csv_label: Sequence[str] = (),
     finish: Callable[[Variant, Runner, list[Run]], list[Run]] = lambda variant, runner, runs: runs,
 ) -> dict[Variant, list[Run]]:
-    """The variants of one controller are driven together, so that a sweep fills the batches."""
-    # In CARLA a second drive for the page would be slow, and need not go the same way. Suites are too long.
+    """The variants of one controller are driven together, so that a sweep fills the batches.
+
+    `csv_label` goes into the name of each controller's file. `finish` is a suite's step of that name.
+    """
+    # In CARLA a second drive for the page would be slow, and might differ. A suite has too many frames.
     records = job.params.uses_carla and (job.options.report or job.options.gif) and not job.options.suite
     frame_recorder, on_cluster = ReplayRecorder if records else None, bool(job.options.scheduler)
     runs = {}

@@ -148,11 +148,7 @@ def _for_one_file(job: Job) -> Job:
     """A copy that can be sent to another process. It writes none of the job's own files."""
     params = replace(job.params, controller=None)
     options = replace(job.options, report="", table="", plot="", junit="", given=frozenset())
-    return Job(params, options, _ignore, (), job.scenarios, job.perception, from_python=True)
-
-
-def _ignore(_: str) -> None:
-    pass
+    return Job(params, options, log.debug, (), job.scenarios, job.perception, from_python=True)
 
 
 def _with_controller(job: Job, file: Submission) -> Job:

@@ -132,7 +132,7 @@ class Options:
     )
 
     jobs: int | None = _many(
-        None, "worker processes; auto: every core for a long job (in Python the default is 1)", "", (1, 256)
+        None, "worker processes; auto: every core for a long job. In Python the default is 1", "", (1, 256)
     )
     scheduler: str = _many("", "address of a Dask scheduler to run on")
     resume: bool = _many(False, "go on with an interrupted job")

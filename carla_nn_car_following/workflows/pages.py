@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..evaluation.comparison import NOTES, variant_name
+from ..evaluation.comparison import variant_name
 from ..evaluation.runs import Run
 from ..evaluation.suites.suite import grouped
 from ..report.cases import severity_rank, worst_runs
@@ -38,9 +38,6 @@ def write_pages(
         # A controller that several variants share is listed once.
         sharing = group_by(variants.values(), lambda variant: variant.controller_key).values()
         controllers = {v.controller.name if others else v.title: v.controller for v, *others in sharing}
-        # Single runs have no intervals, so the summary says it all.
-        compares = 0 < len(document.get("intervals", ())) < len(runs)
-        tables = ["summary", "comparison", *(("intervals", "paired") if compares else ())]
         page = Page(
             "; ".join(suite.title for suite in suites) or _title(runs),
             runs,
@@ -48,12 +45,8 @@ def write_pages(
             [replay_command(job, variant_of(run), run) for run in worst],
             provenance(controllers, runs),
             job.params.defaulting(suites[0].setup) if len(suites) == 1 else job.params,
-            [document.get(key, ()) for key in tables],
-            [*document.get("notes", ()), *(NOTES if compares else ())],
-            document.get("setup", {}),
-            document.get("headline", ""),
+            document,
             job.warnings,
-            document["left_out"],
         )
         write_page(job.writing(options.report), page)
     if options.gif:

@@ -157,7 +157,8 @@ def test_the_largest_page_is_under_7_mb(tmp_path):
         )
         for n in range(12_000)
     ]
-    page = Page("big", runs, [long] * 16, [""] * 16, {"backend": ""}, Params(), [[r.result for r in runs]])
+    document = {"summary": [each.result for each in runs], "left_out": {}}
+    page = Page("big", runs, [long] * 16, [""] * 16, {"backend": ""}, Params(), document, [])
     write_page(tmp_path / "big.html", page)
     assert (tmp_path / "big.html").stat().st_size < 7e6
 

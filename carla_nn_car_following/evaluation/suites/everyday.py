@@ -169,5 +169,5 @@ SUITE = Suite(
         "the lead, and only a supervised car slows for bends, so bare laws fail some of these.",
         "The cases and their limits are our own, not a standard's.",
     ),
-    lambda context: context.plan(context.sampled(list(scenarios(context)))),
+    lambda context: context.plan(context.sampled(scenarios(context))),
 )

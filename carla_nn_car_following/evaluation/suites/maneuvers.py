@@ -53,5 +53,5 @@ SUITE = Suite(
         "resuming also fails after 0.5 s of hesitation.",
         "openpilot runs them on exact lead data with no lag, but brakes at 3.5 m/s² at most.",
     ),
-    lambda context: context.plan(context.sampled(list(scenarios(context)))),
+    lambda context: context.plan(context.sampled(scenarios(context))),
 )

@@ -126,6 +126,6 @@ SUITE = Suite(
         "Each of the six tests is worth 1 point; a contact that was slowed by over 15 km/h earns half.",
         "Only ACC braking counts, so the vehicle's deceleration is clamped. This is no official rating.",
     ),
-    lambda context: context.plan(context.sampled(list(scenarios(context)))),
+    lambda context: context.plan(context.sampled(scenarios(context))),
     summarise=summarise,
 )

@@ -99,7 +99,7 @@ def _cut_out(
 
 
 def plan(context: SuiteContext) -> list[PlannedRun]:
-    points = context.sampled(list(grid_points()))
+    points = context.sampled(grid_points())
     return context.plan([scenario_at(point, context.steady_clearance) for point in points])
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
@@ -154,10 +154,11 @@ class SuiteContext:
     def _rest_clearance(self) -> float:
         return self.controller.adjusted(self.params).d0 - GAP_OFFSET
 
-    def sampled(self, items: Sequence[T]) -> list[T]:
+    def sampled(self, all_items: Iterable[T]) -> list[T]:
         """As many as --sample asks for, drawn by the seed and kept in their order."""
+        items = list(all_items)
         if self.sample is None or self.sample >= len(items):
-            return list(items)
+            return items
         chosen = random.Random(self.asked.seed).sample(range(len(items)), self.sample)
         return [items[index] for index in sorted(chosen)]
 

@@ -67,8 +67,7 @@ def _read(context: SuiteContext) -> dict[str, LeadTrace]:
     if found.others:
         context.notes.append(f"These files are no recordings: {listed([*map(name, found.others)])}.")
     return {
-        str(path): replace(found.playable[path], name=name(path))
-        for path in context.sampled([*found.playable])
+        str(path): replace(found.playable[path], name=name(path)) for path in context.sampled(found.playable)
     }
 
 
