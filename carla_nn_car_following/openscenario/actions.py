@@ -1,35 +1,27 @@
-"""One vehicle's actions, as the keys of our events."""
+"""Converts the actions of one vehicle to the keys of our events."""
 
-from __future__ import annotations
-
+import math
 from itertools import pairwise
-from typing import Any
 
+from ..scenario.format import Keys
 from ..scenario.model import MAX_RATE
 from .document import Element
-from .entities import Entity, Spot
-from .stage import Stage, shifted_lane
+from .entities import Entity, InitialScene, shifted_lane
 
-__all__ = [
-    "ACROSS",
-    "LANE_CHANGE",
-    "LANE_OFFSET",
-    "SHAPES",
-    "SPEED",
-    "TRAJECTORY",
-    "Mover",
-    "is_step",
-    "vertices",
-]
-
-Keys = dict[str, Any]
-
-SPEED, TRAJECTORY = "SpeedAction", "FollowTrajectoryAction"
-LANE_CHANGE, LANE_OFFSET = "LaneChangeAction", "LaneOffsetAction"
+SPEED_ACTION, TRAJECTORY_ACTION = "SpeedAction", "FollowTrajectoryAction"
+LANE_CHANGE_ACTION, LANE_OFFSET_ACTION = "LaneChangeAction", "LaneOffsetAction"
+# What each action controls. A new action replaces a running one that controls the same.
+CONTROLS = {
+    SPEED_ACTION: {"speed"},
+    LANE_CHANGE_ACTION: {"move"},
+    LANE_OFFSET_ACTION: {"move"},
+    TRAJECTORY_ACTION: {"speed", "move"},
+}
 SHAPES = {"linear": "linear", "sinusoidal": "sine", "cubic": "cubic"}
-ACROSS = "acc.across"  # a trajectory of our export; its third vertex only brings other players to rest
+LATERAL_TRAJECTORY = "acc.across"  # our export's name for one; only other players need its third vertex
 _JUMP = {"shape": "linear", "over": 0.001}
 _SAME_PLACE = 0.5  # m
+_UNORDERED = "the order of this vehicle's moves is not fixed"
 
 
 def is_step(dynamics: Element) -> bool:
@@ -38,150 +30,152 @@ def is_step(dynamics: Element) -> bool:
     return dynamics.text("dynamicsDimension") != "rate" and dynamics.number("value") == 0
 
 
-def vertices(action: Element, stage: Stage) -> list[tuple[float, Element]]:
-    """Those of a timed polyline, each with its time."""
+def vertices(action: Element, scene: InitialScene) -> list[tuple[float, Element]]:
+    """The vertices of a FollowTrajectoryAction, each with its time."""
     action.children(
         "TrajectoryRef", "Trajectory", "CatalogReference", "TimeReference", "TrajectoryFollowingMode"
     )
     given = action.find("TrajectoryRef/*") or action.find("CatalogReference") or action.one("Trajectory")
-    trajectory = stage.catalogs.entry(given)
+    trajectory = scene.catalogs.entry(given)
     shape, timing = trajectory.one("Shape/*"), action.one("TimeReference/*")
     if shape.tag != "Polyline":
         raise shape.unplayable("we follow only a Polyline")
     if timing.tag != "Timing":
         raise timing.unplayable("we follow a Polyline only by its times")
-    if trajectory.flag("closed", False) or action.number("initialDistanceOffset", 0):
+    if trajectory.boolean("closed", False) or action.number("initialDistanceOffset", 0):
         raise action.unplayable("we follow a Polyline once, from its first vertex")
     scale, offset = timing.number("scale", 1), timing.number("offset", 0)
     found = [(each.number("time") * scale + offset, each) for each in shape.children("Vertex")]
     if len(found) < 2 or found[0][0] < 0 or any(last[0] <= first[0] for first, last in pairwise(found)):
-        raise shape.refusal("needs two vertices or more, whose times rise from 0 or later.")
-    return found[:2] if trajectory.raw("name", "") == ACROSS else found
+        raise shape.error("needs two vertices or more, whose times rise from 0 or later.")
+    return found[:2] if trajectory.raw("name", "") == LATERAL_TRAJECTORY else found
 
 
-class Mover:
+class ActionConverter:
     """Takes the actions of one vehicle in their order, and keeps track of the lane that it is in."""
 
-    def __init__(self, stage: Stage, entity: Entity, tags: dict[Entity, list[str]], ordered: bool) -> None:
-        """`tags` has the actions of every entity; `ordered` says whether these are sure to run in order."""
-        self._stage, self._entity, self._tags, self._ordered = stage, entity, tags, ordered
-        self._course, self._spot = stage.course, entity.spot
-        self.tags = tags[entity]
-        self.sign = entity.spot.facing * stage.course.direction
-        self.lane, self.offset = self._ours(entity.spot.centre, entity.spot.offset)
-        self._lane_id, self._our_lane = entity.spot.lane, self.lane
+    def __init__(
+        self, scene: InitialScene, entity: Entity, tags: dict[Entity, list[str]], ordered: bool
+    ) -> None:
+        """`tags` lists the actions of each entity. `ordered` is true if this one's run in a fixed order."""
+        self._scene, self._entity, self._tags, self._ordered = scene, entity, tags, ordered
+        self._frame, self._pose = scene.frame, entity.pose
+        self.follows_trajectory = TRAJECTORY_ACTION in tags[entity]
+        self.sign = entity.pose.facing * scene.frame.direction  # -1 for an oncoming vehicle
+        self.lane, self.offset = self._lane_and_offset(entity.pose.centre, entity.pose.offset)
+        self._lane_id, self._our_lane = entity.pose.lane, self.lane
 
-    def speed(self, action: Element) -> Keys:
+    def convert(self, action: Element, at_start: bool, name: str) -> list[Keys]:
+        """The keys of each event that an action becomes. `name` is that of the first event."""
+        if action.tag == TRAJECTORY_ACTION:
+            return self._legs(action, at_start, name)
+        if action.tag == SPEED_ACTION:
+            return [self._speed(action)]
+        return [self._lane_change(action) if action.tag == LANE_CHANGE_ACTION else self._lane_offset(action)]
+
+    def _speed(self, action: Element) -> Keys:
         dynamics, target = action.one("SpeedActionDynamics"), action.one("SpeedActionTarget/*")
-        other = self._stage.entity(target) if "entityRef" in target else None
-        speed = self._stage.target_speed(action)
+        other = self._scene.entity(target) if "entityRef" in target else None
+        speed = self._scene.target_speed(action)
         keys: Keys = {"speed": self.sign * speed}
-        if other is self._stage.ego:
-            target.word("speedTargetValueType", "delta")
+        if other is self._scene.ego:
+            target.choice("speedTargetValueType", "delta")
             if self.sign < 0:
                 raise target.unplayable("oncoming traffic cannot take its speed from the ego")
             keys = {"relative_speed": target.number("value")}
         elif other:
-            self._check_steady(other, target)
+            self._check_constant_speed(other, target)
         if is_step(dynamics):
             return keys | {"rate": MAX_RATE}
-        dynamics.word("dynamicsShape", "step", "linear")
-        dimension, value = (
-            dynamics.word("dynamicsDimension", "rate", "time", "distance"),
-            dynamics.number("value"),
-        )
+        dynamics.choice("dynamicsShape", "step", "linear")
+        dimension = dynamics.choice("dynamicsDimension", "rate", "time", "distance")
+        value = dynamics.number("value")
         if dimension == "rate":
             return keys | {"rate": min(abs(value), MAX_RATE)}
         if dimension == "distance":
-            self._check_steady(self._entity, dynamics)
+            self._check_constant_speed(self._entity, dynamics)
             if "speed" not in keys or speed * self._entity.speed < 0:
                 raise dynamics.unplayable("over a distance, the speed to reach must be fixed and forwards")
             value *= 2 / max(abs(speed + self._entity.speed), 1.0e-2)
         return keys | {"speed_over": value}
 
-    def lane_change(self, action: Element) -> Keys:
+    def _lane_change(self, action: Element) -> Keys:
         dynamics, target = action.one("LaneChangeActionDynamics"), action.one("LaneChangeTarget/*")
-        lane = target.whole("value")
+        lane = target.integer("value")
         if target.tag != "AbsoluteTargetLane":
-            other = self._stage.entity(target)
+            other = self._scene.entity(target)
             if other is not self._entity:
-                self._check_unmoved(other, target, LANE_CHANGE, TRAJECTORY)
+                self._check_keeps_lane(other, target, LANE_CHANGE_ACTION, TRAJECTORY_ACTION)
             elif not self._ordered:
-                raise target.unplayable(
-                    "the order of this vehicle's moves is not fixed; name an absolute lane"
-                )
-            start = self._lane_id if other is self._entity else other.spot.lane
-            lane = shifted_lane(start, lane * other.spot.facing)
-        centre = self._stage.road.lane(lane, target).centre
-        self._our_lane, offset = self._ours(centre, action.number("targetLaneOffset", 0))
+                raise target.unplayable(f"{_UNORDERED}; name an absolute lane")
+            start = self._lane_id if other is self._entity else other.pose.lane
+            lane = shifted_lane(start, lane * other.pose.facing)
+        centre = self._scene.road.lane(lane, target).centre
+        self._our_lane, offset = self._lane_and_offset(centre, action.number("targetLaneOffset", 0))
         self._lane_id = lane
         keys: Keys = {"lane": self._our_lane, "offset": offset}
         if is_step(dynamics):
             return keys | _JUMP
-        keys["shape"] = SHAPES[dynamics.word("dynamicsShape", *SHAPES)]
-        dimension, value = (
-            dynamics.word("dynamicsDimension", "rate", "time", "distance"),
-            dynamics.number("value"),
-        )
+        keys["shape"] = SHAPES[dynamics.choice("dynamicsShape", *SHAPES)]
+        dimension = dynamics.choice("dynamicsDimension", "rate", "time", "distance")
+        value = dynamics.number("value")
         if dimension == "distance":
-            if not self._entity.speed or SPEED in self._tags[self._entity]:
+            if not self._entity.speed or SPEED_ACTION in self._tags[self._entity]:
                 raise dynamics.unplayable("over a distance, the vehicle must keep a speed above 0")
             value /= abs(self._entity.speed)
         return keys | ({"lateral_speed": abs(value)} if dimension == "rate" else {"over": value})
 
-    def lane_offset(self, action: Element) -> Keys:
+    def _lane_offset(self, action: Element) -> Keys:
         dynamics, target = action.one("LaneOffsetActionDynamics"), action.one("LaneOffsetTarget/*")
-        t = self._stage.road.lane(self._lane_id, target).centre + target.number("value")
+        t = self._scene.road.lane(self._lane_id, target).centre + target.number("value")
         if target.tag != "AbsoluteTargetLaneOffset":
-            other = self._stage.entity(target)
-            self._check_unmoved(other, target, LANE_CHANGE, LANE_OFFSET, TRAJECTORY)
-            t = other.spot.t + other.spot.facing * target.number("value")
-            if not self._ordered and LANE_CHANGE in self._tags[self._entity]:
-                raise target.unplayable("the order of this vehicle's moves is not fixed")
+            other = self._scene.entity(target)
+            self._check_keeps_lane(other, target, LANE_CHANGE_ACTION, LANE_OFFSET_ACTION, TRAJECTORY_ACTION)
+            t = other.pose.t + other.pose.facing * target.number("value")
+            if not self._ordered and LANE_CHANGE_ACTION in self._tags[self._entity]:
+                raise target.unplayable(_UNORDERED)
         keys = {"offset": self._offset_of(t)}
-        shape = dynamics.word("dynamicsShape", "step", "sinusoidal", "cubic")
+        shape = dynamics.choice("dynamicsShape", "step", "sinusoidal", "cubic")
         if shape == "step" or "maxLateralAcc" not in dynamics:
             return keys | _JUMP
         return keys | {"shape": SHAPES[shape], "lateral_accel": abs(dynamics.number("maxLateralAcc"))}
 
-    def legs(self, action: Element, at_once: bool) -> list[tuple[float, Keys]]:
-        """Of a trajectory, each with its time."""
-        stage, points, tags = self._stage, vertices(action, self._stage), self._tags[self._entity]
-        if set(tags) != {TRAJECTORY} or (len(tags) > 1 and len(points) > 2):
+    def _legs(self, action: Element, at_start: bool, name: str) -> list[Keys]:
+        """Each straight leg of a trajectory is an event. The later ones wait for the first."""
+        timing = action.one("TimeReference/*")
+        if timing.text("domainAbsoluteRelative", "relative") != "relative" and not at_start:
+            raise timing.unplayable("absolute times need a start at time 0")
+        scene, points, tags = self._scene, vertices(action, self._scene), self._tags[self._entity]
+        if set(tags) != {TRAJECTORY_ACTION} or (len(tags) > 1 and len(points) > 2):
             raise action.unplayable("a vehicle that follows a Polyline cannot have other actions")
-        for each in (
-            each for _, vertex in points for each in vertex.walk() if "entityRef" in each and not at_once
-        ):
-            raise each.unplayable("a vertex can be relative to an entity only at time 0")
-        spots = [stage.spot(vertex.one("Position")) for _, vertex in points]
-        if not at_once and (self._entity.speed or self._apart(spots[0], self._spot) > _SAME_PLACE):
+        relative = [each for _, vertex in points for each in vertex.walk() if "entityRef" in each]
+        if relative and not at_start:
+            raise relative[0].unplayable("a vertex can be relative to an entity only at time 0")
+        poses = [scene.pose_at(vertex.one("Position")) for _, vertex in points]
+        jump = math.hypot(poses[0].s - self._pose.s, poses[0].t - self._pose.t)
+        if not at_start and (self._entity.speed or jump > _SAME_PLACE):
             raise points[0][1].unplayable("the vehicle must stand at the first vertex when it starts")
-        legs, self._spot = [], spots[-1]
-        for ((start, _), first), ((end, _), last) in pairwise(zip(points, spots, strict=True)):
-            speed = round((self._course.along(last.s) - self._course.along(first.s)) / (end - start), 9)
+        legs, self._pose = [], poses[-1]
+        for ((start, _), first), ((end, _), last) in pairwise(zip(points, poses, strict=True)):
+            speed = round((self._frame.along(last.s) - self._frame.along(first.s)) / (end - start), 9)
             move = {"offset": self._offset_of(last.t), "shape": "linear", "over": end - start}
-            legs.append((start, {"speed": speed, "rate": MAX_RATE, **move}))
-        return legs
+            wait = {"after": start, "since": name} if start else {}
+            legs.append({"speed": speed, "rate": MAX_RATE, **move, **wait})
+        return [{}, *legs] if points[0][0] else legs  # a late first leg waits for an event with no action
 
-    @staticmethod
-    def _apart(one: Spot, other: Spot) -> float:
-        return abs(complex(one.s - other.s, one.t - other.t))
-
-    def _ours(self, centre: float, offset: float) -> tuple[int, float]:
-        return self._course.lane_and_offset(centre, offset + self._entity.shift.imag)
+    def _lane_and_offset(self, centre: float, offset: float) -> tuple[int, float]:
+        return self._frame.lane_and_offset(centre, offset + self._entity.shift.imag)
 
     def _offset_of(self, t: float) -> float:
-        return self._course.offset_in(self._our_lane, t + self._entity.shift.imag)
+        return self._frame.offset_in(self._our_lane, t + self._entity.shift.imag)
 
-    def _check_steady(self, entity: Entity, asker: Element) -> None:
+    def _check_constant_speed(self, entity: Entity, source: Element) -> None:
         tags = self._tags[entity]
-        if tags.count(SPEED) + tags.count(TRAJECTORY) > (entity is self._entity):
-            raise asker.unplayable(
-                f"it depends on the speed of {entity.name[:60]!r}, which other actions change"
-            )
+        if tags.count(SPEED_ACTION) + tags.count(TRAJECTORY_ACTION) > (entity is self._entity):
+            name = entity.name[:60]
+            raise source.unplayable(f"it depends on the speed of {name!r}, which other actions change")
 
-    def _check_unmoved(self, entity: Entity, asker: Element, *moves: str) -> None:
+    def _check_keeps_lane(self, entity: Entity, source: Element, *moves: str) -> None:
         if set(self._tags[entity]) & set(moves):
-            raise asker.unplayable(
-                f"it depends on the place of {entity.name[:60]!r}, which moves across the road"
-            )
+            name = entity.name[:60]
+            raise source.unplayable(f"it depends on the place of {name!r}, which moves across the road")

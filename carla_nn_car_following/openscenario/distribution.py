@@ -1,6 +1,4 @@
-"""Parameter-distribution files: their cases are numbered, so that any one can be made without the others."""
-
-from __future__ import annotations
+"""Draws cases from a parameter distribution. They are numbered, so any one can be made without the others."""
 
 import logging
 import math
@@ -13,24 +11,15 @@ from statistics import NormalDist
 from ..scenario.format import files_in
 from ..scenario.model import Scenario
 from ..support.errors import InputError
-from .document import Element, Refused, as_text
+from .document import Element, ElementError, as_text
 from .expressions import Value, parameter
-from .importer import import_scenario, play, read_file
-from .parameters import Excluded, Shelf, declared, typed
+from .importer import convert_scenario, import_scenario, read_file
+from .parameters import CatalogCache, ConstraintViolation, as_type, with_parameters
 
-__all__ = [
-    "Drawn",
-    "declared_names",
-    "distribution_files",
-    "draw",
-    "is_distribution",
-    "read_files",
-    "unused_files",
-]
+Assignments = dict[str, str]  # a value for each parameter
+NumberedCases = tuple[int, Callable[[int], Assignments]]  # how many there are, and the case with an index
 
-Values = dict[str, str]
-
-MAX_CASES = 100_000  # that are made at once
+MAX_DRAWN_CASES = 100_000  # in one call
 MAX_OUTSIDE_A_SUITE = 1000
 MAX_TOTAL = 10**15  # to draw from
 MAX_MISSES = 10_000  # cases in a row that the constraints rule out
@@ -39,14 +28,14 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Drawn:
+class CaseSample:
     """Some or all cases of one file. Each comes with the values that the distribution gave it."""
 
     name: str
     total: int
     excluded: int = 0  # were drawn, but do not meet the constraints
-    cases: list[tuple[Scenario, Values]] = field(default_factory=list)
-    refused: list[tuple[str, Values, str]] = field(default_factory=list)  # name, values, reason
+    cases: list[tuple[Scenario, Assignments]] = field(default_factory=list)
+    refused: list[tuple[str, Assignments, str]] = field(default_factory=list)  # name, values, reason
     notes: tuple[str, ...] = ()
 
     def describe(self) -> str:
@@ -69,13 +58,13 @@ def distribution_files(path: Path) -> list[Path]:
 
 def unused_files(folder: Path, distributions: list[Path]) -> list[Path]:
     """The plain scenarios in a folder that none of its distributions varies."""
-    varied = {_template(file).node.file.resolve() for file in distributions}
+    varied = {_template(file).file.resolve() for file in distributions}
     others = [file for file in files_in(folder, ".xosc") if file not in distributions]
     return [file for file in others if file.resolve() not in varied and not read_file(file).all("Catalog")]
 
 
 def declared_names(path: Path) -> set[str]:
-    return set(_kinds(_template(path)))
+    return set(_parameter_types(_template(path)))
 
 
 def _template(path: Path) -> Element:
@@ -83,15 +72,13 @@ def _template(path: Path) -> Element:
     root = read_file(path)
     if (named := root.find("ParameterValueDistribution")) is None:
         return root
-    with named.one("ScenarioFile").blamed("filepath"):
+    with named.one("ScenarioFile").error_context("filepath"):
         return read_file(named.one("ScenarioFile").path("filepath"))
 
 
-def _kinds(template: Element) -> Values:
-    return {
-        each.raw("name").removeprefix("$"): each.raw("parameterType")
-        for each in template.all("ParameterDeclarations/ParameterDeclaration")
-    }
+def _parameter_types(template: Element) -> dict[str, str]:
+    declarations = template.all("ParameterDeclarations/ParameterDeclaration")
+    return {each.parameter_name("name"): each.raw("parameterType") for each in declarations}
 
 
 def read_files(
@@ -131,49 +118,50 @@ def draw(
     sample: int | None = None,
     seed: int = 0,
     values: Mapping[str, Value] | None = None,
-    limit: int = MAX_CASES,
-) -> Drawn:
-    """`sample` cases that meet the constraints, or all. A parameter in `values` is fixed."""
+    limit: int = MAX_DRAWN_CASES,
+) -> CaseSample:
+    """Draws `sample` cases that meet the constraints, or all of them. The parameters in `values` are fixed."""
     element, fixed = read_file(path).one("ParameterValueDistribution"), dict(values or {})
     template = _template(path)
-    kinds = _kinds(template)
-    with template.blamed():
+    types = _parameter_types(template)
+    with template.error_context():
         for name, value in fixed.items():
-            typed(value, str(parameter(name, kinds)))
-    total, values_of = _cases(element, kinds, fixed)
+            as_type(value, str(parameter(name, types)))
+    total, values_of = _cases(element, types, fixed)
     if min(sample or total, total) > limit:
         raise InputError(f"{path} has {total:,} cases, over the limit of {limit:,} here. Give --sample N.")
 
-    drawn, misses = Drawn(path.stem, total), 0
-    found: dict[int, tuple[Values, Element | Refused]] = {}
+    drawn, misses = CaseSample(path.stem, total), 0
+    found: dict[int, tuple[Assignments, Element | ElementError]] = {}
     for index in range(total) if sample is None or sample >= total else _shuffled(total, seed):
         own = values_of(index) | {name: as_text(value) for name, value in fixed.items()}
         try:
-            found[index] = own, declared(template, own)
+            found[index] = own, with_parameters(template, own)
             misses = 0
-        except Excluded as error:
+        except ConstraintViolation as error:
             drawn.excluded, misses, why = drawn.excluded + 1, misses + 1, error
-        except Refused as error:
+        except ElementError as error:
             found[index] = own, error
-        if len(found) == sample or (
-            total > MAX_CASES and (misses > MAX_MISSES or drawn.excluded > 5 * MAX_CASES)
-        ):
+        hopeless = misses > MAX_MISSES or drawn.excluded > 5 * MAX_DRAWN_CASES
+        if len(found) == sample or (total > MAX_DRAWN_CASES and hopeless):
             break
     if not found:
         raise InputError(f"none of {drawn.excluded:,} cases tried meets the constraints. In the last, {why}")
-    shelf: Shelf = {}
+    cache: CatalogCache = {}
     for index, (own, root) in sorted(found.items()):
-        _add(drawn, f"{path.stem}-{index + 1:0{len(str(total))}}", own, root, shelf)
+        _add(drawn, f"{path.stem}-{index + 1:0{len(str(total))}}", own, root, cache)
     if not drawn.cases:
         raise InputError(f"none of {len(found):,} cases can be played. {drawn.refused[0][2]}")
     return drawn
 
 
-def _add(drawn: Drawn, name: str, values: Values, root: Element | Refused, shelf: Shelf) -> None:
+def _add(
+    drawn: CaseSample, name: str, values: Assignments, root: Element | ElementError, cache: CatalogCache
+) -> None:
     try:
-        if isinstance(root, Refused):
+        if isinstance(root, ElementError):
             raise root
-        imported = play(root, name, shelf)
+        imported = convert_scenario(root, name, cache)
     except InputError as error:
         drawn.refused.append((name, values, str(error)))
         return
@@ -191,27 +179,25 @@ def _shuffled(total: int, seed: int) -> Iterator[int]:
         moved[chosen] = moved.pop(done, done)
 
 
-def _cases(
-    element: Element, kinds: Values, fixed: Mapping[str, Value]
-) -> tuple[int, Callable[[int], Values]]:
+def _cases(element: Element, types: Assignments, fixed: Mapping[str, Value]) -> NumberedCases:
     for each in element.walk():
-        for attribute in {"parameterName", "parameterRef"} & each.node.attributes.keys():
-            with each.blamed(attribute):
-                parameter(each.raw(attribute).removeprefix("$"), kinds)
+        for attribute in {"parameterName", "parameterRef"} & set(each.node.attrib):
+            with each.error_context(attribute):
+                parameter(each.parameter_name(attribute), types)
     element.children("ScenarioFile", "Deterministic", "Stochastic")
     if stochastic := element.find("Stochastic"):
-        return _stochastic(stochastic, kinds)
+        return _stochastic(stochastic, types)
     singly, jointly = "DeterministicSingleParameterDistribution", "DeterministicMultiParameterDistribution"
     axes = [
-        _single(each) if each.tag == singly else _sets(each, fixed)
+        _single_parameter(each) if each.tag == singly else _value_sets(each, fixed)
         for each in element.one("Deterministic").children(singly, jointly)
-        if each.raw("parameterName", "").removeprefix("$") not in fixed
+        if each.parameter_name("parameterName", "") not in fixed
     ]
     if (total := math.prod(length for length, _ in axes)) > MAX_TOTAL:
-        raise element.refusal(f"is over the limit of {MAX_TOTAL:.0e} cases.")
+        raise element.error(f"is over the limit of {MAX_TOTAL:.0e} cases.")
 
-    def values_of(index: int) -> Values:
-        values: Values = {}
+    def values_of(index: int) -> Assignments:
+        values: Assignments = {}
         for length, value in reversed(axes):
             index, place = divmod(index, length)
             values = value(place) | values
@@ -220,8 +206,8 @@ def _cases(
     return total, values_of
 
 
-def _single(element: Element) -> tuple[int, Callable[[int], Values]]:
-    name, kind = element.raw("parameterName").removeprefix("$"), element.one()
+def _single_parameter(element: Element) -> NumberedCases:
+    name, kind = element.parameter_name("parameterName"), element.one()
     if kind.tag == "DistributionSet":
         listed = [each.text("value") for each in kind.children("Element") or [kind.one()]]
         return len(listed), lambda place: {name: listed[place]}
@@ -229,22 +215,21 @@ def _single(element: Element) -> tuple[int, Callable[[int], Values]]:
         raise kind.unplayable()
     (low, high), step = _limits(kind.one("Range")), kind.number("stepWidth")
     if step <= 0 or (high - low) / step > MAX_TOTAL:
-        raise kind.refusal(f"needs a stepWidth above 0 that gives at most {MAX_TOTAL:.0e} values.")
-    return int((high - low) / step + 1e-9) + 1, lambda place: {
-        name: as_text(round(low + place * step, 12) + 0.0)
-    }
+        raise kind.error(f"needs a stepWidth above 0 that gives at most {MAX_TOTAL:.0e} values.")
+    count = int((high - low) / step + 1e-9) + 1
+    return count, lambda place: {name: as_text(round(low + place * step, 12) + 0.0)}
 
 
-def _sets(element: Element, fixed: Mapping[str, Value]) -> tuple[int, Callable[[int], Values]]:
+def _value_sets(element: Element, fixed: Mapping[str, Value]) -> NumberedCases:
     distribution = element.one("ValueSetDistribution")
     sets = [
         {
-            each.raw("parameterRef").removeprefix("$"): each.text("value")
+            each.parameter_name("parameterRef"): each.text("value")
             for each in one.children("ParameterAssignment")
         }
         for one in distribution.children("ParameterValueSet") or [distribution.one()]
     ]
-    if fixed.keys() & {name for each in sets for name in each}:  # some may now be equal
+    if fixed.keys() & {name for each in sets for name in each}:  # without these, some sets may be equal
         free = ({name: value for name, value in each.items() if name not in fixed} for each in sets)
         sets = list({str(each): each for each in free}.values())
     return len(sets), sets.__getitem__
@@ -253,28 +238,28 @@ def _sets(element: Element, fixed: Mapping[str, Value]) -> tuple[int, Callable[[
 def _limits(element: Element) -> tuple[float, float]:
     low, high = element.number("lowerLimit"), element.number("upperLimit")
     if low > high:
-        raise element.refusal("has its lowerLimit above its upperLimit.")
+        raise element.error("has its lowerLimit above its upperLimit.")
     return low, high
 
 
-def _stochastic(element: Element, kinds: Values) -> tuple[int, Callable[[int], Values]]:
-    total, seed = element.whole("numberOfTestRuns"), element.text("randomSeed", "0")
+def _stochastic(element: Element, types: Assignments) -> NumberedCases:
+    total, seed = element.integer("numberOfTestRuns"), element.text("randomSeed", "0")
     if total < 1:
-        raise element.refusal("needs a numberOfTestRuns of 1 or more.")
+        raise element.error("needs a numberOfTestRuns of 1 or more.")
     parts = {
-        each.raw("parameterName").removeprefix("$"): each.one()
+        each.parameter_name("parameterName"): each.one()
         for each in element.children("StochasticDistribution")
     }
 
-    def values_of(index: int) -> Values:
+    def values_of(index: int) -> Assignments:
         rng = random.Random(f"{seed}/{index}")
-        values = {name: _random_value(part, rng) for name, part in parts.items()}
-        whole = {
-            name for name, value in values.items() if isinstance(value, float) and kinds[name] != "double"
-        }
-        return {
-            name: as_text(round(float(value)) if name in whole else value) for name, value in values.items()
-        }
+        values = {}
+        for name, part in parts.items():
+            value = _random_value(part, rng)
+            values[name] = as_text(
+                value if isinstance(value, str) or types[name] == "double" else round(value)
+            )
+        return values
 
     return total, values_of
 
@@ -283,7 +268,7 @@ def _random_value(element: Element, rng: random.Random) -> float | str:
     if element.tag in ("ProbabilityDistributionSet", "Histogram"):
         weights = [each.number("weight") for each in element.children()]
         if min(weights, default=0) < 0 or not sum(weights):
-            raise element.refusal("needs weights of 0 or more, and one above 0.")
+            raise element.error("needs weights of 0 or more, and one above 0.")
         (chosen,) = rng.choices(element.children(), weights)
         return rng.uniform(*_limits(chosen.one("Range"))) if chosen.tag == "Bin" else chosen.text("value")
     if element.tag == "UniformDistribution":
@@ -291,7 +276,7 @@ def _random_value(element: Element, rng: random.Random) -> float | str:
     if element.tag != "NormalDistribution":
         raise element.unplayable()
     if element.number("variance") <= 0:
-        raise element.refusal("needs a variance above 0.")
+        raise element.error("needs a variance above 0.")
     normal = NormalDist(element.number("expectedValue"), math.sqrt(element.number("variance")))
     low, high = _limits(element.one("Range")) if element.find("Range") else (-math.inf, math.inf)
     share = rng.uniform(normal.cdf(low), normal.cdf(high))

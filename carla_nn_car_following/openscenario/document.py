@@ -1,40 +1,29 @@
-"""XML from strangers, as elements that know their line and resolve their parameters."""
+"""Reads an XML file into elements that know their file and line, and that resolve their parameters."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
-from xml.sax import ContentHandler, SAXParseException
-
-from defusedxml import DefusedXmlException, sax
+from typing import TypeVar
 
 from ..support.errors import InputError
 from ..support.files import read_limited
-from .expressions import Value, evaluate, parameter
+from ..support.xml_io import Node, XmlError, parse_events
+from .expressions import Value, evaluate_expression, parameter
 
-__all__ = ["Element", "Node", "Refused", "as_flag", "as_number", "as_text", "read_xml"]
+T = TypeVar("T")
 
-MAX_BYTES = 8 * 1024**2
-MAX_DEPTH = 40
+MAX_XML_BYTES = 8 * 1024**2
+MAX_XML_DEPTH = 40
 MAX_ELEMENTS = 100_000
 
 
-class Refused(InputError):
+class ElementError(InputError):
     """Its message names a file, a line and an element."""
-
-
-@dataclass(eq=False, slots=True)
-class Node:
-    tag: str
-    attributes: dict[str, str]
-    file: Path
-    line: int
-    children: list[Node] = field(default_factory=list)
 
 
 def as_text(value: object) -> str:
@@ -53,7 +42,7 @@ def as_number(value: Value) -> float:
     return number
 
 
-def as_flag(value: Value) -> bool:
+def as_boolean(value: Value) -> bool:
     text = as_text(value).strip().lower()
     if text not in ("true", "false", "1", "0"):
         raise InputError(f"{text[:40]!r} is neither true nor false.")
@@ -62,9 +51,10 @@ def as_flag(value: Value) -> bool:
 
 @dataclass(eq=False, slots=True)
 class Element:
-    """A node, with the parameters that hold there."""
+    """An XML element. `scope` has the values of the parameters that it can use."""
 
     node: Node
+    file: Path
     scope: Mapping[str, Value] = field(default_factory=dict)
 
     @property
@@ -72,97 +62,107 @@ class Element:
         return self.node.tag
 
     def __contains__(self, attribute: str) -> bool:
-        return attribute in self.node.attributes
+        return attribute in self.node.attrib
 
-    def refusal(self, why: str) -> Refused:
-        return Refused(f"{self.node.file}, line {self.node.line}: <{self.tag[:60]}> {why[:500]}")
+    def message(self, text: str) -> str:
+        return f"{self.file}, line {self.node.sourceline}: <{self.tag[:60]}> {text[:500]}"
 
-    def unplayable(self, why: str = "") -> Refused:
-        return self.refusal(f"cannot be played{': ' if why else ''}{why}.")
+    def error(self, why: str) -> ElementError:
+        return ElementError(self.message(why))
+
+    def unplayable(self, why: str = "") -> ElementError:
+        return self.error(f"cannot be played: {why}." if why else "cannot be played.")
 
     @contextmanager
-    def blamed(self, attribute: str = "") -> Iterator[None]:
-        """Errors in the block are this element's."""
+    def error_context(self, attribute: str = "") -> Iterator[None]:
+        """Adds this element's file and line to an error in the block."""
         try:
             yield
-        except Refused:
+        except ElementError:
             raise
         except InputError as error:
-            raise self.refusal(f"{attribute}: {error}" if attribute else f"is refused: {error}") from error
+            raise self.error(f"{attribute or 'is refused'}: {error}") from error
 
     def raw(self, attribute: str, default: str | None = None) -> str:
-        text = self.node.attributes.get(attribute, default)
+        """The attribute as it is written, with no parameter resolved."""
+        text = self.node.get(attribute, default)
         if text is None:
-            raise self.refusal(f"lacks the attribute '{attribute}'.")
+            raise self.error(f"lacks the attribute '{attribute}'.")
         return text
+
+    def parameter_name(self, attribute: str, default: str | None = None) -> str:
+        """Files write such a name with or without a `$`."""
+        return self.raw(attribute, default).removeprefix("$")
 
     def value(self, attribute: str, default: object = None) -> Value:
         text = self.raw(attribute, None if default is None else as_text(default)).strip()
         if not text.startswith("$"):
             return text
-        with self.blamed(attribute):
+        with self.error_context(attribute):
             if text.startswith("${") and text.endswith("}"):
-                return evaluate(text[2:-1], self.scope)
+                return evaluate_expression(text[2:-1], self.scope)
             return parameter(text[1:], self.scope)
+
+    def _converted(self, convert: Callable[[Value], T], attribute: str, default: object) -> T:
+        value = self.value(attribute, default)
+        try:
+            return convert(value)
+        except InputError as error:
+            raise self.error(f"{attribute}: {error}") from error
 
     def text(self, attribute: str, default: str | None = None) -> str:
         return as_text(self.value(attribute, default))
 
     def number(self, attribute: str, default: float | None = None) -> float:
-        value = self.value(attribute, default)
-        try:
-            number = as_number(value)
-        except InputError as error:
-            raise self.refusal(f"{attribute}: {error}") from error
-        return math.copysign(min(abs(number), 1e12), number)  # so that no product of a few overflows
+        number = self._converted(as_number, attribute, default)
+        return math.copysign(min(abs(number), 1e12), number)  # so that a product of a few cannot overflow
 
-    def whole(self, attribute: str) -> int:
+    def integer(self, attribute: str) -> int:
         if not (number := self.number(attribute)).is_integer():
-            raise self.refusal(f"{attribute}: {number:g} is not a whole number.")
+            raise self.error(f"{attribute}: {number:g} is not a whole number.")
         return int(number)
 
-    def flag(self, attribute: str, default: bool | None = None) -> bool:
-        with self.blamed(attribute):
-            return as_flag(self.value(attribute, default))
+    def boolean(self, attribute: str, default: bool | None = None) -> bool:
+        return self._converted(as_boolean, attribute, default)
 
-    def word(self, attribute: str, *playable: str, default: str | None = None) -> str:
+    def choice(self, attribute: str, *playable: str, default: str | None = None) -> str:
         if (word := self.text(attribute, default)) not in playable:
             raise self.unplayable(f"{attribute} is {word[:40]!r}, and we play {', '.join(playable)}")
         return word
 
     def path(self, attribute: str) -> Path:
         """Relative to the file that holds this element."""
-        return self.node.file.parent / self.text(attribute).replace("\\", "/").replace("\0", "")
+        return self.file.parent / self.text(attribute).replace("\\", "/").replace("\0", "")
 
     def children(self, *known: str) -> list[Element]:
         """If tags are given, any other child is refused."""
-        found = [Element(node, self.scope) for node in self.node.children]
-        for child in found if known else ():
-            if child.tag not in known:
+        found = self.all("*")
+        for child in found:
+            if known and child.tag not in known:
                 raise child.unplayable()
         return found
 
     def all(self, path: str) -> list[Element]:
+        """The elements at a path such as 'A/*/C'."""
         nodes = [self.node]
         for tag in path.split("/"):
-            nodes = [child for node in nodes for child in node.children if tag in (child.tag, "*")]
-        return [Element(node, self.scope) for node in nodes]
+            nodes = [child for node in nodes for child in node.iterchildren(tag)]
+        return [Element(node, self.file, self.scope) for node in nodes]
 
     def find(self, path: str) -> Element | None:
         found = self.all(path)
         if len(found) > 1:
-            raise found[1].refusal(f"is one too many in <{self.tag}>.")
+            raise found[1].error(f"is one too many in <{self.tag}>.")
         return found[0] if found else None
 
     def one(self, path: str = "*") -> Element:
         if (found := self.find(path)) is None:
-            raise self.refusal("is empty." if path == "*" else f"lacks <{path.removesuffix('/*')}>.")
+            raise self.error("is empty." if path == "*" else f"lacks <{path.removesuffix('/*')}>.")
         return found
 
-    def walk(self) -> Iterator[Element]:
-        yield self
-        for child in self.children():
-            yield from child.walk()
+    def walk(self) -> list[Element]:
+        """This element and all below it."""
+        return [Element(node, self.file, self.scope) for node in self.node.iter("*")]
 
 
 def read_xml(path: Path, root: str) -> Element:
@@ -172,49 +172,33 @@ def read_xml(path: Path, root: str) -> Element:
         raise InputError(f"cannot read {path}: {error.strerror}.") from error
     if not path.is_file():
         raise InputError(f"{path} is not an ordinary file.")
-    element = Element(_parsed(path, status.st_ino, status.st_mtime_ns, status.st_size))
+    try:
+        element = Element(_parsed(path, status.st_ino, status.st_mtime_ns, status.st_size), path)
+    except XmlError as error:
+        if error.unknown_encoding:
+            raise ElementError(f"{path} is not text that we can read ({error}). Save it as UTF-8.") from error
+        raise ElementError(f"{path}, line {error.line}: not valid XML: {error}.") from error
     if element.tag != root:
-        raise element.refusal(f"stands where <{root}> should: this is not an {root} file.")
+        raise element.error(f"stands where <{root}> should: this is not an {root} file.")
     return element
 
 
 @lru_cache(maxsize=32)
 def _parsed(path: Path, *_version: int) -> Node:
-    builder = _Builder(path)
-    try:
-        sax.parseString(read_limited(path, MAX_BYTES, "an XML file"), builder, forbid_dtd=True)
-    except SAXParseException as error:
-        raise Refused(
-            f"{path}, line {error.getLineNumber()}: not valid XML: {error.getMessage()}."
-        ) from error
-    except DefusedXmlException as error:
-        raise Refused(f"{path}, line {builder.line}: <!DOCTYPE> and entities are not allowed.") from error
-    except (ValueError, LookupError) as error:
-        raise Refused(f"{path} is not text that we can read ({error}). Save it as UTF-8.") from error
-    return builder.open[0].children[0]
-
-
-class _Builder(ContentHandler):
-    def __init__(self, path: Path) -> None:
-        super().__init__()
-        self.open, self._count = [Node("", {}, path, 0)], 0
-
-    def setDocumentLocator(self, locator: Any) -> None:
-        self._place = locator
-
-    @property
-    def line(self) -> int:
-        return self._place.getLineNumber()
-
-    def startElement(self, name: str, attrs: Any) -> None:
-        node = Node(name, dict(attrs.items()), self.open[0].file, self.line)
-        self.open[-1].children.append(node)
-        self.open.append(node)
-        self._count += 1
-        if len(self.open) > MAX_DEPTH + 1:
-            raise Element(node).refusal(f"nests deeper than the limit of {MAX_DEPTH} levels.")
-        if self._count > MAX_ELEMENTS:
-            raise Element(node).refusal(f"is over the limit of {MAX_ELEMENTS:,} elements in a file.")
-
-    def endElement(self, name: str) -> None:
-        self.open.pop()
+    """`_version` changes when the file does, so that the cache never returns old content."""
+    data, depth, count = read_limited(path, MAX_XML_BYTES, "an XML file"), 0, 0
+    for event, node in parse_events(data):
+        if event == "end":
+            depth -= 1
+            if node.prefix is None:  # some editors set a default namespace, which we ignore
+                node.tag = node.tag.rpartition("}")[2]
+            continue
+        depth, count = depth + 1, count + 1
+        if count == 1 and node.getroottree().docinfo.doctype:
+            line = data.count(b"\n", 0, max(data.find(b"<!DOCTYPE"), 0)) + 1
+            raise ElementError(f"{path}, line {line}: <!DOCTYPE> and entities are not allowed.")
+        if depth > MAX_XML_DEPTH:
+            raise Element(node, path).error(f"nests deeper than the limit of {MAX_XML_DEPTH} levels.")
+        if count > MAX_ELEMENTS:
+            raise Element(node, path).error(f"is over the limit of {MAX_ELEMENTS:,} elements in a file.")
+    return node  # the root ends last

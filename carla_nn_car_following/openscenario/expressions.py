@@ -1,7 +1,5 @@
 """OpenSCENARIO's `${...}`: parsed into a tree of known operations, and never run as code."""
 
-from __future__ import annotations
-
 import ast
 import math
 import operator
@@ -12,11 +10,9 @@ from typing import Any
 
 from ..support.errors import InputError, unknown
 
-__all__ = ["Value", "evaluate", "parameter"]
-
 Value = float | bool | str
 
-MAX_LENGTH, MAX_DEPTH = 1000, 50
+_MAX_LENGTH, _MAX_DEPTH = 1000, 50
 
 _OPERATIONS: dict[object, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -36,7 +32,7 @@ _OPERATIONS: dict[object, Callable[..., Any]] = {
 }
 _CONSTANTS = {"pi": math.pi, "true": 1.0, "false": 0.0}
 _TOKEN = re.compile(r"\$?[A-Za-z_]\w*|(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|\S", re.ASCII)
-_PREFIX = "parameter_"
+_PREFIX = "parameter_"  # replaces the `$`, which Python's parser does not accept
 
 
 def parameter(name: str, scope: Mapping[str, Value]) -> Value:
@@ -45,10 +41,10 @@ def parameter(name: str, scope: Mapping[str, Value]) -> Value:
     return scope[name]
 
 
-def evaluate(text: str, scope: Mapping[str, Value]) -> float:
-    """The value of what stands between `${` and `}`. True is 1."""
-    if len(text) > MAX_LENGTH:
-        raise InputError(f"an expression is over the limit of {MAX_LENGTH} characters.")
+def evaluate_expression(text: str, scope: Mapping[str, Value]) -> float:
+    """`text` is the part between `${` and `}`. True gives 1."""
+    if len(text) > _MAX_LENGTH:
+        raise InputError(f"an expression is over the limit of {_MAX_LENGTH} characters.")
     try:
         return _value(_parsed(text), scope, 0)
     except (SyntaxError, TypeError, RecursionError, MemoryError):
@@ -59,7 +55,7 @@ def evaluate(text: str, scope: Mapping[str, Value]) -> float:
 
 @lru_cache(maxsize=1024)
 def _parsed(text: str) -> ast.expr:
-    def spelled(token: str) -> str:
+    def as_python(token: str) -> str:
         if token[0] == "$":
             return _PREFIX + token[1:]
         if token[0] in "0123456789.":
@@ -68,12 +64,12 @@ def _parsed(text: str) -> ast.expr:
             raise SyntaxError
         return token
 
-    return ast.parse(" ".join(map(spelled, _TOKEN.findall(text))), mode="eval").body
+    return ast.parse(" ".join(map(as_python, _TOKEN.findall(text))), mode="eval").body
 
 
 def _value(node: ast.expr, scope: Mapping[str, Value], depth: int) -> float:
-    if depth > MAX_DEPTH:
-        raise InputError(f"an expression nests deeper than the limit of {MAX_DEPTH} levels.")
+    if depth > _MAX_DEPTH:
+        raise InputError(f"an expression nests deeper than the limit of {_MAX_DEPTH} levels.")
     key: object
     match node:
         case ast.Constant(value=float(number)):

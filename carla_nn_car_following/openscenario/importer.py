@@ -1,40 +1,33 @@
-"""An OpenSCENARIO file as a scenario of ours."""
-
-from __future__ import annotations
+"""Converts an OpenSCENARIO file to a scenario."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
-from ..scenario.format import LIMITS, check_scenario, parse_scenario
+from ..scenario.format import LIMITS, Keys, check_scenario, parse_scenario
 from ..scenario.model import OVERHEAD_SIZES, Actor, Scenario
 from ..support.declared import build
-from .actions import TRAJECTORY
-from .course import our_road
 from .document import Element, read_xml
-from .entities import Entity
+from .entities import Entity, InitialScene
+from .events import EventBuilder
 from .expressions import Value
-from .parameters import Shelf, declared
-from .script import Script
-from .stage import Stage
-from .timing import AT_ONCE
-from .write_road import RAIL
-
-__all__ = ["MAX_RUN", "Imported", "import_scenario", "play", "read_file"]
+from .parameters import CatalogCache, with_parameters
+from .read_road import scenario_road
+from .storyboard import START_TOLERANCE
+from .write_road import RAIL_NAME
 
 MAX_RUN = 600.0  # s
-_OVERTIME = 120.0  # s after the last thing that a file gives a time for
-_TOP = (
+_OVERTIME = 120.0  # s after the last time that a file implies
+_ROOT_CHILDREN = (
     *("FileHeader", "ParameterDeclarations", "VariableDeclarations", "MonitorDeclarations"),
     *("CatalogLocations", "RoadNetwork", "Entities", "Storyboard"),
 )
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedScenario:
     scenario: Scenario
     notes: tuple[str, ...]
 
@@ -43,115 +36,111 @@ def read_file(path: Path) -> Element:
     root = read_xml(path, "OpenSCENARIO")
     for header in root.all("FileHeader"):
         if header.number("revMajor", 1) != 1:
-            raise header.refusal(f"says version {header.raw('revMajor')[:9]}; we read OpenSCENARIO XML 1.")
+            raise header.error(f"says version {header.raw('revMajor')[:9]}; we read OpenSCENARIO XML 1.")
     return root
 
 
-def import_scenario(path: Path, values: Mapping[str, Value] | None = None) -> Imported:
+def import_scenario(path: Path, values: Mapping[str, Value] | None = None) -> ImportedScenario:
     """`values` are for its declared parameters."""
     root = read_file(path)
     for catalog in root.all("Catalog"):
-        raise catalog.refusal("is a catalog. Give the scenario file that uses it.")
-    return play(declared(root, values), path.stem, {})
+        raise catalog.error("is a catalog. Give the scenario file that uses it.")
+    return convert_scenario(with_parameters(root, values), path.stem, {})
 
 
-def play(root: Element, name: str, shelf: Shelf) -> Imported:
-    """From a file's root, with its parameters declared."""
-    root.children(*_TOP)
-    stage = Stage(root, shelf)
-    script, ego, header = Script(stage), stage.ego, root.find("FileHeader")
-    vehicles = tuple(_vehicle(stage, script, each) for each in stage.others)
-    document: dict[str, Any] = {
+def convert_scenario(root: Element, name: str, cache: CatalogCache) -> ImportedScenario:
+    """`root` is the file's root element, with its parameters in scope."""
+    root.children(*_ROOT_CHILDREN)
+    scene = InitialScene(root, cache)
+    builder, ego, header = EventBuilder(scene), scene.ego, root.find("FileHeader")
+    vehicles = tuple(_vehicle(scene, builder, each) for each in scene.others)
+    document: Keys = {
         "name": name,
         "description": header.raw("description", "")[:1000] if header else "",
-        "params": script.params,
-        **_end(stage, vehicles),
+        "params": builder.params,
+        **_end_keys(scene, vehicles),
     }
-    ours, driver = ego.ours.get("scenario", {}), ego.ours.get("ego", {})
-    pivot = round(ego.middle.real + (ego.keys["length"] - EGO_LENGTH) / 2, 9)
+    ours, driver = ego.properties.get("scenario", {}), ego.properties.get("ego", {})
+    pivot = round(scene.ego_pivot, 9)
     document = {key: value for key, value in (document | ours).items() if value is not None}
     document["ego"] = {"speed": ego.speed, "set_speed": ego.speed, "pivot": pivot, **driver}
-    road = our_road(stage.course)
+    road = scenario_road(scene.frame)
     if len(road.segments) > LIMITS["segments"]:
-        raise stage.road.element.refusal(f"is over the limit of {LIMITS['segments']} bends and grades.")
-    with ego.element.blamed():
+        raise scene.road.element.error(f"is over the limit of {LIMITS['segments']} bends and grades.")
+    with ego.element.error_context():
         scenario = parse_scenario(document)
-    own = replace(scenario.ego, events=(*scenario.ego.events, *script.ego_events))
+    own = replace(scenario.ego, events=(*scenario.ego.events, *builder.ego_events))
     scenario = replace(scenario, road=road, ego=own, vehicles=vehicles)
-    with root.one("Storyboard/Init").blamed():
+    with root.one("Storyboard/Init").error_context():
         check_scenario(scenario)
-    return Imported(scenario, tuple(dict.fromkeys([*stage.notes, *_notes(stage)])))
+    return ImportedScenario(scenario, tuple(dict.fromkeys([*scene.notes, *_notes(scene)])))
 
 
-def _vehicle(stage: Stage, script: Script, entity: Entity) -> Actor:
-    mover, events = script.movers[entity], tuple(script.events[entity])
-    pivot = 0.0 if entity.turn else mover.sign * entity.middle.real
+def _vehicle(scene: InitialScene, builder: EventBuilder, entity: Entity) -> Actor:
+    converter, events = builder.converters[entity], tuple(builder.events[entity])
+    pivot = 0.0 if entity.yaw else converter.sign * entity.box_centre.real
     keys = entity.keys | {
         "name": entity.name,
         "clearance": 0.0,
-        "speed": mover.sign * entity.speed,
-        "lane": mover.lane,
-        "offset": mover.offset,
-        "heading": round(math.degrees(entity.turn), 9),
+        "speed": converter.sign * entity.speed,
+        "lane": converter.lane,
+        "offset": converter.offset,
+        "heading": round(math.degrees(entity.yaw), 9),
         "pivot": pivot,
-        "path_speed": TRAJECTORY not in mover.tags,
+        "path_speed": not converter.follows_trajectory,
     }
-    if TRAJECTORY in mover.tags and events[0].at is not None and events[0].at < AT_ONCE:
+    if converter.follows_trajectory and events[0].at is not None and events[0].at < START_TOLERANCE:
         keys["speed"] = events[0].speed or 0.0
-    ours = entity.ours.get("vehicle", {})
-    with entity.element.blamed():
+    ours = entity.properties.get("vehicle", {})
+    with entity.element.error_context():
         actor = build(Actor, keys | ours)
         length, width, _ = actor.size
-        middle = stage.course.along(entity.spot.s) + stage.course.direction * entity.shift.real + pivot
-        in_line = abs(stage.course.across(entity.spot.t + entity.shift.imag)) < (width + EGO_WIDTH) / 2
-        if in_line and middle < 0:  # it keeps its distance from the ego's rear
-            middle += stage.ego.keys["length"] - EGO_LENGTH
+        middle = scene.frame.along(entity.pose.s) + scene.frame.direction * entity.shift.real + pivot
+        in_line = abs(scene.frame.across(entity.pose.t + entity.shift.imag)) < (width + EGO_WIDTH) / 2
+        if in_line and middle < 0:  # a vehicle behind keeps its distance from the ego's rear bumper
+            middle += scene.ego.keys["length"] - EGO_LENGTH
         clearance = round(middle - (length + EGO_LENGTH) / 2, 10)
         return replace(build(Actor, keys | ours | {"clearance": clearance}), events=events)
 
 
-def _end(stage: Stage, vehicles: tuple[Actor, ...]) -> dict[str, Any]:
-    """A StopTrigger only says how long a run lasts at least: by the clock, or after the last event."""
+def _end_keys(scene: InitialScene, vehicles: tuple[Actor, ...]) -> Keys:
+    """A StopTrigger only sets the shortest run: a time, or a delay after the last event."""
     times, delays = [], []
-    for group in stage.scenario.all("Storyboard/StopTrigger/ConditionGroup"):
+    for group in scene.scenario.all("Storyboard/StopTrigger/ConditionGroup"):
         own = []
         for condition in group.all("Condition"):
             for test in condition.all("ByValueCondition/SimulationTimeCondition"):
                 own.append(test.number("value") + condition.number("delay", 0))
             if condition.all("ByValueCondition/StoryboardElementStateCondition"):
                 delays.append(condition.number("delay", 0))
-        times += [max(own)] if own and len(own) == len(group.children()) else []
+        if own and len(own) == len(group.children()):
+            times.append(max(own))
     stop = max(min(times, default=0.0), 0.0)
-    if "until" in stage.ego.ours.get("scenario", {}):
+    if "until" in scene.ego.properties.get("scenario", {}):
         return {"duration": stop}
     if stop > MAX_RUN:
-        stage.notes.append(f"a run ends after {MAX_RUN:g} s, although the file's StopTrigger waits longer.")
+        scene.notes.append(f"a run ends after {MAX_RUN:g} s, although the file's StopTrigger waits longer.")
     events = [event.at or 0.0 for actor in vehicles for event in actor.events]
-    reached = [actor.clearance / max(stage.ego.speed, 0.1) for actor in vehicles]
+    reached = [actor.clearance / max(scene.ego.speed, 0.1) for actor in vehicles]
     limit = MAX_RUN if delays else min(max([stop, *events, *reached]) + _OVERTIME, MAX_RUN)
     until = {"not_before": min(stop, limit), "after_events": min(max([0.0, *delays]), limit)}
     return {"duration": math.ceil(limit), "until": until}
 
 
-def _notes(stage: Stage) -> list[str]:
-    road, course, notes = stage.road, stage.course, []
-    scenery = [
-        each
-        for each in road.element.all("objects/object")
-        if each.raw("name", "") not in (RAIL, *OVERHEAD_SIZES)
-    ]
-    banked = [
-        each for each in road.element.all("lateralProfile/*") if any(each.number(key, 0) for key in "abcd")
-    ]
-    if stage.left_out:
+def _notes(scene: InitialScene) -> list[str]:
+    road, frame, notes = scene.road, scene.frame, []
+    objects, profiles = road.element.all("objects/object"), road.element.all("lateralProfile/*")
+    scenery = [each for each in objects if each.raw("name", "") not in (RAIL_NAME, *OVERHEAD_SIZES)]
+    banked = [each for each in profiles if any(each.number(key, 0) for key in "abcd")]
+    if scene.left_out:
         listed = ", ".join(
-            f"{tag} ({each.node.file.name}, line {each.node.line})" for tag, each in stage.left_out.items()
+            f"{tag} ({each.file.name}, line {each.node.sourceline})" for tag, each in scene.left_out.items()
         )
         notes.append(f"left out, since our controller drives the ego and these move nobody else: {listed}.")
     for each in (*scenery[:1], *banked[:1], *road.element.all("signals/signal")[:1]):
-        notes.append(str(each.refusal("and the others of its kind are left out.")))
-    for link in road.element.all("link/successor" if course.direction > 0 else "link/predecessor"):
-        notes.append(str(link.refusal("is not followed: past its end, the road runs on straight.")))
-    if abs(stage.ego.spot.offset) > 0.05:
+        notes.append(each.message("and the others of its kind are left out."))
+    for link in road.element.all("link/successor" if frame.direction > 0 else "link/predecessor"):
+        notes.append(link.message("is not followed: past its end, the road runs on straight."))
+    if abs(scene.ego.pose.offset) > 0.05:
         notes.append("the ego starts off the middle of its lane; the lanes are moved to put it there.")
     return notes

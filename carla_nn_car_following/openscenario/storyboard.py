@@ -1,23 +1,35 @@
-"""A storyboard as a tree, and what each of its actions is to us."""
+"""Reads a storyboard as a tree, and converts its conditions to the triggers of our events."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain, count
 
+from ..scenario.format import LIMITS, Keys
+from ..scenario.model import EGO
+from .actions import CONTROLS, TRAJECTORY_ACTION, vertices
 from .document import MAX_ELEMENTS, Element
-from .entities import Entity
-from .parameters import declared
-from .stage import Stage
+from .entities import Entity, InitialScene
+from .parameters import as_type, meets_rule, with_parameters
 
-__all__ = ["Part", "moves_somebody", "read_storyboard"]
-
-
+START_TOLERANCE = 0.01  # s: an action this early counts as part of the start
+MAX_CHAIN = 60  # elements that each wait for one further down the file
+_JUMP_TIME = 0.05  # s: other players end a LongitudinalDistanceAction one step after its start
+_EPSILON = 1e-6  # turns "greater" into "greater or equal"
+_MEASURES = {
+    "RelativeDistanceCondition": "distance",
+    "TimeHeadwayCondition": "time_gap",
+    "TimeToCollisionCondition": "ttc",
+}
+_STARTED, _ENDED = ("startTransition", "runningState"), ("endTransition", "completeState")
 # Elements that only say which kind of action follows.
 _WRAPPERS = (
     *("PrivateAction", "GlobalAction", "LongitudinalAction", "LateralAction"),
     *("RoutingAction", "ControllerAction", "AppearanceAction"),
 )
+# Actions that move no vehicle.
 _HARMLESS = (
     *("EnvironmentAction", "InfrastructureAction", "LightStateAction", "AnimationAction"),
     *("VariableAction", "ParameterAction", "SetMonitorAction"),
@@ -27,60 +39,62 @@ _CONTROLLERS = ("AssignControllerAction", "OverrideControllerValueAction")
 
 
 @dataclass(eq=False)
-class Part:
-    """A story, act, maneuverGroup, maneuver, event or action. An action has a `deed` for each actor."""
+class StoryboardElement:
+    """A story, act, maneuverGroup, maneuver, event or action. An action has an "instance" for each actor."""
 
     kind: str
     element: Element
-    parent: Part | None = None
+    parent: StoryboardElement | None = None
     name: str = ""
     actor: Entity | None = None
-    children: list[Part] = field(default_factory=list)
+    children: list[StoryboardElement] = field(default_factory=list)
 
-    def add(self, kind: str, element: Element, actor: Entity | None = None) -> Part:
-        name = self.name if kind == "deed" else element.text("name", "")
-        self.children.append(Part(kind, element, self, name, actor))
+    def add(self, kind: str, element: Element, actor: Entity | None = None) -> StoryboardElement:
+        name = self.name if kind == "instance" else element.text("name", "")
+        self.children.append(StoryboardElement(kind, element, self, name, actor))
         return self.children[-1]
 
-    def walk(self) -> Iterator[Part]:
+    def walk(self) -> Iterator[StoryboardElement]:
         yield self
         for child in self.children:
             yield from child.walk()
 
-    def deeds(self) -> list[Part]:
-        return [part for part in self.walk() if part.kind == "deed"]
+    def instances(self) -> list[StoryboardElement]:
+        return [part for part in self.walk() if part.kind == "instance"]
 
-    def above(self, kind: str) -> Part | None:
-        return self if self.kind == kind else self.parent.above(kind) if self.parent else None
+    def ancestor(self, kind: str) -> StoryboardElement | None:
+        return self if self.kind == kind else self.parent.ancestor(kind) if self.parent else None
 
 
-def moves_somebody(deed: Part, stage: Stage) -> bool:
-    element = deed.element
+def moves_somebody(instance: StoryboardElement, scene: InitialScene) -> bool:
+    element = instance.element
     if element.tag in _CONTROLLERS:
-        return deed.actor is not stage.ego or any(each.flag("active", False) for each in element.walk())
+        return instance.actor is not scene.ego or any(
+            each.boolean("active", False) for each in element.walk()
+        )
     if element.tag == "VisibilityAction":
-        return not element.flag("sensors", True)
+        return not element.boolean("sensors", True)
     if element.tag == "EnvironmentAction":
-        ground = stage.catalogs.entry(element.one()).find("RoadCondition")
+        ground = scene.catalogs.entry(element.one()).find("RoadCondition")
         return ground is not None and ground.number("frictionScaleFactor", 1) < 1
     return element.tag not in _HARMLESS
 
 
-def read_storyboard(stage: Stage) -> tuple[Part, Part]:
+def read_storyboard(scene: InitialScene) -> tuple[StoryboardElement, StoryboardElement]:
     """The Init, and the root of the stories."""
-    board = stage.scenario.one("Storyboard")
+    board = scene.scenario.one("Storyboard")
     board.children("Init", "Story", "StopTrigger")
-    init, root, count = Part("init", board.one("Init")), Part("storyboard", board), 0
+    init, root, size = StoryboardElement("init", board.one("Init")), StoryboardElement("storyboard", board), 0
     for element in init.element.one("Actions").children():
         private = element.tag == "Private"
         for action in element.children("PrivateAction") if private else [element]:
-            _add_deeds(init, action, stage.entity(element) if private else None)
+            _add_instances(init, action, scene.entity(element) if private else None)
     for element in board.all("Story"):
-        story = root.add("story", declared(element))
+        story = root.add("story", with_parameters(element))
         for each in _members(story.element, "Act"):
             act = story.add("act", each)
             for group in _members(each, "ManeuverGroup", "StartTrigger", "StopTrigger"):
-                count = _add_maneuvers(act.add("maneuverGroup", group), stage, count)
+                size = _add_maneuvers(act.add("maneuverGroup", group), scene, size)
     return init, root
 
 
@@ -88,27 +102,264 @@ def _members(element: Element, tag: str, *others: str) -> list[Element]:
     return [each for each in element.children(tag, "ParameterDeclarations", *others) if each.tag == tag]
 
 
-def _add_maneuvers(group: Part, stage: Stage, count: int) -> int:
-    """`count` is that of the elements so far: catalogs and actors multiply them."""
-    actors = [stage.entity(each) for each in group.element.all("Actors/EntityRef")]
+def _add_maneuvers(group: StoryboardElement, scene: InitialScene, size: int) -> int:
+    """Returns the new `size`, in XML elements. Catalogs and actors can make it larger than the file."""
+    actors = [scene.entity(each) for each in group.element.all("Actors/EntityRef")]
     for element in group.element.children("Actors", "Maneuver", "CatalogReference"):
         if element.tag == "Actors":
             continue
-        maneuver = group.add("maneuver", stage.catalogs.entry(element))
-        count += sum(1 for _ in maneuver.element.walk()) * max(len(actors), 1)
-        if count > MAX_ELEMENTS:
-            raise element.refusal(f"brings the storyboard over the limit of {MAX_ELEMENTS:,} elements.")
+        maneuver = group.add("maneuver", scene.catalogs.entry(element))
+        size += sum(1 for _ in maneuver.element.walk()) * max(len(actors), 1)
+        if size > MAX_ELEMENTS:
+            raise element.error(f"brings the storyboard over the limit of {MAX_ELEMENTS:,} elements.")
         for each in _members(maneuver.element, "Event"):
             event = maneuver.add("event", each)
             for action in _members(each, "Action", "StartTrigger"):
                 part, private = event.add("action", action), action.one().tag == "PrivateAction"
                 for actor in actors if private and actors else [None]:
-                    _add_deeds(part, action.one(), actor)
-    return count
+                    _add_instances(part, action.one(), actor)
+    return size
 
 
-def _add_deeds(parent: Part, element: Element, actor: Entity | None) -> None:
-    if element.tag not in _WRAPPERS:
-        parent.add("deed", element, actor)
-    for child in element.children() or [element.one()] if element.tag in _WRAPPERS else ():
-        _add_deeds(parent, child, actor)
+def _add_instances(parent: StoryboardElement, element: Element, actor: Entity | None) -> None:
+    if element.tag in _WRAPPERS:
+        for child in element.children() or [element.one()]:  # one() refuses an empty element
+            _add_instances(parent, child, actor)
+    else:
+        parent.add("instance", element, actor)
+
+
+@dataclass(frozen=True)
+class StartTrigger:
+    """The trigger keys of one of our events, and the element that they come from."""
+
+    keys: Keys
+    source: Element = field(meets_rule=False)
+
+    @property
+    def time(self) -> float | None:
+        return self.keys.get("at")
+
+    @property
+    def at_start(self) -> bool:
+        return self.keys.get("at", 1.0) < START_TOLERANCE
+
+    def as_earliest_time(self) -> Keys:
+        return {} if self.at_start else {"not_before": self.time}
+
+
+class TriggerResolver:
+    """Finds when each storyboard element starts and ends. A trigger of None means never.
+
+    A marker is an event with no action. Other events wait for it, where one trigger is not enough.
+    """
+
+    def __init__(self, scene: InitialScene, init: StoryboardElement, root: StoryboardElement) -> None:
+        self._scene = scene
+        self._starts: dict[StoryboardElement, StartTrigger | None] = {}
+        self._resolving: list[StoryboardElement] = []
+        self.markers: list[tuple[str, StartTrigger, Keys]] = []
+        self._taken: set[str] = set()
+        self.event_names = cache(self._event_names)
+        self._named: dict[tuple[str, str], list[StoryboardElement]] = {}
+        for part in root.walk():
+            self._named.setdefault((part.kind, part.name), []).append(part)
+        self._changed = {
+            (instance.element.tag, instance.element.parameter_name(attribute))
+            for instance in [*init.instances(), *root.instances()]
+            for attribute in ("parameterRef", "variableRef")
+            if attribute in instance.element
+        }
+
+    def _event_names(self, instance: StoryboardElement) -> list[str]:
+        """The names of the events that an action becomes. A trajectory becomes one for each leg."""
+        if instance.element.tag not in CONTROLS or instance.actor in (None, self._scene.ego):
+            return []
+        steps = 1
+        if instance.element.tag == TRAJECTORY_ACTION:
+            points = vertices(instance.element, self._scene)
+            steps = len(points) - (points[0][0] == 0)
+            if steps > LIMITS["events"]:
+                raise instance.element.error(f"is over the limit of {LIMITS['events']} vertices.")
+        return [self._unique_name(instance.name) for _ in range(steps)]
+
+    def _unique_name(self, wanted: str) -> str:
+        stem = wanted.replace(",", " ").strip()[:60].strip() or "event"
+        candidates = chain([stem], (f"{stem} {number}" for number in count(len(self._taken))))
+        name = next(name for name in candidates if name not in self._taken)
+        self._taken.add(name)
+        return name
+
+    def add_marker(self, trigger: StartTrigger, **keys: str) -> str:
+        name = self._unique_name(trigger.source.raw("name", "moment"))
+        self.markers.append((name, trigger, keys))
+        return name
+
+    def start(self, part: StoryboardElement) -> StartTrigger | None:
+        if part.parent is None:
+            return StartTrigger({"at": 0.0}, part.element)
+        if part.kind not in ("act", "event"):
+            return self.start(part.parent)
+        if part not in self._starts:
+            if part in self._resolving or len(self._resolving) > MAX_CHAIN:
+                why = f"it waits for itself, or for a chain of over {MAX_CHAIN} others"
+                raise part.element.unplayable(why)
+            self._resolving.append(part)
+            outer, groups = self.start(part.parent), part.element.all("StartTrigger/*")
+            self._starts[part] = self._any_of(groups, outer) if outer and groups else outer
+            self._resolving.pop()
+        return self._starts[part]
+
+    def _started(self, part: StoryboardElement) -> StartTrigger | None:
+        """The trigger for waiting on its start. It waits for the event itself, so that no tick is lost."""
+        start = self.start(part)
+        instances = part.instances() if start and part.kind in ("event", "action") else []
+        names = [name for instance in instances for name in self.event_names(instance)]
+        return StartTrigger({"after": 0.0, "since": names[0]}, part.element) if names else start
+
+    def _ended(self, part: StoryboardElement) -> StartTrigger | None:
+        instances = part.instances() or [part]
+        if any(self.start(instance) is None for instance in instances):
+            return None
+        return self._all_of(map(self._instance_ended, instances))
+
+    def _instance_ended(self, instance: StoryboardElement) -> StartTrigger | None:
+        if names := self.event_names(instance):
+            return StartTrigger({"after_end": 0.0, "since": names[-1]}, instance.element)
+        delay = _JUMP_TIME if instance.element.tag == "LongitudinalDistanceAction" else 0.0
+        return self._delayed(self.start(instance), delay, instance.element)
+
+    def _any_of(self, groups: list[Element], outer: StartTrigger) -> StartTrigger | None:
+        triggers = [trigger for group in groups if (trigger := self._group(group, outer))]
+        if len(triggers) > 1 and any(trigger.time is None for trigger in triggers):
+            raise groups[1].unplayable("only times can be alternatives to each other")
+        return min(triggers, key=lambda moment: trigger.time or 0.0, default=None)
+
+    def _group(self, group: Element, outer: StartTrigger) -> StartTrigger | None:
+        conditions = group.children("Condition") or [group.one("Condition")]
+        measured = [each for each in conditions if each.one().tag == "ByEntityCondition"]
+        settled = [(each, self._by_value(each, outer)) for each in conditions if each not in measured]
+        if any(trigger is None for _, trigger in settled):
+            return None
+        if len(measured) > 1:
+            raise measured[1].unplayable("a group can measure only one thing between entities")
+        lasting = [each for each, trigger in settled if trigger and not trigger.at_start]
+        for each in lasting if len(lasting) + len(measured) > 1 else ():
+            on_edge = each.text("conditionEdge", "none") != "none"
+            if on_edge or each.one().one().text("state", "completeState") != "completeState":
+                raise each.unplayable("it holds only for a moment, so it must stand alone in its group")
+        gate = self._all_of([outer, *(trigger for _, trigger in settled)])
+        if not (gate and measured):
+            return gate
+        wait = {"since": self.add_marker(gate)} if gate.time is None else gate.as_earliest_time()
+        return StartTrigger(self._by_entity(measured[0]) | wait, measured[0])
+
+    def _all_of(self, triggers: Iterable[StartTrigger | None]) -> StartTrigger | None:
+        known = [trigger for trigger in triggers if trigger]
+        by_time = [each for each in known if each.time is not None]
+        timed = max(by_time, key=lambda each: each.keys["at"], default=None)
+        others = [each for n, each in enumerate(known) if each.time is None and each not in known[:n]]
+        if not others:
+            return timed
+        if len(others) == 1 and (timed is None or timed.at_start):
+            return others[0]
+        waits = {each.keys.get("after_end") for each in others}
+        if len(waits) > 1 or None in waits or any("not_before" in each.keys for each in others):
+            others = [
+                StartTrigger({"after_end": 0.0, "since": self.add_marker(each)}, each.source)
+                for each in others
+            ]
+        keys = others[0].keys | {"since": ", ".join(each.keys["since"] for each in others)}
+        return StartTrigger(keys | (timed.as_earliest_time() if timed else {}), others[0].source)
+
+    def _delayed(self, trigger: StartTrigger | None, delay: float, source: Element) -> StartTrigger | None:
+        if trigger is None or not delay:
+            return trigger
+        key = next((key for key in ("at", "after", "after_end") if key in trigger.keys), "delay")
+        if "not_before" in trigger.keys and key != "delay":
+            return StartTrigger({"after": delay, "since": self.add_marker(trigger)}, source)
+        return StartTrigger(trigger.keys | {key: trigger.keys.get(key, 0.0) + delay}, source)
+
+    def _by_value(self, condition: Element, outer: StartTrigger) -> StartTrigger | None:
+        """When a ByValueCondition becomes true, if it is first tested at `outer`."""
+        test, delay = condition.one("ByValueCondition").one(), condition.number("delay", 0)
+        if test.tag == "StoryboardElementStateCondition":
+            condition.choice("conditionEdge", "none", "rising", "risingOrFalling", default="none")
+            state, part = test.choice("state", *_STARTED, *_ENDED), self._referenced(test)
+            reached = self._started(part) if state in _STARTED else self._ended(part)
+            return self._delayed(reached, delay, condition)
+        edge = condition.choice(
+            "conditionEdge", "none", "rising", "falling", "risingOrFalling", default="none"
+        )
+        if test.tag in ("ParameterCondition", "VariableCondition"):
+            return self._delayed(outer, delay, condition) if edge == "none" and self._holds(test) else None
+        if test.tag != "SimulationTimeCondition":
+            raise test.unplayable()
+        rules: tuple[str, ...] = ("greaterThan", "greaterOrEqual", "equalTo")
+        if edge == "falling":
+            rules = ("lessOrEqual", "lessThan")
+        time = max(test.number("value") + _EPSILON * (test.choice("rule", *rules) == rules[0]), 0.0)
+        if edge != "none" and outer.time is None:
+            raise condition.unplayable("its edge may have passed when its act starts; use the edge 'none'")
+        if edge != "none" and time <= (outer.time or 0.0):
+            self._scene.notes.append(condition.message("never fires: its time has passed at its first test."))
+            return None
+        return self._delayed(self._all_of([outer, StartTrigger({"at": time}, condition)]), delay, condition)
+
+    def _holds(self, test: Element) -> bool:
+        """Tests a parameter or a variable. No action may change it."""
+        kind = test.tag.removesuffix("Condition")
+        name = test.parameter_name(f"{kind.lower()}Ref")
+        if (f"{kind}Action", name) in self._changed:
+            raise test.unplayable(f"an action changes {name[:60]!r}")
+        if kind == "Parameter" and name in test.scope:
+            return meets_rule(test.scope[name], test)
+        for each in self._scene.scenario.all(f"{kind}Declarations/VariableDeclaration"):
+            if each.raw("name") == name:
+                with each.error_context():
+                    return meets_rule(as_type(each.value("value"), each.raw("variableType")), test)
+        raise test.error(f"names {name[:60]!r}, which is not declared.")
+
+    def _referenced(self, test: Element) -> StoryboardElement:
+        *outer, name = test.text("storyboardElementRef").split("::")
+        found = self._named.get((test.text("storyboardElementType"), name), [])
+        found = [part for part in found if not outer or (part.parent and part.parent.name == outer[-1])]
+        if len(found) != 1:
+            raise test.error(f"names {name[:60]!r}, and {len(found)} elements of that type have this name.")
+        return found[0]
+
+    def _by_entity(self, condition: Element) -> Keys:
+        scene, test = self._scene, condition.one().one("EntityCondition/*")
+        if test.tag not in _MEASURES:
+            raise test.unplayable()
+        measure = _MEASURES[test.tag]
+        target = test.one("TimeToCollisionConditionTarget/*") if measure == "ttc" else test
+        if target.tag == "Position":
+            raise target.unplayable("a time to collision must be measured to an entity")
+        follower = scene.entity(condition.one().one("TriggeringEntities/EntityRef"))
+        leader = scene.entity(target)
+        rule = test.choice("rule", "lessThan", "lessOrEqual", "greaterThan", "greaterOrEqual")
+        edge = condition.choice("conditionEdge", "none", "rising", "falling", default="none")
+        below = rule.startswith("less") != (edge == "falling")
+        if measure != "distance" and follower.pose.facing != scene.frame.direction:
+            raise test.unplayable("it must be measured from a vehicle that drives the ego's way")
+        if measure == "ttc" and not below:
+            raise test.unplayable("it must wait for the time to fall")
+        straight = ("cartesianDistance", "euclidianDistance", "euclideanDistance")
+        along_route = test.boolean("alongRoute", False)
+        default = "longitudinal" if along_route else "euclidianDistance"
+        kind = test.choice("relativeDistanceType", "longitudinal", *straight, default=default)
+        limit = test.number("value")
+        if test.text("coordinateSystem", "road" if along_route else "entity") == "road" and not leader.speed:
+            limit *= 1 - scene.road.curvature(leader.pose.s) * scene.frame.t  # from s to the ego's lane
+        if below and rule in ("lessOrEqual", "greaterThan"):
+            limit += _EPSILON
+        return {
+            f"when_{measure}_{'below' if below else 'above'}": limit,
+            "follower": EGO if follower is scene.ego else follower.name,
+            "leader": EGO if leader is scene.ego else leader.name,
+            "between": "bodies" if test.boolean("freespace") else "pivots",
+            "direct": kind in straight,
+            "on_change": edge != "none",
+            "delay": condition.number("delay", 0),
+        }

@@ -4,40 +4,21 @@ The reference line is the middle of the ego's lane, in the embedded simulator's 
 starts at the origin and faces along x. All lanes run its way, with a narrow shoulder on each side.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import pairwise
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
 
 import numpy as np
+from lxml import etree
 
 from ..scenario.model import OVERHEAD_SIZES, RAIL_MARGIN, Road, Segment
 from ..scenario.road import GRADE_SMOOTHING, centre_line, heading_at
-
-__all__ = ["AUTHOR", "GRADES", "RAIL", "ROAD_ID", "add", "lane_id", "opendrive", "xml_text"]
+from ..support.xml_io import Node, add, xml_text
 
 AUTHOR = "carla_nn_car_following"
 ROAD_ID = 1
-RAIL = "guard rail"
-GRADES = "acc.grades"  # of each geometry, before smoothing
+RAIL_NAME = "guard rail"
+GRADES_CODE = "acc.grades"  # user data: the grade of each geometry, before smoothing
 RAIL_HEIGHT = 0.75  # m
-
-
-def add(parent: Element, path: str, **attributes: object) -> Element:
-    """Append a chain of new elements, such as 'A/B/C', and return the last, which gets the attributes."""
-    for tag in path.split("/"):
-        parent = ElementTree.SubElement(parent, tag)
-    for key, value in attributes.items():
-        text = repr(float(value) + 0.0) if isinstance(value, float) else str(value)
-        parent.set(key, text.lower() if isinstance(value, bool) else text)
-    return parent
-
-
-def xml_text(root: Element) -> str:
-    ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
 def lane_id(road: Road, lane: int = 0) -> int:
@@ -56,7 +37,7 @@ def opendrive(road: Road, ahead: float, behind: float = 100.0) -> str:
     whole = replace(road, segments=tuple(pieces))
     ends = np.cumsum([0.0, *(piece.length for piece in pieces)])
 
-    root = Element("OpenDRIVE")
+    root = etree.Element("OpenDRIVE")
     header = add(root, "header", revMajor=1, revMinor=4, name=AUTHOR, version=1)
     add(header, "geoReference").text = "+proj=tmerc +lat_0=0 +lon_0=0"
     element = add(root, "road", name="road", length=ends[-1], id=ROAD_ID, junction=-1)
@@ -65,21 +46,21 @@ def opendrive(road: Road, ahead: float, behind: float = 100.0) -> str:
     _elevation(add(element, "elevationProfile"), whole, ends.tolist(), centre_line(road, 1.0).points[0, 2])
     _lanes(add(element, "lanes"), road)
     _objects(add(element, "objects"), road, behind, ends[-1])
-    add(element, "userData", code=GRADES, value=" ".join(str(piece.grade) for piece in pieces))
+    add(element, "userData", code=GRADES_CODE, value=" ".join(str(piece.grade) for piece in pieces))
     return xml_text(root)
 
 
-def _plan_view(view: Element, road: Road, ends: list[float]) -> None:
+def _plan_view(view: Node, road: Road, ends: list[float]) -> None:
     place = complex(-ends[1], 0.0)
     for s, segment in zip(ends, road.segments, strict=False):
         # Simpson's rule, with a step of at most 0.5 m.
         steps = 2 if segment.straight else 2 * int(segment.length + 1)
         heading = heading_at(road, s + np.linspace(0, segment.length, steps + 1))
-        way = np.exp(1j * heading)
+        tangent = np.exp(1j * heading)
         geometry = add(
             view, "geometry", s=s, x=place.real, y=place.imag, hdg=heading[0], length=segment.length
         )
-        place += (way[:-1:2] + 4 * way[1::2] + way[2::2]).sum() * segment.length / steps / 3
+        place += (tangent[:-1:2] + 4 * tangent[1::2] + tangent[2::2]).sum() * segment.length / steps / 3
         first, last = segment.curvatures
         if first != last:
             add(geometry, "spiral", curvStart=first, curvEnd=last)
@@ -89,30 +70,28 @@ def _plan_view(view: Element, road: Road, ends: list[float]) -> None:
             add(geometry, "line")
 
 
-def _elevation(profile: Element, road: Road, ends: list[float], height_at_ego: float) -> None:
+def _elevation(profile: Node, road: Road, ends: list[float], height_at_ego: float) -> None:
     """A moving average turns each change of grade into a parabola."""
     reach = (GRADE_SMOOTHING + 1) / 2
     grades = np.array([segment.grade for segment in road.segments])
     changes, places = np.diff(grades), np.array(ends[1:-1])
     changes, places = changes[changes != 0], places[changes != 0]
 
-    def shape(s: float) -> tuple[float, float]:
-        """Height and grade."""
+    def height_and_grade(s: float) -> tuple[float, float]:
         into, past = np.clip(s - places + reach, 0, 2 * reach), np.maximum(s - places - reach, 0)
-        return grades[0] * s + changes @ (into**2 / (4 * reach) + past), grades[0] + changes @ into / (
-            2 * reach
-        )
+        height = grades[0] * s + changes @ (into**2 / (4 * reach) + past)
+        return height, grades[0] + changes @ into / (2 * reach)
 
     knots = np.unique(np.clip([0.0, *(places - reach), *(places + reach), ends[-1]], 0, ends[-1]))
-    level = height_at_ego - shape(ends[1])[0]
+    level = height_at_ego - height_and_grade(ends[1])[0]
     for s, end in pairwise(knots):
-        height, grade = shape(s)
-        bend = (shape(end)[1] - grade) / (2 * (end - s))
+        height, grade = height_and_grade(s)
+        bend = (height_and_grade(end)[1] - grade) / (2 * (end - s))
         add(profile, "elevation", s=s, a=level + height, b=grade, c=bend, d=0.0)
 
 
-def _lanes(lanes: Element, road: Road) -> None:
-    def mark(lane: Element, kind: str) -> None:
+def _lanes(lanes: Node, road: Road) -> None:
+    def mark(lane: Node, kind: str) -> None:
         add(lane, "roadMark", sOffset=0.0, type=kind, weight="standard", color="standard", width=0.15)
 
     add(lanes, "laneOffset", s=0.0, a=road.rails[0], b=0.0, c=0.0, d=0.0)
@@ -126,16 +105,16 @@ def _lanes(lanes: Element, road: Road) -> None:
         mark(lane, "solid" if number in (1, count + 1) else "broken" if driving else "none")
 
 
-def _objects(objects: Element, road: Road, behind: float, length: float) -> None:
-    def thing(name: str, kind: str, **place: float) -> Element:
+def _objects(objects: Node, road: Road, behind: float, length: float) -> None:
+    def add_object(name: str, kind: str, **place: float) -> Node:
         return add(objects, "object", id=len(objects), name=name, type=kind, orientation="none", **place)
 
     for t in road.rails if road.guard_rails else ():
-        rail = thing(RAIL, "barrier", s=0.0, t=t, zOffset=0.0, width=0.1, height=RAIL_HEIGHT)
+        rail = add_object(RAIL_NAME, "barrier", s=0.0, t=t, zOffset=0.0, width=0.1, height=RAIL_HEIGHT)
         constant = {"t": t, "width": 0.1, "height": RAIL_HEIGHT, "zOffset": 0.0}
         ends = {key + end: value for key, value in constant.items() for end in ("Start", "End")}
         add(rail, "repeat", s=0.0, length=length, distance=0.0, **ends)
     for each in road.overhead:
         if each.at + behind <= length:
             size = dict(zip(("length", "width", "height"), OVERHEAD_SIZES[each.type], strict=True))
-            thing(each.type, "gantry", s=each.at + behind, t=0.0, zOffset=each.height, **size)
+            add_object(each.type, "gantry", s=each.at + behind, t=0.0, zOffset=each.height, **size)

@@ -19,6 +19,8 @@ from ..support.errors import InputError, unknown
 from ..support.files import read_yaml, write_text
 from .model import EGO, Actor, Ego, EgoEvent, Event, Fault, Overhead, Road, Scenario, Segment, Until, listed
 
+Keys = dict[str, Any]  # a mapping of a scenario file, such as one event
+
 STANDARD = ("constant", "decelerate", "emergency", "cutin")
 LIMITS = {"vehicles": 64, "events": 200, "segments": 1000, "overhead": 64, "faults": 64, "tags": 64}
 # A scenario may fix how the car is set up, but not where it connects, what it runs or where it writes.
@@ -193,7 +195,7 @@ def write_scenario(path: Path, scenario: Scenario) -> None:
     )
 
 
-def document_of(scenario: Scenario) -> dict[str, Any]:
+def document_of(scenario: Scenario) -> Keys:
     """The mapping that `parse_scenario` takes."""
     document = {"name": scenario.name, **_plain(scenario)}
     if scenario.expect:
