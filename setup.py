@@ -13,7 +13,7 @@ HAS_CARLA = (
 # Each is a package of Ubuntu 22.04 with a rosdep key, and is listed in package.xml too.
 CORE = [
     *("numpy>=1.21", "scipy>=1.8", "pandas", "matplotlib>=3.5", "Pillow", "Jinja2"),
-    *("PyYAML", "defusedxml", "tabulate", "tqdm"),
+    *("PyYAML", "lxml>=4.8", "tabulate", "tqdm"),
 ]
 EXTRAS = {
     "carla": [f"carla==0.9.16; {HAS_CARLA}"],

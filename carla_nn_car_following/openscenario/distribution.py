@@ -38,6 +38,18 @@ class CaseSample:
     refused: list[tuple[str, Assignments, str]] = field(default_factory=list)  # name, values, reason
     notes: tuple[str, ...] = ()
 
+    def add(self, name: str, values: Assignments, root: Element | ElementError, cache: CatalogCache) -> None:
+        try:
+            if isinstance(root, ElementError):
+                raise root
+            imported = convert_scenario(root, name, cache)
+        except InputError as error:
+            self.refused.append((name, values, str(error)))
+            return
+        description = ", ".join(f"{key}={value}" for key, value in values.items())
+        self.cases.append((replace(imported.scenario, name=name, description=description), values))
+        self.notes = tuple(dict.fromkeys([*self.notes, *imported.notes]))
+
     def describe(self) -> str:
         return (
             f"{self.name}: {len(self.cases):,} of {self.total:,} cases are played; "
@@ -120,7 +132,7 @@ def draw(
     values: Mapping[str, Value] | None = None,
     limit: int = MAX_DRAWN_CASES,
 ) -> CaseSample:
-    """Draws `sample` cases that meet the constraints, or all of them. The parameters in `values` are fixed."""
+    """Draws `sample` cases that meet the constraints, or all. The parameters in `values` are fixed."""
     element, fixed = read_file(path).one("ParameterValueDistribution"), dict(values or {})
     template = _template(path)
     types = _parameter_types(template)
@@ -149,25 +161,10 @@ def draw(
         raise InputError(f"none of {drawn.excluded:,} cases tried meets the constraints. In the last, {why}")
     cache: CatalogCache = {}
     for index, (own, root) in sorted(found.items()):
-        _add(drawn, f"{path.stem}-{index + 1:0{len(str(total))}}", own, root, cache)
+        drawn.add(f"{path.stem}-{index + 1:0{len(str(total))}}", own, root, cache)
     if not drawn.cases:
         raise InputError(f"none of {len(found):,} cases can be played. {drawn.refused[0][2]}")
     return drawn
-
-
-def _add(
-    drawn: CaseSample, name: str, values: Assignments, root: Element | ElementError, cache: CatalogCache
-) -> None:
-    try:
-        if isinstance(root, ElementError):
-            raise root
-        imported = convert_scenario(root, name, cache)
-    except InputError as error:
-        drawn.refused.append((name, values, str(error)))
-        return
-    description = ", ".join(f"{key}={value}" for key, value in values.items())
-    drawn.cases.append((replace(imported.scenario, name=name, description=description), values))
-    drawn.notes = tuple(dict.fromkeys([*drawn.notes, *imported.notes]))
 
 
 def _shuffled(total: int, seed: int) -> Iterator[int]:
@@ -179,7 +176,7 @@ def _shuffled(total: int, seed: int) -> Iterator[int]:
         moved[chosen] = moved.pop(done, done)
 
 
-def _cases(element: Element, types: Assignments, fixed: Mapping[str, Value]) -> NumberedCases:
+def _cases(element: Element, types: dict[str, str], fixed: Mapping[str, Value]) -> NumberedCases:
     for each in element.walk():
         for attribute in {"parameterName", "parameterRef"} & set(each.node.attrib):
             with each.error_context(attribute):
@@ -222,13 +219,10 @@ def _single_parameter(element: Element) -> NumberedCases:
 
 def _value_sets(element: Element, fixed: Mapping[str, Value]) -> NumberedCases:
     distribution = element.one("ValueSetDistribution")
-    sets = [
-        {
-            each.parameter_name("parameterRef"): each.text("value")
-            for each in one.children("ParameterAssignment")
-        }
-        for one in distribution.children("ParameterValueSet") or [distribution.one()]
-    ]
+    sets = []
+    for value_set in distribution.children("ParameterValueSet") or [distribution.one()]:
+        assignments = value_set.children("ParameterAssignment")
+        sets.append({each.parameter_name("parameterRef"): each.text("value") for each in assignments})
     if fixed.keys() & {name for each in sets for name in each}:  # without these, some sets may be equal
         free = ({name: value for name, value in each.items() if name not in fixed} for each in sets)
         sets = list({str(each): each for each in free}.values())
@@ -242,23 +236,21 @@ def _limits(element: Element) -> tuple[float, float]:
     return low, high
 
 
-def _stochastic(element: Element, types: Assignments) -> NumberedCases:
+def _stochastic(element: Element, types: dict[str, str]) -> NumberedCases:
     total, seed = element.integer("numberOfTestRuns"), element.text("randomSeed", "0")
     if total < 1:
         raise element.error("needs a numberOfTestRuns of 1 or more.")
-    parts = {
-        each.parameter_name("parameterName"): each.one()
-        for each in element.children("StochasticDistribution")
-    }
+    distributions = element.children("StochasticDistribution")
+    parts = {each.parameter_name("parameterName"): each.one() for each in distributions}
 
     def values_of(index: int) -> Assignments:
         rng = random.Random(f"{seed}/{index}")
         values = {}
         for name, part in parts.items():
             value = _random_value(part, rng)
-            values[name] = as_text(
-                value if isinstance(value, str) or types[name] == "double" else round(value)
-            )
+            if isinstance(value, float) and types[name] != "double":
+                value = round(value)
+            values[name] = as_text(value)
         return values
 
     return total, values_of

@@ -190,7 +190,7 @@ def _parsed(path: Path, *_version: int) -> Node:
     for event, node in parse_events(data):
         if event == "end":
             depth -= 1
-            if node.prefix is None:  # some editors set a default namespace, which we ignore
+            if "}" in node.tag and not node.prefix:  # a default namespace, which we ignore
                 node.tag = node.tag.rpartition("}")[2]
             continue
         depth, count = depth + 1, count + 1

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from ..car.vehicle import EGO_LENGTH
 from ..config import MAX_SPEED
-from ..scenario.format import LIMITS, Keys
+from ..scenario.format import MAX_ENTRIES, Keys
 from ..scenario.model import EGO, MAX_RATE
 from ..support.errors import unknown
 from .document import Element, read_xml
@@ -68,7 +68,7 @@ class Entity:
 
     @property
     def top_speed(self) -> float:
-        """The file's limit, if it is under ours. A speed over ours is refused, not cut."""
+        """The file's limit, or infinity if ours is as low: a speed over our limit must be refused."""
         return top if (top := self.keys.get("max_speed", MAX_SPEED)) < MAX_SPEED else math.inf
 
     @property
@@ -93,8 +93,8 @@ class Entity:
 def _read_entities(scenario: Element, catalogs: Catalogs) -> dict[str, Entity]:
     entities: dict[str, Entity] = {}
     for element in scenario.one("Entities").children("ScenarioObject"):
-        if len(entities) > LIMITS["vehicles"]:
-            raise element.error(f"is over the limit of {LIMITS['vehicles']} entities beside the ego.")
+        if len(entities) > MAX_ENTRIES["vehicles"]:
+            raise element.error(f"is over the limit of {MAX_ENTRIES['vehicles']} entities beside the ego.")
         if (name := element.text("name")) in entities:
             raise element.error(f"repeats the name {name[:60]!r}.")
         parts = element.children(*_BODIES, "ObjectController")

@@ -3,7 +3,7 @@
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
-from ..scenario.format import LIMITS, Keys
+from ..scenario.format import MAX_ENTRIES, Keys
 from ..scenario.model import EgoEvent, Event, listed
 from ..support.declared import build
 from .actions import CONTROLS, SPEED_ACTION, TRAJECTORY_ACTION, ActionConverter, is_step, vertices
@@ -15,7 +15,7 @@ _JUMPS = ("TeleportAction", "LongitudinalDistanceAction")
 
 
 class EventBuilder:
-    """Places the entities in the scene. Then `events` has each vehicle's events, and `ego_events` the ego's."""
+    """Places the entities in the scene. Then it fills `events` for each vehicle, and `ego_events`."""
 
     def __init__(self, scene: InitialScene) -> None:
         self._scene = scene
@@ -175,8 +175,8 @@ class EventBuilder:
 
     def _convert(self, entity: Entity) -> ActionConverter:
         actions = [action for action in self._actions if action.actor is entity]
-        if len(actions) > LIMITS["events"]:
-            raise entity.element.error(f"is over the limit of {LIMITS['events']} actions.")
+        if len(actions) > MAX_ENTRIES["events"]:
+            raise entity.element.error(f"is over the limit of {MAX_ENTRIES['events']} actions.")
         times = {each: self._start(each).time for each in actions if each.element.tag != SPEED_ACTION}
         ordered = None not in times.values()
         if ordered:  # sort the lateral moves by time; the changes of speed keep their places in the list
@@ -204,8 +204,8 @@ class EventBuilder:
             keys["leader"] = ""
         with source.error_context():
             self.events[entity].append(build(Event, keys))
-        if len(self.events[entity]) > LIMITS["events"]:
-            raise source.error(f"is over the limit of {LIMITS['events']} events for a vehicle.")
+        if len(self.events[entity]) > MAX_ENTRIES["events"]:
+            raise source.error(f"is over the limit of {MAX_ENTRIES['events']} events for a vehicle.")
 
 
 def _controls(action: StoryboardElement) -> set[tuple[Entity | None, str]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
-from ..scenario.format import LIMITS, Keys, check_scenario, parse_scenario
+from ..scenario.format import MAX_ENTRIES, Keys, check_scenario, parse_scenario
 from ..scenario.model import OVERHEAD_SIZES, Actor, Scenario
 from ..support.declared import build
 from .document import Element, read_xml
@@ -65,8 +65,8 @@ def convert_scenario(root: Element, name: str, cache: CatalogCache) -> ImportedS
     document = {key: value for key, value in (document | ours).items() if value is not None}
     document["ego"] = {"speed": ego.speed, "set_speed": ego.speed, "pivot": pivot, **driver}
     road = scenario_road(scene.frame)
-    if len(road.segments) > LIMITS["segments"]:
-        raise scene.road.element.error(f"is over the limit of {LIMITS['segments']} bends and grades.")
+    if len(road.segments) > MAX_ENTRIES["segments"]:
+        raise scene.road.element.error(f"is over the limit of {MAX_ENTRIES['segments']} bends and grades.")
     with ego.element.error_context():
         scenario = parse_scenario(document)
     own = replace(scenario.ego, events=(*scenario.ego.events, *builder.ego_events))

@@ -68,7 +68,7 @@ def read_road(node: Node, file: Path) -> OpenDriveRoad:
 
 
 class OpenDriveRoad:
-    """Beyond its ends it runs on straight."""
+    """The reference line, the elevation and the lanes of a road. Beyond its ends it runs on straight."""
 
     def __init__(self, element: Element) -> None:
         self.element, self.id = element, element.raw("id")
@@ -115,9 +115,8 @@ class OpenDriveRoad:
 
     def point(self, s: float, t: float) -> complex:
         geometry, ds = self._at(s)
-        return geometry.point_at(ds) + complex(s - geometry.s - ds, t) * cmath.exp(
-            1j * geometry.heading_at(ds)
-        )
+        tangent = cmath.exp(1j * geometry.heading_at(ds))
+        return geometry.point_at(ds) + complex(s - geometry.s - ds, t) * tangent
 
     def coordinates(self, point: complex, near: float | None = None) -> tuple[float, float]:
         """The s and t of a point, by Newton's method. `near` is a first guess of s."""
@@ -194,7 +193,7 @@ def _constant(records: list[Element]) -> float | Element:
 
 
 def _lanes(road: Element) -> tuple[dict[int, Lane], dict[int, Element]]:
-    """The lanes that keep their width and place and, for the others, the element that changes them."""
+    """The lanes with a constant width and place. For each other lane, the element that makes it vary."""
     sections = road.all("lanes/laneSection")
     if not 0 < len(sections) <= MAX_LANE_SECTIONS:
         raise road.error(f"must have from 1 to {MAX_LANE_SECTIONS} lane sections.")
@@ -206,10 +205,8 @@ def _lanes(road: Element) -> tuple[dict[int, Lane], dict[int, Element]]:
         for side, sign in (("left", 1), ("right", -1)):
             border = offset
             for each in sorted(section.all(f"{side}/lane"), key=lambda each: abs(each.integer("id"))):
-                number, width = (
-                    each.integer("id"),
-                    _constant(each.all("width")) if each.all("width") else each,
-                )
+                number, widths = each.integer("id"), each.all("width")
+                width = _constant(widths) if widths else each
                 if isinstance(border, Element) or isinstance(width, Element):
                     border = varying[number] = border if isinstance(border, Element) else width  # type: ignore[assignment]
                     continue
@@ -282,9 +279,8 @@ def _lanes_beside(frame: EgoFrame, step: int) -> int:
 def _exported_grades(road: OpenDriveRoad) -> dict[Geometry, float]:
     """The grades that our export stored in the file, if there is still one for each geometry."""
     for each in road.element.all("userData"):
-        if each.raw("code", "") == GRADES_CODE and len(texts := each.raw("value").split()) == len(
-            road.geometries
-        ):
+        texts = each.raw("value").split() if each.raw("code", "") == GRADES_CODE else []
+        if len(texts) == len(road.geometries):
             with each.error_context():
                 return dict(zip(road.geometries, map(as_number, texts), strict=True))
     return {}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain, count
 
-from ..scenario.format import LIMITS, Keys
+from ..scenario.format import MAX_ENTRIES, Keys
 from ..scenario.model import EGO
 from .actions import CONTROLS, TRAJECTORY_ACTION, vertices
 from .document import MAX_ELEMENTS, Element
@@ -17,7 +17,7 @@ from .parameters import as_type, meets_rule, with_parameters
 START_TOLERANCE = 0.01  # s: an action this early counts as part of the start
 MAX_CHAIN = 60  # elements that each wait for one further down the file
 _JUMP_TIME = 0.05  # s: other players end a LongitudinalDistanceAction one step after its start
-_EPSILON = 1e-6  # turns "greater" into "greater or equal"
+_EPSILON, _JUST_ABOVE = 1e-6, ("lessOrEqual", "greaterThan")  # these rules switch just above their value
 _MEASURES = {
     "RelativeDistanceCondition": "distance",
     "TimeHeadwayCondition": "time_gap",
@@ -69,9 +69,8 @@ class StoryboardElement:
 def moves_somebody(instance: StoryboardElement, scene: InitialScene) -> bool:
     element = instance.element
     if element.tag in _CONTROLLERS:
-        return instance.actor is not scene.ego or any(
-            each.boolean("active", False) for each in element.walk()
-        )
+        overrides = (each.boolean("active", False) for each in element.walk())
+        return instance.actor is not scene.ego or any(overrides)
     if element.tag == "VisibilityAction":
         return not element.boolean("sensors", True)
     if element.tag == "EnvironmentAction":
@@ -109,7 +108,7 @@ def _add_maneuvers(group: StoryboardElement, scene: InitialScene, size: int) -> 
         if element.tag == "Actors":
             continue
         maneuver = group.add("maneuver", scene.catalogs.entry(element))
-        size += sum(1 for _ in maneuver.element.walk()) * max(len(actors), 1)
+        size += len(maneuver.element.walk()) * max(len(actors), 1)
         if size > MAX_ELEMENTS:
             raise element.error(f"brings the storyboard over the limit of {MAX_ELEMENTS:,} elements.")
         for each in _members(maneuver.element, "Event"):
@@ -134,7 +133,7 @@ class StartTrigger:
     """The trigger keys of one of our events, and the element that they come from."""
 
     keys: Keys
-    source: Element = field(meets_rule=False)
+    source: Element = field(compare=False)
 
     @property
     def time(self) -> float | None:
@@ -146,6 +145,10 @@ class StartTrigger:
 
     def as_earliest_time(self) -> Keys:
         return {} if self.at_start else {"not_before": self.time}
+
+
+def _edge(condition: Element, *playable: str) -> str:
+    return condition.choice("conditionEdge", "none", *playable, default="none")
 
 
 class TriggerResolver:
@@ -179,8 +182,8 @@ class TriggerResolver:
         if instance.element.tag == TRAJECTORY_ACTION:
             points = vertices(instance.element, self._scene)
             steps = len(points) - (points[0][0] == 0)
-            if steps > LIMITS["events"]:
-                raise instance.element.error(f"is over the limit of {LIMITS['events']} vertices.")
+            if steps > MAX_ENTRIES["events"]:
+                raise instance.element.error(f"is over the limit of {MAX_ENTRIES['events']} vertices.")
         return [self._unique_name(instance.name) for _ in range(steps)]
 
     def _unique_name(self, wanted: str) -> str:
@@ -233,9 +236,10 @@ class TriggerResolver:
         triggers = [trigger for group in groups if (trigger := self._group(group, outer))]
         if len(triggers) > 1 and any(trigger.time is None for trigger in triggers):
             raise groups[1].unplayable("only times can be alternatives to each other")
-        return min(triggers, key=lambda moment: trigger.time or 0.0, default=None)
+        return min(triggers, key=lambda trigger: trigger.time or 0.0, default=None)
 
     def _group(self, group: Element, outer: StartTrigger) -> StartTrigger | None:
+        """When all conditions of a group hold. `outer` is the start of the element above."""
         conditions = group.children("Condition") or [group.one("Condition")]
         measured = [each for each in conditions if each.one().tag == "ByEntityCondition"]
         settled = [(each, self._by_value(each, outer)) for each in conditions if each not in measured]
@@ -265,11 +269,9 @@ class TriggerResolver:
             return others[0]
         waits = {each.keys.get("after_end") for each in others}
         if len(waits) > 1 or None in waits or any("not_before" in each.keys for each in others):
-            others = [
-                StartTrigger({"after_end": 0.0, "since": self.add_marker(each)}, each.source)
-                for each in others
-            ]
-        keys = others[0].keys | {"since": ", ".join(each.keys["since"] for each in others)}
+            keys = {"after_end": 0.0, "since": ", ".join(map(self.add_marker, others))}
+        else:
+            keys = others[0].keys | {"since": ", ".join(each.keys["since"] for each in others)}
         return StartTrigger(keys | (timed.as_earliest_time() if timed else {}), others[0].source)
 
     def _delayed(self, trigger: StartTrigger | None, delay: float, source: Element) -> StartTrigger | None:
@@ -284,13 +286,11 @@ class TriggerResolver:
         """When a ByValueCondition becomes true, if it is first tested at `outer`."""
         test, delay = condition.one("ByValueCondition").one(), condition.number("delay", 0)
         if test.tag == "StoryboardElementStateCondition":
-            condition.choice("conditionEdge", "none", "rising", "risingOrFalling", default="none")
+            _edge(condition, "rising", "risingOrFalling")
             state, part = test.choice("state", *_STARTED, *_ENDED), self._referenced(test)
             reached = self._started(part) if state in _STARTED else self._ended(part)
             return self._delayed(reached, delay, condition)
-        edge = condition.choice(
-            "conditionEdge", "none", "rising", "falling", "risingOrFalling", default="none"
-        )
+        edge = _edge(condition, "rising", "falling", "risingOrFalling")
         if test.tag in ("ParameterCondition", "VariableCondition"):
             return self._delayed(outer, delay, condition) if edge == "none" and self._holds(test) else None
         if test.tag != "SimulationTimeCondition":
@@ -298,7 +298,8 @@ class TriggerResolver:
         rules: tuple[str, ...] = ("greaterThan", "greaterOrEqual", "equalTo")
         if edge == "falling":
             rules = ("lessOrEqual", "lessThan")
-        time = max(test.number("value") + _EPSILON * (test.choice("rule", *rules) == rules[0]), 0.0)
+        time, rule = test.number("value"), test.choice("rule", *rules)
+        time = max(time + _EPSILON if rule in _JUST_ABOVE else time, 0.0)
         if edge != "none" and outer.time is None:
             raise condition.unplayable("its edge may have passed when its act starts; use the edge 'none'")
         if edge != "none" and time <= (outer.time or 0.0):
@@ -339,7 +340,7 @@ class TriggerResolver:
         follower = scene.entity(condition.one().one("TriggeringEntities/EntityRef"))
         leader = scene.entity(target)
         rule = test.choice("rule", "lessThan", "lessOrEqual", "greaterThan", "greaterOrEqual")
-        edge = condition.choice("conditionEdge", "none", "rising", "falling", default="none")
+        edge = _edge(condition, "rising", "falling")
         below = rule.startswith("less") != (edge == "falling")
         if measure != "distance" and follower.pose.facing != scene.frame.direction:
             raise test.unplayable("it must be measured from a vehicle that drives the ego's way")
@@ -352,7 +353,7 @@ class TriggerResolver:
         limit = test.number("value")
         if test.text("coordinateSystem", "road" if along_route else "entity") == "road" and not leader.speed:
             limit *= 1 - scene.road.curvature(leader.pose.s) * scene.frame.t  # from s to the ego's lane
-        if below and rule in ("lessOrEqual", "greaterThan"):
+        if below and rule in _JUST_ABOVE:
             limit += _EPSILON
         return {
             f"when_{measure}_{'below' if below else 'above'}": limit,

@@ -15,6 +15,7 @@ import yaml
 from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..config import Params
 from ..support.declared import build, declare, keyed, parse_values, specs
+from ..support.error_prefix import error_prefix
 from ..support.errors import InputError, unknown
 from ..support.files import read_yaml, write_text
 from .model import EGO, Actor, Ego, EgoEvent, Event, Fault, Overhead, Road, Scenario, Segment, Until, listed
@@ -22,7 +23,7 @@ from .model import EGO, Actor, Ego, EgoEvent, Event, Fault, Overhead, Road, Scen
 Keys = dict[str, Any]  # a mapping of a scenario file, such as one event
 
 STANDARD = ("constant", "decelerate", "emergency", "cutin")
-LIMITS = {"vehicles": 64, "events": 200, "segments": 1000, "overhead": 64, "faults": 64, "tags": 64}
+MAX_ENTRIES = {"vehicles": 64, "events": 200, "segments": 1000, "overhead": 64, "faults": 64, "tags": 64}
 # A scenario may fix how the car is set up, but not where it connects, what it runs or where it writes.
 SCENARIO_PARAMS = [
     *("seed", "dt", "headway", "d0", "friction", "steering", "radar", "lane", "vehicle"),
@@ -42,7 +43,7 @@ def scenario_files(what: str | Path) -> list[Path]:
         ours, others = files_in(path, ".yaml", ".yml"), files_in(path, ".xosc")
         if not (ours or others):
             raise InputError(f"{path} holds no .yaml scenario file, and no .xosc file.")
-        _name_the_rest(path, ours or others)
+        _warn_of_unused(path, ours or others)
         return ours or others
     if path.suffix or path.is_file():
         return [path]
@@ -51,8 +52,8 @@ def scenario_files(what: str | Path) -> list[Path]:
     raise unknown("scenario", what, [*STANDARD, "all"])
 
 
-def _name_the_rest(folder: Path, used: list[Path]) -> None:
-    """Warn of what looks like a scenario and is not driven: another format, a wrong ending, a subfolder."""
+def _warn_of_unused(folder: Path, used: list[Path]) -> None:
+    """Warn of scenario files that are not driven: those in another format, or in a subfolder."""
 
     def is_scenario(path: Path) -> bool:
         return bool({".yaml", ".yml", ".xosc"} & {suffix.lower() for suffix in path.suffixes})
@@ -72,10 +73,8 @@ def files_in(folder: Path, *suffixes: str) -> list[Path]:
 
 def read_scenario(path: Path) -> Scenario:
     document = read_yaml(path)
-    try:
+    with error_prefix(path):
         scenario = parse_scenario(document, default_name=path.stem)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     beside = {
         key: str(path.parent / name)
         for key, name in scenario.params.items()
@@ -88,11 +87,11 @@ def parse_scenario(document: object, default_name: str = "unnamed") -> Scenario:
     """A checked scenario from the mapping that a file holds."""
     parts = {
         "road": _section(
-            "road", Road, segments=_each("segments", Segment), overhead=_each("overhead", Overhead)
+            "road", Road, segments=_list_of("segments", Segment), overhead=_list_of("overhead", Overhead)
         ),
-        "ego": _section("ego", Ego, events=_each("events", EgoEvent)),
-        "vehicles": _each("vehicles", Actor, events=_each("events", Event)),
-        "faults": _each("faults", Fault),
+        "ego": _section("ego", Ego, events=_list_of("events", EgoEvent)),
+        "vehicles": _list_of("vehicles", Actor, events=_list_of("events", Event)),
+        "faults": _list_of("faults", Fault),
         "params": lambda values: parse_values(Params, keyed(values or {}, SCENARIO_PARAMS)),
         "expect": _expectations,
         "tags": _tags,
@@ -104,7 +103,7 @@ def parse_scenario(document: object, default_name: str = "unnamed") -> Scenario:
 
 
 def check_scenario(scenario: Scenario) -> None:
-    """What no single entry can tell: places on the road, and names."""
+    """The checks that need several entries: places on the road, and names."""
     road = scenario.road
     for number, actor in enumerate(scenario.vehicles, 1):
         length, width, _ = actor.size
@@ -132,38 +131,36 @@ def _check_names(kind: str, given: list[str], used: list[str]) -> None:
             raise InputError(f"two {kind}s have the name {name[:60]!r}.")
     for name in filter(None, used):
         if name not in names:
-            raise (
-                unknown(kind, name, names) if names else InputError(f"no {kind} has the name {name[:60]!r}.")
-            )
+            if names:
+                raise unknown(kind, name, names)
+            raise InputError(f"no {kind} has the name {name[:60]!r}.")
 
 
 def _tags(given: object) -> tuple[str, ...]:
     tags = given if isinstance(given, list) else [] if given is None else str(given).split(",")
     if isinstance(given, dict) or any(isinstance(tag, (list, dict)) for tag in tags):
         raise InputError("'tags' takes a list of words, such as [queue, night].")
-    if len(tags) > LIMITS["tags"]:
-        raise InputError(f"{len(tags)} entries in 'tags' are over the limit of {LIMITS['tags']}.")
+    if len(tags) > MAX_ENTRIES["tags"]:
+        raise InputError(f"{len(tags)} entries in 'tags' are over the limit of {MAX_ENTRIES['tags']}.")
     return tuple(str(tag).strip() for tag in tags)
 
 
 def _section(where: str, cls: type, **nested: Any) -> Callable[[object], Any]:
     def parse(mapping: object) -> Any:
-        try:
+        with error_prefix(where):
             return build(cls, {} if mapping is None else mapping, **nested)
-        except InputError as error:
-            raise InputError(f"{where}: {error}") from error
 
     return parse
 
 
-def _each(key: str, cls: type, **nested: Any) -> Callable[[object], tuple[Any, ...]]:
+def _list_of(key: str, cls: type, **nested: Any) -> Callable[[object], tuple[Any, ...]]:
     def parse(entries: object) -> tuple[Any, ...]:
         if entries is None:
             return ()
         if not isinstance(entries, list):
             raise InputError(f"'{key}' must be a list; start each entry with '- '.")
-        if len(entries) > LIMITS[key]:
-            raise InputError(f"{len(entries)} entries in '{key}' are over the limit of {LIMITS[key]}.")
+        if len(entries) > MAX_ENTRIES[key]:
+            raise InputError(f"{len(entries)} entries in '{key}' are over the limit of {MAX_ENTRIES[key]}.")
         return tuple(_section(f"{key} entry {n}", cls, **nested)(entry) for n, entry in enumerate(entries, 1))
 
     return parse
@@ -189,31 +186,33 @@ def write_scenario(path: Path, scenario: Scenario) -> None:
     if any(actor.profile for actor in scenario.vehicles):
         raise InputError(f"'{scenario.name}' replays a recording, which a scenario file cannot hold.")
     document = document_of(scenario)
-    write_text(
-        path,
-        yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110),
-    )
+    text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110)
+    write_text(path, text)
 
 
 def document_of(scenario: Scenario) -> Keys:
     """The mapping that `parse_scenario` takes."""
-    document = {"name": scenario.name, **_plain(scenario)}
+    document = {"name": scenario.name, **_as_plain_data(scenario)}
     if scenario.expect:
-        document["expect"] = {metric: _plain(_Bounds(*bounds)) for metric, bounds in scenario.expect.items()}
+        document["expect"] = {
+            metric: _as_plain_data(_Bounds(*bounds)) for metric, bounds in scenario.expect.items()
+        }
     return document
 
 
-def _plain(value: Any) -> Any:
+def _as_plain_data(value: Any) -> Any:
     """Dataclasses as mappings without their defaults."""
     if is_dataclass(value):
         defaults = {
             f.name: f.default if f.default_factory is MISSING else f.default_factory() for f in fields(value)
         }
         return {
-            k: _plain(getattr(value, k)) for k, default in defaults.items() if getattr(value, k) != default
+            k: _as_plain_data(getattr(value, k))
+            for k, default in defaults.items()
+            if getattr(value, k) != default
         }
     if isinstance(value, tuple):
-        return [_plain(item) for item in value]
+        return [_as_plain_data(item) for item in value]
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _as_plain_data(item) for key, item in value.items()}
     return value.item() if isinstance(value, np.generic) else value

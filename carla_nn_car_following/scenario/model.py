@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, MISSING, dataclass, field
+from functools import partial
 from typing import Any
 
 from ..config import MAX_DURATION, MAX_SPEED, Params
@@ -16,7 +17,7 @@ MIN_RADIUS = 15.0  # m
 MAX_RADIUS = 1e6  # m
 MAX_LANES = 8  # on each side of the ego's
 MAX_OFFSET = 100.0  # m
-MAX_RATE = 10_000.0  # m/s²: any change of speed is over within a tick
+MAX_RATE = 10_000.0  # m/s²: so high that any change of speed takes only one tick
 RAIL_MARGIN = 0.5  # m from the outer lanes to the rails
 EGO = "ego"  # its name in a trigger
 
@@ -36,21 +37,22 @@ BODY_SIZES = {
 }
 OVERHEAD_SIZES = {"bridge": (10.0, 30.0, 1.5), "sign": (0.3, 5.0, 2.0)}  # m along, across and up
 
+# Fields that share a unit and a range.
+_time = partial(declare, unit="s", within=(0, MAX_DURATION))
+_distance = partial(declare, unit="m", within=(0, MAX_DISTANCE))
+_length = partial(declare, unit="m", within=(0.1, MAX_DISTANCE))
+_radius = partial(declare, unit="m", within=(-MAX_RADIUS, MAX_RADIUS))
+_velocity = partial(declare, unit="m/s", within=(-MAX_SPEED, MAX_SPEED))
+
 
 @dataclass(frozen=True)
 class Segment:
-    straight: float | None = declare(None, "length of a straight", "m", (0.1, MAX_DISTANCE))
-    arc: float | None = declare(None, "length of a bend", "m", (0.1, MAX_DISTANCE))
-    radius: float | None = declare(
-        None, "of the bend, or at a spiral's end; positive turns left", "m", (-MAX_RADIUS, MAX_RADIUS)
-    )
+    straight: float | None = _length(None, "length of a straight")
+    arc: float | None = _length(None, "length of a bend")
+    radius: float | None = _radius(None, "of the bend, or at a spiral's end; positive turns left")
     grade: float = declare(0.0, "rise over run; changes are smoothed over 60 m", "", (-0.2, 0.2))
-    spiral: float | None = declare(
-        None, "length of a bend whose curvature changes evenly", "m", (0.1, MAX_DISTANCE)
-    )
-    from_radius: float | None = declare(
-        None, "at a spiral's start; an end with no radius is straight", "m", (-MAX_RADIUS, MAX_RADIUS)
-    )
+    spiral: float | None = _length(None, "length of a bend whose curvature changes evenly")
+    from_radius: float | None = _radius(None, "at a spiral's start; an end with no radius is straight")
 
     def __post_init__(self) -> None:
         radii = [radius for radius in (self.from_radius, self.radius) if radius is not None]
@@ -82,7 +84,7 @@ class Segment:
 class Overhead:
     """Scenery above the road."""
 
-    at: float = declare(MISSING, "distance along the road from the ego's start", "m", (0, MAX_DISTANCE))
+    at: float = _distance(MISSING, "distance along the road from the ego's start")
     type: str = declare("bridge", "a bridge spans all lanes, a sign the ego's", choices=("bridge", "sign"))
     height: float = declare(4.5, "of its underside", "m", (3.8, 20))
 
@@ -123,29 +125,23 @@ TRIGGERS = ("at", "after", "after_end", *CONDITIONS)
 class Trigger:
     """When an event fires. It fires once."""
 
-    at: float | None = declare(None, "trigger: a time", "s", (0, MAX_DURATION))
+    at: float | None = _time(None, "trigger: a time")
     when_clearance_below: float | None = declare(None, "trigger: the ego comes this near", "m", (-100, 1000))
-    after: float | None = declare(None, "trigger: time since the event above fired", "s", (0, MAX_DURATION))
+    after: float | None = _time(None, "trigger: time since the event above fired")
     _: KW_ONLY
-    after_end: float | None = declare(
-        None, "trigger: time since the event above was completed", "s", (0, MAX_DURATION)
+    after_end: float | None = _time(None, "trigger: time since the event above was completed")
+    when_distance_below: float | None = _distance(
+        None, "trigger: the free space along the road, ahead or behind"
     )
-    when_distance_below: float | None = declare(
-        None, "trigger: the free space along the road, ahead or behind", "m", (0, MAX_DISTANCE)
-    )
-    when_distance_above: float | None = declare(None, "trigger: the same, growing", "m", (0, MAX_DISTANCE))
-    when_time_gap_below: float | None = declare(
-        None, "trigger: clearance over the ego's speed", "s", (0, MAX_DURATION)
-    )
-    when_time_gap_above: float | None = declare(None, "trigger: the same, growing", "s", (0, MAX_DURATION))
-    when_ttc_below: float | None = declare(
-        None, "trigger: clearance over closing speed", "s", (0, MAX_DURATION)
-    )
+    when_distance_above: float | None = _distance(None, "trigger: the same, growing")
+    when_time_gap_below: float | None = _time(None, "trigger: clearance over the ego's speed")
+    when_time_gap_above: float | None = _time(None, "trigger: the same, growing")
+    when_ttc_below: float | None = _time(None, "trigger: clearance over closing speed")
     name: str = declare("", "for `since` in another event")
     since: str = declare("", "the events to wait for, a comma list, in place of the one above")
-    not_before: float = declare(0.0, "the earliest time for the trigger", "s", (0, MAX_DURATION))
+    not_before: float = _time(0.0, "the earliest time for the trigger")
     on_change: bool = declare(False, "a `when_` trigger must first be false")
-    delay: float = declare(0.0, "from a `when_` trigger to the action", "s", (0, MAX_DURATION))
+    delay: float = _time(0.0, "from a `when_` trigger to the action")
 
     def __post_init__(self) -> None:
         if sum(getattr(self, key) is not None for key in TRIGGERS) != 1:
@@ -187,7 +183,9 @@ class EgoEvent(Trigger):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (self.set_speed, self.headway, self.pedal) == (None,) * 3 and not (self.cancel or self.resume):
+        if (self.set_speed, self.headway, self.pedal) == (None, None, None) and not (
+            self.cancel or self.resume
+        ):
             raise InputError("the ego's event needs 'set_speed', 'headway', 'cancel', 'resume' or 'pedal'.")
         if self.cancel and self.resume:
             raise InputError("one event cannot both 'cancel' and 'resume'.")
@@ -210,7 +208,7 @@ class Ego:
 class Event(Trigger):
     """A vehicle's change of speed, a move across the road, or both. With a name alone, it marks a moment."""
 
-    speed: float | None = declare(None, "the speed to reach", "m/s", (-MAX_SPEED, MAX_SPEED))
+    speed: float | None = _velocity(None, "the speed to reach")
     rate: float = declare(2.0, "how fast the speed changes", "m/s²", (0, MAX_RATE))
     lane: int | None = declare(None, "the lane to move to", "", (-MAX_LANES, MAX_LANES))
     offset: float | None = declare(
@@ -226,9 +224,7 @@ class Event(Trigger):
     lateral_accel: float | None = declare(
         None, "a sine or cubic move's highest acceleration, in place of `over`", "m/s²", (0.001, MAX_RATE)
     )
-    relative_speed: float | None = declare(
-        None, "the speed to reach, above the ego's when the event fires", "m/s", (-MAX_SPEED, MAX_SPEED)
-    )
+    relative_speed: float | None = _velocity(None, "the speed to reach, above the ego's when the event fires")
     speed_over: float | None = declare(
         None, "how long the change of speed takes, in place of `rate`", "s", (0.001, MAX_DURATION)
     )
@@ -240,9 +236,7 @@ class Event(Trigger):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        paces = (
-            (self.over != Event.over) + (self.lateral_speed is not None) + (self.lateral_accel is not None)
-        )
+        paces = sum([self.over != Event.over, self.lateral_speed is not None, self.lateral_accel is not None])
         rates = (self.rate != Event.rate) + (self.speed_over is not None)
         if not (self.changes_speed or self.moves or self.name):
             raise InputError("an event needs a 'speed', a 'lane' or an 'offset' to change to.")
@@ -290,7 +284,7 @@ class Actor:
     clearance: float = declare(
         MISSING, "its rear ahead of the ego's front bumper", "m", (-1000, MAX_DISTANCE)
     )
-    speed: float = declare(MISSING, "at the start; negative is oncoming", "m/s", (-MAX_SPEED, MAX_SPEED))
+    speed: float = _velocity(MISSING, "at the start; negative is oncoming")
     type: str = declare("car", "its body", choices=tuple(BODY_SIZES))
     lane: int = declare(0, "0 is the ego's, +1 is to its left", "", (-MAX_LANES, MAX_LANES))
     offset: float = declare(0.0, "left of the lane's centre", "m", (-MAX_OFFSET, MAX_OFFSET))
@@ -330,20 +324,20 @@ class Actor:
 
 @dataclass(frozen=True)
 class Fault:
-    """A spell in which an input misbehaves."""
+    """A period in which an input of the controller is faulty."""
 
     type: str = declare(MISSING, "what goes wrong", choices=FAULTS)
-    at: float = declare(0.0, "when it starts", "s", (0, MAX_DURATION))
-    over: float = declare(MAX_DURATION, "how long it lasts", "s", (0, MAX_DURATION))
+    at: float = _time(0.0, "when it starts")
+    over: float = _time(MAX_DURATION, "how long it lasts")
     angle: float = declare(1.0, "misaligned: how far the radar is turned to the left", "°", (-20, 20))
 
 
 @dataclass(frozen=True)
 class Until:
-    """The run ends once its outcome is plain, with `duration` as the limit. It fails if nothing happened."""
+    """The run ends once its outcome is clear, with `duration` as the limit. It fails if nothing happened."""
 
-    not_before: float = declare(0.0, "the earliest end", "s", (0, MAX_DURATION))
-    after_events: float = declare(0.0, "the least time since an event was running", "s", (0, MAX_DURATION))
+    not_before: float = _time(0.0, "the earliest end")
+    after_events: float = _time(0.0, "the least time since an event was running")
 
 
 @dataclass(frozen=True)

@@ -1,33 +1,44 @@
 """Reading XML from unknown sources safely, and writing XML. Both use lxml."""
 
-import io
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import TypeAlias
 
 from lxml import etree
 
-Node = etree._Element
+Node: TypeAlias = etree._Element
+
+_CHUNK = 32_768  # bytes; a caller that meets a limit stops before the rest is parsed
 
 
 class XmlError(Exception):
     """The data is not valid XML, or its encoding is unknown."""
 
-    def __init__(self, reason: str, line: int, unknown_encoding: bool) -> None:
+    def __init__(self, reason: str, line: int, unknown_encoding: bool = False) -> None:
         super().__init__(reason)
         self.line, self.unknown_encoding = line, unknown_encoding
 
 
 def parse_events(data: bytes) -> Iterator[tuple[str, Node]]:
     """The "start" and "end" of each element. No entity is expanded, and no other file or URL is opened."""
-    safe = {"resolve_entities": False, "load_dtd": False, "no_network": True}
-    events = etree.iterparse(io.BytesIO(data), ("start", "end"), remove_comments=True, **safe)
-    try:
-        yield from events
-    except etree.XMLSyntaxError as error:
-        # The exception may describe a later result of the fault. The log has the fault itself.
-        for first in events.error_log.filter_from_errors():
-            unknown_encoding = first.type_name == "ERR_UNSUPPORTED_ENCODING"
-            raise XmlError(" ".join(first.message.split())[:200], first.line, unknown_encoding) from error
-        raise XmlError("no element found", 1, False) from error
+    parser = etree.XMLPullParser(
+        ("start", "end"), resolve_entities=False, load_dtd=False, no_network=True, remove_comments=True
+    )
+    complete = False
+    for start in range(0, len(data), _CHUNK):
+        with suppress(etree.XMLSyntaxError):  # the log has every fault, also those that raise nothing
+            parser.feed(data[start : start + _CHUNK])
+            if start + _CHUNK >= len(data):
+                parser.close()
+        for event, node in parser.read_events():
+            complete = event == "end" and node.getparent() is None
+            yield event, node
+        for fault in parser.feed_error_log.filter_from_errors():
+            if fault.domain_name != "NAMESPACE":  # such as an undeclared 'xsi:', which does no harm
+                unknown_encoding = fault.type_name == "ERR_UNSUPPORTED_ENCODING"
+                raise XmlError(" ".join(fault.message.split())[:200], fault.line, unknown_encoding)
+    if not complete:
+        raise XmlError("no element found", data.count(b"\n") + 1)
 
 
 def add(parent: Node, path: str, **attributes: object) -> Node:

@@ -175,7 +175,7 @@ def test_the_follower_may_have_holes(read):
 
 
 @pytest.mark.parametrize(
-    ("limit", "word"), [("MAX_BYTES", "MB"), ("MAX_LINES", "lines"), ("MAX_CELLS", "cells")]
+    ("limit", "word"), [("MAX_FILE_BYTES", "MB"), ("MAX_LINES", "lines"), ("MAX_TABLE_CELLS", "cells")]
 )
 def test_a_file_past_a_limit_is_refused(read, monkeypatch, limit, word):
     monkeypatch.setattr(recording_table, limit, 50)

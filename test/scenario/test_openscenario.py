@@ -15,10 +15,11 @@ from xosc_files import at, event, lane_change, near, speed, state, trigger
 import carla_nn_car_following as acc
 from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.openscenario.distribution import draw
-from carla_nn_car_following.openscenario.expressions import evaluate
+from carla_nn_car_following.openscenario.expressions import evaluate_expression
 from carla_nn_car_following.openscenario.importer import import_scenario
 from carla_nn_car_following.scenario.format import document_of, parse_scenario
 from carla_nn_car_following.support.errors import InputError
+from carla_nn_car_following.support.xml_io import parse_events
 
 FIGURES = runpy.run_path(str(ROOT / "benchmarks" / "openscenario_figures.py"))
 BRAKE = speed(0, "linear", "rate", -5)
@@ -99,6 +100,7 @@ def test_the_road_is_that_of_the_egos_lane(tmp_path):
         (trigger(near(30)), trigger(near(60)), 7),
         (trigger(state("move", "startTransition"), delay=0.5), "", 1.5),
         (trigger(state("move"), near(90)), "", 5),
+        ((trigger(at(3)) + trigger(at(6))).replace("</StartTrigger><StartTrigger>", ""), "", 3),
         (trigger(near(200), edge="rising"), "", 12),
         (trigger(at(0), edge="rising"), "", 12),
     ],
@@ -181,13 +183,34 @@ def test_what_moves_nobody_gets_one_note(tmp_path):
         ("<OpenSCENARIO>\n<a>", "line 2: not valid XML"),
         ('<?xml version="1.0" encoding="no-such"?><a/>', "UTF-8"),
         ("<OpenDRIVE/>", "not an OpenSCENARIO file"),
+        ("\n<!DOCTYPE a>\n<OpenSCENARIO/>", "line 2: <!DOCTYPE>"),
+        ("<OpenSCENARIO>\n&undeclared;</OpenSCENARIO>", "line 2: not valid XML"),
+        ("<OpenSCENARIO>" + "<a/>" * 100_000, "limit of 100,000 elements"),
+        ("", "not valid XML"),
     ],
-    ids=range(6),
+    ids=range(10),
 )
 def test_a_bad_file_is_refused(tmp_path, text, message):
     (tmp_path / "bad.xosc").write_text(text)
     with pytest.raises(InputError, match=message):
         load_scenarios(tmp_path / "bad.xosc")
+
+
+def test_comments_and_namespaces_change_nothing(tmp_path):
+    path = made.write(tmp_path, event("brake", trigger(at(2)), BRAKE))
+    plain, text = load_scenarios(path), path.read_text()
+    text = text.replace(
+        "<OpenSCENARIO>", '<OpenSCENARIO xmlns="urn:editor" xsi:undeclared="1">' + " " * 10**5
+    )
+    path.write_text(text.replace("<Position>", "<Position><!-- a remark --><?editor hint?>"))
+    assert load_scenarios(path) == plain
+
+
+def test_the_xml_parser_opens_no_other_file(tmp_path):
+    (tmp_path / "other.txt").write_text("private")
+    text = f'<!DOCTYPE a [<!ENTITY b SYSTEM "{(tmp_path / "other.txt").as_uri()}">]><a>&b;</a>'
+    *_, (_, root) = parse_events(text.encode())
+    assert "private" not in "".join(root.itertext())
 
 
 @pytest.mark.parametrize(
@@ -201,7 +224,7 @@ def test_a_bad_file_is_refused(tmp_path, text, message):
     ],
 )
 def test_an_expression_has_its_value(text, value):
-    assert evaluate(text, {"a": 4.0, "yes": True}) == value
+    assert evaluate_expression(text, {"a": 4.0, "yes": True}) == value
 
 
 @given(
@@ -211,7 +234,7 @@ def test_an_expression_has_its_value(text, value):
 )
 def test_any_expression_gives_a_number_or_a_message(tokens):
     try:
-        assert math.isfinite(evaluate("".join(tokens), {"a": 4.0}))
+        assert math.isfinite(evaluate_expression("".join(tokens), {"a": 4.0}))
     except InputError as error:
         assert "\n" not in str(error)
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from carla_nn_car_following.scenario.recordings.names import SPEED_UNITS
 from carla_nn_car_following.scenario.recordings.radar_log import read_radar_log
-from carla_nn_car_following.scenario.recordings.units import SPEED_UNITS
 from carla_nn_car_following.support.errors import InputError
 
 RADAR = "t,x,y,v_rel\n0.5,20,-1.5,-2\n0.5,40,3,-10\n1,19,-1.5,-2\n"
@@ -167,7 +167,7 @@ def test_a_column_in_metres_a_second_that_is_named_kmh_is_read_as_the_roadside_s
 )
 def test_the_real_logs_are_read_whole(shared_data, caplog, name, rows, valid):
     radar = read_radar_log(shared_data.parent / "radar-logs" / name).radar
-    assert (len(radar.t), radar.valid.sum()) == (rows, valid) and len(radar.frame) == rows
+    assert (len(radar.t), radar.valid.sum()) == (rows, valid)
     assert not caplog.messages
 
 

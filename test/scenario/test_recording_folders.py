@@ -5,7 +5,7 @@ import json
 import pytest
 
 from carla_nn_car_following.config import Params
-from carla_nn_car_following.scenario.sources import recordings_of
+from carla_nn_car_following.scenario.lead_trace import recordings_of
 from carla_nn_car_following.support.errors import InputError
 
 PLAYABLE = {"a.csv": "time_s,speed_kmh\n0,50\n2,50\n4,40\n", "sub/a.csv.txt": "t\tv_mps\n0\t9\n2\t9\n"}

@@ -8,12 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from carla_nn_car_following.scenario.lead_trace import (
-    SPEED_UNITS,
-    NotARecording,
-    find_recordings,
-    read_lead_trace,
-)
+from carla_nn_car_following.scenario.lead_trace import NotARecording, find_recordings, read_lead_trace
+from carla_nn_car_following.scenario.recordings.names import SPEED_UNITS
 from carla_nn_car_following.support.errors import InputError
 
 T = np.arange(0, 12.5, 0.5)
@@ -238,9 +234,10 @@ def test_a_misspelt_vehicle_is_named(read):
 
 
 def test_other_xml_files_in_a_folder_are_no_recordings(tmp_path):
-    for name, text in {"a.gpx": gpx(), "net.xml": "<net/>", "broken.xml": "<", "fcd.xml": FCD}.items():
+    files = {"a.gpx": gpx(), "net.xml": "<net/>", "broken.xml": "<", "fcd.xml": FCD, "torn.xml": FCD + "<<"}
+    for name, text in files.items():
         (tmp_path / name).write_text(text)
-    assert [path.name for path in find_recordings(tmp_path)] == ["a.gpx", "fcd.xml"]
+    assert [path.name for path in find_recordings(tmp_path)] == ["a.gpx", "fcd.xml", "torn.xml"]
     with pytest.raises(NotARecording, match="<net>"):
         read_lead_trace(tmp_path / "net.xml")
 

@@ -1,4 +1,4 @@
-"""Which columns of a recording are the time, the speeds, the positions and the real follower."""
+"""Finds the columns of a recording that hold the time, the speeds, the positions and the real follower."""
 
 import re
 from dataclasses import dataclass
@@ -6,29 +6,38 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...config import TIME_UNITS
+from ...signals import Array
 from ...support.errors import InputError, unknown
 from .names import (
     FOLLOWER,
+    FOOT,
     LATITUDE,
     LEAD,
+    LENGTH_UNIT,
     LONGITUDE,
-    SPEED,
+    SPEED_UNITS,
+    SPEED_WORDS,
     WHEEL,
-    bare,
     bracketed,
-    has,
+    has_word,
+    hints_at_unit,
+    is_speed,
+    is_speed_unit,
     is_time,
     listed,
-    rules_out_speed,
+    speed_unit,
+    split_unit,
+    time_unit,
+    without_brackets,
     words,
 )
-from .table import Table
-from .units import LENGTH_UNIT, SPEED_UNITS, is_speed_unit, speed_unit, split_unit, time_unit
-from .values import seconds
+from .table import Table, TableRows, seconds
 
-_VEHICLE = "vehicle|veh|car|actor|agent|object|obj|role|车辆"
+MIN_TIME_GAP_SPEED = 5.0  # m/s; below it, the clearance at rest distorts the time gap
+
+VEHICLE_WORDS = "vehicle|veh|car|actor|agent|object|obj|role|车辆"
 _RUN = "test|run|trip|track|trajectory|episode|scenario|seed"
-_LABEL = f"({_VEHICLE}|{_RUN})( ?(id|name|no|nr|number|编号))?|id|name|label"
+_LABEL = f"({VEHICLE_WORDS}|{_RUN})( ?(id|name|no|nr|number|编号))?|id|name|label"
 _UNIT = "units?|uom|einheit|unit é|unidad|eenheid|единица|单位"
 _LAYOUTS = (
     ("NGSIM", {"x leader", "x follower", "v leader", "v follower", "leader length", "spacing"}),
@@ -38,7 +47,7 @@ _LAYOUTS = (
     ("INTERACTION", {"track id", "frame id", "agent type", "v x", "v y"}),
     ("--trace", {"t", "v ego", "gap est", "v rel est"}),
 )
-# Each is the columns that make up a place: both axes of a plane, or one along the road.
+# The columns of a position: two axes of a plane, or one distance along the road.
 _POSITIONS = (
     (LATITUDE, LONGITUDE),
     ("x", "y"),
@@ -50,55 +59,56 @@ _OWNER = rf"{LEAD}|{FOLLOWER}|\d+"
 _OF_ANY_VEHICLE = f"{_OWNER}|{LENGTH_UNIT}|vehicle|gps|local|pos|position|total|trip|travell?ed|deg(rees)?"
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """What the user asked for."""
+@dataclass
+class ReadOptions:
+    """The user's flags. Each may be empty."""
 
     column: str | None = None
     unit: str | None = None
     time_column: str | None = None
     vehicle: str | None = None
-    time_unit: float | None = None  # s
+    time_unit: str | None = None
 
-    @classmethod
-    def checked(
-        cls,
-        column: str | None,
-        unit: str | None,
-        time_column: str | None,
-        vehicle: str | None,
-        time_in: str | None,
-    ) -> "Wanted":
-        """From the values of the flags, which may be empty."""
-        if unit and not speed_unit(unit):
-            raise unknown("--speed-unit", unit, SPEED_UNITS)
-        if time_in and not time_unit(time_in):
-            raise unknown("--time-unit", time_in, TIME_UNITS)
-        return cls(column, speed_unit(unit or ""), time_column, vehicle, time_unit(time_in or ""))
+    def __post_init__(self) -> None:
+        if self.unit and not speed_unit(self.unit):
+            raise unknown("--speed-unit", self.unit, SPEED_UNITS)
+        if self.time_unit and not time_unit(self.time_unit):
+            raise unknown("--time-unit", self.time_unit, TIME_UNITS)
+        self.unit, self.seconds_per_unit = speed_unit(self.unit or ""), time_unit(self.time_unit or "")
 
 
-@dataclass(frozen=True)
-class FollowerColumns:
+@dataclass(frozen=True, eq=False)
+class RecordedFollower:
+    """The real car directly behind the lead, on the lead's `t`. NaN where the recording has nothing."""
+
     name: str
-    speed: int
-    clearance: int
-    driver: int | None  # the column that says row by row who drives
-    usual_driver: str  # what the file says as a whole
+    column: str
+    driver: str  # "ACC", "human" or "unknown"
+    speed: Array  # m/s
+    clearance: Array  # m, bumper to bumper
+
+    @property
+    def time_gap(self) -> float | None:
+        """Median of clearance / speed above 5 m/s, in s."""
+        moving = (self.speed > MIN_TIME_GAP_SPEED) & ~np.isnan(self.clearance)
+        return float(np.median(self.clearance[moving] / self.speed[moving])) if moving.any() else None
 
 
 def named(header: list[str], wanted: str) -> list[int]:
-    """The columns of that name, be it in another letter case or without its unit."""
-    spellings = [(spell, spell(wanted)) for spell in (str.strip, words, lambda name: words(bare(name)))]
-    for spell, sought in (*spellings, (lambda name: split_unit(name)[0], words(bare(wanted)))):
+    """The columns with that name. If none matches exactly, letter case and units are ignored."""
+    spellings = [
+        (spell, spell(wanted)) for spell in (str.strip, words, lambda name: words(without_brackets(name)))
+    ]
+    for spell, sought in (*spellings, (lambda name: split_unit(name)[0], words(without_brackets(wanted)))):
         if found := [at for at, name in enumerate(header) if sought and spell(name) == sought]:
             return found
     return []
 
 
-def is_header(row: list[str], wanted: Wanted) -> bool:
-    asked_for = bool(wanted.column and named(row, wanted.column))
+def is_header(row: list[str], options: ReadOptions) -> bool:
+    asked_for = bool(options.column and named(row, options.column))
     has_speed = any(map(is_speed, row)) or asked_for or len(geographic_columns(row)) == 2
-    return has_speed and has_time(row, wanted.time_column)
+    return has_speed and has_time(row, options.time_column)
 
 
 def has_time(row: list[str], wanted: str | None) -> bool:
@@ -110,11 +120,6 @@ def _time_columns(header: list[str]) -> list[int]:
     if _layout_by_names(header) == "Ultra-AV":
         return named(header, "time index")
     return [at for at, name in enumerate(header) if is_time(name)]
-
-
-def is_speed(name: str) -> bool:
-    by_unit = speed_unit(name) is not None and not has("ms|fps|kn|kts?", name)
-    return (has(SPEED, bare(name)) or by_unit) and not rules_out_speed(name)
 
 
 def layout_of(table: Table) -> str | None:
@@ -131,7 +136,7 @@ def _layout_by_names(header: list[str]) -> str | None:
 
 
 def time_column_of(table: Table, wanted: str | None) -> int:
-    """Of several, the first of those that tell the first rows apart best."""
+    """Of several time columns, the one that rises most often in the first rows."""
     if wanted:
         return _one_named(table.header, "--time-column", wanted, table.header)
 
@@ -155,35 +160,53 @@ def stated_time_unit(table: Table, time: int) -> float | None:
     return time_unit(name) or (1.0 if in_seconds else None)
 
 
-def speed_columns(table: Table, wanted: Wanted, time: int) -> list[int]:
-    """Those that could be the lead's speed, as far as names tell. None, if there are only positions."""
+def speed_columns(table: Table, options: ReadOptions, time: int) -> list[int]:
+    """The columns whose names fit the lead's speed. The list is empty if there are only positions."""
     header = table.header
     speeds = [at for at, name in enumerate(header) if is_speed(name) and at != time]
-    if wanted.column:
+    if options.column:
         others = [name if at != time else "" for at, name in enumerate(header)]
-        return [_one_named(others, "--lead-column", wanted.column, [header[at] for at in speeds])]
+        return [_one_named(others, "--lead-column", options.column, [header[at] for at in speeds])]
     if layout_of(table) == "OpenACC":
         first = min(filter(None, map(_car_number, header)))
         return [at for at, name in enumerate(header) if _car_number(name) == first]
-    speeds = [at for at in speeds if not has(WHEEL, header[at])] or speeds
-    if len(speeds) > 2 and any(has("rear", header[at]) for at in speeds):  # then "front" may be an axle
+    speeds = [at for at in speeds if not has_word(WHEEL, header[at])] or speeds
+    if len(speeds) > 2 and any(has_word("rear", header[at]) for at in speeds):  # then "front" may be an axle
         return speeds
-    speeds = [at for at in speeds if has(LEAD, header[at])] or speeds
-    whole = [at for at in speeds if not has("[xyz]", bare(header[at]))]
-    return whole or [at for at in speeds if has("x", bare(header[at]))] or speeds
+    speeds = [at for at in speeds if has_word(LEAD, header[at])] or speeds
+    whole = [at for at in speeds if not has_word("[xyz]", without_brackets(header[at]))]
+    return whole or [at for at in speeds if has_word("x", without_brackets(header[at]))] or speeds
+
+
+def log_column(header: list[str], name: str, own_name: str | None) -> list[int]:
+    """The column `name` of a radar log, or none. `own_name` is the user's name for it."""
+    found = named(header, own_name or name)
+    if own_name and not found:
+        raise unknown("column in --log-columns", own_name, [each[:60] for each in header[:20]])
+    if name == "speed" and not found:
+        own = [
+            at for at, each in enumerate(header) if is_speed(each) and not has_word(f"{LEAD}|{WHEEL}", each)
+        ]
+        found = [at for at in own if speed_unit(header[at]) or not hints_at_unit(header[at])]
+    if len(found) > 1:
+        raise InputError(
+            f"several columns could be {name!r}: {listed([header[at] for at in found])}. "
+            f"Pick one with --log-columns {name}=NAME."
+        )
+    return found
 
 
 def y_component(header: list[str], speed: int) -> int | None:
-    """If that column is the x component of a velocity, as vx is of vx and vy."""
+    """The column vy, if the column `speed` is vx."""
     stem = split_unit(header[speed])[0]
-    found = named(header, re.sub(r"\bx\b", "y", stem)) if has("x", stem) and has(SPEED, stem) else []
+    found = (
+        named(header, re.sub(r"\bx\b", "y", stem))
+        if has_word("x", stem) and has_word(SPEED_WORDS, stem)
+        else []
+    )
     if found and speed_unit(header[found[0]]) != speed_unit(header[speed]):
         raise InputError(f"{listed([header[speed], header[found[0]]])} differ in their units. Give both one.")
     return found[0] if found else None
-
-
-def wheel_column(header: list[str]) -> int | None:
-    return next((at for at, name in enumerate(header) if has(WHEEL, name) and has(SPEED, name)), None)
 
 
 def unit_column(table: Table, speed: int) -> int | None:
@@ -195,47 +218,43 @@ def unit_column(table: Table, speed: int) -> int | None:
 
 
 def _unit_columns(table: Table, of: int) -> list[int]:
-    """Those named 'unit', alone or with words of that column's name; nearest first, on its right."""
+    """The columns named like 'unit' or 'speed unit'. The nearest to the right of column `of` comes first."""
     own = "|".join([_UNIT, "of|measure(ment)?", *words(table.header[of]).split()])
     found = [
         at
         for at, name in enumerate(table.header)
-        if has(_UNIT, name) and at != of and re.fullmatch(f"(({own}) ?)+", words(name))
+        if has_word(_UNIT, name) and at != of and re.fullmatch(f"(({own}) ?)+", words(name))
     ]
     return sorted(found, key=lambda at: (at - of) % len(table.header))
 
 
 def label_columns(header: list[str]) -> list[int]:
-    """Those that tell vehicles or runs apart."""
+    """The columns that name a vehicle or a run."""
     return [at for at, name in enumerate(header) if re.fullmatch(_LABEL, words(name))]
 
 
-def names_vehicles(name: str) -> bool:
-    return has(_VEHICLE, name)
-
-
 def geographic_columns(header: list[str]) -> list[int]:
-    return _measures(header, "", (LATITUDE, LONGITUDE))
+    return _axis_columns(header, "", (LATITUDE, LONGITUDE))
 
 
 def position_columns(header: list[str], speed: int) -> list[int]:
-    """Those that give the place of the vehicle whose speed that is."""
-    return next(filter(None, (_measures(header, header[speed], axes) for axes in _POSITIONS)), [])
+    """The position of the vehicle whose speed is in the column `speed`."""
+    return next(filter(None, (_axis_columns(header, header[speed], axes) for axes in _POSITIONS)), [])
 
 
 def acceleration_column(header: list[str], speed: int) -> int | None:
-    found = _measures(header, header[speed], ("a|ax|acc|accel|acceleration|加速度",))
+    found = _axis_columns(header, header[speed], ("a|ax|acc|accel|acceleration|加速度",))
     return found[0] if found else None
 
 
-def _measures(header: list[str], speed: str, axes: tuple[str, ...]) -> list[int]:
-    """A column for each axis, of the same vehicle as that speed; or nothing."""
+def _axis_columns(header: list[str], speed: str, axes: tuple[str, ...]) -> list[int]:
+    """A column for each axis, of the same vehicle as the column named `speed`. Empty if one is missing."""
 
     def fits(name: str, axis: str) -> bool:
-        name = re.sub(r"(?i)[_ ]?m[/_p]?s\^?2$", "", bare(name))
+        name = re.sub(r"(?i)[_ ]?m[/_p]?s\^?2$", "", without_brackets(name))
         rest = re.sub(rf"\b({axis})\b", "", words(name), count=1).split()
         known = all(re.fullmatch(_OF_ANY_VEHICLE, word) for word in rest)
-        return has(axis, name) and known and _owner(name) == _owner(bare(speed))
+        return has_word(axis, name) and known and _owner(name) == _owner(without_brackets(speed))
 
     found = [[at for at, name in enumerate(header) if fits(name, axis)] for axis in axes]
     return [columns[0] for columns in found] if all(found) else []
@@ -245,31 +264,45 @@ def _owner(name: str) -> list[str]:
     return [word[:4] for word in words(name).split() if re.fullmatch(_OWNER, word)]
 
 
-def length_column(header: list[str]) -> int:
-    """Of an NGSIM table."""
-    return next(at for at, name in enumerate(header) if words(name) in ("leader length", "v length"))
-
-
-def follower_columns(table: Table, lead: int) -> FollowerColumns | None:
+def follower_of(rows: TableRows, lead: int, unit: str, kept: Array) -> RecordedFollower | None:
+    """The car behind the lead, at the rows `kept`. `lead` and `unit` are the column and unit of its speed."""
+    table = rows.table
     names, layout = [words(name) for name in table.header], layout_of(table)
-    if layout == "NGSIM" and names[lead] == "v leader":
-        return FollowerColumns("follower", names.index("v follower"), names.index("spacing"), None, "human")
     gaps = [at for at, name in enumerate(names) if name in ("spatial gap", "space gap")]
-    if layout == "Ultra-AV" and names[lead] == "speed lv" and gaps:
-        return FollowerColumns("FAV", names.index("speed fav"), gaps[0], None, "ACC")
     cars = [_car_number(name) for name in table.header]
-    car = cars[lead]
-    if layout != "OpenACC" or not car or car + 1 not in cars or f"ivs {car}" not in names:
+    if layout == "NGSIM" and names[lead] == "v leader":
+        name, driver, speed, clearance = (
+            "follower",
+            "human",
+            names.index("v follower"),
+            names.index("spacing"),
+        )
+    elif layout == "Ultra-AV" and names[lead] == "speed lv" and gaps:
+        name, driver, speed, clearance = "FAV", "ACC", names.index("speed fav"), gaps[0]
+    elif layout == "OpenACC" and (car := cars[lead]) and car + 1 in cars and f"ivs {car}" in names:
+        name = "".join(_title(table, "vehicle order")[car : car + 1]) or f"car {car + 1}"
+        driver, speed, clearance = (
+            _openacc_driver(rows, car + 1),
+            cars.index(car + 1),
+            names.index(f"ivs {car}"),
+        )
+    else:
         return None
-    model = "".join(_title(table, "vehicle order")[car : car + 1])
-    driver = f"driver {car + 1}"
-    return FollowerColumns(
-        name=model or f"car {car + 1}",
-        speed=cars.index(car + 1),
-        clearance=names.index(f"ivs {car}"),
-        driver=names.index(driver) if driver in names else None,
-        usual_driver={"0": "human", "1": "ACC"}.get("".join(_title(table, "acc")), "unknown"),
+    speeds = rows[speed].numbers()[kept] * SPEED_UNITS[speed_unit(table.header[speed]) or unit]
+    metres = FOOT if unit == "ft/s" else 1.0  # lengths are in feet where speeds are
+    return RecordedFollower(
+        name, table.header[speed], driver, speeds, rows[clearance].numbers()[kept] * metres
     )
+
+
+def _openacc_driver(rows: TableRows, car: int) -> str:
+    """Who drives in most rows. If no column says so, a title row may."""
+    names = [words(name) for name in rows.table.header]
+    if f"driver {car}" in names:
+        drivers = [cell.lower() for cell in rows[names.index(f"driver {car}")].text]
+        if drivers.count("acc") or drivers.count("human"):
+            return "ACC" if drivers.count("acc") >= drivers.count("human") else "human"
+    return {"0": "human", "1": "ACC"}.get("".join(_title(rows.table, "acc")), "unknown")
 
 
 def _title(table: Table, key: str) -> list[str]:
@@ -277,7 +310,7 @@ def _title(table: Table, key: str) -> list[str]:
 
 
 def _car_number(name: str) -> int:
-    """Its place in an OpenACC platoon, from 1; 0 for any column but Speed<i>."""
+    """Its place in an OpenACC platoon, from 1; 0 for any column but LeadSpeed<i>."""
     match = re.fullmatch(r"speed (\d{1,3})( \D+)?", words(name))
     return int(match[1]) if match else 0
 

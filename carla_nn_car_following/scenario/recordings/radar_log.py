@@ -2,33 +2,36 @@
 
 import logging
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from ...config import MAX_SPEED
 from ...signals import Array
+from ...support.error_prefix import error_prefix
 from ...support.errors import InputError, unknown
-from .columns import Wanted
-from .numeric import Numeric, read_numeric
-from .samples import MAX_HOLE, MAX_SPEED, STANDSTILL_NOISE
-from .units import FOOT, SPEED_UNITS
+from .columns import ReadOptions, has_time, log_column, stated_time_unit, time_column_of
+from .names import FOOT, SPEED_UNITS, listed, stated_unit
+from .samples import MAX_HOLE, STANDSTILL_NOISE, read_times
+from .table import decode_text, find_table, read_bytes
 
 YAW_RATES = ("yaw_rate", "yaw_rate_gyro", "yaw_rate_can")  # the first one that has values is used
-RADAR_COLUMNS, RADAR_EXTRAS = ("x", "y", "v_rel"), ("valid", "new_track", "slot", "frame", "counter")
-MAX_LATERAL_ACCEL = 12.0  # m/s², more than tyres give
-MIN_SPEED = 1.0  # m/s; below it, noise swamps a ratio of speeds
+RADAR_COLUMNS = ("x", "y", "v_rel")
+_QUANTITIES = {"x": "length", "y": "length", "v_rel": "speed", "speed": "speed"}
+_QUANTITIES |= dict.fromkeys(YAW_RATES, "turn rate")
+_BOOLEANS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+TYRE_LATERAL_ACCEL = 12.0  # m/s², more than tyres give
+NOISE_SPEED = 1.0  # m/s; below it, a ratio of speeds is mostly noise
 MIN_YAW_RATE = 0.05  # rad/s; a lower one may be a gyro's bias
 MIN_EVIDENCE = 10  # entries, or pairs of them, that must agree before a log is refused
 ROADSIDE = 2.5  # m to either side; a nearer object may be a slower lead
 SAME_RATIO = 0.04  # relative tolerance, small enough to tell km/h from ft/s
+_WRONG_UNIT = "v_rel seems to be in {unit}. If so, name the column 'v_rel ({unit})'"
 # How much faster x changes than v_rel says, if the log has a common mistake.
 _RANGE_MISTAKES = {
-    **{
-        size: f"v_rel seems to be in {unit}. If so, name the column 'v_rel ({unit})'"
-        for unit, size in SPEED_UNITS.items()
-    },
+    **{size: _WRONG_UNIT.format(unit=unit) for unit, size in SPEED_UNITS.items()},
     1e-3: "the time seems to be in milliseconds. If so, give --time-unit ms",
     1 / FOOT: "x and y seem to be in feet. If so, name the columns 'x (ft)' and 'y (ft)'",
 }
@@ -46,13 +49,10 @@ class Entries:
     y: Array  # m to its left
     v_rel: Array  # m/s, negative when closing
     valid: Array  # bool; all True if the log does not say
-    new_track: Array | None  # bool
-    slot: Array | None
-    frame: Array | None  # the column `frame` or `counter`: the same within one radar cycle, and it may wrap
 
 
 @dataclass(frozen=True, eq=False)
-class Motion:
+class EgoMotion:
     """The rows of ego.csv that have a speed. The times rise, on the same clock as the radar's."""
 
     t: Array
@@ -64,7 +64,7 @@ class Motion:
 class RadarLog:
     name: str
     radar: Entries
-    ego: Motion
+    ego: EgoMotion
 
 
 def read_radar_log(
@@ -77,17 +77,19 @@ def read_radar_log(
 ) -> RadarLog:
     """`columns` has the log's own names, as in 'x=range,speed=v (mph)'. `unit` is that of the car's speed."""
     folder, own_names = Path(folder), _own_names(columns)
-    wanted = Wanted.checked(None, unit, time_column, None, time_unit)
+    options = ReadOptions(unit=unit, time_column=time_column, time_unit=time_unit)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the folder that holds radar.csv and ego.csv.")
     files = {path.name.lower(): path for path in folder.iterdir()}
     radar_path, ego_path = (files.get(name, folder / name) for name in ("radar.csv", "ego.csv"))
-    radar = _entries(
-        radar_path, read_numeric(radar_path, RADAR_COLUMNS, RADAR_EXTRAS, wanted, own_names).columns
-    )
-    _check_ranges(radar_path, radar)
-    table = read_numeric(ego_path, ("speed",), YAW_RATES, wanted, own_names)
-    ego = _motion(ego_path, table.columns | {"speed": _speed(ego_path, table, radar, wanted.unit)})
+    with error_prefix(radar_path):
+        radar = _entries(_read_file(radar_path, RADAR_COLUMNS, ("valid",), options, own_names))
+        _check_ranges(radar)
+    with error_prefix(ego_path):
+        ego_file = _read_file(ego_path, ("speed",), YAW_RATES, options, own_names)
+    speed = _speed(ego_path, ego_file, radar, options.unit)
+    with error_prefix(ego_path):
+        ego = _ego_motion(ego_file, speed)
     covered = (radar.t >= ego.t[0] - MAX_HOLE) & (radar.t <= ego.t[-1] + MAX_HOLE)
     if not covered.all():
         raise InputError(
@@ -107,7 +109,7 @@ def read_radar_log(
     return RadarLog(folder.resolve().name, radar, ego)
 
 
-def _own_names(columns: str) -> Mapping[str, str]:
+def _own_names(columns: str) -> dict[str, str]:
     known, names = (*RADAR_COLUMNS, "valid", "speed", "yaw_rate"), {}
     for pair in filter(str.strip, re.split(r",(?=[^,=]*=)", columns)):
         name, _, own = (part.strip() for part in pair.partition("="))
@@ -119,57 +121,91 @@ def _own_names(columns: str) -> Mapping[str, str]:
     return names
 
 
-def _entries(path: Path, columns: dict[str, Array]) -> Entries:
-    valid = np.nan_to_num(columns.get("valid", np.ones(len(columns["t"])))) != 0
-    for name in ("x", "y", "v_rel"):
-        _refuse(
-            path, columns, valid & np.isnan(columns[name]), f"has no {name}. Fill it in, or set valid to 0"
+@dataclass(frozen=True)
+class _LogFile:
+    """The rows of radar.csv or ego.csv, sorted by time."""
+
+    lines: Array  # where each row is in the file
+    columns: dict[str, Array]  # in SI units, with NaN for an empty cell
+    stated_units: dict[str, float]  # their sizes in SI
+
+    def refuse_any(self, bad: Array, reason: str) -> None:
+        if bad.any():
+            raise InputError(f"line {self.lines[bad].min()} {reason}.")
+
+
+def _read_file(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str],
+    options: ReadOptions,
+    own_names: dict[str, str],
+) -> _LogFile:
+    """An optional column without any value is left out."""
+    text = decode_text(read_bytes(path))
+    table = find_table(text, lambda row: len(row) > 1 and has_time(row, options.time_column))
+    if table is None or not table.header_line:
+        raise InputError(
+            f"found no header with the columns t, {', '.join(required)}. "
+            "Give other names with --time-column and --log-columns."
         )
-    too_fast = valid & (np.abs(columns["v_rel"]) > 2 * MAX_SPEED)
-    _refuse(
-        path,
-        columns,
-        too_fast,
-        f"has a v_rel over {2 * MAX_SPEED:g} m/s. State its unit, as in 'v_rel (km/h)'",
-    )
-    return Entries(
-        **{name: columns[name] for name in ("t", "x", "y", "v_rel")},
-        valid=valid,
-        new_track=np.nan_to_num(columns["new_track"]) != 0 if "new_track" in columns else None,
-        slot=columns.get("slot"),
-        frame=columns.get("frame", columns.get("counter")),
-    )
+    time = time_column_of(table, options.time_column)
+    found = {
+        name: at
+        for name in (*required, *optional)
+        for at in log_column(table.header, name, own_names.get(name))
+    }
+    if absent := [name for name in required if name not in found]:
+        raise InputError(
+            f"there is no column {absent[0]!r} among {listed(table.header)}. "
+            f"Name it with --log-columns {absent[0]}=NAME."
+        )
+    rows = table.rows()
+    if not rows.lines:
+        raise InputError("there are no rows below the header.")
+    start, t = read_times(rows[time], stated_time_unit(table, time) or options.seconds_per_unit, [])
+    order = np.argsort(start + t, kind="stable")
+    file = _LogFile(np.array(rows.lines)[order], {"t": start + t[order]}, {})
+    for name, at in found.items():
+        cells = replace(rows[at], text=[_BOOLEANS.get(cell.lower(), cell) for cell in rows[at].text])
+        if unit := stated_unit(_QUANTITIES.get(name), cells.name, own_names.get(name, "")):
+            file.stated_units[name] = unit
+        values = cells.checked_numbers("is not a number. Write it like 12.5.") * (unit or 1.0)
+        if name in required or not np.isnan(values).all():
+            file.columns[name] = values[order]
+    return file
 
 
-def _motion(path: Path, columns: dict[str, Array]) -> Motion:
-    t, speed = columns["t"], columns["speed"]
-    _refuse(path, columns, speed < -STANDSTILL_NOISE, "has a negative speed. Cut out the reversing")
-    too_fast = (
-        f"has a speed over {MAX_SPEED:g} m/s. Give --speed-unit, or name the column like 'speed (km/h)'"
-    )
-    _refuse(path, columns, speed > MAX_SPEED, too_fast)
+def _entries(file: _LogFile) -> Entries:
+    t, x, y, v_rel = (file.columns[name] for name in ("t", *RADAR_COLUMNS))
+    valid = np.nan_to_num(file.columns.get("valid", np.ones(len(t)))) != 0
+    for name in RADAR_COLUMNS:
+        file.refuse_any(valid & np.isnan(file.columns[name]), f"has no {name}. Fill it in, or set valid to 0")
+    too_fast = f"has a v_rel over {2 * MAX_SPEED:g} m/s. State its unit, as in 'v_rel (km/h)'"
+    file.refuse_any(valid & (np.abs(v_rel) > 2 * MAX_SPEED), too_fast)
+    return Entries(t, x, y, v_rel, valid)
+
+
+def _ego_motion(file: _LogFile, speed: Array) -> EgoMotion:
+    columns, t = file.columns, file.columns["t"]
+    file.refuse_any(speed < -STANDSTILL_NOISE, "has a negative speed. Cut out the reversing")
+    remedy = "Give --speed-unit, or name the column like 'speed (km/h)'"
+    file.refuse_any(speed > MAX_SPEED, f"has a speed over {MAX_SPEED:g} m/s. {remedy}")
     # A logger that writes a row for each message leaves the other signals' cells empty.
     kept = np.flatnonzero(~np.isnan(speed))
     kept = kept[np.diff(t[kept], prepend=-np.inf) > 0]
     if len(kept) < 2:
-        raise InputError(f"{path}: it needs at least two rows with a speed, at different times.")
+        raise InputError("it needs at least two rows with a speed, at different times.")
     yaw_rate = None
     if name := next((name for name in YAW_RATES if name in columns), None):
         known = ~np.isnan(columns[name])
         yaw_rate = np.interp(t[kept], t[known], columns[name][known])
-        if np.percentile(np.abs(yaw_rate * speed[kept]), 95) > MAX_LATERAL_ACCEL:
-            raise InputError(
-                f"{path}: no car turns so fast in rad/s. State the unit, as in '{name} (deg/s)'."
-            )
-    return Motion(t[kept], np.maximum(speed[kept], 0.0), yaw_rate)
+        if np.percentile(np.abs(yaw_rate * speed[kept]), 95) > TYRE_LATERAL_ACCEL:
+            raise InputError(f"no car turns so fast in rad/s. State the unit, as in '{name} (deg/s)'.")
+    return EgoMotion(t[kept], np.maximum(speed[kept], 0.0), yaw_rate)
 
 
-def _refuse(path: Path, columns: dict[str, Array], bad: Array, reason: str) -> None:
-    if bad.any():
-        raise InputError(f"{path}: line {columns['line'][bad].min()} {reason}.")
-
-
-def _check_ranges(path: Path, radar: Entries) -> None:
+def _check_ranges(radar: Entries) -> None:
     """An object's x changes at its v_rel. That checks the sign of v_rel, and the units of all three."""
     ratios = _range_rate_ratios(radar)
     if len(ratios) < MIN_EVIDENCE:
@@ -182,12 +218,12 @@ def _check_ranges(path: Path, radar: Entries) -> None:
     ratio = float(np.median(ratios[support]))
     causes = (cause for size, cause in _RANGE_MISTAKES.items() if abs(ratio / size - 1) < SAME_RATIO)
     cause = _WRONG_SIGN if ratio < 0 else next(causes, "check the units of t, x and v_rel, and state them")
-    raise InputError(f"{path}: x changes {ratio:.3g} times as fast as v_rel says: {cause}.")
+    raise InputError(f"x changes {ratio:.3g} times as fast as v_rel says: {cause}.")
 
 
 def _range_rate_ratios(radar: Entries) -> Array:
     """dx/dt over v_rel, for pairs of rows that look like one object. Other pairs scatter widely."""
-    moving = radar.valid & (np.abs(radar.v_rel) > MIN_SPEED)
+    moving = radar.valid & (np.abs(radar.v_rel) > NOISE_SPEED)
     t, x, y, v_rel = radar.t[moving], radar.x[moving], radar.y[moving], radar.v_rel[moving]
     first, later = _pairs(len(t))
     dt, dx = t[later] - t[first], x[later] - x[first]
@@ -197,18 +233,18 @@ def _range_rate_ratios(radar: Entries) -> Array:
 
 
 def _pairs(rows: int) -> tuple[Array, Array]:
-    """Up to 2,000 rows, each with the 200 after it. A span of rows does not depend on the time's unit."""
+    """Up to 2,000 rows, each with the 200 after it. It counts rows, since the time's unit may be wrong."""
     first = np.repeat(np.arange(0, rows, rows // 2000 + 1), 200)
     later = first + 1 + np.arange(len(first)) % 200
     return first[later < rows], later[later < rows]
 
 
-def _check_turns(path: Path, radar: Entries, ego: Motion) -> None:
+def _check_turns(path: Path, radar: Entries, ego: EgoMotion) -> None:
     """In a turn, a stationary object drifts sideways at the yaw rate times x. That checks the rate's unit."""
     if ego.yaw_rate is None:
         return
     own = np.interp(radar.t, ego.t, ego.speed)
-    stationary = radar.valid & (own > MIN_SPEED) & (np.abs(radar.v_rel + own) < 2 * SAME_RATIO * own)
+    stationary = radar.valid & (own > NOISE_SPEED) & (np.abs(radar.v_rel + own) < 2 * SAME_RATIO * own)
     t, x, y, v_rel = (each[stationary] for each in (radar.t, radar.x, radar.y, radar.v_rel))
     first, later = _pairs(len(t))
     dt, dy = t[later] - t[first], y[later] - y[first]
@@ -216,8 +252,10 @@ def _check_turns(path: Path, radar: Entries, ego: Motion) -> None:
     turn = heading[later] - heading[first]
     drift = -turn * (x[first] + x[later]) / 2
     same_object = (np.abs(x[later] - x[first] - v_rel[first] * dt) < 0.5) & (dt < 2.0)
-    telling = same_object & (np.abs(drift) > 1.0) & (np.abs(turn) > MIN_YAW_RATE * dt)
-    in_radians, in_degrees = ((np.abs(dy - each) < 0.3)[telling].sum() for each in (drift, np.radians(drift)))
+    informative = same_object & (np.abs(drift) > 1.0) & (np.abs(turn) > MIN_YAW_RATE * dt)
+    in_radians, in_degrees = (
+        (np.abs(dy - each) < 0.3)[informative].sum() for each in (drift, np.radians(drift))
+    )
     if in_degrees >= max(MIN_EVIDENCE, 5 * in_radians):
         raise InputError(
             f"{path}: stationary objects show that the car turns far less than its yaw rate says. "
@@ -225,15 +263,15 @@ def _check_turns(path: Path, radar: Entries, ego: Motion) -> None:
         )
 
 
-def _speed(path: Path, table: Numeric, radar: Entries, given: str | None) -> Array:
+def _speed(path: Path, file: _LogFile, radar: Entries, given: str | None) -> Array:
     """The car's speed in m/s. Stationary objects approach at that speed, which checks its unit."""
-    stated = table.stated_units.get("speed")
-    t, written = table.columns["t"], table.columns["speed"] / (stated or 1.0)
+    stated = file.stated_units.get("speed")
+    t, written = file.columns["t"], file.columns["speed"] / (stated or 1.0)
     size, known = stated or SPEED_UNITS[given or "m/s"], ~np.isnan(written)
     if not known.any():
         return written
     own = np.interp(radar.t, t[known], written[known])
-    beside = radar.valid & (np.abs(radar.y) > ROADSIDE) & (np.abs(radar.v_rel) > MIN_SPEED) & (own > 0)
+    beside = radar.valid & (np.abs(radar.y) > ROADSIDE) & (np.abs(radar.v_rel) > NOISE_SPEED) & (own > 0)
     ratios = -radar.v_rel[beside] / own[beside]
     enough = max(MIN_EVIDENCE, 0.1 * len(ratios), 5 * _near(ratios, size).sum())
     shown = max(SPEED_UNITS, key=lambda unit: _near(ratios, SPEED_UNITS[unit]).sum())
@@ -244,18 +282,18 @@ def _speed(path: Path, table: Numeric, radar: Entries, given: str | None) -> Arr
             log.warning("%s: ignored --speed-unit %s, since the header states another unit.", path, given)
         return written * size
     read_in = next(unit for unit, each in SPEED_UNITS.items() if each == size)
-    clash = f"{path}: by the objects at the roadside, the speed is in {shown}, not {read_in}"
+    conflict = f"{path}: by the objects at the roadside, the speed is in {shown}, not {read_in}"
     if shown == "m/s" and not given:  # the format's own unit, so only the column's name is wrong
         log.warning(
-            "%s. It is read in m/s. If those are moving vehicles, give --speed-unit %s.", clash, read_in
+            "%s. It is read in m/s. If those are moving vehicles, give --speed-unit %s.", conflict, read_in
         )
         return written
     if given not in (shown, read_in):
         raise InputError(
-            f"{clash}. Give --speed-unit {shown}, or --speed-unit {read_in} if those are moving vehicles."
+            f"{conflict}. Give --speed-unit {shown}, or --speed-unit {read_in} if those are moving vehicles."
         )
     if given == read_in:
-        log.warning("%s. They are taken to be moving vehicles, as --speed-unit says.", clash)
+        log.warning("%s. They are taken to be moving vehicles, as --speed-unit says.", conflict)
     return written * SPEED_UNITS[given]
 
 
