@@ -70,7 +70,7 @@ def distribution_files(path: Path) -> list[Path]:
 
 def unused_files(folder: Path, distributions: list[Path]) -> list[Path]:
     """The plain scenarios in a folder that none of its distributions varies."""
-    varied = {_template(file).file.resolve() for file in distributions}
+    varied = {_template(file).file.path.resolve() for file in distributions}
     others = [file for file in files_in(folder, ".xosc") if file not in distributions]
     return [file for file in others if file.resolve() not in varied and not read_file(file).all("Catalog")]
 

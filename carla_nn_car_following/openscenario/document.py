@@ -49,23 +49,36 @@ def as_boolean(value: Value) -> bool:
     return text in ("true", "1")
 
 
+@dataclass(frozen=True, eq=False)
+class XmlFile:
+    path: Path
+    lines: list[bytes]
+
+
 @dataclass(eq=False, slots=True)
 class Element:
     """An XML element. `scope` has the values of the parameters that it can use."""
 
     node: Node
-    file: Path
+    file: XmlFile
     scope: Mapping[str, Value] = field(default_factory=dict)
 
     @property
     def tag(self) -> str:
         return self.node.tag
 
+    @property
+    def line(self) -> int:
+        """Where its tag starts. lxml gives the line where the tag ends, which may be a later one."""
+        end, opening = self.node.sourceline, f"<{self.tag}".encode()
+        lines = self.file.lines[max(end - 100, 0) : end]
+        return end - next((back for back, line in enumerate(reversed(lines)) if opening in line), 0)
+
     def __contains__(self, attribute: str) -> bool:
         return attribute in self.node.attrib
 
     def message(self, text: str) -> str:
-        return f"{self.file}, line {self.node.sourceline}: <{self.tag[:60]}> {text[:500]}"
+        return f"{self.file.path}, line {self.line}: <{self.tag[:60]}> {text[:500]}"
 
     def error(self, why: str) -> ElementError:
         return ElementError(self.message(why))
@@ -132,7 +145,7 @@ class Element:
 
     def path(self, attribute: str) -> Path:
         """Relative to the file that holds this element."""
-        return self.file.parent / self.text(attribute).replace("\\", "/").replace("\0", "")
+        return self.file.path.parent / self.text(attribute).replace("\\", "/").replace("\0", "")
 
     def children(self, *known: str) -> list[Element]:
         """If tags are given, any other child is refused."""
@@ -173,7 +186,7 @@ def read_xml(path: Path, root: str) -> Element:
     if not path.is_file():
         raise InputError(f"{path} is not an ordinary file.")
     try:
-        element = Element(_parsed(path, status.st_ino, status.st_mtime_ns, status.st_size), path)
+        element = Element(*_parsed(path, status.st_ino, status.st_mtime_ns, status.st_size))
     except XmlError as error:
         if error.unknown_encoding:
             raise ElementError(f"{path} is not text that we can read ({error}). Save it as UTF-8.") from error
@@ -184,9 +197,10 @@ def read_xml(path: Path, root: str) -> Element:
 
 
 @lru_cache(maxsize=32)
-def _parsed(path: Path, *_version: int) -> Node:
+def _parsed(path: Path, *_version: int) -> tuple[Node, XmlFile]:
     """`_version` changes when the file does, so that the cache never returns old content."""
     data, depth, count = read_limited(path, MAX_XML_BYTES, "an XML file"), 0, 0
+    file = XmlFile(path, data.split(b"\n"))
     for event, node in parse_events(data):
         if event == "end":
             depth -= 1
@@ -198,7 +212,7 @@ def _parsed(path: Path, *_version: int) -> Node:
             line = data.count(b"\n", 0, max(data.find(b"<!DOCTYPE"), 0)) + 1
             raise ElementError(f"{path}, line {line}: <!DOCTYPE> and entities are not allowed.")
         if depth > MAX_XML_DEPTH:
-            raise Element(node, path).error(f"nests deeper than the limit of {MAX_XML_DEPTH} levels.")
+            raise Element(node, file).error(f"nests deeper than the limit of {MAX_XML_DEPTH} levels.")
         if count > MAX_ELEMENTS:
-            raise Element(node, path).error(f"is over the limit of {MAX_ELEMENTS:,} elements in a file.")
-    return node  # the root ends last
+            raise Element(node, file).error(f"is over the limit of {MAX_ELEMENTS:,} elements in a file.")
+    return node, file  # the root ends last

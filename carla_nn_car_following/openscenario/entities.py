@@ -198,10 +198,10 @@ class InitialScene:
         for element in (each for private in init for each in private.walk() if "roadId" in each):
             if element.text("roadId") not in roads:
                 raise element.error(f"names the road {element.text('roadId')[:40]!r}, which the map lacks.")
-            return read_road(roads[element.text("roadId")].node, path)
+            return read_road(roads[element.text("roadId")].node, network.file)
         if len(roads) != 1:
             raise logic.unplayable(f"of its {len(roads)} roads, no LanePosition or RoadPosition names one")
-        return read_road(network.one("road").node, path)
+        return read_road(network.one("road").node, network.file)
 
     @property
     def ego_pivot(self) -> float:

@@ -134,7 +134,7 @@ def _notes(scene: InitialScene) -> list[str]:
     banked = [each for each in profiles if any(each.number(key, 0) for key in "abcd")]
     if scene.left_out:
         listed = ", ".join(
-            f"{tag} ({each.file.name}, line {each.node.sourceline})" for tag, each in scene.left_out.items()
+            f"{tag} ({each.file.path.name}, line {each.line})" for tag, each in scene.left_out.items()
         )
         notes.append(f"left out, since our controller drives the ego and these move nobody else: {listed}.")
     for each in (*scenery[:1], *banked[:1], *road.element.all("signals/signal")[:1]):

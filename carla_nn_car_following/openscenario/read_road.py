@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count, pairwise, takewhile
-from pathlib import Path
 
 import numpy as np
 from numpy.polynomial import Polynomial
@@ -22,7 +21,7 @@ from ..scenario.model import MAX_DISTANCE, MAX_LANES, MAX_RADIUS, OVERHEAD_SIZES
 from ..signals import LANE_WIDTH
 from ..support.declared import build, specs
 from ..support.xml_io import Node
-from .document import Element, as_number
+from .document import Element, XmlFile, as_number
 from .write_road import GRADES_CODE, RAIL_NAME
 
 MAX_GEOMETRIES = 1000
@@ -63,7 +62,7 @@ class Lane:
 
 
 @lru_cache(maxsize=32)
-def read_road(node: Node, file: Path) -> OpenDriveRoad:
+def read_road(node: Node, file: XmlFile) -> OpenDriveRoad:
     return OpenDriveRoad(Element(node, file))
 
 
