@@ -38,10 +38,10 @@ def timed(function):
 
 def measure(params, scenarios):
     """(ticks, 3) ms: our processor time, our work by the clock, and waiting."""
-    from carla_nn_car_following.backends.carla_client.feeds import Feed
+    from carla_nn_car_following.backends.carla_client.sensors import SensorQueue
     from carla_nn_car_following.backends.carla_client.session import Session
 
-    Session.send, Session.tick, Feed.take = map(timed, (Session.send, Session.tick, Feed.take))
+    Session.send, Session.tick, SensorQueue.take = map(timed, (Session.send, Session.tick, SensorQueue.take))
     rows = []
     for scenario in load_scenarios(scenarios):
         with Episode([make_case(scenario, params)], load_controller("nn", params)) as episode:

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-__all__ = ["Camera", "through_jpeg"]
-
 
 @dataclass(frozen=True)
 class Camera:

@@ -2,8 +2,3 @@
 
 A message is a dictionary of the fields that differ from zero. Nested messages are dictionaries too.
 """
-
-from .parts import Message
-from .scene import LATCHED, TYPES, SceneTopics
-
-__all__ = ["LATCHED", "TYPES", "Message", "SceneTopics"]

@@ -1,4 +1,4 @@
-"""Radar returns as a PointCloud2, laid out as carla-ros-bridge does it, and back."""
+"""PointCloud2 messages: radar returns, laid out as carla-ros-bridge does it, and tracks."""
 
 from __future__ import annotations
 
@@ -12,7 +12,15 @@ from ..support.errors import InputError
 from .parts import RADAR, Message, header
 
 FLOAT32, FLOAT64 = 7, 8  # PointField's codes
-OFFSETS = {"x": 0, "y": 4, "z": 8, "Range": 12, "Velocity": 16, "AzimuthAngle": 20, "ElevationAngle": 28}
+RADAR_OFFSETS = {
+    "x": 0,
+    "y": 4,
+    "z": 8,
+    "Range": 12,
+    "Velocity": 16,
+    "AzimuthAngle": 20,
+    "ElevationAngle": 28,
+}
 
 
 def radar_cloud(frame: RadarFrame) -> Message:
@@ -23,16 +31,16 @@ def radar_cloud(frame: RadarFrame) -> Message:
     level = depth * np.cos(altitude)
     position = level * np.cos(azimuth), level * np.sin(azimuth), depth * np.sin(altitude)
     table = np.column_stack([*position, depth, velocity, -azimuth, altitude])
-    return point_cloud(header(frame.stamp[0], RADAR), OFFSETS, table)
+    return point_cloud(header(frame.stamp[0], RADAR), RADAR_OFFSETS, table)
 
 
-def point_cloud(top: Message, offsets: Mapping[str, int], table: Array) -> Message:
+def point_cloud(message_header: Message, offsets: Mapping[str, int], table: Array) -> Message:
     """A row of `table` for each point, with a column for each field. `offsets` are in bytes."""
     step = max(offsets.values()) + 4
     points = np.zeros((len(table), step // 4), "<f4")
     points[:, [at // 4 for at in offsets.values()]] = table
     return {
-        "header": top,
+        "header": message_header,
         "height": 1,
         "width": len(points),
         "fields": [{"name": n, "offset": at, "datatype": FLOAT32, "count": 1} for n, at in offsets.items()],

@@ -1,4 +1,4 @@
-"""Diagnostics: the radar, the supervisor and, where there is a wall clock to keep, the tick loop."""
+"""Diagnostic messages about the radar, the supervisor and the ACC's state."""
 
 from __future__ import annotations
 
@@ -32,11 +32,11 @@ def health(now: Observation, decision: Decision) -> list[Message]:
     ]
 
 
-def acc_status(top: Message, state: int, takeover: int) -> Message:
+def acc_status(message_header: Message, state: int, takeover: int) -> Message:
     """The ACC's state, and why it asks the person to take over. The two are indices, as in a `Decision`."""
     name, request = STATES[state], REQUESTS[takeover]
     level, text = (ERROR, f"take over: {request}") if request else (OK, name)
-    return {"header": top, "status": [status("state", level, text, state=name, takeover=request)]}
+    return {"header": message_header, "status": [status("state", level, text, state=name, takeover=request)]}
 
 
 class Diagnostics:
@@ -46,7 +46,7 @@ class Diagnostics:
         self._last: tuple[float, list[str]] | None = None
 
     def report(self, t: float, statuses: list[Message], clock: float | None = None) -> Message | None:
-        """The period is counted on `clock`, where `t` may stand still."""
+        """The message, if one is due. Give a wall `clock` to count the period on if `t` may stand still."""
         summary = (t if clock is None else clock) // PERIOD, [each["message"] for each in statuses]
         due, self._last = summary != self._last, summary
         return {"header": header(t, ""), "status": statuses} if due else None

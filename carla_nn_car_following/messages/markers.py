@@ -18,7 +18,7 @@ DELETE = 2
 BLUE, ORANGE, GREY = (0.2, 0.5, 0.9, 0.8), (0.95, 0.6, 0.1, 0.8), (0.6, 0.6, 0.6, 0.8)
 WHITE, GREEN = (1.0, 1.0, 1.0, 1.0), (0.1, 0.9, 0.4, 0.7)
 LABEL_HEIGHT = 4.6  # m: above the estimate
-PLATE = (0.1, 2.2, 2.0)  # m: stands where the nets put the lead's rear bumper
+ESTIMATE_SIZE = (0.1, 2.2, 2.0)  # m: a thin box at the estimated place of the lead's rear bumper
 
 
 def markers(tick: Tick, lane: Array, lane_width: float) -> Message:
@@ -54,7 +54,7 @@ def _vehicles(tick: Tick) -> list[Message]:
     boxes = [_box("ego", 0, ego, (EGO_LENGTH, EGO_WIDTH, EGO_HEIGHT), BLUE)]
     for number, (place, size) in enumerate(zip(others.T, truth.sizes[0], strict=True)):
         box = _box("vehicles", number, place, tuple(size), ORANGE if number == truth.lead_index[0] else GREY)
-        boxes.append(box if size.any() else _gone("vehicles", number))
+        boxes.append(box if size.any() else _deletion("vehicles", number))
     return boxes
 
 
@@ -71,29 +71,29 @@ def _estimate(tick: Tick, lane: Array, heading: Array) -> list[Message]:
     if estimate is None:
         return []
     if not estimate.present[0]:
-        return [_gone("estimate", 0), _gone("estimate", 1)]
+        return [_deletion("estimate", 0), _deletion("estimate", 1)]
     assert tick.observation.lane is not None
     steps = np.linalg.norm(np.diff(lane, axis=0), axis=1)
     stations = np.cumsum([tick.observation.lane[0, 0, 0], *steps])
     ahead = EGO_LENGTH / 2 + estimate.clearance[0]
     x, y, z, yaw = (float(np.interp(ahead, stations, column)) for column in (*lane.T, heading))
     label = _marker("estimate", 1, TEXT, (0, 0, 1.0), WHITE) | {
-        "pose": pose((x, y, z + PLATE[2] + 1.0)),
+        "pose": pose((x, y, z + ESTIMATE_SIZE[2] + 1.0)),
         "text": f"{estimate.gap[0]:.1f}m\n{estimate.v_rel[0]:+.1f}m/s",
     }
-    return [_box("estimate", 0, (x, y, z, yaw), PLATE, GREEN), label]
+    return [_box("estimate", 0, (x, y, z, yaw), ESTIMATE_SIZE, GREEN), label]
 
 
 def _probabilities(tracks: Tracks) -> list[Message]:
-    """Green for a track that is taken for an obstacle."""
+    """A label for each track. It is green if the track is selected as an obstacle."""
     labels = []
     for number, (x, y, _) in enumerate(track_places(tracks)):
         probability, colour = tracks.probability[0, number], GREEN if tracks.confirmed[0, number] else WHITE
         text = {"pose": pose((x, y, LABEL_HEIGHT)), "text": f"{probability:.0%}"}
         label = _marker("tracks", number, TEXT, (0, 0, 0.8), colour) | text
-        labels.append(label if probability > 0 else _gone("tracks", number))
+        labels.append(label if probability > 0 else _deletion("tracks", number))
     return labels
 
 
-def _gone(group: str, number: int) -> Message:
+def _deletion(group: str, number: int) -> Message:
     return {"ns": group, "id": number, "action": DELETE}

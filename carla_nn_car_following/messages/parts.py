@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -62,12 +62,6 @@ def transform(t: float, parent: str, child: str, position: Iterable[float], rota
         "child_frame_id": child,
         "transform": {"translation": xyz(position), "rotation": rotation},
     }
-
-
-def named_floats(values: Mapping[str, float]) -> Message:
-    """A Float32MultiArray of one dimension, whose label lists the names."""
-    dimension = {"label": ",".join(values), "size": len(values), "stride": len(values)}
-    return {"layout": {"dim": [dimension]}, "data": [float(value) for value in values.values()]}
 
 
 def status(name: str, level: int, text: str, **values: object) -> Message:

@@ -100,7 +100,8 @@ def _state(tick: Tick) -> Message:
     }
     if decision.estimate:
         values["gap_est"], values["v_rel_est"] = gap_and_v_rel(decision.estimate)
-    return parts.named_floats(values)
+    dimension = {"label": ",".join(values), "size": len(values), "stride": len(values)}
+    return {"layout": {"dim": [dimension]}, "data": [float(value) for value in values.values()]}
 
 
 def _mounts(radar: Mount) -> Message:
@@ -125,9 +126,9 @@ def _odometry(tick: Tick, where: Message) -> Message:
 
 
 def _path(t: float, points: Array) -> Message:
-    top, (east, north, _) = header(t, ODOM), np.gradient(points, axis=0).T
+    message_header, (east, north, _) = header(t, ODOM), np.gradient(points, axis=0).T
     poses = map(pose, points.tolist(), np.arctan2(north, east).tolist())
-    return {"header": top, "poses": [{"header": top, "pose": each} for each in poses]}
+    return {"header": message_header, "poses": [{"header": message_header, "pose": each} for each in poses]}
 
 
 def _image(t: float, picture: Array) -> Message:

@@ -10,9 +10,9 @@ from ..signals import Array
 from .cloud import point_cloud
 from .parts import Message
 
-NAMES = "x", "y", "z", "probability", "confirmed", "speed", "lateral_speed"
-OFFSETS = {name: 4 * index for index, name in enumerate(NAMES)}
-HEIGHT = 0.8  # m; a track has none of its own
+TRACK_FIELDS = "x", "y", "z", "probability", "confirmed", "speed", "lateral_speed"
+TRACK_OFFSETS = {name: 4 * index for index, name in enumerate(TRACK_FIELDS)}
+TRACK_HEIGHT = 0.8  # m; the tracker does not estimate a height
 
 
 def track_places(tracks: Tracks) -> Array:
@@ -24,11 +24,11 @@ def track_places(tracks: Tracks) -> Array:
     step = np.clip(np.searchsorted(stations, ahead) - 1, 0, len(steps) - 1)
     direction = np.exp(1j * np.angle(steps[step]))
     place = path[step] + direction * (ahead - stations[step] + 1j * tracks.lateral[0])
-    return np.column_stack([place.real, place.imag, np.full(len(place), HEIGHT)])
+    return np.column_stack([place.real, place.imag, np.full(len(place), TRACK_HEIGHT)])
 
 
-def track_cloud(top: Message, tracks: Tracks) -> Message:
-    """`top` is the header, which names the car's frame."""
+def track_cloud(message_header: Message, tracks: Tracks) -> Message:
+    """The tracks, each with the selector's probability that it is an obstacle in our path."""
     values = tracks.probability, tracks.confirmed, tracks.speed, tracks.lateral_speed
     table = np.column_stack([track_places(tracks), *(each[0] for each in values)])
-    return point_cloud(top, OFFSETS, table[tracks.probability[0] > 0])
+    return point_cloud(message_header, TRACK_OFFSETS, table[tracks.probability[0] > 0])

@@ -10,13 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..driving.episode import Tick
-from ..messages import LATCHED, TYPES, Message, SceneTopics
-from ..messages.parts import nanoseconds
+from ..messages.parts import Message, nanoseconds
+from ..messages.scene import LATCHED, TYPES, SceneTopics
 from ..scenario.case import Case
 from ..support.errors import InputError, import_extra
 from ..support.files import prepare_folder
-
-__all__ = ["BagRecorder"]
 
 METADATA = "metadata.yaml"
 
@@ -24,7 +22,7 @@ METADATA = "metadata.yaml"
 class BagRecorder:
     """An observer of one episode. The bag appears in `folder` once it is closed, and is then complete."""
 
-    def __init__(self, folder: Path, case: Case | None = None) -> None:
+    def __init__(self, folder: Path, case: Case) -> None:
         rosbag2 = import_extra("rosbags.rosbag2", "bag")
         prepare_folder(folder)
         name = folder.resolve().name or "bag"
@@ -88,7 +86,7 @@ def _latched() -> Any:
 
 
 def _build(kind: str, fields: Message) -> Any:
-    """The library's classes have no defaults, so every field that is left out gets its zero here."""
+    """The library's classes have no defaults, so a field that is left out is set to zero here."""
     _, layout = _store().fielddefs[kind]
     given = {name: _value(shape, fields.get(name)) for name, shape in layout}
     assert fields.keys() <= given.keys(), f"{kind} has no {fields.keys() - given.keys()}"

@@ -8,31 +8,24 @@ import time
 from collections.abc import Callable, Collection
 from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from ..control.states import Button, State
 from ..control.takeover import REQUESTS
-from ..messages import TYPES, Message
 from ..messages.health import Diagnostics, acc_status, health
-from ..messages.parts import OK, STALE, header, named_floats, status, xyz
-from ..messages.scene import gap_and_v_rel
+from ..messages.parts import OK, STALE, Message, header, status, xyz
+from ..messages.scene import TYPES, gap_and_v_rel
 from ..messages.tracks import track_cloud
 from ..signals import Lead
 from ..support.errors import InputError
-from .buttons import offer_buttons
-from .follower import Follower, Step
+from .follower import MessageDriver, StampedDecision
 from .node import DEPTH, AccNode, message_class
-
-if TYPE_CHECKING:
-    from .main import Stop
 
 log = logging.getLogger(__name__)
 
 OUTPUTS = {
-    "acc/pedals": "std_msgs/msg/Float32MultiArray",
-    "acc/lead": "std_msgs/msg/Float32MultiArray",
     "acc/pedals_stamped": "geometry_msgs/msg/Vector3Stamped",
     "acc/lead_stamped": "geometry_msgs/msg/Vector3Stamped",
     "acc/controller/status": TYPES["acc/status"],
@@ -45,31 +38,32 @@ BRIDGE_CONTROL = "carla_msgs/msg/CarlaEgoVehicleControl"
 class ControllerNode(AccNode):
     def __init__(self) -> None:
         super().__init__("acc_controller_node")
-        self._follower, self._diagnostics = Follower(self.params), Diagnostics()
+        self._driver, self._diagnostics = MessageDriver(self.params), Diagnostics()
         self._t = self._brake = self._steer = 0.0
         self._header, self._state, self._control_topic = header(0.0, ""), int(State.SPEED_CONTROL), ""
         self._decided_at, self._stale = time.monotonic(), False
         self._heard_at: dict[str, float] = {}
-        self._complaints: set[str] = set()
+        self._warned_of: set[str] = set()
 
-    def start(self, _: Stop) -> None:
+    def start(self) -> None:
         self.advertise(OUTPUTS)
         self._advertise_control()
-        offer_buttons(self, "acc/controller", self._press, lambda: self._stale)
+        self.offer_buttons("acc/controller", self._press, lambda: self._stale)
         # Best effort matches every publisher. A route is often sent once, before we start, and latched.
         live = QoSProfile(depth=DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        for topic, kind, take, qos in (
-            ("acc/lane", TYPES["acc/lane"], self._follower.take_path, live),
-            ("acc/route", TYPES["acc/lane"], self._follower.take_path, latched),
-            ("acc/odometry", TYPES["acc/odometry"], self._follower.take_odometry, live),
-            ("acc/radar", TYPES["acc/radar"], self._follower.take_cloud, live),
+        for topic, same_type_as, take, qos in (
+            ("acc/lane", "acc/lane", self._driver.take_path, live),
+            ("acc/route", "acc/lane", self._driver.take_path, latched),
+            ("acc/odometry", "acc/odometry", self._driver.take_odometry, live),
+            ("acc/radar", "acc/radar", self._driver.take_cloud, live),
         ):
-            self.create_subscription(message_class(kind), topic, self._receiver(topic, take), qos)
-        self.every(self.params.dt, self._watch)
+            receive = partial(self._receive, self.resolve_topic_name(topic), take)
+            self.create_subscription(message_class(TYPES[same_type_as]), topic, receive, qos)
+        self.every(self.params.dt, self._watchdog)
 
     def retune(self, _: Collection[str]) -> None:
-        self._follower.retune(self.params)
+        self._driver.retune(self.params)
 
     def finish(self) -> None:
         self._publish(0.0, None)  # whoever applies our pedals must not be left with the throttle down
@@ -86,42 +80,37 @@ class ControllerNode(AccNode):
             log.warning("carla_msgs is missing, so the bridge's car will not move. Source its workspace.")
 
     def _press(self, button: Button) -> None:
-        self._follower.press(button)
+        self._driver.press(button)
         if button == Button.CANCEL:  # at once: without input, no decision would release the brake
             self._state, self._brake = State.STANDBY, 0.0
-
-    def _receiver(self, topic: str, take: Callable[[Any], None]) -> Callable[[Any], None]:
-        return partial(self._receive, self.resolve_topic_name(topic), take)
 
     def _receive(self, topic: str, take: Callable[[Any], None], message: Any) -> None:
         try:
             take(message)
         except InputError as error:
-            if (complaint := f"ignoring messages on {topic}: {error}") not in self._complaints:
-                self._complaints.add(complaint)
-                log.warning(complaint)
+            if (warning := f"ignoring messages on {topic}: {error}") not in self._warned_of:
+                self._warned_of.add(warning)
+                log.warning(warning)
             return
         self._heard_at[topic] = time.monotonic()
-        for step in self._follower.steps():
+        for step in self._driver.steps():
             self._drive(step)
 
-    def _drive(self, step: Step) -> None:
+    def _drive(self, step: StampedDecision) -> None:
         if self._stale:
             log.info("input arrives: driving")
         decision, command, self._stale = step.decision, step.decision.command, False
+        on_path = step.observation.lane is not None
         self._t, self._header, self._decided_at = step.t, step.header, time.monotonic()
-        self._brake, self._steer, self._state = (
-            command.brake[0],
-            command.steer[0] * step.on_path,
-            decision.state[0],
-        )
+        self._brake, self._state = command.brake[0], decision.state[0]
+        self._steer = command.steer[0] if on_path else 0.0
         self._publish(command.throttle[0], decision.estimate, decision.takeover[0])
         if decision.tracks:
             self.send("acc/controller/tracks", track_cloud(step.header, decision.tracks))
-        lane = "lane from the path" if step.on_path else "lane estimated, with no path"
+        lane = "lane from the path" if on_path else "lane estimated, with no path"
         self._report([*health(step.observation, step.decision), status("input", OK, lane)])
 
-    def _watch(self) -> None:
+    def _watchdog(self) -> None:
         """Without input the throttle is released. The brake stays, since its reason may still be there."""
         oldest = time.monotonic() - self.options.stale_after
         if self._decided_at > oldest:
@@ -138,16 +127,14 @@ class ControllerNode(AccNode):
     def _publish(self, throttle: float, lead: Lead | None, takeover: int | None = None) -> None:
         """Without a decision, and so without `takeover`, an active ACC asks the person to take over."""
         if takeover is None:
-            takeover = REQUESTS.index("radar") * (self._state > State.STANDBY)
-        (gap, v_rel), top = gap_and_v_rel(lead), self._header
+            takeover = REQUESTS.index("radar") if self._state > State.STANDBY else 0
+        (gap, v_rel), message_header = gap_and_v_rel(lead), self._header
         pedals = {"throttle": float(throttle), "brake": float(self._brake)}
         to_the_right = -float(self._steer)
-        self.send(self._control_topic, {"header": top, **pedals, "steer": to_the_right})
-        self.send("acc/pedals_stamped", {"header": top, "vector": xyz((throttle, self._brake, 0))})
-        self.send("acc/lead_stamped", {"header": top, "vector": xyz((gap, v_rel, 0))})
-        self.send("acc/controller/status", acc_status(top, self._state, takeover))
-        self.send("acc/pedals", named_floats({"t": self._t, **pedals}))
-        self.send("acc/lead", named_floats({"t": self._t, "gap_est": gap, "v_rel_est": v_rel}))
+        self.send(self._control_topic, {"header": message_header, **pedals, "steer": to_the_right})
+        self.send("acc/pedals_stamped", {"header": message_header, "vector": xyz((throttle, self._brake, 0))})
+        self.send("acc/lead_stamped", {"header": message_header, "vector": xyz((gap, v_rel, 0))})
+        self.send("acc/controller/status", acc_status(message_header, self._state, takeover))
 
     def _report(self, statuses: list[Message]) -> None:
         if report := self._diagnostics.report(self._t, statuses, time.monotonic()):

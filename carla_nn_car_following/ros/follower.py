@@ -1,4 +1,4 @@
-"""The cascade behind stamped radar frames and odometry, which come in any order and at any rate."""
+"""Runs the ACC on ROS messages. It pairs each radar frame with odometry, in whatever order they arrive."""
 
 from __future__ import annotations
 
@@ -10,26 +10,27 @@ from typing import Any
 
 import numpy as np
 
+from ..backends.own_sensors import CAMERA_STATIONS
 from ..car.radar import Radar, radar_of
 from ..config import Params
 from ..control.states import Button
 from ..driving.controllers import load_controller
 from ..driving.driver import Decision, Driver
 from ..messages.cloud import read_returns
-from ..messages.parts import Message, yaw_and_pitch
-from ..signals import Array, Goal, Observation, RadarFrame
+from ..messages.parts import Message, level_axes, yaw_and_pitch
+from ..signals import LANE_STATIONS, LANE_WIDTH, Array, Goal, Observation, RadarFrame
 from ..support.errors import InputError
-from .lane import as_from_a_camera, lane_on_path
 
 log = logging.getLogger(__name__)
 
-MAX_PAUSE = 2.0  # s between frames after which nothing of the past is kept
+MAX_PAUSE = 2.0  # s between frames after which the tracker starts again
 MAX_SKEW = 0.1  # s between a frame and the odometry that it is read with
-QUEUE = 200  # messages that wait for their partner
+MAX_QUEUED = 200  # messages that may wait to be paired
+MAX_START_BEHIND = 1.5  # m: a path that starts no farther behind the car is used from its first point
 
 
 @dataclass(frozen=True)
-class Motion:
+class OdometrySample:
     t: float
     frame: str
     car_frame: str
@@ -41,22 +42,21 @@ class Motion:
 
 
 @dataclass(frozen=True)
-class Cloud:
+class RadarScan:
     t: float
     stamp: Message  # the same time, to the nanosecond
     returns: Array
 
 
 @dataclass(frozen=True)
-class Step:
+class StampedDecision:
     t: float  # the frame's stamp
     header: Message  # that stamp, in the car's frame
     observation: Observation
     decision: Decision
-    on_path: bool  # False: the tracker had to estimate the lane
 
 
-class Follower:
+class MessageDriver:
     """Takes PointCloud2, Odometry and Path messages, or anything with their fields."""
 
     def __init__(self, params: Params) -> None:
@@ -64,28 +64,28 @@ class Follower:
         self._controller = load_controller(params.controller or "nn", params, perception)
         self._controller.warn_of_differences(params)
         self._params, self._radar = self._controller.adjusted(params), radar_of(params)
-        self._clouds: deque[Cloud] = deque(maxlen=QUEUE)
-        self._motions: deque[Motion] = deque(maxlen=QUEUE)
+        self._scans: deque[RadarScan] = deque(maxlen=MAX_QUEUED)
+        self._odometry: deque[OdometrySample] = deque(maxlen=MAX_QUEUED)
         self._path, self._path_frame = np.empty((0, 3)), ""
         self._goal = Goal(np.zeros(1), np.zeros(1), self._params.d0)
         self._auto_speed: float | None = None
         self._driver: Driver | None = None
         self._button = Button.NONE
-        self._previous: Motion | None = None
+        self._previous: OdometrySample | None = None
         self._start, self._last_frame, self._tick = 0.0, 0.0, -1
 
     def retune(self, params: Params) -> None:
         self._params = self._controller.adjusted(params)
 
     def press(self, button: Button) -> None:
-        """It counts at the next decision."""
+        """The button takes effect at the next decision."""
         self._button = button
 
     def take_cloud(self, cloud: Any) -> None:
         t, stamp = _seconds(cloud.header), cloud.header.stamp
-        if self._clouds and t < self._clouds[-1].t:
-            self._clouds.clear()
-        self._clouds.append(Cloud(t, {"sec": stamp.sec, "nanosec": stamp.nanosec}, read_returns(cloud)))
+        if self._scans and t < self._scans[-1].t:
+            self._scans.clear()
+        self._scans.append(RadarScan(t, {"sec": stamp.sec, "nanosec": stamp.nanosec}, read_returns(cloud)))
 
     def take_odometry(self, odometry: Any) -> None:
         pose, twist = odometry.pose.pose, odometry.twist.twist
@@ -93,73 +93,75 @@ class Follower:
         if not np.isfinite([*position, *turn, twist.linear.x, twist.angular.z]).all():
             raise InputError("the odometry holds a value that is not finite.")
         t, frame, speed = _seconds(odometry.header), odometry.header.frame_id, max(twist.linear.x, 0.0)
-        if self._motions and t < self._motions[-1].t:  # a reset, or a bag that starts again
-            self._motions.clear()
-        self._motions.append(
-            Motion(t, frame, odometry.child_frame_id, position, *yaw_and_pitch(*turn), speed, twist.angular.z)
+        if self._odometry and t < self._odometry[-1].t:  # a reset, or a bag that starts again
+            self._odometry.clear()
+        self._odometry.append(
+            OdometrySample(
+                t, frame, odometry.child_frame_id, position, *yaw_and_pitch(*turn), speed, twist.angular.z
+            )
         )
 
     def take_path(self, path: Any) -> None:
         points = np.array([_point(each.pose.position) for each in path.poses]).reshape(-1, 3)
         self._path, self._path_frame = points[np.isfinite(points).all(axis=1)], path.header.frame_id
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[StampedDecision]:
         """A decision for each waiting frame whose odometry has come, at most one in a tick."""
-        while self._clouds and self._motions:
-            cloud = self._clouds[0]
-            t = cloud.t + self._radar.delay  # when it arrives, by the data sheet
-            if t > self._motions[-1].t + self._params.dt / 2:
+        while self._scans and self._odometry:
+            scan = self._scans[0]
+            t = scan.t + self._radar.delay  # when it arrives, by the data sheet
+            if t > self._odometry[-1].t + self._params.dt / 2:
                 return
-            motion = self._motion_at(t)
-            if abs(motion.t - t) > MAX_SKEW and len(self._clouds) == 1:
+            sample = self._odometry_at(t)
+            if abs(sample.t - t) > MAX_SKEW and len(self._scans) == 1:
                 return  # after a reset, its odometry may be yet to come
-            self._clouds.popleft()
-            if abs(motion.t - t) <= MAX_SKEW and (step := self._decide(cloud, motion)):
+            self._scans.popleft()
+            if abs(sample.t - t) <= MAX_SKEW and (step := self._decide(scan, sample)):
                 yield step
 
-    def _motion_at(self, t: float) -> Motion:
-        return min(self._motions, key=lambda each: abs(each.t - t))
+    def _odometry_at(self, t: float) -> OdometrySample:
+        return min(self._odometry, key=lambda each: abs(each.t - t))
 
-    def _decide(self, cloud: Cloud, motion: Motion) -> Step | None:
-        if self._driver is None or not 0 <= cloud.t - self._last_frame <= MAX_PAUSE:
-            self._restart(cloud.t, motion)
+    def _decide(self, scan: RadarScan, sample: OdometrySample) -> StampedDecision | None:
+        if self._driver is None or not 0 <= scan.t - self._last_frame <= MAX_PAUSE:
+            self._restart(scan.t, sample)
         params, driver = self._params, self._driver
-        tick = round((cloud.t - self._start) / params.dt)
+        tick = round((scan.t - self._start) / params.dt)
         if driver is None or tick <= self._tick:
             return None
         self._goal.v_set[0] = self._auto_speed if params.v_set is None else params.v_set
         self._goal.headway[0] = params.headway
         # The tracker counts time in ticks, with a frame or without.
         for skipped in range(self._tick + 1, tick):
-            missing = as_frame(cloud.returns[:0], self._radar, skipped * params.dt, received=False)
-            driver.decide(self._observe(self._motion_at(motion.t - (tick - skipped) * params.dt), missing))
-        now = self._observe(motion, as_frame(cloud.returns, self._radar, tick * params.dt))
+            missing = as_frame(scan.returns[:0], self._radar, skipped * params.dt, received=False)
+            driver.decide(self._observe(self._odometry_at(sample.t - (tick - skipped) * params.dt), missing))
+        now = self._observe(sample, as_frame(scan.returns, self._radar, tick * params.dt))
         driver.press(self._button)
-        self._tick, self._last_frame, self._button = tick, cloud.t, Button.NONE
-        top = {"stamp": cloud.stamp, "frame_id": motion.car_frame}
-        return Step(cloud.t, top, now, driver.decide(now), now.lane is not None)
+        self._tick, self._last_frame, self._button = tick, scan.t, Button.NONE
+        message_header = {"stamp": scan.stamp, "frame_id": sample.car_frame}
+        return StampedDecision(scan.t, message_header, now, driver.decide(now))
 
-    def _restart(self, t: float, motion: Motion) -> None:
-        """An ACC that was cancelled stays so."""
+    def _restart(self, t: float, sample: OdometrySample) -> None:
+        """Start tracking again. The ACC's state is kept, so a cancelled ACC stays cancelled."""
         before, self._driver = self._driver, Driver(self._controller, self._params, self._goal)
         if before:
             self._driver.state = before.state
-        self._start, self._last_frame, self._tick, self._previous = t, t, -1, motion
+        self._start, self._last_frame, self._tick, self._previous = t, t, -1, sample
         self._accel = 0.0
         if self._auto_speed is None:
-            self._auto_speed = motion.speed + self._params.v_set_margin
+            self._auto_speed = sample.speed + self._params.v_set_margin
             if self._params.v_set is None:
                 log.info("v_set is auto: %.1f m/s, the present speed plus v_set_margin", self._auto_speed)
 
-    def _observe(self, motion: Motion, frame: RadarFrame) -> Observation:
-        if self._previous and motion.t > self._previous.t:
-            self._accel = (motion.speed - self._previous.speed) / (motion.t - self._previous.t)
-        self._previous, lane = motion, None
-        if self._path_frame == motion.frame and self._params.lane != "none":
-            lane = lane_on_path(self._path, motion.position, motion.yaw)
+    def _observe(self, sample: OdometrySample, frame: RadarFrame) -> Observation:
+        if self._previous and sample.t > self._previous.t:
+            self._accel = (sample.speed - self._previous.speed) / (sample.t - self._previous.t)
+        self._previous, lane = sample, None
+        if self._path_frame == sample.frame and self._params.lane != "none":
+            lane = lane_on_path(self._path, sample.position, sample.yaw)
         if lane is not None:
             lane = (as_from_a_camera(lane) if self._params.lane == "camera" else lane)[None]
-        own = np.array([[motion.speed], [self._accel], [motion.pitch], [motion.yaw_rate]])
+        own = np.array([[sample.speed], [self._accel], [sample.pitch], [sample.yaw_rate]])
         speed, accel, pitch, yaw_rate = own
         return Observation(frame, speed, accel, pitch, yaw_rate, lane, t=frame.stamp + self._radar.delay)
 
@@ -187,3 +189,31 @@ def _seconds(header: Any) -> float:
 
 def _point(point: Any) -> Array:
     return np.array([point.x, point.y, point.z])
+
+
+def as_from_a_camera(lane: Array) -> Array:
+    """The lane as (K, 2) points: only as far as a camera sees, and without the height."""
+    return np.column_stack([np.interp(CAMERA_STATIONS, LANE_STATIONS, column) for column in lane.T[:2]])
+
+
+def lane_on_path(path: Array, position: Array, yaw: float) -> Array | None:
+    """The lane ahead (K, 3) from a path (N, 3) in the world. None if the car is not on the path."""
+    points = (path - position) @ level_axes(yaw).T
+    points = points[np.linalg.norm(np.diff(points[:, :2], axis=0, prepend=np.inf), axis=1) > 1e-3]
+    if len(points) < 2:
+        return None
+    steps = np.diff(points, axis=0)
+    lengths = np.hypot(steps[:, 0], steps[:, 1])
+    stations, directions = np.append(0.0, np.cumsum(lengths)), steps / lengths[:, None]
+
+    along = np.clip(-(points[:-1, :2] * directions[:, :2]).sum(axis=1), 0.0, lengths)
+    away = np.linalg.norm(points[:-1] + directions * along[:, None], axis=1)
+    away[directions[:, 0] <= 0] = np.inf  # a route may come back the other way
+    nearest = away.argmin()
+    if away[nearest] > LANE_WIDTH:
+        return None
+    here = stations[nearest] + along[nearest]
+    wanted = LANE_STATIONS + (here if here > MAX_START_BEHIND else 0.0)
+    # Past its end, the path runs straight on.
+    on_path = np.column_stack([np.interp(wanted, stations, column) for column in points.T])
+    return on_path + np.maximum(wanted - stations[-1], 0.0)[:, None] * directions[-1]

@@ -4,17 +4,12 @@ from __future__ import annotations
 
 import importlib
 import os
-import signal
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 from ..support.errors import INTERRUPTED, AccError, InputError
+from ..support.interrupts import interrupt_pending, interrupts_deferred, stopping_on_signals
 from .settings import LAUNCHED, without_flags
-
-__all__ = ["controller", "scene"]
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def scene() -> int:
@@ -25,48 +20,23 @@ def controller() -> int:
     return _main("controller_node", "ControllerNode")
 
 
-class Stop:
-    """Takes SIGINT and SIGTERM as a request, so that no number of them can cut the clean-up short."""
-
-    def __init__(self) -> None:
-        self.requested = self._at_once = False
-        for number in _SIGNALS:
-            signal.signal(number, self._receive)
-
-    @contextmanager
-    def at_once(self) -> Iterator[None]:
-        """For long work that cleans up after itself: the first signal raises KeyboardInterrupt in it."""
-        self._at_once = True
-        try:
-            if self.requested:
-                raise KeyboardInterrupt
-            yield
-        finally:
-            self._at_once = False
-
-    def _receive(self, *_: object) -> None:
-        first, self.requested = not self.requested, True
-        if first and self._at_once:
-            raise KeyboardInterrupt
-
-
 def _main(module: str, name: str) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as on the command line: before NumPy is imported
-    stop = Stop()
+    status = 0
     try:
-        _spin(module, name, stop)
-    except (AccError, OSError) as error:
-        print(f"error: {without_flags(str(error))}", file=sys.stderr)
-        return getattr(error, "exit_status", AccError.exit_status)
+        # The node looks for a signal between its callbacks. `ros2 launch` may send a second one as we exit.
+        with stopping_on_signals(ignore_afterwards=True), interrupts_deferred():
+            try:
+                _spin(module, name)
+            except (AccError, OSError) as error:
+                print(f"error: {without_flags(str(error))}", file=sys.stderr)
+                status = getattr(error, "exit_status", AccError.exit_status)
     except KeyboardInterrupt:
-        pass
-    finally:
-        for number in _SIGNALS:  # Python drops our handlers as it exits, and launch may signal twice
-            signal.signal(number, signal.SIG_IGN)
-    return INTERRUPTED if stop.requested and not os.environ.get(LAUNCHED) else 0
+        return status or (0 if os.environ.get(LAUNCHED) else INTERRUPTED)
+    return status
 
 
-def _spin(module: str, name: str, stop: Stop) -> None:
+def _spin(module: str, name: str) -> None:
     try:
         import rclpy
         from rclpy.executors import SingleThreadedExecutor
@@ -83,8 +53,8 @@ def _spin(module: str, name: str, stop: Stop) -> None:
         node = getattr(importlib.import_module(f".{module}", __package__), name)()
         stack.callback(node.destroy_node)
         stack.callback(node.finish)
-        node.start(stop)
+        node.start()
         executor = SingleThreadedExecutor()
         executor.add_node(node)
-        while not (stop.requested or node.done):
+        while not (interrupt_pending() or node.done):
             executor.spin_once(timeout_sec=0.1)

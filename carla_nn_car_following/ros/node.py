@@ -1,4 +1,4 @@
-"""What both nodes share: declared parameters, logging, a wall-clock timer and publishing plain messages."""
+"""What both nodes share: declared parameters, logging, a wall-clock timer, publishing and the buttons."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import math
 import sys
 from array import array
 from collections.abc import Callable, Collection, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
@@ -16,12 +16,18 @@ from rclpy.clock import Clock, ClockType
 from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_srvs.srv import Trigger
 
-from ..messages import LATCHED, Message
+from ..control.states import Button
+from ..messages.parts import Message
+from ..messages.scene import LATCHED
 from ..support.declared import Spec
 from ..support.errors import InputError
 from ..support.ros_files import ROS_KEYS
+from ..support.warnings import package_log
 from .settings import LIVE, SPECS, describe, read_settings, shown, without_flags
+
+log = logging.getLogger(__name__)
 
 DEPTH = 200  # messages kept for a slow subscriber
 IMAGE_DEPTH = 2
@@ -29,20 +35,19 @@ LAST_DELIVERY = 0.5  # s to wait at the end for each topic's subscribers
 
 
 class AccNode(Node):
-    """Subclasses give `start`, and `retune` to take up new `params`."""
+    """Subclasses define `start`, `finish` (called however the node ends) and `retune` (for new `params`)."""
 
     done = False
 
     def __init__(self, name: str) -> None:
-        # Declared for us at first, so that a misspelt name is seen: ROS would drop it in silence.
+        # ROS first declares every given parameter. Otherwise it would silently drop a misspelt name.
         try:
             super().__init__(name, automatically_declare_parameters_from_overrides=True)
         except ValueError as error:
             raise InputError(f"a parameter needs a single value, not an empty list ({error}).") from error
-        package_log = logging.getLogger("carla_nn_car_following")
         package_log.setLevel(logging.INFO)
         package_log.addHandler(_ToRosLog(self.get_logger()))
-        self._outlets: dict[str, Any] = {}
+        self._topic_publishers: dict[str, Any] = {}
 
         found = self.get_parameters_by_prefix("")
         given = {key: parameter.value for key, parameter in found.items() if not key.startswith(ROS_KEYS)}
@@ -68,20 +73,36 @@ class AccNode(Node):
             qos = QoSProfile(depth=IMAGE_DEPTH if kind.endswith("/Image") else DEPTH)
             if topic in LATCHED:
                 qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-            self._outlets[topic] = self.create_publisher(message_class(kind), topic, qos)
+            self._topic_publishers[topic] = self.create_publisher(message_class(kind), topic, qos)
 
     def send(self, topic: str, fields: Message) -> None:
-        outlet = self._outlets.get(topic)
+        publisher = self._topic_publishers.get(topic)
         # Filling messages costs more than the tick itself, so it is skipped where nobody listens.
-        if outlet and (topic in LATCHED or outlet.get_subscription_count()):
-            outlet.publish(fill(outlet.msg_type(), fields))
+        if publisher and (topic in LATCHED or publisher.get_subscription_count()):
+            publisher.publish(fill(publisher.msg_type(), fields))
 
     def deliver(self) -> None:
-        """Let subscribers catch up before the node goes; one that does not answer is not waited for twice."""
-        all(each.wait_for_all_acked(Duration(seconds=LAST_DELIVERY)) for each in self._outlets.values())
+        """Wait until the subscribers have our last messages. Stop waiting after the first time-out."""
+        for publisher in self._topic_publishers.values():
+            if not publisher.wait_for_all_acked(Duration(seconds=LAST_DELIVERY)):
+                return
 
-    def finish(self) -> None:
-        """Called once, however the node ends."""
+    def offer_buttons(
+        self, prefix: str, press: Callable[[Button], None], radar_is_dead: Callable[[], bool]
+    ) -> None:
+        """A service for each of the ACC's buttons."""
+
+        def answer(button: Button, _: Any, response: Any) -> Any:
+            response.success = button == Button.CANCEL or not radar_is_dead()
+            if response.success:
+                press(button)
+            outcome = "from the next tick on" if response.success else "refused, no radar"
+            response.message = f"{button.name.lower()}: {outcome}"
+            log.info(response.message)
+            return response
+
+        for button in (Button.ENGAGE, Button.CANCEL, Button.RESUME):
+            self.create_service(Trigger, f"{prefix}/{button.name.lower()}", partial(answer, button))
 
     def _on_set(self, changes: list[Any]) -> SetParametersResult:
         values = {change.name: change.value for change in changes if change.name in LIVE}
@@ -117,10 +138,11 @@ def fill(message: Any, fields: Message) -> Any:
 
 
 def _descriptor(spec: Spec) -> ParameterDescriptor:
-    """Typed dynamically, so that 60, 60.0 and auto all get as far as our own check."""
+    """Typed dynamically, so that 60, 60.0 and auto all reach our own check."""
+    choices = (*spec.choices, "auto") if spec.optional else spec.choices
     descriptor = ParameterDescriptor(
         description=describe(spec),
-        additional_constraints=", ".join(filter(None, [*spec.choices, "auto" * spec.optional])),
+        additional_constraints=", ".join(filter(None, choices)),
         read_only=spec.name not in LIVE,
         dynamic_typing=True,
     )

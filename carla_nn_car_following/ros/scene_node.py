@@ -6,7 +6,7 @@ import logging
 import time
 from collections.abc import Collection
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from std_srvs.srv import Trigger
 
@@ -19,16 +19,13 @@ from ..evaluation.metrics import Metrics
 from ..evaluation.runs import results_of
 from ..evaluation.summary import summarise
 from ..evaluation.verdict import check_expectations
-from ..messages import TYPES, Message, SceneTopics
-from ..messages.parts import OK, WARN, status
+from ..messages.parts import OK, WARN, Message, status
+from ..messages.scene import TYPES, SceneTopics
 from ..report.table import format_table
 from ..scenario.case import Case, make_case
 from ..support.errors import InputError
-from .buttons import offer_buttons
+from ..support.interrupts import interrupts_deferred
 from .node import AccNode
-
-if TYPE_CHECKING:
-    from .main import Stop
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +38,7 @@ class SceneNode(AccNode):
         self._episode: Episode | None = None
         self._radar_is_dead = False
 
-    def start(self, stop: Stop) -> None:
-        self._stop = stop
+    def start(self) -> None:
         self._controller = load_controller(self.params.controller or "classic", self.params)
         self._scenario, *others = scenarios_of(self._controller.adjusted(self.params), log.info)
         if others:
@@ -58,10 +54,10 @@ class SceneNode(AccNode):
         self.create_service(Trigger, "acc/pause", self._pause)
         self.create_service(Trigger, "acc/resume", self._resume)
         self.create_service(Trigger, "acc/reset", self._reset)
-        offer_buttons(self, "acc/cruise", self._press, lambda: self._radar_is_dead)
+        self.offer_buttons("acc/cruise", self._press, lambda: self._radar_is_dead)
 
     def retune(self, changed: Collection[str]) -> None:
-        """Only what was changed: the scenario's own events may have set the other."""
+        """Apply only the changed parameter. The scenario's events may have set the other one."""
         if episode := self._episode:
             case = self._case()
             episode.cases = [case]
@@ -109,7 +105,7 @@ class SceneNode(AccNode):
         self._metrics = Metrics([case], self._controller.uses_radar)
         self._topics, self._measured = SceneTopics(case), False
         self._overruns, self._late_until = 0, 0.0
-        with self._stop.at_once():
+        with interrupts_deferred(False):  # the set-up in CARLA takes long, and cleans up after itself
             self._episode = Episode([case], self._controller, with_radar=True)
         log.info(
             f"{self._controller.name} in {case.scenario.name} for {case.scenario.duration:g} s "

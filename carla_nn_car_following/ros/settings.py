@@ -5,25 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from ..config import MAX_DURATION, Params, read_parameters, with_overrides
 from ..support.declared import Spec, declare, keyed, parse_values, specs
 from ..support.ros_files import SCENE_NODE
 
-# If this is set, Ctrl-C ends a node with status 0: launch takes any other for a death.
+# If this is set, Ctrl-C ends a node with status 0: `ros2 launch` reports any other as a crash.
 LAUNCHED = "CARLA_ACC_LAUNCHED"
 LIVE = ("headway", "v_set")  # these can be changed while driving
 
-# Where a node takes less than the command line.
+# Help for the parameters of which a node accepts fewer values than the command line.
 _HELP = {
     "scenario": "one built-in name, or a .yaml or .xosc file",
     "controller": "classic, nn, idm, mpc, nn-mpc or FILE.py:Class",
     "duration": "auto: default_duration",
 }
-
-_controller = partial(declare, group="the controller node")
 
 
 @dataclass(frozen=True)
@@ -33,13 +30,17 @@ class NodeOptions:
     default_duration: float | None = declare(
         None, "of the scene, if nothing gives a duration; auto: the scenario's own", "s", (0.1, MAX_DURATION)
     )
-    stale_after: float = _controller(
-        0.3, "release the throttle after this long without input", "s", (0.02, 60)
+    stale_after: float = declare(
+        0.3,
+        "release the throttle after this long without input",
+        "s",
+        (0.02, 60),
+        group="the controller node",
     )
 
 
 SPECS = specs(Params) | specs(NodeOptions)
-# Those that mean something to the scene node. It takes the others too, since one file serves every mode.
+# The parameters that the scene node uses. It accepts the others too, since one file serves every mode.
 SCENE_SPECS = {
     name: spec
     for name, spec in SPECS.items()
@@ -52,8 +53,8 @@ def read_settings(
 ) -> tuple[Params, NodeOptions]:
     """Checked settings from the parameters that a node was started with.
 
-    ROS does not tell which of them came from a `--params-file`. A file that names no format
-    version may list every default, so where there is one, only other values count as set on purpose.
+    ROS does not tell which of them came from a `--params-file`. A file without a format version may list
+    every default. With such a file, only values that differ from their default count as given.
     """
     given = keyed(values, [*SPECS, "format_version"])
     lists_defaults = given.pop("format_version", 1) == 1 and from_ros_file
@@ -61,7 +62,7 @@ def read_settings(
     file = parse_values(NodeOptions, own).get("params", "")
     from_file, own_in_file = read_parameters(file, node) if file else ({}, {})
     options = NodeOptions(**parse_values(NodeOptions, own_in_file | own))
-    # The launch file names `params` and passes only what was given. A dump of its node has both: all values.
+    # The launch file passes `params` and only the given values. `ros2 param dump` writes `params` and all.
     if lists_defaults and (not file or len(given) > len(specs(Params)) / 2):
         given = Params().updated(**given).changed()
     params = with_overrides(from_file, given)

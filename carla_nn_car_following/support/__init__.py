@@ -1,1 +1,1 @@
-"""What any program needs: errors, files, signals from the system, seeding, declared fields and workers."""
+"""What any program needs: errors, files, Ctrl-C, seeding, declared fields, users' code and workers."""

@@ -34,7 +34,7 @@ class Spec:
 
     def parse(self, value: object) -> Any:
         """The checked value, from text or from what YAML made of it."""
-        if isinstance(value, int) and value.bit_length() > 1024:  # no float holds it, and str() may refuse it
+        if isinstance(value, int) and value.bit_length() > 1024:  # too large for a float, and maybe for str()
             raise InputError(f"{self.name} is too large: it has over 300 digits.")
         text = str(value).strip()
         if self.optional and (value is None or text.lower() == "auto"):
@@ -52,7 +52,7 @@ class Spec:
         if "\0" in text:
             raise InputError(f"{self.name} holds a NUL character.")
         if not self.choices or (self.or_file and re.search(f"{self.or_file}$", text, re.IGNORECASE)):
-            # No shell has seen a path in a file, or after '--flag='.
+            # The shell does not expand ~ in a file, or after '--flag='.
             return str(Path.home() / text[2:]) if text.startswith("~/") and self.group else text
         for choice in self.choices:
             if choice.lower() == text.lower():

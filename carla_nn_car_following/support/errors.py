@@ -8,10 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
-__all__ = ["AccError", "InputError", "SimulatorError"]
-
 INTERRUPTED = 130  # the exit status after Ctrl-C
-_CLOSE = 0.75  # share of matching letters: one slip in a word of four
+_MIN_SIMILARITY = 0.75  # share of matching letters: one wrong letter in a word of four
 _MAX_LISTED = 30
 
 
@@ -35,7 +33,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among the known ones, with a close one suggested."""
     choices, word = list(known), str(name)[:60]
     by_letters = {_letters(choice): choice for choice in choices}
-    if nearest := difflib.get_close_matches(_letters(word), by_letters, n=1, cutoff=_CLOSE):
+    if nearest := difflib.get_close_matches(_letters(word), by_letters, n=1, cutoff=_MIN_SIMILARITY):
         hint = f"Did you mean '{by_letters[nearest[0]]}'?"
     elif len(choices) > _MAX_LISTED:
         hint = f"There are {len(choices)}, such as {', '.join(choices[:3])}; docs/reference.md lists ours."
@@ -45,7 +43,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
 
 
 def _letters(name: str) -> str:
-    """The dashes that all flags share must not make two of them look alike."""
+    """The name without leading dashes, which would make any two flags look similar."""
     return name.lower().strip("-").replace("-", "_")
 
 
@@ -61,7 +59,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 
 def pip_install(what: str) -> str:
-    """The command. ROS uses the system's Python, into which Ubuntu 24.04 lets pip install only if told to."""
+    """The pip command. ROS uses the system's Python, for which Ubuntu 24.04 needs an extra flag."""
     managed = (
         sys.prefix == sys.base_prefix and Path(sysconfig.get_path("stdlib"), "EXTERNALLY-MANAGED").exists()
     )

@@ -1,4 +1,4 @@
-"""Reading and writing our files: whole or not at all, and within stated limits."""
+"""Reading and writing our files. Writes are atomic (complete or not at all), and reads have size limits."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def content_hash(content: bytes) -> str:
 
 
 def shortened(name: str, limit: int) -> str:
-    """At most `limit` bytes, which is what file systems count. Different names stay different."""
+    """The name cut to `limit` bytes (file systems count bytes). Different names stay different."""
     content = name.encode(errors="replace")
     if len(content) <= limit:
         return name
@@ -45,7 +45,7 @@ def shortened(name: str, limit: int) -> str:
 
 
 def prepare_folder(folder: Path) -> None:
-    """Make a folder and prove that it takes data, so that long work does not end in a failed save."""
+    """Make a folder and test that we can write in it, so that long work does not end in a failed save."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
@@ -124,7 +124,7 @@ def read_yaml(path: Path) -> Any:
 
 
 class _StrictLoader(yaml.SafeLoader):
-    """Without PyYAML's silent guesses: that 010 is 8, that 1:30 is 90, or that the last equal key counts.
+    """Refuses repeated keys, and does not guess types: PyYAML would read 010 as 8, and 1:30 as 90.
 
     Values stay text, apart from empty ones; each declared field parses its own.
     """

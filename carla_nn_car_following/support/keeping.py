@@ -1,8 +1,8 @@
-"""The one rule for files that a job replaces: what cannot be made again in a moment is kept.
+"""Backups of the files that a job replaces.
 
-A file can be made again in a moment if a quick job wrote it, and nobody has changed it since. A small
-ledger lists such files. Any other file is copied first, to `earlier-N_NAME` in its own folder. There its
-links to other files still work, and no pattern such as `dataset_*.npz` finds it.
+A file needs no backup if a quick job wrote it, and nobody has changed it since. A small ledger lists such
+files. Any other file is copied first, to `earlier-N_NAME` in its own folder. There its links to other files
+still work, and no pattern such as `dataset_*.npz` finds it.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from pathlib import Path
 from .errors import InputError
 from .files import content_hash, replacing, shortened, write_text
 
-MOMENT = 30.0  # s
+MOMENT = 30.0  # s; the files of a job that takes less are easy to make again
 LEDGER = ".replaceable.json"
 _EARLIER = re.compile(r"earlier-(\d{1,9})(_|$)")
 
@@ -47,7 +47,7 @@ class Keeper:
         self._copies[path] = copy
 
     def before_writing_together(self, texts: Mapping[Path, str]) -> None:
-        """For files of one folder that name each other. If one must be kept, all are, under their names."""
+        """For files of one folder that refer to each other. If one needs a backup, all are copied."""
         existing = [path for path in texts if path.is_file()]
         changed = [
             path for path in existing if path.read_bytes().splitlines() != texts[path].encode().splitlines()
@@ -57,7 +57,7 @@ class Keeper:
         self._copies |= dict.fromkeys(texts)
 
     def keep_together(self, files: Mapping[str, Path], folder: Path, name: str = "") -> Path:
-        """Copy files that are of use only as a set, by their names, to a new folder within `folder`."""
+        """Copy files that belong together to a new folder within `folder`. The keys are their names there."""
         together = folder / (name or self._prefix(folder))
         for file_name, path in files.items():
             _copy(path, together / file_name)

@@ -21,5 +21,6 @@ def source_fingerprint(package: Path) -> str:
     return content_hash(b"\0".join(parts).replace(b"\r\n", b"\n"))
 
 
-# Computed on import. After an upgrade, a running worker still has its old code, and must report that.
+# This takes about 15 ms, so import this module only where it is needed. The value then stays fixed: after an
+# upgrade, a running worker still has its old code, and must report that.
 RELEASE = f"{__version__}+{source_fingerprint(Path(__file__).parents[1])}"

@@ -13,14 +13,14 @@ log = logging.getLogger(__name__)
 
 SCENE_NODE = "/acc_scene_node"
 ROS_KEYS = ("use_sim_time", "start_type_description_service", "qos_overrides")
-NODE_KEYS = ("params", "paused", "default_duration", "stale_after")  # of nodes alone
+NODE_KEYS = ("params", "paused", "default_duration", "stale_after")  # only the nodes use these
 _VALUES = "ros__parameters"
 
 
 def node_values(document: Any, node: str, known: Collection[str]) -> Any:
     """What a file sets for the node of that full name, without ROS's own keys. Later sections win.
 
-    Where the file also serves other nodes, a key under a wildcard that is not `known` may be theirs.
+    If the file also has sections for other nodes, an unknown key under a wildcard gives only a warning.
     """
     if not isinstance(document, dict):
         return document
@@ -44,7 +44,7 @@ def node_values(document: Any, node: str, known: Collection[str]) -> Any:
 
 
 def _sections(mapping: dict[Any, Any], name: str) -> Iterator[tuple[str, dict[Any, Any]]]:
-    """Each node's name, which nested namespaces may spell out, with its values."""
+    """Each node's full name, with its values. The name may be split over nested namespaces."""
     for key, value in mapping.items():
         if name and str(key).lower() == _VALUES:
             if not isinstance(value, dict | None):

@@ -1,15 +1,16 @@
-"""A user's own class, from a file or as an object: loading it, and calling it safely.
+"""A user's own class, from a file or as an object: loading it, copying it, and calling it safely.
 
 The code runs with the user's rights. Nothing here is a sandbox.
 """
 
 from __future__ import annotations
 
+import copy
+import copyreg
 import os
+import pickle
 import re
-import signal
 import sys
-import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -17,23 +18,36 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from types import FrameType, ModuleType
+from types import FunctionType, GeneratorType, ModuleType, SimpleNamespace
 from typing import Any
 
-from .copying import independent_copy
 from .errors import InputError, unknown
+from .interrupts import interrupts_enforced
 
 _PACKAGE_FOLDER = Path(__file__).parents[1]
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
-# Where users' code has gone with os.chdir, by its owner: the name of a file's module, or else the class.
+# The folder to which each user's code has changed with os.chdir. The key is its owner: the name of the
+# module for code from a file, or else the class.
 _folders: dict[object, str] = {}
 _owner: ContextVar[object] = ContextVar("owner", default=None)  # of the code that is running
+
+# Objects of these modules wrap a lock, a file or a session. A copy would not work, or would close it.
+_SHARED_WHOLE = {
+    "concurrent",
+    "logging",
+    "multiprocessing",
+    "onnxruntime",
+    "queue",
+    "subprocess",
+    "tempfile",
+    "threading",
+}
+_SKIP = int, ()  # what the pickler writes for an object that it need not look into
 
 
 @dataclass(frozen=True)
 class UserClass:
-    """One from a file travels to worker processes as its source; any other, as pickle takes it."""
+    """A class from a file is sent to worker processes as source code. Any other class is pickled."""
 
     name: str
     role: str  # what messages call it, such as "controller"
@@ -47,7 +61,7 @@ class UserClass:
         return getattr(_imported(self.role, self.path, self.source), self.name) if self.path else self.given
 
     def instance(self) -> Any:
-        """A fresh one. It runs the user's code, so call it and its methods within `running`."""
+        """A new instance. This runs the user's code, so call it and its methods within `running`."""
         template = self.template
         kind = template if isinstance(template, type) else type(template)
         owner = _imported(self.role, self.path, self.source).__name__ if self.path else kind
@@ -56,13 +70,13 @@ class UserClass:
 
 
 class _InOwnFolder:
-    """Stands for an instance, and calls its methods in the folder that its code last changed to."""
+    """Wraps an instance, and calls its methods in the folder that its code last changed to."""
 
     def __init__(self, instance: Any, owner: object) -> None:
         self._instance, self._owner = instance, owner
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):  # copy and pickle ask before there is an instance
+        if name.startswith("_"):  # copy and pickle look up such names before __init__ has run
             raise AttributeError(name)
         found = getattr(self._instance, name)
         return partial(self._call, found) if callable(found) else found
@@ -74,7 +88,7 @@ class _InOwnFolder:
 
 
 def names_a_file(argument: str) -> bool:
-    """Whether it reads FILE.py or FILE.py:Class."""
+    """Whether the argument has the form FILE.py or FILE.py:Class."""
     return ".py:" in argument.lower() or argument.strip().lower().endswith(".py")
 
 
@@ -95,7 +109,7 @@ def load_class(what: object, role: str, methods: Sequence[str]) -> UserClass:
 
 
 def methods_of(template: Any, methods: Sequence[str]) -> list[str]:
-    """The bare names of those that it has."""
+    """The names, without arguments, of those `methods` that the class or instance has."""
     names = [method.partition("(")[0] for method in methods]
     return [name for name in names if callable(getattr(template, name, None))]
 
@@ -103,7 +117,7 @@ def methods_of(template: Any, methods: Sequence[str]) -> list[str]:
 @contextmanager
 def running(failure: str) -> Iterator[None]:
     """Around a user's code: whatever goes wrong in it becomes one line that starts with `failure`."""
-    with _interrupts_get_through(), folder_restored():
+    with interrupts_enforced(), folder_restored():
         try:
             yield
         except KeyboardInterrupt:
@@ -130,7 +144,7 @@ def folder_restored() -> Iterator[None]:
 def _enter_folder_of(owner: object) -> None:
     _owner.set(owner)
     if folder := _folders.get(owner):
-        with suppress(FileNotFoundError):  # a temporary one
+        with suppress(FileNotFoundError):  # a temporary folder may be gone
             os.chdir(folder)
 
 
@@ -139,39 +153,6 @@ def working_folder() -> str:
         return os.getcwd()  # noqa: PTH109 (a Path takes several times as long, in each tick)
     except FileNotFoundError:  # it was deleted
         return ""
-
-
-@contextmanager
-def _interrupts_get_through() -> Iterator[None]:
-    """Code that catches KeyboardInterrupt must not make us deaf.
-
-    A caught one is raised again when the code returns. Until then, a second signal ends the process.
-    """
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    found = {number: signal.getsignal(number) for number in _STOP_SIGNALS if in_main_thread}
-    handlers: dict[int, Any] = {number: handler for number, handler in found.items() if callable(handler)}
-    interrupted = False
-
-    def receive(number: int, frame: FrameType | None) -> None:
-        nonlocal interrupted
-        try:
-            handlers[number](number, frame)
-        except KeyboardInterrupt:
-            interrupted = True
-            for each in handlers:
-                if (left := signal.signal(each, signal.SIG_DFL)) is not receive:
-                    handlers[each] = left  # the handler has chosen what is to happen during the clean-up
-            raise
-
-    try:
-        for number in handlers:
-            signal.signal(number, receive)
-        yield
-    finally:
-        for number in handlers:
-            signal.signal(number, handlers[number])
-        if interrupted:
-            raise KeyboardInterrupt
 
 
 def _from_file(argument: str, role: str, methods: Sequence[str]) -> UserClass:
@@ -208,9 +189,43 @@ def _imported(role: str, path: str, source: bytes) -> ModuleType:
 
 
 def _described(error: BaseException) -> str:
-    """One line, with the last place in the user's own file."""
+    """The error in one line, with its last place in the user's own file."""
     frames = traceback.extract_tb(error.__traceback__)
     foreign = [frame for frame in frames if not Path(frame.filename).is_relative_to(_PACKAGE_FOLDER)]
     own = [frame for frame in foreign if frame.filename == foreign[0].filename]
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}{place}"
+
+
+def independent_copy(instance: Any) -> Any:
+    """A copy with its own state. It shares only what cannot be copied, such as an open file."""
+    finder = _ResourceFinder()
+    finder.dump(instance)
+    finder.found.pop(id(instance), None)  # the instance itself must be copied, or all cars would share it
+    return copy.deepcopy(instance, finder.found)  # deepcopy does not copy the objects in its memo
+
+
+class _ResourceFinder(pickle.Pickler):
+    """Finds the parts that cannot be copied. Pickle visits the same parts as deepcopy does."""
+
+    def __init__(self) -> None:
+        super().__init__(SimpleNamespace(write=len), protocol=4)
+        self.found: dict[int, Any] = {}
+
+    def reducer_override(self, value: Any) -> Any:
+        if value is int:
+            return NotImplemented
+        # A generator is state, so it must not be shared. deepcopy will refuse it.
+        if isinstance(value, (type, FunctionType, GeneratorType)):
+            return _SKIP
+        kind = type(value)
+        if kind.__module__.partition(".")[0] not in _SHARED_WHOLE:
+            try:
+                reducer = copyreg.dispatch_table.get(kind)
+                parts = reducer(value) if reducer else value.__reduce_ex__(4)
+                return _SKIP if isinstance(parts, str) else parts
+            except Exception:  # each library raises its own kind of error
+                if hasattr(kind, "__deepcopy__"):
+                    return _SKIP
+        self.found[id(value)] = value
+        return _SKIP

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-# log.warning(..., extra=ADVICE) is shown but not collected. It is for what says nothing about the result.
+# log.warning(..., extra=ADVICE) is shown but not collected. Use it if the result is not affected.
 ADVICE = {"is_advice": True}
 
 package_log = logging.getLogger(__name__.partition(".")[0])
@@ -34,7 +34,7 @@ def collected_warnings(pass_on: bool = True) -> Iterator[list[str]]:
 
 
 def log_again(messages: Iterable[str]) -> None:
-    """For warnings that were collected in another process."""
+    """Log warnings that were collected in another process."""
     for message in messages:
         package_log.warning("%s", message)
 

@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 
 from carla_nn_car_following.cli.main import main
-from carla_nn_car_following.messages import TYPES
+from carla_nn_car_following.messages.scene import TYPES
 
 PACKAGE = "carla_nn_car_following"
 PATIENCE = 120.0  # s; on a busy machine a node may take 40 to start
@@ -153,6 +153,11 @@ class Probe:
     def status(self, topic="acc/status"):
         """The newest state and take-over request."""
         return [pair.value for each in self.heard[topic][-1:] for pair in each.status[0].values]
+
+    def stamped(self, topic):
+        """Rows of t, x and y."""
+        rows = [(each.header.stamp, each.vector) for each in self.heard[topic]]
+        return np.array([(stamp.sec + stamp.nanosec / 1e9, vector.x, vector.y) for stamp, vector in rows])
 
     def table(self, topic="acc/state"):
         return np.array([message.data for message in self.heard[topic]], dtype=float)

@@ -19,12 +19,11 @@ from carla_nn_car_following.control.states import Button
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode
 from carla_nn_car_following.driving.scenarios import load_scenarios
-from carla_nn_car_following.messages import TYPES, SceneTopics
 from carla_nn_car_following.messages.cloud import read_returns
 from carla_nn_car_following.messages.parts import orientation, yaw_and_pitch
+from carla_nn_car_following.messages.scene import TYPES, SceneTopics
 from carla_nn_car_following.report.bag import _build
-from carla_nn_car_following.ros.follower import Follower
-from carla_nn_car_following.ros.lane import lane_on_path
+from carla_nn_car_following.ros.follower import MessageDriver, lane_on_path
 from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.signals import LANE_STATIONS
 from carla_nn_car_following.support.errors import InputError
@@ -221,7 +220,7 @@ def test_rclpy_decodes_what_the_bag_holds(prefix, bag_folder):
 
 def follow(bag, *, lane=True, every=1, radar_first=False, follower=None, late=0, lane_kind="map", **params):
     """Tick: the estimated gap and relative speed, and the pedal."""
-    follower = follower or Follower(load_params(v_set=20, lane=lane_kind, **params))
+    follower = follower or MessageDriver(load_params(v_set=20, lane=lane_kind, **params))
     clouds, found = {tick_of(cloud): cloud for cloud in bag["/acc/radar"]}, {}
     for tick, (path, odometry) in enumerate(zip(bag["/acc/lane"], bag["/acc/odometry"], strict=True)):
         inputs = [(follower.take_path, path)] * lane + [(follower.take_odometry, odometry)]
@@ -231,7 +230,7 @@ def follow(bag, *, lane=True, every=1, radar_first=False, follower=None, late=0,
             take(message)
             for step in follower.steps():
                 lead, pedal = step.decision.estimate, step.decision.command.pedal[0]
-                assert step.on_path == lane
+                assert (step.observation.lane is not None) == lane
                 if lead.present[0]:
                     found[round(step.t / 0.05) + late] = lead.gap[0], lead.v_rel[0], pedal
     return found
@@ -276,7 +275,7 @@ def test_it_reads_other_radars_and_lanes(tmp_path, radar, lane):
 
 
 def test_a_bag_that_starts_again_gives_the_same_again(bag):
-    follower = Follower(load_params(v_set=20))
+    follower = MessageDriver(load_params(v_set=20))
     assert follow(bag, follower=follower) == follow(bag, follower=follower)
 
 
@@ -306,7 +305,7 @@ def test_wall_clock_stamps_give_the_same_drive(bag):
         stamp = replace(message.header.stamp, sec=message.header.stamp.sec + 1_798_000_000)
         return replace(message, header=replace(message.header, stamp=stamp))
 
-    follower, found = Follower(load_params(v_set=20)), []
+    follower, found = MessageDriver(load_params(v_set=20)), []
     clouds = {tick_of(cloud): cloud for cloud in bag["/acc/radar"]}
     for tick, (path, odometry) in enumerate(zip(bag["/acc/lane"], bag["/acc/odometry"], strict=True)):
         follower.take_path(later(path))
@@ -319,7 +318,7 @@ def test_wall_clock_stamps_give_the_same_drive(bag):
 
 
 def test_a_cancelled_acc_stays_so_when_time_jumps(bag):
-    follower = Follower(load_params(v_set=20))
+    follower = MessageDriver(load_params(v_set=20))
     follower.press(Button.CANCEL)
     assert not any(pedal for _ in range(2) for *_, pedal in follow(bag, follower=follower).values())
 
@@ -327,7 +326,7 @@ def test_a_cancelled_acc_stays_so_when_time_jumps(bag):
 @pytest.mark.parametrize("controller", ["nn", "nn-mpc"])
 def test_with_the_bridges_high_radar_it_warns_and_stays_behind_a_stopped_car(controller, caplog):
     params = load_params(radar_z=2.0, radar_vertical_fov=10, controller=controller, v_set=18.67, duration=25)
-    follower, case = Follower(params), make_case(load_scenarios("emergency")[0], params)
+    follower, case = MessageDriver(params), make_case(load_scenarios("emergency")[0], params)
     assert "blind zone" in caplog.text
     topics = SceneTopics(case)
     with Episode([case], load_controller("classic", params), with_radar=True) as episode:
@@ -343,7 +342,7 @@ def test_with_the_bridges_high_radar_it_warns_and_stays_behind_a_stopped_car(con
 
 
 def test_unusable_messages_are_refused_with_their_cause(bag):
-    cloud, follower = bag["/acc/radar"][10], Follower(load_params())
+    cloud, follower = bag["/acc/radar"][10], MessageDriver(load_params())
     with pytest.raises(InputError, match="needs x, y, z and Velocity"):
         follower.take_cloud(replace(cloud, fields=cloud.fields[:3]))
     with pytest.raises(InputError, match="does not match"):

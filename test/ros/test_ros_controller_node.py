@@ -9,11 +9,12 @@ from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode
 from carla_nn_car_following.driving.scenarios import load_scenarios
-from carla_nn_car_following.messages import TYPES, SceneTopics
 from carla_nn_car_following.messages.parts import header, pose
+from carla_nn_car_following.messages.scene import TYPES, SceneTopics
 from carla_nn_car_following.scenario.case import make_case
 
 INPUTS = "acc/odometry", "acc/radar"
+LEAD, PEDALS = "acc/lead_stamped", "acc/pedals_stamped"
 STRAIGHT = """
 name: straight
 duration: 600
@@ -24,11 +25,11 @@ vehicles: [{clearance: 30, speed: 20, events: [{at: 0.5, speed: 0, rate: 8}]}]
 
 def test_installed_controller_gives_the_scenes_estimates_and_lets_go_without_input(start, probe, tmp_path):
     (tmp_path / "straight.yaml").write_text(STRAIGHT)
-    probe.listen("acc/state", "acc/lead", "acc/pedals", "/diagnostics")
+    probe.listen("acc/state", LEAD, PEDALS, "/diagnostics")
     start(scenario="straight.yaml", controller="nn", v_set=22, paused=True)
     controller = start("-r", "acc/lane:=unused", executable="acc_controller_node", v_set=22)
     probe.go()
-    probe.until(lambda: probe.heard["acc/lead"] and np.isfinite(probe.table("acc/lead")).all(axis=1).any())
+    probe.until(lambda: probe.heard[LEAD] and np.isfinite(probe.stamped(LEAD)).all(axis=1).any())
     # All three have now discovered each other, so the next run is heard from its first tick.
     probe.trigger("pause", "reset")
     probe.idle(0.5)
@@ -40,7 +41,7 @@ def test_installed_controller_gives_the_scenes_estimates_and_lets_go_without_inp
     probe.idle(0.2)
 
     state = probe.table()[:60]
-    lead, pedals = (first_at_each(state[1:, 0], probe.table(topic)) for topic in ("acc/lead", "acc/pedals"))
+    lead, pedals = (first_at_each(state[1:, 0], probe.stamped(topic)) for topic in (LEAD, PEDALS))
     assert np.isfinite(state[10:, 7]).all() and state[:, 5].max() > 0
     np.testing.assert_allclose(lead[:, 1:], state[1:, 7:], atol=1e-3)
     # Without the lane, the node takes the body's dive for a slope.
@@ -48,12 +49,12 @@ def test_installed_controller_gives_the_scenes_estimates_and_lets_go_without_inp
 
     # Now lose the input while the throttle is down.
     probe.trigger("reset", "resume")
-    probe.until(lambda: probe.table("acc/pedals")[-1, 0] < 0.5 and probe.table("acc/pedals")[-1, 1] > 0)
+    probe.until(lambda: probe.stamped(PEDALS)[-1, 0] < 0.5 and probe.stamped(PEDALS)[-1, 1] > 0)
     probe.trigger("pause")
     probe.heard["/diagnostics"].clear()
     probe.until(lambda: any(each.status[0].level == b"\x03" for each in probe.heard["/diagnostics"]))
     probe.idle(0.2)
-    assert probe.table("acc/pedals")[-1, 1] == 0 and np.isnan(probe.table("acc/lead")[-1, 1])
+    assert probe.stamped(PEDALS)[-1, 1] == 0 and np.isnan(probe.stamped(LEAD)[-1, 1])
     assert "(nothing usable on /acc/radar or /acc/odometry): throttle released" in controller.said
 
     send_route(probe, [(0, 0, 0), (5000, 0, 0)])
@@ -68,7 +69,8 @@ def recorded(ticks, since):
     """Each tick's odometry and radar, stamped as by a wall clock that read `since` at the start."""
     from carla_nn_car_following.ros.node import fill, message_class
 
-    case, topics = make_case(load_scenarios("constant")[0], load_params()), SceneTopics()
+    case = make_case(load_scenarios("constant")[0], load_params())
+    topics = SceneTopics(case)
     with Episode([case], load_controller("classic", case.params), with_radar=True) as episode:
         for _ in range(ticks):
             fields = dict(topics.messages(episode.step()))
@@ -116,7 +118,7 @@ def test_the_bridge_gets_its_own_message_beside_its_odometry(prefix, monkeypatch
     rclpy.init(args=["--ros-args", "-r", "acc/odometry:=/carla/hero/odometry", "-p", "v_set:=20"])
     try:
         node = controller_node.ControllerNode()
-        node.start(None)
+        node.start()
         takers = {each.topic_name: each.callback for each in node.subscriptions}
         places = [SimpleNamespace(x=x, y=1.0, z=0.0) for x in (0.0, 500.0)]  # a metre to the left
         poses = [SimpleNamespace(pose=SimpleNamespace(position=place)) for place in places]
@@ -147,4 +149,4 @@ def send_route(probe, points):
 def first_at_each(times, table):
     """The watchdog repeats the last time while it waits, that of the run before too."""
     table = table[np.argmax(table[:, 0] == 0) :]
-    return np.array([table[table[:, 0] == t][0] for t in times])
+    return np.array([table[np.isclose(table[:, 0], t)][0] for t in times])

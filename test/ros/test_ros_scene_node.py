@@ -13,7 +13,7 @@ from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode
 from carla_nn_car_following.driving.scenarios import load_scenarios
-from carla_nn_car_following.messages import TYPES, SceneTopics
+from carla_nn_car_following.messages.scene import TYPES, SceneTopics
 from carla_nn_car_following.ros.settings import LAUNCHED
 from carla_nn_car_following.scenario.case import make_case
 
@@ -82,7 +82,7 @@ def test_the_transforms_fit_their_message_even_without_tf2(prefix):
 
     case = make_case(load_scenarios("constant")[0], load_params())
     with Episode([case], load_controller("classic", case.params), with_radar=True) as episode:
-        messages = dict(SceneTopics().messages(episode.step()))
+        messages = dict(SceneTopics(case).messages(episode.step()))
     kind = message_class("geometry_msgs/TransformStamped")
     links = [fill(kind(), each) for topic in ("/tf", "/tf_static") for each in messages[topic]["transforms"]]
     heights = {link.child_frame_id: link.transform.translation.z for link in links}

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 import carla_nn_car_following
-from carla_nn_car_following.messages import TYPES
+from carla_nn_car_following.messages.scene import TYPES
 from carla_nn_car_following.ros.settings import (
     SCENE_SPECS,
     SPECS,

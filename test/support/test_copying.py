@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import carla_nn_car_following as acc
-from carla_nn_car_following.support.copying import independent_copy
 from carla_nn_car_following.support.errors import InputError
 from carla_nn_car_following.support.execution import Executor, Journal
 from carla_nn_car_following.support.execution.workers import pack
+from carla_nn_car_following.support.user_code import independent_copy
 
 QUICK = {"duration": 1, "scenario": "constant"}
 

@@ -5,8 +5,6 @@ import sys
 
 from ...support.errors import InputError, pip_install
 
-__all__ = ["CARLA_VERSION", "install_command", "is_map_file", "require_carla"]
-
 CARLA_VERSION = "0.9.16"
 
 

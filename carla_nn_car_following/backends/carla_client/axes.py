@@ -1,4 +1,4 @@
-"""The door between CARLA's left-handed axes in degrees and our right-handed ones in radians."""
+"""Conversion between CARLA's left-handed axes in degrees and our right-handed ones in radians."""
 
 import math
 from collections.abc import Sequence
@@ -9,8 +9,6 @@ import carla
 import numpy as np
 
 from ...signals import Array
-
-__all__ = ["Motion", "location", "motion_of", "place_of", "transform", "vector"]
 
 
 def location(x: float, y: float, z: float) -> carla.Location:
@@ -34,10 +32,10 @@ def place_of(pose: carla.Transform) -> tuple[float, float, float, float]:
 
 
 @dataclass(frozen=True)
-class Motion:
+class ActorStates:
     """The state of N actors in the world, in our axes."""
 
-    alive: Array  # the rest is zero for one that has been destroyed
+    alive: Array  # the other fields are zero for a destroyed actor
     position: Array  # (N, 3)
     yaw: Array
     pitch: Array
@@ -56,13 +54,13 @@ class Motion:
         return (self.velocity * self.forward).sum(axis=1)
 
 
-def motion_of(snapshot: carla.WorldSnapshot, ids: Sequence[int]) -> Motion:
+def actor_states(snapshot: carla.WorldSnapshot, ids: Sequence[int]) -> ActorStates:
     table = np.zeros((len(ids), 13))
     for row, state in enumerate(map(snapshot.find, ids)):
         if state is not None:
             pose, v, a = state.get_transform(), state.get_velocity(), state.get_acceleration()
             pitch, yaw_rate = math.radians(pose.rotation.pitch), -math.radians(state.get_angular_velocity().z)
             table[row] = 1, *place_of(pose), pitch, v.x, -v.y, v.z, a.x, -a.y, a.z, yaw_rate
-    return Motion(
+    return ActorStates(
         table[:, 0] > 0, table[:, 1:4], table[:, 4], table[:, 5], table[:, 6:9], table[:, 9:12], table[:, 12]
     )

@@ -1,4 +1,4 @@
-"""Putting cars on the road, and the trial that finds out whether one can leave its place."""
+"""Spawning and actuating cars and pedestrians, and testing whether a car can leave its place."""
 
 import math
 from dataclasses import dataclass
@@ -12,21 +12,6 @@ from ...signals import Array
 from . import axes
 from .session import Session
 
-__all__ = [
-    "BLUEPRINTS",
-    "EGO",
-    "Legs",
-    "Trial",
-    "Wheels",
-    "engage_gear",
-    "facing_of",
-    "mover_of",
-    "places_on",
-    "set_down",
-    "settle",
-    "throttle_trial",
-]
-
 EGO = "vehicle.tesla.model3"
 BLUEPRINTS = {
     "car": "vehicle.audi.a2",
@@ -38,23 +23,23 @@ BLUEPRINTS = {
     "bus": "vehicle.carlamotors.firetruck",  # CARLA's own bus is 3.9 m wide, which is more than a lane
     "obstacle": "vehicle.audi.a2",
 }
-LIFT = 0.5  # m; a car that touches the road is not spawned
+SPAWN_HEIGHT = 0.5  # m; a car that touches the road is not spawned
 WALKER_ORIGIN = 0.93  # m above its feet
-SETTLING = 1.0  # s
+SETTLING_TIME = 1.0  # s
 SHORTEST_TRIAL = 1.5  # s
 UNBLOCKED_DISTANCE = 2.0  # m; a free car covers about 7 in the shortest trial
 
 
-class Wheels:
-    """Turns a wheel angle into CARLA's steer, which is positive to the right and does less at speed."""
+class VehicleActuator:
+    """Turns a wheel angle into CARLA's steer, which is positive to the right and weaker at high speed."""
 
     def __init__(self, car: carla.Vehicle) -> None:
         self._id, physics = car.id, car.get_physics_control()
-        self._lock = np.radians(max(wheel.max_steer_angle for wheel in physics.wheels))
+        self._max_angle = np.radians(max(wheel.max_steer_angle for wheel in physics.wheels))
         self._curve = np.array([(point.x / 3.6, point.y) for point in physics.steering_curve]).T
 
     def control(self, pedal: float, angle: float, speed: float) -> carla.VehicleControl:
-        steer = float(-angle / (self._lock * np.interp(abs(speed), *self._curve)))
+        steer = float(-angle / (self._max_angle * np.interp(abs(speed), *self._curve)))
         throttle, brake = max(float(pedal), 0.0), max(-float(pedal), 0.0)
         return carla.VehicleControl(throttle=throttle, steer=min(max(steer, -1.0), 1.0), brake=brake)
 
@@ -66,7 +51,7 @@ class Wheels:
         ]
 
 
-class Legs:
+class WalkerActuator:
     def __init__(self, walker: carla.Walker) -> None:
         self._id = walker.id
 
@@ -77,12 +62,12 @@ class Legs:
         return [carla.command.ApplyWalkerControl(self._id, carla.WalkerControl(direction, speed))]
 
 
-def mover_of(actor: carla.Actor) -> Wheels | Legs:
-    return Legs(actor) if isinstance(actor, carla.Walker) else Wheels(actor)
+def actuator_of(actor: carla.Actor) -> VehicleActuator | WalkerActuator:
+    return WalkerActuator(actor) if isinstance(actor, carla.Walker) else VehicleActuator(actor)
 
 
 def facing_of(actor: Actor) -> float:
-    """Radians to the left of the road's direction. An oncoming car is turned round: none has to reverse."""
+    """Radians to the left of the road's direction. An oncoming car is turned round, so it drives forward."""
     backwards = actor.speed * math.cos(math.radians(actor.heading)) < -1e-6
     return math.radians(actor.heading) + math.pi * backwards
 
@@ -93,19 +78,19 @@ def places_on(roads: Roads, s: Array, d: Array, facing: Array) -> Array:
     return np.concatenate([pose.x, pose.y, pose.z, pose.yaw, np.arctan(grade * np.cos(facing))]).T
 
 
-def set_down(session: Session, name: str, place: Array, role: str | None = None) -> carla.Vehicle | None:
+def spawn_at(session: Session, name: str, place: Array, role: str | None = None) -> carla.Vehicle | None:
     """Spawn a vehicle just above x, y, z, yaw and pitch. None if the place is taken."""
     x, y, z, *angles = place
     blueprint = session.blueprint(name, {"role_name": role} if role else None)
     if name.startswith("walker."):
         z, angles = z + WALKER_ORIGIN, angles[:1]
-    return session.spawn(blueprint, axes.transform(x, y, z + LIFT, *angles))
+    return session.spawn(blueprint, axes.transform(x, y, z + SPAWN_HEIGHT, *angles))
 
 
 def settle(session: Session, cars: list[carla.Vehicle]) -> carla.WorldSnapshot:
-    """Until it has been ticked a new car reads as standing at (0, 0, 0), and then it still has to land."""
+    """Wait until new cars have dropped onto the road. Before the first tick, they are at (0, 0, 0)."""
     _control_all(session, cars, carla.VehicleControl(brake=1.0))
-    return session.tick(round(SETTLING / session.dt))
+    return session.tick(round(SETTLING_TIME / session.dt))
 
 
 def engage_gear(session: Session, cars: list[carla.Vehicle]) -> None:
@@ -120,7 +105,7 @@ def _control_all(session: Session, actors: list[carla.Actor], control: carla.Veh
 
 
 @dataclass(frozen=True)
-class Trial:
+class ThrottleTrial:
     distance: float  # m from the start, at the end
     top_speed: float
     final_speed: float
@@ -130,16 +115,18 @@ class Trial:
         return self.distance >= UNBLOCKED_DISTANCE
 
 
-def throttle_trial(session: Session, place: Array, duration: float) -> Trial | None:
+def throttle_trial(session: Session, place: Array, duration: float) -> ThrottleTrial | None:
     """Drive a spare ego straight ahead at full throttle, then remove it. None if it cannot be spawned."""
-    car = set_down(session, EGO, place)
+    car = spawn_at(session, EGO, place)
     if car is None:
         return None
-    start = axes.motion_of(settle(session, [car]), [car.id])
+    start = axes.actor_states(settle(session, [car]), [car.id])
     engage_gear(session, [car])
     session.send([carla.command.ApplyVehicleControl(car.id, carla.VehicleControl(throttle=1.0))])
-    run = [axes.motion_of(session.tick(), [car.id]) for _ in range(round(duration / session.dt))]
+    run = [axes.actor_states(session.tick(), [car.id]) for _ in range(round(duration / session.dt))]
     session.destroy([car])
     session.tick()  # only now is its place free
     speeds = [motion.speed.item() for motion in run]
-    return Trial(float(np.hypot(*(run[-1].position - start.position)[0, :2])), max(speeds), speeds[-1])
+    return ThrottleTrial(
+        float(np.hypot(*(run[-1].position - start.position)[0, :2])), max(speeds), speeds[-1]
+    )

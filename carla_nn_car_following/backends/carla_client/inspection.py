@@ -15,12 +15,10 @@ from ...signals import Command
 from ...support.errors import SimulatorError
 from . import axes
 from .backend import CarlaBackend
-from .cars import SHORTEST_TRIAL, Trial, throttle_trial
-from .routes import trace
-from .session import SETUP_PATIENCE, Session
+from .cars import SHORTEST_TRIAL, ThrottleTrial, throttle_trial
+from .routes import trace_lane
+from .session import SETUP_TIMEOUTS, Session
 from .towns import spawn_order, town_name
-
-__all__ = ["SpawnReport", "server_version", "try_driving", "try_sensors", "try_spawn_points"]
 
 ROAD_VIEW = 1000  # m
 PARKED = Scenario("check", duration=1.0, ego=Ego(0.0, set_speed=0.0), vehicles=(Actor(15.0, 0.0),))
@@ -33,7 +31,7 @@ class SpawnReport:
     x: float  # in CARLA's own axes, as its tools show them
     y: float
     road_ahead: int  # m, up to ROAD_VIEW
-    trial: Trial | None  # None if the place is taken
+    trial: ThrottleTrial | None  # None if the place is taken
 
 
 def server_version(params: Params) -> str:
@@ -46,9 +44,9 @@ def try_spawn_points(params: Params, duration: float) -> Generator[SpawnReport, 
     with Session(params) as session:
         session.take_over(params.town, params.rendering)
         for index, start in spawn_order(session.map, params.spawn_index):
-            with session.patient(SETUP_PATIENCE):
+            with session.longer_timeout(SETUP_TIMEOUTS):
                 trial = throttle_trial(session, np.array(axes.place_of(start)), duration)
-            road_ahead = min(len(trace(session.map, start, 0, ROAD_VIEW).points) - 1, ROAD_VIEW)
+            road_ahead = min(len(trace_lane(session.map, start, 0, ROAD_VIEW).points) - 1, ROAD_VIEW)
             yield SpawnReport(
                 town_name(session.map), index, start.location.x, start.location.y, road_ahead, trial
             )

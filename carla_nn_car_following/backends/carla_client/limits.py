@@ -5,9 +5,7 @@ from ...config import Params
 from ...scenario.case import Case
 from ...scenario.model import Road
 from ...support.errors import InputError
-from .own_road import is_standard, plot_for, wants_town
-
-__all__ = ["not_staged"]
+from .own_road import generated_road_for, is_standard, wants_town
 
 
 def refuse_embedded_only(params: Params) -> None:
@@ -21,7 +19,7 @@ def refuse_embedded_only(params: Params) -> None:
 
 def not_staged(case: Case) -> list[str]:
     """Each part of the case that only the embedded simulator plays."""
-    params, scenario, plot = case.params, case.scenario, plot_for(case)
+    params, scenario, generated = case.params, case.scenario, generated_road_for(case)
     road, actors, types = scenario.road, scenario.vehicles, {actor.type for actor in scenario.vehicles}
     other_car = params.vehicle.lower() in VEHICLES.keys() - {"model3"}
     parts = {
@@ -34,8 +32,10 @@ def not_staged(case: Case) -> list[str]:
         "buses (a truck stands in)": "bus" in types,
         "obstacles (a car stands in)": "obstacle" in types,
         "bridges and signs": bool(road.overhead),
-        "the rails (walls would block somebody)": plot and road.guard_rails and not plot.road.guard_rails,
+        "the rails (walls would block somebody)": generated
+        and road.guard_rails
+        and not generated.road.guard_rails,
         "the road (the town stands in)": wants_town(case) and road != Road() and not is_standard(scenario),
-        "a road of over 10 km (the town stands in)": not plot and not wants_town(case),
+        "a road of over 10 km (the town stands in)": not generated and not wants_town(case),
     }
     return [part for part, asked in parts.items() if asked]

@@ -1,4 +1,4 @@
-"""Loading a town or a road on the server, which takes long and is where a server most often dies."""
+"""Loading a town or a road on the server, which takes long and often crashes a server."""
 
 import json
 import logging
@@ -12,12 +12,10 @@ import carla
 
 from ...openscenario.write_road import RAIL_HEIGHT, opendrive
 from ...support.errors import SimulatorError, unknown
+from ...support.interrupts import in_background
 from . import is_map_file, load_request
-from .own_road import Plot
+from .own_road import GeneratedRoad
 from .towns import load_town_file
-from .waiting import in_background
-
-__all__ = ["Load", "built_plot", "load_for"]
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +29,7 @@ LOW_QUALITY = (
 
 
 @dataclass(frozen=True)
-class Load:
+class MapLoad:
     name: str
     town: str  # a name, or with a wall height OpenDRIVE text
     wall_height: float | None = None  # m
@@ -41,7 +39,7 @@ class Load:
         log.info("loading %s ...", self.name)
         request = json.dumps([host, port, patience, self.town, self.wall_height])
         before = watcher.get_world().id
-        asker = subprocess.Popen(
+        requester = subprocess.Popen(
             [sys.executable, load_request.__file__],
             env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},  # scripts often add CARLA's egg
             stdin=subprocess.PIPE,
@@ -50,14 +48,14 @@ class Load:
             text=True,
         )
         try:
-            complaint = in_background(lambda: asker.communicate(request)[1])
+            error_text = in_background(lambda: requester.communicate(request)[1])
             began, reports = time.monotonic(), 1
-            while asker.returncode != 0 and watcher.get_world().id == before:
+            while requester.returncode != 0 and watcher.get_world().id == before:
                 time.sleep(PROBE_PERIOD)
-                if asker.returncode == REFUSED:
-                    raise RuntimeError(complaint.result().strip())
+                if requester.returncode == REFUSED:
+                    raise RuntimeError(error_text.result().strip())
                 # A server that is loading still tells its version. One that has crashed does not.
-                in_background(watcher.get_server_version).result()  # there, Ctrl-C need not wait for it
+                in_background(watcher.get_server_version).result()  # so that Ctrl-C need not wait
                 if (waited := time.monotonic() - began) >= patience:
                     raise RuntimeError("time-out")
                 if waited >= reports * PROGRESS_PERIOD:
@@ -71,39 +69,39 @@ class Load:
                 "If it is only slow, raise --timeout."
             ) from error
         finally:
-            asker.kill()
-            asker.wait()
+            requester.kill()
+            requester.wait()
 
 
-def load_for(town: str | Plot, client: carla.Client, present: carla.Map) -> Load | None:
-    """What loads the town, or None if it is there already. An empty name keeps the present one."""
-    if isinstance(town, Plot):
-        text, walls = _text_of(town), RAIL_HEIGHT * town.road.guard_rails
-        return None if built_plot(town, present) else Load("the scenario's road", text, walls)
+def load_for(town: str | GeneratedRoad, client: carla.Client, present: carla.Map) -> MapLoad | None:
+    """The load that is needed, or None if the town is there already. An empty name keeps the present one."""
+    if isinstance(town, GeneratedRoad):
+        text, walls = _text_of(town), RAIL_HEIGHT if town.road.guard_rails else 0.0
+        return None if loaded_road(town, present) else MapLoad("the scenario's road", text, walls)
     if is_map_file(town):
         text = load_town_file(town).to_opendrive()
-        return None if _holds(present, text) else Load(town, text, TOWN_WALLS)
-    wanted = _bare(town).lower()
-    if wanted in ("", _bare(present.name).lower()):
+        return None if _is_loaded(present, text) else MapLoad(town, text, TOWN_WALLS)
+    wanted = _short_name(town).lower()
+    if wanted in ("", _short_name(present.name).lower()):
         return None
-    names = {_bare(path).lower(): _bare(path) for path in client.get_available_maps()}
+    names = {_short_name(path).lower(): _short_name(path) for path in client.get_available_maps()}
     if wanted not in names:
         raise unknown("town", town, sorted(names.values()))
-    return Load(town, names[wanted])
+    return MapLoad(town, names[wanted])
 
 
-def built_plot(plot: Plot, present: carla.Map) -> Plot | None:
-    """The size in which the server holds this road already, if that is large enough."""
-    return next((each for each in plot.or_larger() if _holds(present, _text_of(each))), None)
+def loaded_road(generated: GeneratedRoad, present: carla.Map) -> GeneratedRoad | None:
+    """This road as the server has it already, at this size or a larger one. None if it has not."""
+    return next((each for each in generated.or_larger() if _is_loaded(present, _text_of(each))), None)
 
 
-def _text_of(plot: Plot) -> str:
-    return opendrive(plot.road, plot.ahead, plot.behind)
+def _text_of(generated: GeneratedRoad) -> str:
+    return opendrive(generated.road, generated.ahead, generated.behind)
 
 
-def _holds(present: carla.Map, text: str) -> bool:
+def _is_loaded(present: carla.Map, text: str) -> bool:
     return text.split() == present.to_opendrive().split()
 
 
-def _bare(map_path: str) -> str:
+def _short_name(map_path: str) -> str:
     return map_path.rsplit("/", 1)[-1]

@@ -16,30 +16,28 @@ from ...scenario.road import centre_line
 from ...scenario.road_tables import Roads
 from ...signals import LANE_STATIONS
 
-__all__ = ["LONGEST", "Plot", "is_standard", "plot_for", "road_built_for", "wants_town"]
-
-# A road comes in few sizes, so that cases of different lengths share one load.
-AHEAD = (2_500, 5_000, 10_000)  # m; Unreal Engine 4 removes what lies over 10.48 km from its origin
-BEHIND = (150, 1_100, 5_000)  # m
-LONGEST = AHEAD[-1] - int(LANE_STATIONS[-1])  # m that the ego can drive with the road still in view
-SPARE = 50.0  # m for the run-up, and for a body's length
-SAMPLING = 5.0  # m
+# Roads are built in only a few sizes, so that cases of different lengths share one load.
+SIZES_AHEAD = (2_500, 5_000, 10_000)  # m; Unreal Engine 4 removes what lies over 10.48 km from its origin
+SIZES_BEHIND = (150, 1_100, 5_000)  # m
+MAX_DRIVE = SIZES_AHEAD[-1] - int(LANE_STATIONS[-1])  # m that the ego can drive with the road still in view
+LENGTH_MARGIN = 50.0  # m for the run-up, and for a body's length
+CROSSING_SAMPLING = 5.0  # m
 
 
 @dataclass(frozen=True)
-class Plot:
+class GeneratedRoad:
     """What is built: `road` from `behind` m before the ego's start to `ahead` m after it."""
 
     road: Road
     ahead: int
     behind: int
 
-    def or_larger(self) -> list[Plot]:
-        """Itself first, then each that would serve as well."""
+    def or_larger(self) -> list[GeneratedRoad]:
+        """This road, and then the same road in each larger size."""
         return [
-            Plot(self.road, ahead, behind)
-            for ahead in AHEAD
-            for behind in BEHIND
+            GeneratedRoad(self.road, ahead, behind)
+            for ahead in SIZES_AHEAD
+            for behind in SIZES_BEHIND
             if ahead >= self.ahead and behind >= self.behind
         ]
 
@@ -54,25 +52,25 @@ def wants_town(case: Case) -> bool:
     return chosen or is_standard(case.scenario)
 
 
-def plot_for(case: Case) -> Plot | None:
+def generated_road_for(case: Case) -> GeneratedRoad | None:
     """None if the case is driven in a town: it asks for one, or is too long for a built world."""
     scenario = case.scenario
     ahead, behind = _reach(case)
-    if wants_town(case) or (ahead > AHEAD[-1] and not scenario.until):
+    if wants_town(case) or (ahead > SIZES_AHEAD[-1] and not scenario.until):
         return None
-    plot = Plot(
+    generated = GeneratedRoad(
         _paved_for(scenario),
-        next((size for size in AHEAD if size >= ahead), AHEAD[-1]),
-        next((size for size in BEHIND if size >= behind), BEHIND[-1]),
+        next((size for size in SIZES_AHEAD if size >= ahead), SIZES_AHEAD[-1]),
+        next((size for size in SIZES_BEHIND if size >= behind), SIZES_BEHIND[-1]),
     )
-    if plot.road.guard_rails and _crosses_itself(plot):  # its walls would stand across the lanes
-        return replace(plot, road=replace(plot.road, guard_rails=False))
-    return plot
+    if generated.road.guard_rails and _crosses_itself(generated):  # its walls would stand across the lanes
+        return replace(generated, road=replace(generated.road, guard_rails=False))
+    return generated
 
 
 def road_built_for(case: Case) -> Road | None:
     """Cases for which this is equal can share a load."""
-    return plot.road if (plot := plot_for(case)) else None
+    return generated.road if (generated := generated_road_for(case)) else None
 
 
 @cache
@@ -81,7 +79,7 @@ def _standard_road(name: str) -> Road:
 
 
 def _reach(case: Case) -> tuple[float, float]:
-    """The farthest that anybody can get, ahead of the ego's start and behind it."""
+    """The farthest that any vehicle can get, ahead of the ego's start and behind it."""
     scenario = case.scenario
     top = max(scenario.ego.speed, case.v_set, *(event.set_speed or 0.0 for event in scenario.ego.events))
     places = [0.0, top * scenario.duration + LANE_STATIONS[-1]]
@@ -94,11 +92,11 @@ def _reach(case: Case) -> tuple[float, float]:
         ]
         speeds += [actor.profile.speed.max()] if actor.profile else []
         places += [actor.clearance + speed * scenario.duration for speed in speeds]
-    return max(places) + SPARE, SPARE - min(places)
+    return max(places) + LENGTH_MARGIN, LENGTH_MARGIN - min(places)
 
 
 def _paved_for(scenario: Scenario) -> Road:
-    """A built world has no ground beside the road. It gets more lanes, and no walls, for whoever is there."""
+    """A generated world has no ground beside the road. For actors there, add lanes and drop the rails."""
     road, lanes = replace(scenario.road, overhead=()), [0]
     for actor in scenario.vehicles:
         lane, offset = actor.lane, actor.offset
@@ -116,11 +114,11 @@ def _paved_for(scenario: Scenario) -> Road:
 
 
 @lru_cache(maxsize=64)
-def _crosses_itself(plot: Plot) -> bool:
+def _crosses_itself(generated: GeneratedRoad) -> bool:
     from scipy.spatial import cKDTree
 
-    s = np.arange(-plot.behind, plot.ahead, SAMPLING)[None]
-    poses, _, _ = Roads([centre_line(plot.road, plot.ahead)]).locate(s, 0 * s)
-    width = plot.road.rails[0] - plot.road.rails[1] + SAMPLING
+    s = np.arange(-generated.behind, generated.ahead, CROSSING_SAMPLING)[None]
+    poses, _, _ = Roads([centre_line(generated.road, generated.ahead)]).locate(s, 0 * s)
+    width = generated.road.rails[0] - generated.road.rails[1] + CROSSING_SAMPLING
     near = cKDTree(np.column_stack([poses.x[0], poses.y[0]])).query_pairs(width, output_type="ndarray")
-    return bool((np.abs(np.diff(near)) * SAMPLING > 4 * width).any())
+    return bool((np.abs(np.diff(near)) * CROSSING_SAMPLING > 4 * width).any())

@@ -15,24 +15,22 @@ from ...scenario.traffic import Bodies, Traffic
 from ...signals import LANE_STATIONS, LANE_WIDTH, Array
 from ...support.errors import InputError
 from . import axes
-from .own_road import Plot
+from .own_road import GeneratedRoad
 from .towns import spawn_order, town_name
-
-__all__ = ["Needs", "Route", "has_lane", "needs_of", "route_on", "routes_for", "routes_through", "trace"]
 
 log = logging.getLogger(__name__)
 
 MAX_ROUTE = 200_000  # m
-JUDGED = 2_000  # m of each candidate that are compared; only the chosen ones are traced in full
-BEHIND = 40  # m kept behind the hindmost vehicle
-FORK_VIEW = 30  # m that are looked down each branch of a fork
+COMPARED_LENGTH = 2_000  # m of each candidate that are compared; only the chosen ones are traced in full
+ROUTE_MARGIN = 40  # m of road beyond the first and the last vehicle
+FORK_LOOK_AHEAD = 30  # m that are looked down each branch of a fork
 BEND_WINDOW = 10  # m over which curvature is measured, so that a kink between two roads is no bend
 MAX_LATERAL_ACCEL = 6.0  # m/s² on a dry road; neither the ACC nor the scripts slow for bends
 LANE_SAMPLING = 5.0  # m
 
 
 @dataclass(frozen=True)
-class Needs:
+class RoadRequirements:
     """What a scenario asks of a road, in m from the ego's start."""
 
     behind: float
@@ -45,22 +43,22 @@ class Needs:
 class Route:
     spawn_index: int
     line: CentreLine
-    calm_length: float  # m before the first bend that is too tight for the scenario's speed; inf if none is
+    to_tight_bend: float  # m to the first bend that is too tight for the speed; inf if there is none
     lane_width: float = LANE_WIDTH
 
-    def announce(self, town: carla.Map, needs: Needs) -> None:
+    def announce(self, town: carla.Map, required: RoadRequirements) -> None:
         log.info("%s, spawn point %d", town_name(town), self.spawn_index)
-        if self.calm_length < math.inf:
+        if self.to_tight_bend < math.inf:
             log.warning(
                 "every free route in this town has a bend too tight for %.1f m/s; on the best it comes after "
                 "%.0f m. Use a shorter --duration, or a town with a motorway such as Town04.",
-                needs.speed,
-                self.calm_length,
+                required.speed,
+                self.to_tight_bend,
             )
 
 
-def needs_of(case: Case, plot: Plot | None = None) -> Needs:
-    """Rehearse the scripts, coarsely, with an ego that holds its speed."""
+def requirements_of(case: Case, generated: GeneratedRoad | None = None) -> RoadRequirements:
+    """Play the scripts in coarse steps, with an ego that holds its speed."""
     scenario = case.scenario
     dt = max(0.2, scenario.duration / 1000)
     traffic, used = Traffic([scenario], dt), slice(len(scenario.vehicles))
@@ -74,51 +72,53 @@ def needs_of(case: Case, plot: Plot | None = None) -> Needs:
     s, d, speed = np.concatenate(rows).T
 
     ego_speed = max(scenario.ego.speed, case.v_set)
-    ahead = s.max(initial=ego_speed * scenario.duration) + BEHIND
-    if ahead > MAX_ROUTE and not plot:
+    ahead = s.max(initial=ego_speed * scenario.duration) + ROUTE_MARGIN
+    if ahead > MAX_ROUTE and not generated:
         raise InputError(
             f"the drive needs over {MAX_ROUTE // 1000} km of road, the limit in a town. Shorten it."
         )
     lane = np.clip(np.rint(d / scenario.road.lane_width), -1, 1)
     beside = np.column_stack([np.rint(s / LANE_SAMPLING) * LANE_SAMPLING, lane, np.sign(speed)])[lane != 0]
     top_speed = np.abs(speed).max(initial=ego_speed)
-    return Needs(BEHIND - s.min(initial=0.0), ahead, top_speed, np.unique(beside, axis=0))
+    return RoadRequirements(ROUTE_MARGIN - s.min(initial=0.0), ahead, top_speed, np.unique(beside, axis=0))
 
 
-def route_on(town: carla.Map, plot: Plot) -> Route:
+def route_on(town: carla.Map, generated: GeneratedRoad) -> Route:
     """The ego's lane on a road that was built for it, from end to end."""
-    origin = town.get_waypoint_xodr(ROAD_ID, lane_id(plot.road), plot.behind)
-    return Route(0, _line_through(origin, plot.behind, plot.ahead), math.inf, plot.road.lane_width)
+    origin = town.get_waypoint_xodr(ROAD_ID, lane_id(generated.road), generated.behind)
+    return Route(
+        0, _line_through(origin, generated.behind, generated.ahead), math.inf, generated.road.lane_width
+    )
 
 
-def routes_for(town: carla.Map, needs: Needs, first: int, friction: float) -> Iterator[Route]:
+def routes_for(town: carla.Map, required: RoadRequirements, first: int, friction: float) -> Iterator[Route]:
     """Suitable routes from spawn point `first` on, then those with a tight bend, the latest bend first.
 
-    It raises InputError when there is no other left.
+    It raises InputError after the last one.
     """
     starts, name = dict(spawn_order(town, first)), town_name(town)
-    judged = min(needs.ahead, JUDGED)
+    judged = min(required.ahead, COMPARED_LENGTH)
     tight, long_enough, offered = [], False, 0
 
-    def in_full(index: int, calm_length: float) -> Iterator[Route]:
+    def in_full(index: int, to_tight_bend: float) -> Iterator[Route]:
         nonlocal long_enough, offered
-        line = trace(town, starts[index], needs.behind, needs.ahead + LANE_STATIONS[-1])
-        if line.start + len(line.points) > needs.ahead:
+        line = trace_lane(town, starts[index], required.behind, required.ahead + LANE_STATIONS[-1])
+        if line.start + len(line.points) > required.ahead:
             long_enough = True
-            if all(has_lane(town, Roads([line]), *place) for place in needs.lanes):
+            if all(has_lane(town, Roads([line]), *place) for place in required.lanes):
                 offered += 1
-                yield Route(index, line, calm_length)
+                yield Route(index, line, to_tight_bend)
 
     for index, start in starts.items():
-        line = trace(town, start, 0, judged + 1)
+        line = trace_lane(town, start, 0, judged + 1)
         if len(line.points) > judged:
-            calm_length = _calm_length(line, needs.speed, friction)
-            if calm_length == math.inf:
-                yield from in_full(index, calm_length)
+            to_tight_bend = _distance_to_tight_bend(line, required.speed, friction)
+            if to_tight_bend == math.inf:
+                yield from in_full(index, to_tight_bend)
             else:
-                tight.append((index, calm_length))
-    for index, calm_length in sorted(tight, key=lambda candidate: -candidate[1]):
-        yield from in_full(index, calm_length)
+                tight.append((index, to_tight_bend))
+    for index, to_tight_bend in sorted(tight, key=lambda candidate: -candidate[1]):
+        yield from in_full(index, to_tight_bend)
 
     if offered:
         raise InputError(
@@ -126,9 +126,9 @@ def routes_for(town: carla.Map, needs: Needs, first: int, friction: float) -> It
         )
     if not long_enough:
         raise InputError(
-            f"{name} has no lane that runs {needs.ahead:.0f} m. Shorten --duration or change --town."
+            f"{name} has no lane that runs {required.ahead:.0f} m. Shorten --duration or change --town."
         )
-    sides = " and ".join(side for lane, side in ((1, "left"), (-1, "right")) if lane in needs.lanes[:, 1])
+    sides = " and ".join(side for lane, side in ((1, "left"), (-1, "right")) if lane in required.lanes[:, 1])
     raise InputError(
         f"{name} has no road with the lane to the {sides} that this scenario uses. Try Town04 or Town06."
     )
@@ -144,9 +144,9 @@ def routes_through(town: carla.Map, cases: Sequence[Case]) -> list[CentreLine]:
         scripted = replace(case.scenario, vehicles=vehicles[: len(vehicles) - params.traffic])
         keys.append(key := (scripted.ego, scripted.vehicles, scripted.duration))
         if key not in lines:
-            needs = needs_of(Case(scripted, params))
-            route = next(routes_for(town, needs, params.spawn_index, params.friction))
-            route.announce(town, needs)
+            required = requirements_of(Case(scripted, params))
+            route = next(routes_for(town, required, params.spawn_index, params.friction))
+            route.announce(town, required)
             lines[key] = route.line
     return [lines[key] for key in keys]
 
@@ -162,7 +162,7 @@ def has_lane(
     return nearest.is_junction or (math.hypot(lane_x - x, lane_y - y) < 1.0 and runs_with_us)
 
 
-def trace(town: carla.Map, start: carla.Transform, behind: float, ahead: float) -> CentreLine:
+def trace_lane(town: carla.Map, start: carla.Transform, behind: float, ahead: float) -> CentreLine:
     """The lane through `start`, taking the straightest branch at each fork, as far as asked or as it goes."""
     return _line_through(town.get_waypoint(start.location), behind, ahead)
 
@@ -190,7 +190,7 @@ def _walk(waypoint: carla.Waypoint, way: str, length: float) -> list[tuple[float
 def _turning(waypoint: carla.Waypoint, way: str) -> float:
     """Degrees turned, either way, down a branch; inf for a dead end."""
     turned = 0.0
-    for _ in range(FORK_VIEW // 3):
+    for _ in range(FORK_LOOK_AHEAD // 3):
         yaw = waypoint.transform.rotation.yaw
         branches = getattr(waypoint, way)(3.0)
         if not branches:
@@ -200,7 +200,7 @@ def _turning(waypoint: carla.Waypoint, way: str) -> float:
     return turned
 
 
-def _calm_length(line: CentreLine, speed: float, friction: float) -> float:
+def _distance_to_tight_bend(line: CentreLine, speed: float, friction: float) -> float:
     heading = line.points[:, 3]
     curvature = np.abs(heading[BEND_WINDOW:] - heading[:-BEND_WINDOW]) / BEND_WINDOW
     too_tight = np.flatnonzero(curvature * speed**2 > MAX_LATERAL_ACCEL * friction)

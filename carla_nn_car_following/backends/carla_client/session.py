@@ -1,46 +1,54 @@
-"""A connection to a CARLA server that owns the clock for a while, and then leaves the world as it was."""
+"""A connection to a CARLA server that steps the simulation, and afterwards leaves the world as it was."""
 
 import atexit
 import logging
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import carla
 
 from ...config import Params
 from ...support.errors import InputError, SimulatorError
-from ...support.interrupts import Interrupts
+from ...support.interrupts import handling_signals, interrupts_deferred
+from . import CARLA_VERSION, install_command
 from .loading import load_for
-from .manager import ManagedClock
-from .own_road import Plot
-from .versions import check_versions
+from .own_road import GeneratedRoad
 
 log = logging.getLogger(__name__)
 
-ROLE = "carla_acc"  # the role_name by which our actors are known, after a crash too
-PROBE_TIMEOUT = 1.0  # s; asks whether a silent server is gone for good
-SETUP_PATIENCE = 5  # time-outs; a real server loads meshes and shaders at their first use
-LOADING_PATIENCE = 30  # time-outs; a town loads slowly the first time
+ROLE = "carla_acc"  # the role_name of our actors; the next run finds them by it after a crash
+PROBE_TIMEOUT = 1.0  # s; for the check whether a silent server has really gone
+SETUP_TIMEOUTS = 5  # times --timeout; a real server loads meshes and shaders at their first use
+LOADING_TIMEOUTS = 30  # times --timeout; a town loads slowly the first time
 SUBSTEP, MAX_SUBSTEPS = 0.01, 16  # s and count: CARLA's limits for sound physics
+_INSTALL_SERVER = f"Install the CARLA {CARLA_VERSION} server (docs/carla-setup.md)."
 
 
 class Session:
     """Use as a context manager: inside it, the client's RuntimeErrors become SimulatorErrors."""
 
+    # Every tick of any client in this process also steps a Traffic Manager that has not been shut down.
+    traffic_manager_running = False
+
     def __init__(self, params: Params) -> None:
         host, port = params.host or "127.0.0.1", params.port
-        ManagedClock.refuse_if_running()
+        if Session.traffic_manager_running:
+            raise SimulatorError(
+                "this process has a Traffic Manager from another run, open or cut off from its server. "
+                "Close that run, or restart Python."
+            )
         self._host, self._params = host, params
-        self.dt, self._timeout = params.dt, params.timeout
-        self._managed: ManagedClock | None = None
+        self.dt, self.timeout = params.dt, params.timeout
+        self.step_world: Callable[[], carla.WorldSnapshot] | None = None  # set by background traffic
         self.address = f"{host}:{port}"
         self._undo: list[Callable[[], object]] = []
         self._actors: dict[int, carla.Actor] = {}  # a sensor's callbacks end when its object is dropped
-        self._found: carla.WorldSettings | None = None
+        self._original_settings: carla.WorldSettings | None = None
         self._closed = self._silent = False
         try:
-            self.client = self._connect()
+            self.client = self.connect()
             self.version = self.client.get_server_version()
         except RuntimeError as error:
             raise SimulatorError(
@@ -49,37 +57,36 @@ class Session:
                 "Without --host, the embedded simulator runs."
             ) from error
         check_versions(self.version, self.client.get_client_version(), self.address)
-        self.interrupts = Interrupts()
+        self._signals = ExitStack()
+        self._signals.enter_context(handling_signals())
         atexit.register(self.close)
 
     def __enter__(self) -> "Session":
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        try:
+        with closing(self):
             if isinstance(error, RuntimeError):
                 raise self._explain(error) from error
-        finally:
-            self.close()
 
     @contextmanager
-    def explaining(self) -> Iterator[None]:
+    def explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except RuntimeError as error:
             raise self._explain(error) from error
 
     @contextmanager
-    def patient(self, time_outs: float) -> Iterator[None]:
-        usual, self._timeout = self._timeout, time_outs * self._params.timeout
-        self.client.set_timeout(self._timeout)
+    def longer_timeout(self, time_outs: float) -> Iterator[None]:
+        usual, self.timeout = self.timeout, time_outs * self._params.timeout
+        self.client.set_timeout(self.timeout)
         try:
             yield
         finally:
-            self._timeout = usual
-            self.client.set_timeout(self._timeout)
+            self.timeout = usual
+            self.client.set_timeout(self.timeout)
 
-    def take_over(self, town: str | Plot, rendering: bool) -> None:
+    def take_over(self, town: str | GeneratedRoad, rendering: bool) -> None:
         """Make the world synchronous, in `town` (an empty name keeps the present one)."""
         dt = self.dt
         if dt > SUBSTEP * MAX_SUBSTEPS:
@@ -87,17 +94,17 @@ class Session:
                 f"dt = {dt:g} s is more than CARLA's physics can cover ({MAX_SUBSTEPS} substeps of "
                 f"{SUBSTEP} s). Use a dt of at most {SUBSTEP * MAX_SUBSTEPS:g}."
             )
-        with self.patient(SETUP_PATIENCE):
+        with self.longer_timeout(SETUP_TIMEOUTS):
             self.world = self._join()
             self.map, self.library = self.world.get_map(), self.world.get_blueprint_library()
             load = load_for(town, self.client, self.map)
-        found = self.world.get_settings()
-        if found.synchronous_mode:
+        original = self.world.get_settings()
+        if original.synchronous_mode:
             self._refuse_if_in_use()
-        if load:  # before the clock is ours, so that giving up leaves nothing to undo
-            load.run(self.client, self._host, self._params.port, LOADING_PATIENCE * self._params.timeout)
-            self.client = self._connect()  # the old one may still hold the old map
-            with self.patient(SETUP_PATIENCE):
+        if load:  # before we change the settings, so that a failure leaves nothing to undo
+            load.run(self.client, self._host, self._params.port, LOADING_TIMEOUTS * self._params.timeout)
+            self.client = self.connect()  # the old one may still hold the old map
+            with self.longer_timeout(SETUP_TIMEOUTS):
                 self.world = self._join()
                 self.map = self.world.get_map()
 
@@ -105,17 +112,17 @@ class Session:
         settings.synchronous_mode, settings.fixed_delta_seconds = True, dt
         settings.substepping, settings.max_substep_delta_time = True, SUBSTEP
         settings.max_substeps, settings.no_rendering_mode = MAX_SUBSTEPS, not rendering
-        self._found = found
-        with self.patient(SETUP_PATIENCE if load else 1):
+        self._original_settings = original
+        with self.longer_timeout(SETUP_TIMEOUTS if load else 1):
             self.world.apply_settings(settings)
             self.tick()  # a client sees no actors in a synchronous world until it has ticked
         leftovers = self._our_actors()
-        if found.synchronous_mode or leftovers:
+        if original.synchronous_mode or leftovers:
             log.warning(
                 "an earlier run did not clean up: freeing the clock and removing its %d actors",
                 len(leftovers),
             )
-            found.no_rendering_mode = found.no_rendering_mode and not leftovers
+            original.no_rendering_mode = original.no_rendering_mode and not leftovers
             self.destroy(leftovers)
 
     def on_close(self, undo: Callable[[], object]) -> None:
@@ -135,7 +142,7 @@ class Session:
         self, blueprint: carla.ActorBlueprint, pose: carla.Transform, parent: carla.Actor | None = None
     ) -> carla.Actor | None:
         """The new actor, or None if something is in the way."""
-        with self.interrupts.held():
+        with interrupts_deferred():
             try:
                 actor = self.world.spawn_actor(blueprint, pose, attach_to=parent)
             except RuntimeError as error:
@@ -156,9 +163,8 @@ class Session:
 
     def tick(self, count: int = 1) -> carla.WorldSnapshot:
         for _ in range(count):
-            if self._managed:
-                with self.interrupts.held():
-                    self.snapshot = self._managed.tick(self._timeout)
+            if self.step_world:
+                self.snapshot = self.step_world()
             else:
                 self.world.tick()
                 self.snapshot = self.world.get_snapshot()
@@ -168,17 +174,11 @@ class Session:
         """Raises RuntimeError if the server is gone or frozen. A frozen one still tells its version."""
         self.world.get_settings()
 
-    def start_traffic_manager(self) -> ManagedClock:
-        with self.interrupts.held():
-            self._managed = ManagedClock(self._connect(), self._params.tm_port, self._timeout)
-            self.on_close(self._managed.release)
-        return self._managed
-
     def destroy(self, actors: Sequence[carla.Actor]) -> None:
         """Brake the vehicles, stop the sensors, then remove sensors before vehicles."""
         sensors = [actor for actor in actors if isinstance(actor, carla.Sensor)]
         vehicles = [actor for actor in actors if not isinstance(actor, carla.Sensor)]
-        with self.interrupts.held():
+        with interrupts_deferred():
             self._stop_listening(sensors)
             brake = carla.VehicleControl(brake=1.0)
             self.client.apply_batch_sync(
@@ -189,18 +189,16 @@ class Session:
                 self._actors.pop(actor.id, None)
 
     def close(self) -> None:
-        """Safe to call twice, and never raises for the server's sake."""
+        """Safe to call twice, and raises no error if the server fails."""
         if self._closed:
             return
-        try:
-            with self.interrupts.held():
-                self._closed = True
-                atexit.unregister(self.close)
-                self._clean_up()
-        finally:
-            self.interrupts.release()
+        with self._signals, interrupts_deferred():
+            self._closed = True
+            atexit.unregister(self.close)
+            self._clean_up()
+            self._undo, self.step_world = [], None  # they refer back to us, which would keep the client alive
 
-    def _connect(self) -> carla.Client:
+    def connect(self) -> carla.Client:
         client = carla.Client(self._host, self._params.port)
         client.set_timeout(self._params.timeout)
         return client
@@ -208,7 +206,7 @@ class Session:
     def _clean_up(self) -> None:
         actors = list(self._actors.values())
         self._stop_listening(actors)
-        if self._found is None or not self._answers():
+        if self._original_settings is None or not self._answers():
             return
         for step in [*reversed(self._undo), lambda: self.destroy(actors), self._free_the_clock]:
             try:
@@ -219,18 +217,21 @@ class Session:
                     return
 
     def _answers(self) -> bool:
-        self.client.set_timeout(PROBE_TIMEOUT if self._silent else self._timeout)
+        self.client.set_timeout(PROBE_TIMEOUT if self._silent else self.timeout)
         try:
             self.check_alive()
         except RuntimeError:
             return False
-        self.client.set_timeout(self._timeout)
+        self.client.set_timeout(self.timeout)
         return True
 
     def _free_the_clock(self) -> None:
-        if self._found is not None:
-            self._found.synchronous_mode, self._found.fixed_delta_seconds = False, None
-            self.world.apply_settings(self._found)
+        if self._original_settings is not None:
+            self._original_settings.synchronous_mode, self._original_settings.fixed_delta_seconds = (
+                False,
+                None,
+            )
+            self.world.apply_settings(self._original_settings)
 
     @staticmethod
     def _stop_listening(actors: Sequence[carla.Actor]) -> None:
@@ -256,7 +257,7 @@ class Session:
             ) from error
 
     def _refuse_if_in_use(self) -> None:
-        """A synchronous world that advances belongs to a living client; one that stands still does not."""
+        """If a synchronous world advances, another client is ticking it."""
         frame = self.world.get_snapshot().frame
         time.sleep(1.0)
         if self.world.get_snapshot().frame != frame:
@@ -265,7 +266,27 @@ class Session:
             )
 
     def _our_actors(self) -> list[carla.Actor]:
-        """With traffic the ego has to be called 'hero', so it is known by our sensors on it."""
+        """With traffic the ego has to be called 'hero', so we find it through our sensors on it."""
         ours = {a.id: a for a in self.world.get_actors() if a.attributes.get("role_name") == ROLE}
         parents = {actor.parent.id: actor.parent for actor in ours.values() if actor.parent is not None}
         return list({**ours, **parents}.values())
+
+
+def check_versions(server: str, client: str, address: str) -> None:
+    """Refuse versions that are known to fail. Unknown ones, such as a build from source, get a warning."""
+    found = f"the server at {address} is CARLA {server}"
+    if server.startswith("0.10."):
+        raise SimulatorError(f"{found}, which has neither our towns nor our cars. {_INSTALL_SERVER}")
+    if _is_old(server) and client == CARLA_VERSION:
+        raise SimulatorError(
+            f"{found}, to which the {client} client cannot attach a radar. {_INSTALL_SERVER}"
+        )
+    if _is_old(client) and server == CARLA_VERSION:
+        raise SimulatorError(f"{found}, but the client is {client}. Run: {install_command()}")
+    if not server == client == CARLA_VERSION:
+        log.warning("%s, the client %s. If calls fail, use %s on both sides.", found, client, CARLA_VERSION)
+
+
+def _is_old(version: str) -> bool:
+    release = re.fullmatch(r"0\.(\d+)\.(\d+)(\.\d+|-dirty)?", version)
+    return release is not None and (int(release[1]), int(release[2])) <= (9, 15)

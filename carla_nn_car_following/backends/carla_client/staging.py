@@ -1,8 +1,7 @@
-"""Bringing a scenario to t = 0: a free place, cars that have landed, and engines that are up to speed."""
+"""Bringing a scenario to t = 0: finding a free place, spawning the cars, and getting them up to speed."""
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import carla
 import numpy as np
@@ -12,150 +11,139 @@ from ...config import Params
 from ...scenario.case import Case
 from ...scenario.road_tables import Roads
 from ...scenario.traffic import Traffic
-from ...signals import Array
 from ...support.errors import InputError
 from . import axes
-from .background import Background
 from .cars import (
     BLUEPRINTS,
     EGO,
     SHORTEST_TRIAL,
-    Wheels,
+    VehicleActuator,
     engage_gear,
     facing_of,
     places_on,
-    set_down,
     settle,
+    spawn_at,
     throttle_trial,
 )
-from .fleet import Fleet
-from .own_road import Plot
-from .rig import Rig
-from .routes import Needs, Route, needs_of, route_on, routes_for
-from .scripts import Scripts
+from .own_road import GeneratedRoad
+from .road_users import RoadUsers, ScriptFollower
+from .routes import RoadRequirements, Route, requirements_of, route_on, routes_for
+from .sensors import EgoSensors
 from .session import Session
-
-__all__ = ["Stage", "set_stage"]
+from .traffic_manager import BackgroundTraffic
 
 log = logging.getLogger(__name__)
 
-ROAD_TRIES = 3  # the server makes a new road solid in the background, so the first car may fall through
+ROAD_TRIES = 3  # the first car may fall through a new road, whose collision mesh is built late
 RUN_UP = 2.0  # s
 ROLLING_TICKS = 4  # radar and IMU take differences of position, so they need three ticks without a jump
 
 
-@dataclass(frozen=True)
-class Stage:
-    route: Route
-    ego: carla.Vehicle
-    wheels: Wheels
-    rig: Rig
-    scripts: Scripts
-    fleet: Fleet
+class StagedScene:
+    """All actors at t = 0. `generated` is the scenario's own road, if the server has built that."""
+
+    def __init__(self, session: Session, case: Case, generated: GeneratedRoad | None) -> None:
+        self._session, self._case = session, case
+        self._facings = np.array([0.0, *map(facing_of, case.scenario.vehicles)])
+        params, required = case.params, requirements_of(case, generated)
+        for route in _routes(session, case, required, generated):
+            self.route, self.roads = route, Roads([route.line])
+            if actors := self._spawn():
+                break
+            if not generated:
+                log.info("spawn point %d is blocked; trying the next", route.spawn_index)
+        if not generated:
+            route.announce(session.map, required)
+
+        self.ego, *scripted = actors
+        self.sensors = EgoSensors(session, self.ego, params)
+        _change_weather(session, params)
+        if params.friction < 1:
+            _lower_grip(session, self.ego, params.friction)
+        traffic = BackgroundTraffic(session, params) if params.traffic else None
+        everyone = actors + (traffic.populate(route, required, case.scenario.ego.speed) if traffic else [])
+        ids = [car.id for car in actors]
+        landed = axes.actor_states(settle(session, everyone), ids)
+        self.sensors.wait_for_data()
+        engage_gear(session, everyone)
+
+        self.scripts = ScriptFollower(case.scenario, scripted, params.dt, self.roads)
+        others = [car for car in session.world.get_actors().filter("vehicle.*") if car.id not in ids]
+        others.sort(key=lambda car: car.id)
+        s = np.append(0.0, self.scripts.planned.s)
+        self.road_users = RoadUsers(route.line, actors + others, case.scenario.vehicles, s)
+        self.ego_actuator = VehicleActuator(self.ego)
+        rolling = self._run_up(actors, landed)
+        if traffic:
+            traffic.start()
+        for _ in range(ROLLING_TICKS):
+            session.send(rolling)
+            session.tick()
+
+    def _spawn(self) -> list[carla.Vehicle] | None:
+        """The ego and the scripted vehicles, at rest. None if the ego is stuck there or a place is taken."""
+        session, case, actors = self._session, self._case, self._case.scenario.vehicles
+        planned = Traffic([case.scenario], case.params.dt).bodies
+        s, d = (np.append(0.0, values[0, : len(actors)]) for values in (planned.s, planned.d))
+        places = places_on(self.roads, s, d, self._facings)
+        trial = throttle_trial(session, places[0], SHORTEST_TRIAL)
+        if trial is None or not trial.moved:
+            return None
+        blueprints = [EGO, *(BLUEPRINTS[actor.type] for actor in actors)]
+        # The Traffic Manager keeps physics on around the vehicle called 'hero'.
+        roles = ["hero" if case.params.traffic else None, *[None] * len(actors)]
+        spawned: list[carla.Vehicle] = []
+        for name, place, role in zip(blueprints, places, roles, strict=True):
+            if (car := spawn_at(session, name, place, role)) is None:
+                session.destroy(spawned)
+                session.tick()
+                return None
+            spawned.append(car)
+        return spawned
+
+    def _run_up(self, cars: list[carla.Vehicle], landed: axes.ActorStates) -> list[object]:
+        """Bring wheels and engines up to speed on the spot. Returns the commands that keep the cars rolling.
+
+        Setting a car's velocity leaves its engine at rest, which would then brake it hard.
+        """
+        session, roads, road_users, planned = self._session, self.roads, self.road_users, self.scripts.planned
+        own, facing, dt = slice(len(cars)), self._facings, session.dt
+        along = np.append(self._case.scenario.ego.speed, planned.speed)
+        road_users.read(session.snapshot)
+        middle = road_users.middle[own]
+        s = np.append(0.0, planned.s) - along * dt * (ROLLING_TICKS + 1) - np.cos(facing) * middle
+        d = np.append(0.0, planned.d) - np.sin(facing) * middle
+        places = places_on(roads, s, d, facing)
+        places[:, 2] += landed.position[:, 2] - road_users.road_height[own]  # the mesh differs from the map
+        pedals = np.where(along != 0, VEHICLES["model3"].hold(np.abs(along)), -1.0)
+        angles = np.arctan(np.cos(facing) * road_users.curvature[own] * WHEELBASE)
+        back_to_start = [
+            carla.command.ApplyTransform(car.id, axes.transform(*place))
+            for car, place in zip(cars, places, strict=True)
+        ]
+        yaw, pitch = places_on(roads, s, d, 0 * facing)[:, 3:].T
+        ahead = np.column_stack([np.cos(yaw) * np.cos(pitch), np.sin(yaw) * np.cos(pitch), np.sin(pitch)])
+        actuators = [self.ego_actuator, *self.scripts.actuators]
+        states = zip(actuators, ahead * along[:, None], pedals, angles, strict=True)
+        rolling = [command for actuator, *state in states for command in actuator.commands(*state)]
+        for _ in range(round(RUN_UP / dt)):
+            session.send(back_to_start + rolling)
+            session.tick()
+        return rolling
 
 
-def set_stage(session: Session, case: Case, plot: Plot | None) -> Stage:
-    """`plot` is the scenario's own road, if that is what the server has built."""
-    params, needs = case.params, needs_of(case, plot)
-    routes = _routes(session, case, needs, plot)
-    while (cast := _spawn_cast(session, case, route := next(routes))) is None:
-        if not plot:
-            log.info("spawn point %d is blocked; trying the next", route.spawn_index)
-    if not plot:
-        route.announce(session.map, needs)
-
-    ego, *scripted = cast
-    rig = Rig(session, ego, params)
-    _change_weather(session, params)
-    if params.friction < 1:
-        _lower_grip(session, ego, params.friction)
-    background = Background(session, params) if params.traffic else None
-    everyone = cast + (background.populate(route, needs, case.scenario.ego.speed) if background else [])
-    landed = axes.motion_of(settle(session, everyone), [car.id for car in cast])
-    rig.wake()
-    engage_gear(session, everyone)
-
-    scripts = Scripts(case.scenario, scripted, params.dt, Roads([route.line]))
-    ids = {car.id for car in cast}
-    strangers = [car for car in session.world.get_actors().filter("vehicle.*") if car.id not in ids]
-    s = np.append(0.0, scripts.planned.s)
-    fleet = Fleet(route.line, cast + sorted(strangers, key=lambda car: car.id), case.scenario.vehicles, s)
-    stage = Stage(route, ego, Wheels(ego), rig, scripts, fleet)
-    rolling = _run_up(session, stage, cast, case, landed)
-    if background:
-        background.start()
-    for _ in range(ROLLING_TICKS):
-        session.send(rolling)
-        session.tick()
-    return stage
-
-
-def _routes(session: Session, case: Case, needs: Needs, plot: Plot | None) -> Iterator[Route]:
-    """It raises InputError when there is no other left."""
-    if plot is None:
-        yield from routes_for(session.map, needs, case.params.spawn_index, case.params.friction)
+def _routes(
+    session: Session, case: Case, required: RoadRequirements, generated: GeneratedRoad | None
+) -> Iterator[Route]:
+    """The routes to try. It raises InputError after the last one."""
+    if generated is None:
+        yield from routes_for(session.map, required, case.params.spawn_index, case.params.friction)
         return
-    yield from [route_on(session.map, plot)] * ROAD_TRIES
+    yield from [route_on(session.map, generated)] * ROAD_TRIES
     raise InputError(
         f"CARLA cannot place the vehicles of '{case.scenario.name}': with its sizes they touch each other "
         "or a wall. Leave more room between them."
     )
-
-
-def _facings(case: Case) -> Array:
-    return np.array([0.0, *map(facing_of, case.scenario.vehicles)])
-
-
-def _spawn_cast(session: Session, case: Case, route: Route) -> list[carla.Vehicle] | None:
-    """The ego and the scripted vehicles, at rest. None if the ego is stuck there or a place is taken."""
-    actors = case.scenario.vehicles
-    planned = Traffic([case.scenario], case.params.dt).bodies
-    s, d = (np.append(0.0, values[0, : len(actors)]) for values in (planned.s, planned.d))
-    places = places_on(Roads([route.line]), s, d, _facings(case))
-    trial = throttle_trial(session, places[0], SHORTEST_TRIAL)
-    if trial is None or not trial.moved:
-        return None
-    # The Traffic Manager keeps physics on around the vehicle called 'hero'.
-    roles = ["hero" if case.params.traffic else None, *[None] * len(actors)]
-    cast: list[carla.Vehicle] = []
-    for name, place, role in zip([EGO, *(BLUEPRINTS[a.type] for a in actors)], places, roles, strict=True):
-        if (car := set_down(session, name, place, role)) is None:
-            session.destroy(cast)
-            session.tick()
-            return None
-        cast.append(car)
-    return cast
-
-
-def _run_up(
-    session: Session, stage: Stage, cast: list[carla.Vehicle], case: Case, landed: axes.Motion
-) -> list[object]:
-    """Spin wheels and gearboxes up as on a treadmill. Returns what rolls the cars onto their marks.
-
-    Setting a car's velocity leaves its engine at rest, which would then brake it hard.
-    """
-    roads, fleet, planned, dt = Roads([stage.route.line]), stage.fleet, stage.scripts.planned, session.dt
-    own, facing = slice(len(cast)), _facings(case)
-    along = np.append(case.scenario.ego.speed, planned.speed)
-    fleet.read(session.snapshot)
-    s = np.append(0.0, planned.s) - along * dt * (ROLLING_TICKS + 1) - np.cos(facing) * fleet.middle[own]
-    d = np.append(0.0, planned.d) - np.sin(facing) * fleet.middle[own]
-    places = places_on(roads, s, d, facing)
-    places[:, 2] += landed.position[:, 2] - fleet.road_height[own]  # the real road is not quite the map's
-    pedals = np.where(along != 0, VEHICLES["model3"].hold(np.abs(along)), -1.0)
-    angles = np.arctan(np.cos(facing) * fleet.curvature[own] * WHEELBASE)
-    back_to_start = [
-        carla.command.ApplyTransform(car.id, axes.transform(*place))
-        for car, place in zip(cast, places, strict=True)
-    ]
-    yaw, pitch = places_on(roads, s, d, 0 * facing)[:, 3:].T
-    ahead = np.column_stack([np.cos(yaw) * np.cos(pitch), np.sin(yaw) * np.cos(pitch), np.sin(pitch)])
-    states = zip([stage.wheels, *stage.scripts.movers], ahead * along[:, None], pedals, angles, strict=True)
-    rolling = [command for mover, *state in states for command in mover.commands(*state)]
-    for _ in range(round(RUN_UP / dt)):
-        session.send(back_to_start + rolling)
-        session.tick()
-    return rolling
 
 
 def _change_weather(session: Session, params: Params) -> None:

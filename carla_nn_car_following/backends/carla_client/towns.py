@@ -11,8 +11,6 @@ from ...support.errors import InputError
 from ...support.files import read_limited
 from ..geo import GeoReference
 
-__all__ = ["geo_reference", "load_town_file", "spawn_order", "starting_points", "town_name"]
-
 MAX_MAP_BYTES = 32 * 1024**2
 READ_TIMEOUT = 20.0  # s
 START_SPACING = 40.0  # m

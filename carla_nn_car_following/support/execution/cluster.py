@@ -74,7 +74,7 @@ class Cluster:
         self._client.close()
 
     def _check_release(self, workers: set[str]) -> None:
-        """A worker without this package would die of its first piece, so the question needs none."""
+        """Asks with the standard library alone: code of ours would crash a worker that lacks the package."""
         if not workers:
             return
         name = "carla_nn_car_following.support.release:RELEASE"

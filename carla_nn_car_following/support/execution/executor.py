@@ -49,9 +49,10 @@ class Executor:
         `work` and the items must be picklable, and a result must depend on nothing else. A journal takes
         results made of numbers, text, arrays, containers and this package's dataclasses.
         """
-        results = (
-            self._journalled(work, items) if self._journal else self._run(work, items, range(len(items)))
-        )
+        if self._journal:
+            results = self._run_with_journal(work, items, self._journal)
+        else:
+            results = self._run(work, items, range(len(items)))
         with tqdm(desc=label, total=len(items), leave=False, delay=1.0, disable=None) as progress:
             for finished in results:
                 progress.update()
@@ -65,15 +66,16 @@ class Executor:
         self._keeps_workers = False
         self._stop_workers()
 
-    def _journalled(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
-        assert self._journal
-        chapter, left = self._journal.next_chapter(chain([work], items)), set(range(len(items)))
-        for index, (result, warnings) in chapter.read(len(items)):
+    def _run_with_journal(
+        self, work: Callable[[Any], Any], items: Sequence[Any], journal: Journal
+    ) -> Iterator[tuple[int, Any]]:
+        folder, left = journal.begin_map(chain([work], items)), set(range(len(items)))
+        for index, (result, warnings) in journal.read(folder, len(items)):
             left.remove(index)
             log_again(warnings)
             yield index, result
         for index, (result, warnings) in self._run(partial(_with_warnings, work), items, sorted(left)):
-            chapter.write(index, (result, warnings))
+            journal.write(folder, index, (result, warnings))
             yield index, result
 
     def _run(

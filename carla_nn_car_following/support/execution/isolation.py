@@ -24,7 +24,7 @@ MAX_PRINTED = 2000  # characters that are kept
 
 
 @dataclass(frozen=True)
-class Ending:
+class IsolatedResult:
     """How a piece ended: with a `result`, or with an `error` in one line."""
 
     result: Any = None
@@ -34,8 +34,8 @@ class Ending:
 
 def map_isolated(
     work: Callable[[Any], Any], items: Sequence[Any], jobs: int | None, time_limit: float
-) -> Iterator[tuple[int, Ending]]:
-    """Each item's index and ending, as it ends.
+) -> Iterator[tuple[int, IsolatedResult]]:
+    """Each item's index and outcome, as it ends.
 
     `time_limit` is in seconds by the clock, for each. It counts from when the process has imported `work`.
     With `jobs=None`, one piece runs at a time until the job turns out to be long.
@@ -49,39 +49,40 @@ def map_isolated(
                 jobs = resources.usable_workers()
             for index in islice(waiting, (jobs or 1) - len(running)):
                 running[pool := Processes(1, working_folder())] = index, math.inf
-                pool.submit(index, pack(_ready, work))
+                pool.submit(index, pack(_import_only, work))
             if not running:
                 return
             for pool, (index, deadline) in list(running.items()):
-                ending = _ending(pool)
-                if ending and not ending.error and deadline == math.inf:
+                outcome = _poll(pool)
+                if outcome and not outcome.error and deadline == math.inf:
                     pool.submit(index, pack(partial(_quietly, work), items[index]))
                     running[pool] = index, time.monotonic() + time_limit
-                elif ending or time.monotonic() > deadline:
+                elif outcome or time.monotonic() > deadline:
                     pool.close()
                     del running[pool]
                     late = f"it did not finish within the time limit of {time_limit:g} s (--time-limit)."
-                    yield index, ending or Ending(error=late)
+                    yield index, outcome or IsolatedResult(error=late)
     finally:
         for pool in running:
             pool.close()
 
 
-def _ready(_: object) -> Ending:
-    return Ending()
+def _import_only(_: object) -> IsolatedResult:
+    """The first piece of each process. Receiving it makes the process import the work."""
+    return IsolatedResult()
 
 
-def _ending(pool: Processes) -> Ending | None:
+def _poll(pool: Processes) -> IsolatedResult | None:
     try:
         finished = pool.wait()
         return unpack(finished[1]) if finished else None
     except WorkerError as error:
-        return Ending(error=f"it exited or crashed: its {str(error).partition('. ')[0]}.")
+        return IsolatedResult(error=f"it exited or crashed: its {str(error).partition('. ')[0]}.")
     except RuntimeError as error:
-        return Ending(error=str(error))
+        return IsolatedResult(error=str(error))
 
 
-class _Start(io.StringIO):
+class _LimitedOutput(io.StringIO):
     """Keeps the start of what is written to it."""
 
     def write(self, text: str) -> int:
@@ -89,16 +90,16 @@ class _Start(io.StringIO):
         return len(text)
 
 
-def _quietly(work: Callable[[Any], Any], item: object) -> Ending:
+def _quietly(work: Callable[[Any], Any], item: object) -> IsolatedResult:
     nowhere = os.open(os.devnull, os.O_WRONLY)
     for descriptor in (1, 2):
         os.dup2(nowhere, descriptor)
-    printed = sys.stdout = sys.stderr = _Start()
+    printed = sys.stdout = sys.stderr = _LimitedOutput()
     logging.basicConfig(format="%(levelname)s: %(message)s", force=True)
     with collected_warnings(pass_on=False) as warnings:  # they concern this piece, not the parent's job
         try:
-            return Ending(work(item), printed=printed.getvalue())
-        except BaseException as error:  # a worker ignores Ctrl-C, so even a KeyboardInterrupt is the work's
+            return IsolatedResult(work(item), printed=printed.getvalue())
+        except BaseException as error:  # a worker ignores Ctrl-C, so the work itself raised this
             reason = str(error) if isinstance(error, AccError) else f"it raised {error!r}"
-            printed.writelines(f"WARNING: {each}\n" for each in warnings)  # no result can carry them
-            return Ending(error=reason, printed=printed.getvalue())
+            printed.writelines(f"WARNING: {each}\n" for each in warnings)  # there is no result to carry them
+            return IsolatedResult(error=reason, printed=printed.getvalue())

@@ -1,7 +1,7 @@
 """Keeps each finished piece on disk, so that an interrupted job can go on.
 
-A job's folder is named after its settings. It has a chapter for each call of `map`, named after all that
-the call was given, and in it a file for each finished piece. Files appear whole or not at all.
+A job's folder is named after its settings. It has a subfolder for each call of `map`, named after the
+arguments of that call. In it is a file for each finished piece. Files appear whole or not at all.
 """
 
 from __future__ import annotations
@@ -29,39 +29,49 @@ class Journal:
     """Use it as a context manager: it is removed if the block succeeds."""
 
     def __init__(self, parent: Path, name: str, settings: Mapping[str, Any], resume: bool) -> None:
-        self.folder = parent / f"{name}-{fingerprint(sorted(settings.items()))}.journal"
-        self.resume, self._settings, self._chapters, self._writable = resume, settings, 0, True
-        if resume and not self.folder.is_dir():
+        self._folder = parent / f"{name}-{fingerprint(sorted(settings.items()))}.journal"
+        self._resume, self._settings, self._maps, self._writable = resume, settings, 0, True
+        if resume and not self._folder.is_dir():
             self._refuse_other_job(parent.glob(f"{name}-*.journal/{_SETTINGS}"))
             log.warning(
                 "%s holds no interrupted %s, so it starts from the beginning.", parent, name, extra=ADVICE
             )
 
-    def next_chapter(self, inputs: Iterable[object]) -> Chapter:
-        self._chapters += 1
-        folder = self.folder / f"{self._chapters}-{fingerprint(inputs)}"
-        if not folder.is_dir() and any(self.folder.glob(f"{self._chapters}-*")):
-            if self.resume and UNKNOWN in folder.name:
+    def begin_map(self, inputs: Iterable[object]) -> Path:
+        """The folder for the pieces of the next call of `map`."""
+        self._maps += 1
+        folder = self._folder / f"{self._maps}-{fingerprint(inputs)}"
+        if not folder.is_dir() and any(self._folder.glob(f"{self._maps}-*")):
+            if self._resume and UNKNOWN in folder.name:
                 raise InputError(
                     "cannot resume: your class or instance cannot be pickled, so a change in it would go "
                     "unnoticed. Leave out resume. To resume later jobs, give it as FILE.py."
                 )
-            if self.resume:
+            if self._resume:
                 raise InputError(
                     "cannot resume: a model, scenario, recording, or vehicle or controller file has changed "
                     f"since the job began. {_REMEDY}"
                 )
-            shutil.rmtree(self.folder, ignore_errors=True)  # it is of the job before that change
-        return Chapter(self, folder)
+            shutil.rmtree(self._folder, ignore_errors=True)  # it belongs to the job before that change
+        return folder
 
-    def write(self, path: Path, result: object) -> None:
-        """A job that cannot keep a journal is still worth finishing."""
+    def read(self, folder: Path, pieces: int) -> Iterator[tuple[int, Any]]:
+        """The index and result of each piece that need not run again."""
+        for index in range(pieces if self._resume else 0):
+            if (path := folder / f"{index}.npz").is_file():
+                try:
+                    yield index, load_result(path)
+                except InputError as error:
+                    log.warning("%s", error, extra=ADVICE)
+
+    def write(self, folder: Path, index: int, result: object) -> None:
+        """If the journal cannot be written, the job goes on without it."""
         if not self._writable:
             return
         try:
-            if not (self.folder / _SETTINGS).exists():
-                write_text(self.folder / _SETTINGS, json.dumps(self._settings, indent=1))
-            save_result(path, result)
+            if not (self._folder / _SETTINGS).exists():
+                write_text(self._folder / _SETTINGS, json.dumps(self._settings, indent=1))
+            save_result(folder / f"{index}.npz", result)
         except InputError as error:
             self._writable = False
             log.warning(
@@ -75,9 +85,9 @@ class Journal:
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         if failure is None:
-            shutil.rmtree(self.folder, ignore_errors=True)
-        elif not issubclass(failure, InputError) and self.folder.is_dir():
-            log.info("what is finished is kept in %s; add --resume to go on.", self.folder)
+            shutil.rmtree(self._folder, ignore_errors=True)
+        elif not issubclass(failure, InputError) and self._folder.is_dir():
+            log.info("what is finished is kept in %s; add --resume to go on.", self._folder)
 
     def _refuse_other_job(self, others: Iterable[Path]) -> None:
         now = self._settings
@@ -90,26 +100,3 @@ class Journal:
             fewest = min(changes, key=len)
             nearest = "; ".join(fewest) or "other settings"
             raise InputError(f"cannot resume: the interrupted job had {nearest}. {_REMEDY}")
-
-
-class Chapter:
-    """The pieces of one call of `map`."""
-
-    def __init__(self, journal: Journal, folder: Path) -> None:
-        self._journal, self._folder = journal, folder
-
-    def read(self, pieces: int) -> Iterator[tuple[int, Any]]:
-        for index in range(pieces if self._journal.resume else 0):
-            if self._path(index).is_file():
-                try:
-                    result = load_result(self._path(index))
-                except InputError as error:
-                    log.warning("%s", error, extra=ADVICE)
-                else:
-                    yield index, result
-
-    def write(self, index: int, result: object) -> None:
-        self._journal.write(self._path(index), result)
-
-    def _path(self, index: int) -> Path:
-        return self._folder / f"{index}.npz"

@@ -22,7 +22,7 @@ UNKNOWN = "unknown"  # starts the fingerprint of what cannot be pickled
 _PACKAGE = __name__.partition(".")[0]
 _CONTAINERS: dict[str, Callable[[Any], Any]] = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
 _PLAIN = (type(None), bool, int, float, str)
-_REMEDY = "That piece is run again."
+_RUN_AGAIN = "That piece is run again."
 
 
 def fingerprint(values: Iterable[object]) -> str:
@@ -42,7 +42,7 @@ class _Fingerprinter(pickle.Pickler):
 
     def __init__(self, sink: Any) -> None:
         super().__init__(sink, protocol=4)
-        self.fast = True  # no references back, which would tell equal objects from identical ones
+        self.fast = True  # no memo: two equal objects must hash like one object used twice
         self._content = cache(_content)
 
     def persistent_id(self, value: Any) -> object:
@@ -74,11 +74,11 @@ def save_result(path: Path, result: object) -> None:
 
 
 def load_result(path: Path) -> Any:
-    arrays, meta = read_npz(path, "journal entry", _REMEDY)
+    arrays, meta = read_npz(path, "journal entry", _RUN_AGAIN)
     try:
         return _decode(meta["result"], arrays["data"])
     except (KeyError, ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"{path} is damaged: {error!r}. {_REMEDY}") from error
+        raise InputError(f"{path} is damaged: {error!r}. {_RUN_AGAIN}") from error
 
 
 def _encode(value: Any, data: bytearray) -> Any:

@@ -25,11 +25,11 @@ from typing import Any, Protocol
 from tqdm import tqdm
 
 from ..errors import AccError, InputError
-from ..interrupts import Interrupts
+from ..interrupts import interrupts_deferred
 from ..user_code import folder_restored
 from ..warnings import collected_warnings, log_again
 
-# Our matrices are tiny: more threads would only fight the other workers. BLAS reads these as it loads.
+# Our matrices are tiny: more threads would only slow the other workers. BLAS reads these as it loads.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 POLL_TIME = 0.05  # s that one call of `wait` may take
 
@@ -107,7 +107,7 @@ def unpack(outcome: bytes) -> Any:
 class Processes:
     """The standard library's pool, whose workers can be ended at any moment.
 
-    Pieces and outcomes travel as files: the pool would wait for ever for the rest of a long message.
+    Pieces and outcomes travel as files. If a worker died halfway through a long message, the pool would hang.
     """
 
     def __init__(self, jobs: int, working_folder: str, import_script: bool = True) -> None:
@@ -126,7 +126,7 @@ class Processes:
     def submit(self, index: int, piece: bytes) -> None:
         self._file(index).write_bytes(piece)
         others = multiprocessing.active_children()
-        with _patched(os.environ, ONE_THREAD), _patched(sys.modules, self._modules), _interrupts_held_back():
+        with _patched(os.environ, ONE_THREAD), _patched(sys.modules, self._modules), _ctrl_c_blocked():
             try:
                 self._running[self._pool.submit(_run_file, self._file(index))] = index
             except BrokenExecutor as error:
@@ -142,7 +142,7 @@ class Processes:
             outcome = self._file(index).read_bytes()
             self._file(index).unlink()
             return index, outcome
-        if not all(process.is_alive() for process in self._processes):  # the pool can miss its newest one
+        if not all(process.is_alive() for process in self._processes):  # the pool may not notice it
             raise self._loss()
         return None
 
@@ -166,7 +166,7 @@ def _prepare_worker(folder: str, working_folder: str) -> None:
     os.chdir(working_folder)  # the user's script has just been imported, and may have changed it
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches us too, but the parent acts on it
     threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
-    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leak
+    tqdm.set_lock(threading.RLock())  # tqdm's own lock is a semaphore, which a killed worker would leak
     logging.basicConfig(format="%(levelname)s: %(message)s")
     sys.stdout = sys.stderr  # what a user's controller prints must stay out of the --json document
 
@@ -196,13 +196,10 @@ def _patched(target: MutableMapping[str, Any], values: Mapping[str, Any]) -> Ite
 
 
 @contextmanager
-def _interrupts_held_back() -> Iterator[None]:
-    """Ctrl-C must neither cut a child's start in half nor break into its imports."""
-    with ExitStack() as stack:
-        interrupts = Interrupts()
-        stack.callback(interrupts.release)
-        stack.enter_context(interrupts.held())
-        if sys.platform != "win32":  # the child inherits the mask
+def _ctrl_c_blocked() -> Iterator[None]:
+    """Ctrl-C must neither stop us halfway through starting a worker, nor break into that worker's imports."""
+    with interrupts_deferred(), ExitStack() as stack:
+        if sys.platform != "win32":  # the worker inherits the mask
             before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield

@@ -13,8 +13,7 @@ from carla_nn_car_following.support.errors import InputError, SimulatorError
 carla = pytest.importorskip("carla")
 
 from carla_nn_car_following.backends.carla_client import loading  # noqa: E402
-from carla_nn_car_following.backends.carla_client.session import Session  # noqa: E402
-from carla_nn_car_following.backends.carla_client.versions import check_versions  # noqa: E402
+from carla_nn_car_following.backends.carla_client.session import Session, check_versions  # noqa: E402
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
@@ -214,13 +213,13 @@ def test_a_town_loads_in_a_world_that_was_left_synchronous(start_standin, other_
 def test_a_refused_load_gives_the_reason_of_the_server(start_standin):
     server = start_standin()
     with pytest.raises(SimulatorError, match="Map 'Atlantis' not found"), Session(server.params()) as session:
-        loading.Load("Atlantis", "Atlantis").run(session.client, server.host, server.port, patience=60)
+        loading.MapLoad("Atlantis", "Atlantis").run(session.client, server.host, server.port, patience=60)
 
 
 def test_a_load_that_never_ends_is_given_up(start_standin):
     server = start_standin("--loading", 600)
     with pytest.raises(SimulatorError, match="while it loaded Oval"), Session(server.params()) as session:
-        loading.Load("Oval", "Oval").run(session.client, server.host, server.port, patience=0.5)
+        loading.MapLoad("Oval", "Oval").run(session.client, server.host, server.port, patience=0.5)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,8 @@ def cruise(backend, ticks=60):
 
 
 def check_bend(gnss, imu, positions, radius, origin):
-    assert origin.to_metres(gnss)[:, :2] == pytest.approx(positions, abs=0.01)
+    expected = origin.to_degrees(np.column_stack([positions, gnss[:, 2]]))
+    assert gnss == pytest.approx(expected, abs=9e-8)  # degrees: 1 cm
     steady = imu[40:].mean(axis=0)
     assert steady[:3] == pytest.approx([0, 20**2 / radius, 9.81], abs=0.1)
     assert steady[3:6] == pytest.approx([0, 0, 20 / radius], abs=0.004)

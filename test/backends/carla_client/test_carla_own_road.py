@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from carla_nn_car_following.backends.carla_client.limits import not_staged
-from carla_nn_car_following.backends.carla_client.own_road import plot_for
+from carla_nn_car_following.backends.carla_client.own_road import generated_road_for
 from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode
@@ -53,10 +53,10 @@ def builder(server):
 
 
 def test_a_town_is_used_if_asked_for_and_for_the_standard_scenarios():
-    assert plot_for(case_of("cutin")) is None and not_staged(case_of("cutin")) == []
-    assert plot_for(case_of({"name": "cutin"})) and not_staged(case_of({"road": WINDING})) == []
+    assert generated_road_for(case_of("cutin")) is None and not_staged(case_of("cutin")) == []
+    assert generated_road_for(case_of({"name": "cutin"})) and not_staged(case_of({"road": WINDING})) == []
     in_town = case_of({"road": WINDING}, town="Town03")
-    assert plot_for(in_town) is None and not_staged(in_town) == ["the road (the town stands in)"]
+    assert generated_road_for(in_town) is None and not_staged(in_town) == ["the road (the town stands in)"]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_what_cannot_be_staged_is_named(scenario, named):
 
 
 def test_there_is_ground_under_whoever_stands_beside_the_road():
-    road = plot_for(case_of({"vehicles": [{"clearance": 9, "speed": 0, "offset": -9}]})).road
+    road = generated_road_for(case_of({"vehicles": [{"clearance": 9, "speed": 0, "offset": -9}]})).road
     assert (road.lanes_left, road.lanes_right) == (1, 3)
 
 
@@ -84,10 +84,14 @@ def test_carla_reads_the_road_as_the_embedded_simulator_has_it():
     from carla_nn_car_following.backends.carla_client.routes import route_on
     from carla_nn_car_following.openscenario.write_road import opendrive
 
-    plot = plot_for(case_of({"road": WINDING}))
-    route = route_on(carla.Map("built", opendrive(plot.road, plot.ahead, plot.behind)), plot)
+    generated = generated_road_for(case_of({"road": WINDING}))
+    route = route_on(
+        carla.Map("built", opendrive(generated.road, generated.ahead, generated.behind)), generated
+    )
     s = np.arange(0.0, 1000, 7)[None]
-    theirs, ours = (Roads([line]).locate(s, 0 * s)[0] for line in (route.line, centre_line(plot.road, 2000)))
+    theirs, ours = (
+        Roads([line]).locate(s, 0 * s)[0] for line in (route.line, centre_line(generated.road, 2000))
+    )
     assert np.array([*vars(theirs).values()]) == pytest.approx(np.array([*vars(ours).values()]), abs=0.05)
 
 

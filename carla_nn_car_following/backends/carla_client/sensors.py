@@ -1,8 +1,9 @@
 """The sensors on the ego, read into our records."""
 
 import json
+import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +18,13 @@ from ...support.errors import SimulatorError
 from ...support.files import write_text
 from ..camera import Camera, through_jpeg
 from . import axes
-from .feeds import Feed
 from .session import Session
 
-__all__ = ["Rig"]
-
-PATIENCE = 0.25  # share of the time-out for which a tick's measurements are awaited
+WAIT_SHARE = 0.25  # share of the time-out for which a tick's measurements are awaited
 MAX_MISSED = 5  # frames in a row
-WAKING_TICKS = 10
-RADAR_TRIES, SUBSCRIBING = 3, 0.02  # s that a subscription is given to reach the server
+START_TICKS = 10
+RADAR_TRIES = 3
+SUBSCRIPTION_TIME = 0.02  # s that a subscription is given to reach the server
 # Automatic exposure would make a frame depend on those before it. Releases differ in what they offer.
 LOCKED_EXPOSURE = {
     "exposure_mode": "manual",
@@ -37,38 +36,64 @@ LOCKED_EXPOSURE = {
     "exposure_max_bright": 11.0,
     "motion_blur_intensity": 0.0,
 }
+QUEUE_LENGTH = 4  # frames; older ones are of no use, and a picture takes 2 MB
 
 
-class Rig:
+class SensorQueue:
+    """A sensor's measurements by frame number. They may arrive after `tick()` has returned, or never."""
+
+    def __init__(self, sensor: carla.Sensor) -> None:
+        self._queue: deque[carla.SensorData] = deque(maxlen=QUEUE_LENGTH)
+        self._arrival = threading.Condition()
+        self.newest = -1  # frame
+        sensor.listen(self._receive)
+
+    def take(self, frame: int, timeout: float) -> carla.SensorData | None:
+        """The measurement of that frame, or None. Test for None: an empty radar frame is falsy."""
+        with self._arrival:
+            self._arrival.wait_for(lambda: self.newest >= frame, timeout)
+            return next((data for data in self._queue if data.frame == frame), None)
+
+    def latest(self) -> carla.SensorData | None:
+        return self.take(self.newest, 0.0)
+
+    def _receive(self, data: carla.SensorData) -> None:
+        with self._arrival:
+            self._queue.append(data)
+            self.newest = max(self.newest, data.frame)
+            self._arrival.notify()
+
+
+class EgoSensors:
     def __init__(self, session: Session, ego: carla.Vehicle, params: Params) -> None:
         self._session, self._ego, self._params = session, ego, params
         self._radar = radar_of(params)
-        self._feeds: dict[str, Feed] = {}
+        self._queues: dict[str, SensorQueue] = {}
         self._latest: dict[str, Array] = {}
         self._missed_in_a_row: Counter[str] = Counter()
         self.missed: Counter[str] = Counter()
 
-        self.contacts = Feed(self._attach("sensor.other.collision"))
+        self.contacts = SensorQueue(self._attach("sensor.other.collision"))
         self._start_radar()
         for name in dict.fromkeys(params.sensor_names):
-            self._feeds[name] = Feed(
+            self._queues[name] = SensorQueue(
                 self._camera() if name == "camera" else self._attach(f"sensor.other.{name}")
             )
 
-    def wake(self) -> None:
-        """A sensor sends nothing until its subscription stands, so wait on each tick for the silent."""
-        for _ in range(WAKING_TICKS):
+    def wait_for_data(self) -> None:
+        """Tick until every sensor sends. It sends nothing before its subscription reaches the server."""
+        for _ in range(START_TICKS):
             frame = self._session.tick().frame
             for name in self._silent():
-                self._feeds[name].take(frame, 1.0)
+                self._queues[name].take(frame, 1.0)
         if silent := self._silent():
-            raise self._silence(silent[0])
+            raise self._no_data_error(silent[0])
 
     def read(self, frame: int) -> tuple[RadarFrame, dict[str, Array]]:
-        """One tick's measurements. A radar says when its frame is lost; the others repeat their last."""
+        """One tick's measurements. A lost radar frame is marked; other sensors repeat their last value."""
         columns, first = self._radar.ray_columns, 0
         returns, valid = np.zeros((columns, 4), np.float32), np.zeros(columns, bool)
-        received, deadline = False, time.monotonic() + PATIENCE * self._params.timeout
+        received, deadline = False, time.monotonic() + WAIT_SHARE * self._params.timeout
         for index, beam in enumerate(self._radar.beams):
             if (data := self._take(f"radar {index}", frame, deadline)) is not None:
                 points = np.frombuffer(data.raw_data, np.float32).reshape(-1, 4)[: beam.rays]
@@ -78,22 +103,22 @@ class Rig:
         velocity, azimuth, altitude, depth = returns.T[:, None]
         radar = RadarFrame(depth, -azimuth, altitude, velocity, valid[None], np.array([received]))
 
-        for name, decode in (("camera", self._picture), ("gnss", _fix), ("imu", _inertia)):
-            if name in self._feeds and (data := self._take(name, frame, deadline)) is not None:
+        for name, decode in (("camera", self._picture), ("gnss", _gnss_reading), ("imu", _imu_reading)):
+            if name in self._queues and (data := self._take(name, frame, deadline)) is not None:
                 self._latest[name] = decode(data)[None]
         return radar, dict(self._latest)
 
     def _start_radar(self) -> None:
-        """A radar draws rays only once it is listened to. So a seed repeats only if no beam starts late."""
+        """Retry until all beams start on the first tick. Otherwise the same seed would give other rays."""
         sensors: list[carla.Sensor] = []
         for _ in range(RADAR_TRIES):
             self._session.destroy(sensors)
             sensors = [self._beam(index) for index in range(len(self._radar.beams))]
-            feeds = {f"radar {index}": Feed(sensor) for index, sensor in enumerate(sensors)}
-            self._feeds |= feeds
-            time.sleep(SUBSCRIBING)
+            queues = {f"radar {index}": SensorQueue(sensor) for index, sensor in enumerate(sensors)}
+            self._queues |= queues
+            time.sleep(SUBSCRIPTION_TIME)
             frame = self._session.tick().frame
-            if all(feed.take(frame, 1.0) is not None for feed in feeds.values()):
+            if all(queue.take(frame, 1.0) is not None for queue in queues.values()):
                 return
 
     def _beam(self, index: int) -> carla.Sensor:
@@ -108,7 +133,7 @@ class Rig:
         return self._attach("sensor.other.radar", attributes, tuple(self._radar.mount))
 
     def _take(self, name: str, frame: int, deadline: float) -> carla.SensorData | None:
-        data = self._feeds[name].take(frame, deadline - time.monotonic())
+        data = self._queues[name].take(frame, deadline - time.monotonic())
         if data is not None:
             self._missed_in_a_row[name] = 0
             return data
@@ -116,13 +141,13 @@ class Rig:
         self.missed[name] += 1
         self._missed_in_a_row[name] += 1
         if self._missed_in_a_row[name] >= MAX_MISSED:
-            raise self._silence(name)
+            raise self._no_data_error(name)
         return None
 
     def _silent(self) -> list[str]:
-        return [name for name, feed in self._feeds.items() if feed.newest < 0]
+        return [name for name, queue in self._queues.items() if queue.newest < 0]
 
-    def _silence(self, name: str) -> SimulatorError:
+    def _no_data_error(self, name: str) -> SimulatorError:
         return SimulatorError(
             f"the {name.split()[0]} sends no data from CARLA at {self._session.address}. "
             "On a slow server or network raise --timeout; otherwise restart CARLA."
@@ -157,11 +182,11 @@ class Rig:
         return through_jpeg(rgb, self._params.jpeg_quality) if self._params.jpeg_quality else rgb
 
 
-def _fix(gnss: carla.GnssMeasurement) -> Array:
+def _gnss_reading(gnss: carla.GnssMeasurement) -> Array:
     return np.array([gnss.latitude, gnss.longitude, gnss.altitude])
 
 
-def _inertia(imu: carla.IMUMeasurement) -> Array:
+def _imu_reading(imu: carla.IMUMeasurement) -> Array:
     """Mirroring y negates an acceleration's y, and a rotation's x and z."""
     force, turn = imu.accelerometer, imu.gyroscope
     return np.array([force.x, -force.y, force.z, -turn.x, turn.y, -turn.z, imu.compass])
