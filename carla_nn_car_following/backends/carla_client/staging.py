@@ -80,15 +80,15 @@ class StagedScene:
             session.send(rolling)
             session.tick()
 
-    def _spawn(self) -> list[carla.Vehicle] | None:
-        """The ego and the scripted vehicles, at rest. None if the ego is stuck there or a place is taken."""
+    def _spawn(self) -> list[carla.Vehicle]:
+        """The ego and the scripted vehicles, at rest. Empty if the ego is stuck there or a place is taken."""
         session, case, actors = self._session, self._case, self._case.scenario.vehicles
         planned = Traffic([case.scenario], case.params.dt).bodies
         s, d = (np.append(0.0, values[0, : len(actors)]) for values in (planned.s, planned.d))
         places = places_on(self.roads, s, d, self._facings)
         trial = throttle_trial(session, places[0], SHORTEST_TRIAL)
         if trial is None or not trial.moved:
-            return None
+            return []
         blueprints = [EGO, *(BLUEPRINTS[actor.type] for actor in actors)]
         # The Traffic Manager keeps physics on around the vehicle called 'hero'.
         roles = ["hero" if case.params.traffic else None, *[None] * len(actors)]
@@ -97,7 +97,7 @@ class StagedScene:
             if (car := spawn_at(session, name, place, role)) is None:
                 session.destroy(spawned)
                 session.tick()
-                return None
+                return []
             spawned.append(car)
         return spawned
 
