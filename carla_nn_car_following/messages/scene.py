@@ -20,7 +20,7 @@ from .parts import BASE, ODOM, Message, header, orientation, pose, transform, xy
 from .tracks import track_cloud
 
 # Names without a slash in front follow the node's namespace.
-TYPES = {
+TOPIC_TYPES = {
     "acc/state": "std_msgs/msg/Float32MultiArray",
     "acc/status": "diagnostic_msgs/msg/DiagnosticArray",
     "acc/odometry": "nav_msgs/msg/Odometry",

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..driving.episode import Tick
 from ..messages.parts import Message, nanoseconds
-from ..messages.scene import LATCHED, TYPES, SceneTopics
+from ..messages.scene import LATCHED, TOPIC_TYPES, SceneTopics
 from ..scenario.case import Case
 from ..support.errors import InputError, import_extra
 from ..support.files import prepare_folder
@@ -38,7 +38,7 @@ class BagRecorder:
 
     def __call__(self, tick: Tick) -> None:
         for topic, fields in self._topics.messages(tick):
-            data = _store().serialize_cdr(_build(TYPES[topic], fields), TYPES[topic])
+            data = _store().serialize_cdr(_build(TOPIC_TYPES[topic], fields), TOPIC_TYPES[topic])
             self._writer.write(self._connection(topic), nanoseconds(tick.t), data)
 
     def close(self) -> bool:
@@ -54,7 +54,7 @@ class BagRecorder:
         if topic not in self._connections:
             self._connections[topic] = self._writer.add_connection(
                 "/" + topic.lstrip("/"),
-                TYPES[topic],
+                TOPIC_TYPES[topic],
                 typestore=_store(),
                 offered_qos_profiles=[_latched()] if topic in LATCHED else [],
             )

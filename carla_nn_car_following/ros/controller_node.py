@@ -16,7 +16,7 @@ from ..control.states import Button, State
 from ..control.takeover import REQUESTS
 from ..messages.health import Diagnostics, acc_status, health
 from ..messages.parts import OK, STALE, Message, header, status, xyz
-from ..messages.scene import TYPES, gap_and_v_rel
+from ..messages.scene import TOPIC_TYPES, gap_and_v_rel
 from ..messages.tracks import track_cloud
 from ..signals import Lead
 from ..support.errors import InputError
@@ -25,12 +25,12 @@ from .node import DEPTH, AccNode, message_class
 
 log = logging.getLogger(__name__)
 
-OUTPUTS = {
+CONTROLLER_TOPICS = {
     "acc/pedals_stamped": "geometry_msgs/msg/Vector3Stamped",
     "acc/lead_stamped": "geometry_msgs/msg/Vector3Stamped",
-    "acc/controller/status": TYPES["acc/status"],
-    "acc/controller/tracks": TYPES["acc/tracks"],
-    "/diagnostics": TYPES["/diagnostics"],
+    "acc/controller/status": TOPIC_TYPES["acc/status"],
+    "acc/controller/tracks": TOPIC_TYPES["acc/tracks"],
+    "/diagnostics": TOPIC_TYPES["/diagnostics"],
 }
 BRIDGE_CONTROL = "carla_msgs/msg/CarlaEgoVehicleControl"
 
@@ -46,7 +46,7 @@ class ControllerNode(AccNode):
         self._warned_of: set[str] = set()
 
     def start(self) -> None:
-        self.advertise(OUTPUTS)
+        self.advertise(CONTROLLER_TOPICS)
         self._advertise_control()
         self.offer_buttons("acc/controller", self._press, lambda: self._stale)
         # Best effort matches every publisher. A route is often sent once, before we start, and latched.
@@ -59,7 +59,7 @@ class ControllerNode(AccNode):
             ("acc/radar", "acc/radar", self._driver.take_cloud, live),
         ):
             receive = partial(self._receive, self.resolve_topic_name(topic), take)
-            self.create_subscription(message_class(TYPES[same_type_as]), topic, receive, qos)
+            self.create_subscription(message_class(TOPIC_TYPES[same_type_as]), topic, receive, qos)
         self.every(self.params.dt, self._watchdog)
 
     def retune(self, _: Collection[str]) -> None:

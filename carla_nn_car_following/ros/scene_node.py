@@ -20,7 +20,7 @@ from ..evaluation.runs import results_of
 from ..evaluation.summary import summarise
 from ..evaluation.verdict import check_expectations
 from ..messages.parts import OK, WARN, Message, status
-from ..messages.scene import TYPES, SceneTopics
+from ..messages.scene import TOPIC_TYPES, SceneTopics
 from ..report.table import format_table
 from ..scenario.case import Case, make_case
 from ..support.errors import InputError
@@ -98,7 +98,7 @@ class SceneNode(AccNode):
         if not find_spec("tf2_msgs"):
             log.warning("tf2_msgs is not installed, so /tf and /tf_static are left out.")
             off += ("/tf",)
-        return {topic: kind for topic, kind in TYPES.items() if not topic.startswith(off)}
+        return {topic: kind for topic, kind in TOPIC_TYPES.items() if not topic.startswith(off)}
 
     def _open(self) -> None:
         case = self._case()

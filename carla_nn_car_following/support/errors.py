@@ -10,7 +10,7 @@ from types import ModuleType
 
 INTERRUPTED = 130  # the exit status after Ctrl-C
 _MIN_SIMILARITY = 0.75  # share of matching letters: one wrong letter in a word of four
-_MAX_LISTED = 30
+_MAX_CHOICES_SHOWN = 30
 
 
 class AccError(Exception):
@@ -35,7 +35,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     by_letters = {_letters(choice): choice for choice in choices}
     if nearest := difflib.get_close_matches(_letters(word), by_letters, n=1, cutoff=_MIN_SIMILARITY):
         hint = f"Did you mean '{by_letters[nearest[0]]}'?"
-    elif len(choices) > _MAX_LISTED:
+    elif len(choices) > _MAX_CHOICES_SHOWN:
         hint = f"There are {len(choices)}, such as {', '.join(choices[:3])}; docs/reference.md lists ours."
     else:
         hint = f"Choose from: {', '.join(filter(None, choices))}."

@@ -42,7 +42,7 @@ _SHARED_WHOLE = {
     "tempfile",
     "threading",
 }
-_SKIP = int, ()  # what the pickler writes for an object that it need not look into
+_PLACEHOLDER = int, ()  # what the pickler writes for an object that it need not look into
 
 
 @dataclass(frozen=True)
@@ -217,15 +217,15 @@ class _ResourceFinder(pickle.Pickler):
             return NotImplemented
         # A generator is state, so it must not be shared. deepcopy will refuse it.
         if isinstance(value, (type, FunctionType, GeneratorType)):
-            return _SKIP
+            return _PLACEHOLDER
         kind = type(value)
         if kind.__module__.partition(".")[0] not in _SHARED_WHOLE:
             try:
                 reducer = copyreg.dispatch_table.get(kind)
                 parts = reducer(value) if reducer else value.__reduce_ex__(4)
-                return _SKIP if isinstance(parts, str) else parts
+                return _PLACEHOLDER if isinstance(parts, str) else parts
             except Exception:  # each library raises its own kind of error
                 if hasattr(kind, "__deepcopy__"):
-                    return _SKIP
+                    return _PLACEHOLDER
         self.found[id(value)] = value
-        return _SKIP
+        return _PLACEHOLDER

@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 
 from carla_nn_car_following.cli.main import main
-from carla_nn_car_following.messages.scene import TYPES
+from carla_nn_car_following.messages.scene import TOPIC_TYPES
 
 PACKAGE = "carla_nn_car_following"
 PATIENCE = 120.0  # s; on a busy machine a node may take 40 to start
@@ -94,11 +94,11 @@ class Probe:
         self.node, self._executor, self.heard = node, executor, defaultdict(list)
 
     def listen(self, *topics):
-        from carla_nn_car_following.ros.controller_node import OUTPUTS
+        from carla_nn_car_following.ros.controller_node import CONTROLLER_TOPICS
         from carla_nn_car_following.ros.node import message_class
 
         for topic in topics:
-            kind = message_class((TYPES | OUTPUTS)[topic])
+            kind = message_class((TOPIC_TYPES | CONTROLLER_TOPICS)[topic])
             self.node.create_subscription(kind, topic, self.heard[topic].append, 2000)
 
     def until(self, condition):

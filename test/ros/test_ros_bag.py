@@ -21,7 +21,7 @@ from carla_nn_car_following.driving.episode import Episode
 from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.messages.cloud import read_returns
 from carla_nn_car_following.messages.parts import orientation, yaw_and_pitch
-from carla_nn_car_following.messages.scene import TYPES, SceneTopics
+from carla_nn_car_following.messages.scene import TOPIC_TYPES, SceneTopics
 from carla_nn_car_following.report.bag import _build
 from carla_nn_car_following.ros.follower import MessageDriver, lane_on_path
 from carla_nn_car_following.scenario.case import make_case
@@ -332,7 +332,7 @@ def test_with_the_bridges_high_radar_it_warns_and_stays_behind_a_stopped_car(con
     with Episode([case], load_controller("classic", params), with_radar=True) as episode:
         for tick in episode:
             fields = dict(topics.messages(tick))
-            path, odometry, cloud = (_build(TYPES[name], fields[name]) for name in INPUTS)
+            path, odometry, cloud = (_build(TOPIC_TYPES[name], fields[name]) for name in INPUTS)
             follower.take_path(path)
             follower.take_odometry(odometry)
             follower.take_cloud(cloud)

@@ -10,7 +10,7 @@ from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode
 from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.messages.parts import header, pose
-from carla_nn_car_following.messages.scene import TYPES, SceneTopics
+from carla_nn_car_following.messages.scene import TOPIC_TYPES, SceneTopics
 from carla_nn_car_following.scenario.case import make_case
 
 INPUTS = "acc/odometry", "acc/radar"
@@ -74,7 +74,7 @@ def recorded(ticks, since):
     with Episode([case], load_controller("classic", case.params), with_radar=True) as episode:
         for _ in range(ticks):
             fields = dict(topics.messages(episode.step()))
-            messages = {name: fill(message_class(TYPES[name])(), fields[name]) for name in INPUTS}
+            messages = {name: fill(message_class(TOPIC_TYPES[name])(), fields[name]) for name in INPUTS}
             for message in messages.values():
                 message.header.stamp.sec += since
                 message.header.stamp.nanosec += 1234
@@ -87,7 +87,9 @@ def test_wall_clock_stamps_come_back_whole_and_the_buttons_work(start, probe):
     outputs = "acc/pedals_stamped", "acc/lead_stamped", "acc/controller/status", "acc/controller/tracks"
     probe.listen(*outputs)
     start(executable="acc_controller_node", v_set=20, stale_after=60)
-    outlets = {name: probe.node.create_publisher(message_class(TYPES[name]), name, 10) for name in INPUTS}
+    outlets = {
+        name: probe.node.create_publisher(message_class(TOPIC_TYPES[name]), name, 10) for name in INPUTS
+    }
     probe.trigger("controller/engage")
     probe.until(lambda: all(each.get_subscription_count() for each in outlets.values()))
     probe.idle(1.0)

@@ -13,7 +13,7 @@ from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode
 from carla_nn_car_following.driving.scenarios import load_scenarios
-from carla_nn_car_following.messages.scene import TYPES, SceneTopics
+from carla_nn_car_following.messages.scene import TOPIC_TYPES, SceneTopics
 from carla_nn_car_following.ros.settings import LAUNCHED
 from carla_nn_car_following.scenario.case import make_case
 
@@ -53,7 +53,7 @@ def test_installed_node_sends_every_tick_of_the_command_lines_trace(prefix, star
 
 def test_classic_has_seven_fields_and_nan_without_a_lead(start, probe, tmp_path):
     (tmp_path / "empty.yaml").write_text("name: empty\nduration: 9\nego: {speed: 20}\nvehicles: []\n")
-    topics = [topic for topic in TYPES if not topic.startswith(("/tf", "acc/camera"))]
+    topics = [topic for topic in TOPIC_TYPES if not topic.startswith(("/tf", "acc/camera"))]
     probe.listen(*topics)
     node = start(scenario="empty.yaml", duration=1.0, sensors="gnss,imu", paused=True, use_sim_time=True)
     probe.go()

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 import carla_nn_car_following
-from carla_nn_car_following.messages.scene import TYPES
+from carla_nn_car_following.messages.scene import TOPIC_TYPES
 from carla_nn_car_following.ros.settings import (
     SCENE_SPECS,
     SPECS,
@@ -117,7 +117,7 @@ def test_the_promised_launch_arguments_exist():
 
 def test_the_manifest_has_the_version_and_every_ros_package_in_use():
     assert MANIFEST.findtext("version") == carla_nn_car_following.__version__
-    used = {kind.split("/")[0] for kind in TYPES.values()}
+    used = {kind.split("/")[0] for kind in TOPIC_TYPES.values()}
     for file in [*ROOT.glob("carla_nn_car_following/ros/*.py"), *ROOT.glob("launch/*.py")]:
         imports = [node for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.ImportFrom)]
         used |= {node.module.split(".")[0] for node in imports if not node.level}
@@ -128,7 +128,9 @@ def test_the_manifest_has_the_version_and_every_ros_package_in_use():
 def test_rviz_shows_topics_that_exist():
     displays = yaml.safe_load((ROOT / "config" / "acc.rviz").read_text())["Visualization Manager"]["Displays"]
     drawn = {each["Topic"]["Value"]: each["Class"].split("/")[1] for each in displays if "Topic" in each}
-    assert len(drawn) == 4 and all(TYPES[topic[1:]].endswith(f"/{kind}") for topic, kind in drawn.items())
+    assert len(drawn) == 4 and all(
+        TOPIC_TYPES[topic[1:]].endswith(f"/{kind}") for topic, kind in drawn.items()
+    )
 
 
 @pytest.mark.skipif(bool(find_spec("rclpy")), reason="ROS is installed")

@@ -12,7 +12,7 @@ from ...signals import Array
 from . import axes
 from .session import Session
 
-EGO = "vehicle.tesla.model3"
+EGO_BLUEPRINT = "vehicle.tesla.model3"
 BLUEPRINTS = {
     "car": "vehicle.audi.a2",
     "van": "vehicle.mercedes.sprinter",
@@ -25,7 +25,7 @@ BLUEPRINTS = {
 }
 SPAWN_HEIGHT = 0.5  # m; a car that touches the road is not spawned
 WALKER_ORIGIN = 0.93  # m above its feet
-SETTLING_TIME = 1.0  # s
+LANDING_TIME = 1.0  # s
 SHORTEST_TRIAL = 1.5  # s
 UNBLOCKED_DISTANCE = 2.0  # m; a free car covers about 7 in the shortest trial
 
@@ -90,7 +90,7 @@ def spawn_at(session: Session, name: str, place: Array, role: str | None = None)
 def settle(session: Session, cars: list[carla.Vehicle]) -> carla.WorldSnapshot:
     """Wait until new cars have dropped onto the road. Before the first tick, they are at (0, 0, 0)."""
     _control_all(session, cars, carla.VehicleControl(brake=1.0))
-    return session.tick(round(SETTLING_TIME / session.dt))
+    return session.tick(round(LANDING_TIME / session.dt))
 
 
 def engage_gear(session: Session, cars: list[carla.Vehicle]) -> None:
@@ -117,7 +117,7 @@ class ThrottleTrial:
 
 def throttle_trial(session: Session, place: Array, duration: float) -> ThrottleTrial | None:
     """Drive a spare ego straight ahead at full throttle, then remove it. None if it cannot be spawned."""
-    car = spawn_at(session, EGO, place)
+    car = spawn_at(session, EGO_BLUEPRINT, place)
     if car is None:
         return None
     start = axes.actor_states(settle(session, [car]), [car.id])

@@ -20,7 +20,7 @@ from .towns import load_town_file
 log = logging.getLogger(__name__)
 
 PROBE_PERIOD, PROGRESS_PERIOD = 0.05, 10.0  # s
-REFUSED = 1  # the exit status of a request that failed with a message; a crash gives another
+REFUSED_STATUS = 1  # the exit status of a request that failed with a message; a crash gives another
 TOWN_WALLS = 1.0  # m, CARLA's default
 LOW_QUALITY = (
     "That often happens to a server started with -quality-level=Low. "
@@ -52,7 +52,7 @@ class MapLoad:
             began, reports = time.monotonic(), 1
             while requester.returncode != 0 and watcher.get_world().id == before:
                 time.sleep(PROBE_PERIOD)
-                if requester.returncode == REFUSED:
+                if requester.returncode == REFUSED_STATUS:
                     raise RuntimeError(error_text.result().strip())
                 # A server that is loading still tells its version. One that has crashed does not.
                 in_background(watcher.get_server_version).result()  # so that Ctrl-C need not wait

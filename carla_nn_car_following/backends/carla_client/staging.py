@@ -15,7 +15,7 @@ from ...support.errors import InputError
 from . import axes
 from .cars import (
     BLUEPRINTS,
-    EGO,
+    EGO_BLUEPRINT,
     SHORTEST_TRIAL,
     VehicleActuator,
     engage_gear,
@@ -89,7 +89,7 @@ class StagedScene:
         trial = throttle_trial(session, places[0], SHORTEST_TRIAL)
         if trial is None or not trial.moved:
             return []
-        blueprints = [EGO, *(BLUEPRINTS[actor.type] for actor in actors)]
+        blueprints = [EGO_BLUEPRINT, *(BLUEPRINTS[actor.type] for actor in actors)]
         # The Traffic Manager keeps physics on around the vehicle called 'hero'.
         roles = ["hero" if case.params.traffic else None, *[None] * len(actors)]
         spawned: list[carla.Vehicle] = []

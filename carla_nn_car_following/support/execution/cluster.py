@@ -18,7 +18,7 @@ from .workers import WorkerError, run_piece
 TIMEOUT = 5.0  # s for the scheduler to answer
 PIECES_PER_THREAD = 2  # one at work, and one ready
 _POLL = 0.01  # s
-_REMEDY = (
+_INSTALL_HINT = (
     f"Install this carla_nn_car_following ({RELEASE}) for the scheduler and every worker, and restart them."
 )
 
@@ -82,7 +82,7 @@ class Cluster:
         for worker, release in answers.items():
             if release != RELEASE and not isinstance(release, OSError):  # else it has just left
                 found = f"has release {release}" if isinstance(release, str) else "has an old release or none"
-                raise WorkerError(f"the Dask worker {worker} {found}. {_REMEDY}")
+                raise WorkerError(f"the Dask worker {worker} {found}. {_INSTALL_HINT}")
         self._checked |= workers
 
     @contextmanager
@@ -97,4 +97,4 @@ class Cluster:
             if isinstance(error, (OSError, CancelledError)) or self._client.status != "running":
                 raise WorkerError(f"the Dask scheduler at {self._address} was lost.") from error
             cause = " ".join(str(error).split()).split(". ")[0][:200]
-            raise WorkerError(f"the Dask cluster cannot run our work: {cause}. {_REMEDY}") from error
+            raise WorkerError(f"the Dask cluster cannot run our work: {cause}. {_INSTALL_HINT}") from error

@@ -20,7 +20,7 @@ from ..warnings import ADVICE
 from .storage import UNKNOWN, fingerprint, load_result, save_result
 
 _SETTINGS = "settings.json"
-_REMEDY = "Put that back, or leave out --resume to start again."
+_RESUME_HINT = "Put that back, or leave out --resume to start again."
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Journal:
             if self._resume:
                 raise InputError(
                     "cannot resume: a model, scenario, recording, or vehicle or controller file has changed "
-                    f"since the job began. {_REMEDY}"
+                    f"since the job began. {_RESUME_HINT}"
                 )
             shutil.rmtree(self._folder, ignore_errors=True)  # it belongs to the job before that change
         return folder
@@ -99,4 +99,4 @@ class Journal:
         if changes:
             fewest = min(changes, key=len)
             nearest = "; ".join(fewest) or "other settings"
-            raise InputError(f"cannot resume: the interrupted job had {nearest}. {_REMEDY}")
+            raise InputError(f"cannot resume: the interrupted job had {nearest}. {_RESUME_HINT}")

@@ -21,7 +21,7 @@ from ..files import read_npz, write_npz
 UNKNOWN = "unknown"  # starts the fingerprint of what cannot be pickled
 _PACKAGE = __name__.partition(".")[0]
 _CONTAINERS: dict[str, Callable[[Any], Any]] = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
-_PLAIN = (type(None), bool, int, float, str)
+_JSON_TYPES = (type(None), bool, int, float, str)
 _RUN_AGAIN = "That piece is run again."
 
 
@@ -46,7 +46,7 @@ class _Fingerprinter(pickle.Pickler):
         self._content = cache(_content)
 
     def persistent_id(self, value: Any) -> object:
-        if type(value) in _PLAIN:
+        if type(value) in _JSON_TYPES:
             return None
         if hasattr(type(value), "named_files"):  # the parameters
             files = [self._content(name) for name in value.named_files]
@@ -84,7 +84,7 @@ def load_result(path: Path) -> Any:
 def _encode(value: Any, data: bytearray) -> Any:
     """Plain values as they are; anything else as a list that starts with its kind."""
     kind = type(value)
-    if kind in _PLAIN:
+    if kind in _JSON_TYPES:
         return value
     if isinstance(value, (np.ndarray, np.generic)) and not value.dtype.hasobject:
         start = len(data)
