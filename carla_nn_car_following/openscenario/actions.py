@@ -18,7 +18,7 @@ CONTROLS = {
     TRAJECTORY_ACTION: {"speed", "move"},
 }
 SHAPES = {"linear": "linear", "sinusoidal": "sine", "cubic": "cubic"}
-LATERAL_TRAJECTORY = "acc.across"  # our export's name for one; only other players need its third vertex
+LATERAL_TRAJECTORY = "acc.across"  # a trajectory that we exported; only other players need its third vertex
 _JUMP = {"shape": "linear", "over": 0.001}
 _SAME_PLACE = 0.5  # m
 _UNORDERED = "the order of this vehicle's moves is not fixed"
@@ -57,7 +57,7 @@ class ActionConverter:
     def __init__(
         self, scene: InitialScene, entity: Entity, tags: dict[Entity, list[str]], ordered: bool
     ) -> None:
-        """`tags` lists the actions of each entity. `ordered` is true if this one's run in a fixed order."""
+        """`tags` lists the actions of each entity. `ordered` is true if this one's moves have a fixed order."""
         self._scene, self._entity, self._tags, self._ordered = scene, entity, tags, ordered
         self._frame, self._pose = scene.frame, entity.pose
         self.follows_trajectory = TRAJECTORY_ACTION in tags[entity]

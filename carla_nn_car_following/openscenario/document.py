@@ -52,7 +52,7 @@ def as_boolean(value: Value) -> bool:
 @dataclass(frozen=True, eq=False)
 class XmlFile:
     path: Path
-    lines: list[bytes]
+    data: bytes
 
 
 @dataclass(eq=False, slots=True)
@@ -71,7 +71,7 @@ class Element:
     def line(self) -> int:
         """Where its tag starts. lxml gives the line where the tag ends, which may be a later one."""
         end, opening = self.node.sourceline, f"<{self.tag}".encode()
-        lines = self.file.lines[max(end - 100, 0) : end]
+        lines = self.file.data.split(b"\n", end)[max(end - 100, 0) : end]
         return end - next((back for back, line in enumerate(reversed(lines)) if opening in line), 0)
 
     def __contains__(self, attribute: str) -> bool:
@@ -200,7 +200,7 @@ def read_xml(path: Path, root: str) -> Element:
 def _parsed(path: Path, *_version: int) -> tuple[Node, XmlFile]:
     """`_version` changes when the file does, so that the cache never returns old content."""
     data, depth, count = read_limited(path, MAX_XML_BYTES, "an XML file"), 0, 0
-    file = XmlFile(path, data.split(b"\n"))
+    file = XmlFile(path, data)
     for event, node in parse_events(data):
         if event == "end":
             depth -= 1
