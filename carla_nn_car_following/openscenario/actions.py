@@ -57,7 +57,7 @@ class ActionConverter:
     def __init__(
         self, scene: InitialScene, entity: Entity, tags: dict[Entity, list[str]], ordered: bool
     ) -> None:
-        """`tags` lists the actions of each entity. `ordered` is true if this one's moves have a fixed order."""
+        """`tags` lists the actions of each entity. `ordered` is true if the moves have a fixed order."""
         self._scene, self._entity, self._tags, self._ordered = scene, entity, tags, ordered
         self._frame, self._pose = scene.frame, entity.pose
         self.follows_trajectory = TRAJECTORY_ACTION in tags[entity]
