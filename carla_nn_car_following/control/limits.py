@@ -19,7 +19,7 @@ BEND_DECEL, HARDEST_BEND_DECEL = 1.2, 6.0  # m/s²: for a bend that is known in 
 BEND_EARLY = 0.7  # s before a bend at which its speed is reached, as the steering turns in early
 BEND_SPARE = 2.0  # m/s: a bend that could be taken this much faster does not limit the acceleration
 UNSEEN_WITHIN = 30.0, 2.5  # m, plus this many s of driving: a lead that is lost farther away is ignored
-CREEP_SPEED, CREEP_CLEARANCE = 2.0, 6.0  # m/s at which it may still roll up to a lost lead, until this many m
+CREEP_SPEED, CREEP_CLEARANCE = 2.0, 6.0  # m/s and m: the car may creep up this near to a lost lead
 QUEUE_CLEARANCE = 2.5  # m at rest behind a queue
 QUEUE_SPEED, QUEUE_WITHIN = 2.0, 12.0  # m/s and m of a vehicle that counts as the end of a queue
 STOP_DECEL, LAST_DECEL = 2.0, 0.8  # m/s²: up to a queue, and for the last of the speed
@@ -42,7 +42,7 @@ def slowing_for(speed: Array, target: Array | float, room: Array, decel: float, 
 
 def bend_limit(path: Array, speed: Array, max_lateral_accel: float) -> Array:
     """The highest acceleration for the bends of a (B, K, 2) path; infinite if none is tight at this speed."""
-    points = np.ascontiguousarray(path.T, dtype=np.float32)  # episodes last: NumPy's inner loops are long
+    points = np.ascontiguousarray(path.T, dtype=np.float32)  # episodes last, which is faster in NumPy
     (x, y), speed = points[:, 1:] - points[:, :-1], speed.astype(np.float32)
     lengths = np.sqrt(x * x + y * y)
     across, along = np.abs(x[:-1] * y[1:] - y[:-1] * x[1:]), x[:-1] * x[1:] + y[:-1] * y[1:]
@@ -62,13 +62,13 @@ def bend_limit(path: Array, speed: Array, max_lateral_accel: float) -> Array:
 
 
 def opening_gap_floor(lead: Lead, speed: Array) -> Array:
-    """The lowest acceleration behind a vehicle. It only binds while that neither comes nearer nor brakes."""
+    """The lowest acceleration behind a vehicle. It applies only while the gap is not shrinking."""
     floor = -GENTLE_DECEL + 4.0 * np.minimum(lead.v_rel, 0.0) + 2.0 * np.minimum(lead.accel, 0.0)
     return np.where(lead.present & (speed > CREEP_SPEED), floor, -np.inf)
 
 
 def still_beside(leads: Lead, speed: Array, tracks: Tracks) -> Array:
-    """Which of the (L, B) vehicles have only come near our path. Most of those never enter it."""
+    """Which of the (L, B) vehicles are near our path, but not in it. Most of them never enter it."""
     at, found = np.nonzero(tracks.confirmed), np.zeros(leads.gap.shape, dtype=bool)
     beside = passes_beside(tracks.lateral[at], tracks.lateral_speed[at], tracks.width[at] / 2, margin=0.0)
     if not np.count_nonzero(beside):
@@ -76,7 +76,7 @@ def still_beside(leads: Lead, speed: Array, tracks: Tracks) -> Array:
     level = np.abs(tracks.clearance[at] - leads.clearance[:, at[0]]) < MATCH_DISTANCE
     alike = np.abs(tracks.speed[at] - (speed + leads.v_rel)[:, at[0]]) < MATCH_SPEED
     lead, track = np.nonzero(level & alike)
-    for kind in (True, False):  # if one of two level vehicles is in the path, that one counts
+    for kind in (True, False):  # of two vehicles side by side, the one in the path counts
         chosen = beside[track] == kind
         found[lead[chosen], at[0][track[chosen]]] = kind
     return found & leads.present & (speed > CREEP_SPEED)
@@ -85,7 +85,7 @@ def still_beside(leads: Lead, speed: Array, tracks: Tracks) -> Array:
 def smoothed(pedal: Array, last: Array, dt: float) -> Array:
     """Takes the radar's noise out of the pedal, and never differs from it by more than NOISE_BAND."""
     behind = np.where(np.isnan(last), 0.0, last - pedal) * (1 - dt / NOISE_TIME)
-    band = np.minimum(NOISE_BAND, 1 - np.abs(pedal))  # a pedal at its stop gets there at once
+    band = np.minimum(NOISE_BAND, 1 - np.abs(pedal))  # full brake and full throttle are not delayed
     return pedal + np.minimum(np.maximum(behind, -band), band)
 
 

@@ -8,7 +8,7 @@ from ..car.vehicle import Actuator, Vehicle
 from ..signals import GRAVITY, Array, Observation
 from .states import STANDING
 
-LEARNING_TIME = 0.7  # s; well above any delay that the model lacks, or the loop would ring
+LEARNING_TIME = 0.7  # s; well above any unmodelled delay, or the loop would oscillate
 
 # What is learnt, row by row: an offset in m/s², and how much stronger throttle and brake are than modelled.
 _LOWEST, _HIGHEST = np.array([[-3.5], [-0.5], [-0.5]]), np.array([[3.5], [1.0], [1.0]])
@@ -16,7 +16,7 @@ _GAIN_VARIANCE = 0.5**2  # relative to the offset's; it decides how an error is 
 
 
 def snaps_to_rest(speed: Array, accel: Array) -> Array:
-    """CARLA stops a braking car dead from a few m/s, harder than any tyre could. No pedal explains that."""
+    """Whether CARLA has just stopped a slow, braking car at once, harder than any tyre could."""
     return (speed < 4.0) & (accel < -12.0)
 
 

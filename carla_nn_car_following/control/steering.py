@@ -11,7 +11,7 @@ from ..car.vehicle import MAX_STEER, WHEELBASE
 from ..signals import Array, Observation, Truth
 
 TRAIL_AGE = 1.2  # s
-_MIN_AHEAD = 3.0  # m: a crumb nearer than this is under the car
+_MIN_AHEAD = 3.0  # m: a point of the trail that is nearer than this is under the car
 _MAX_AHEAD = 40.0  # m: steering straight at a farther one would cut across bends
 
 

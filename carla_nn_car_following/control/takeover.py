@@ -8,7 +8,7 @@ from ..config import Params
 from ..signals import Array
 from . import comfort
 
-# Why it asks, the gravest first. 0 stands for "it does not".
+# The reasons for a request, the most serious first. 0 stands for no request.
 REQUESTS = ("", "radar", "braking", "fault")
 
 DEAD_AFTER = 0.5  # s without a fresh frame
@@ -16,7 +16,7 @@ SHOWN_FOR = 2.0  # s after its cause has gone, so that a person can notice it
 
 
 class TakeOver:
-    """It only asks. The car goes on braking as hard as it must until somebody does take over."""
+    """It only makes the request. The car goes on braking as hard as it must until the person takes over."""
 
     def __init__(self, params: Params, episodes: int) -> None:
         self._dt, self._decel_limit = params.dt, params.decel_limit or np.inf

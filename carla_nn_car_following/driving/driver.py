@@ -31,7 +31,7 @@ class DecisionInput:
     tracks: Tracks | None
     estimate: Lead | None
     excess: Array
-    further: list[Lead]  # vehicles beyond the lead that the law must mind too
+    further: list[Lead]  # vehicles beyond the lead that the law is also asked about
     built_in_tracks: Tracks | None
 
 
@@ -77,11 +77,11 @@ class Driver:
         self._breadcrumbs = Breadcrumbs(params.dt) if params.steering == "breadcrumb" else None
 
     def press(self, button: states.Button, episode: int | slice = slice(None)) -> None:
-        """It counts at the next decision."""
+        """The button takes effect at the next decision."""
         self._button[episode] = button
 
     def restart(self, rows: Array) -> None:
-        """These episodes begin anew. Their goal is the caller's to set."""
+        """These episodes begin anew. The caller sets their goal."""
         self.state = self.state.copy()  # the last Decision holds the old one
         self.state[rows], self.foot[rows], self._button[rows] = states.State.SPEED_CONTROL, 0.0, 0
         parts = self._pedals, self._arbiter, self._takeover, self._in_path, self.perception, self._breadcrumbs

@@ -51,7 +51,7 @@ def ride_along(log: RadarLog, controller: Controller, params: Params) -> Trace:
 
 
 def tick_times(rows: Array, dt: float) -> Array:
-    """Halfway between the radar's cycles, so that the jitter of its stamps does not put two into one tick."""
+    """Times halfway between the radar's cycles, so that jitter does not put two cycles into one tick."""
     phase = np.angle(np.exp(2j * np.pi * (rows - rows[0]) / dt).sum()) / (2 * np.pi)
     first = round(rows[0] + (phase + 0.5) * dt, 3)
     return first + dt * np.arange(max(int(np.ceil((rows[-1] - first) / dt)), 0) + 1)

@@ -17,7 +17,7 @@ from ..support.execution import Executor
 
 REACTION = 0.5  # s
 DANGER_DECEL, DANGER_TTC = 1.0, 3.0  # m/s² needed to stop short of the true lead; s
-_RELATED = 1.0  # s: a danger that ended longer before the collision was another one
+_RELATED = 1.0  # s: a danger that ended this long before the collision did not cause it
 _EXTRA_TIME = 60.0  # s added to a scenario, so that its end does not save a car that is still braking
 
 
@@ -28,7 +28,7 @@ def avoidable(
 
     The cases are driven twice, so pass only those that are known to collide.
     """
-    groups = batches(cases)
+    groups = batches(cases, controller.uses_radar)
     pieces = [[cases[index] for index in group] for group in groups]
     work = partial(_judge_batch, controller=controller)
     verdicts: dict[int, bool | None] = {}
@@ -62,7 +62,7 @@ def _danger_and_collision(cases: list[Case], controller: Controller) -> tuple[Ar
             danger = in_danger(tick) & tick.active
             began[danger & ~before], last_seen[danger], before = tick.t, tick.t, danger
             collision_at[tick.truth.collision & tick.active] = tick.t
-    # A blow from the side or from behind gives no warning.
+    # A collision from the side or from behind gives no warning.
     warned = collision_at - last_seen <= _RELATED
     began[~warned] = collision_at[~warned]
     return began, collision_at

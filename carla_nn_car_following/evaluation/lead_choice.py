@@ -1,4 +1,4 @@
-"""How well perception picks the lead: how late it takes one and lets it go, and how often it invents one."""
+"""How well perception selects the lead: how late it acquires and releases one, and its false leads."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class LeadChoice:
         self._appeared, self._waited, self._left, self._lingered, self._false = np.zeros((5, episodes))
         self._wrong_at = 0.0  # s: when an estimate in the batch was last wrong, or a lead new
         self._in_lane_at: Array | float = -np.inf
-        self._taken_at: Array | float = -np.inf  # when each became a lead that so far counts as false
+        self._taken_at: Array | float = -np.inf  # when each vehicle was selected as a false lead
 
     def add(self, t: float, truth: Truth, estimate: Lead, active: Array) -> None:
         ahead, rows = truth.ahead, self._rows

@@ -28,7 +28,7 @@ SMOOTHING = 0.5  # s over which acceleration and jerk are taken
 AFTER_NEW_LEAD = 0.5  # s after a change of lead in which estimates are not judged
 PHANTOM_DECEL, CAUSE_MEMORY = 2.0, 2.0  # m/s²; s for which a cause excuses braking
 LONGEST_SPELL = 4.0  # s up to which hesitation and tailgating are counted
-_BLOCK = 40  # ticks that are processed at once; more would not fit into the cache
+_BLOCK = 40  # ticks that are processed at once: few enough for the cache, and for counts in int8
 
 METRICS = {
     "mean_abs_gap_error": "m from the controller's own desired gap, over ticks with a lead",

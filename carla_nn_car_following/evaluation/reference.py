@@ -12,8 +12,8 @@ from ..driving.controllers import load_controller
 from ..driving.episode import Episode
 from ..scenario.case import Case
 
-REFERENCE = load_controller("reference", Params())
-# The run's own values of these would change the yardstick, or only slow it down.
+REFERENCE_DRIVER = load_controller("reference", Params())
+# These keep their defaults. The run's own values would change the reference driver, or slow it down.
 _FIXED = {
     key: getattr(Params, key) for key in ("lane", "steering", "k_speed", "k_throttle", "sensors", "realtime")
 }
@@ -22,7 +22,9 @@ _FIXED = {
 def reference_survives(cases: Sequence[Case]) -> list[bool]:
     """For one batch of embedded cases."""
     collided = np.zeros(len(cases), dtype=bool)
-    with Episode([replace(c, params=replace(c.params, **_FIXED)) for c in cases], REFERENCE) as episode:
+    with Episode(
+        [replace(c, params=replace(c.params, **_FIXED)) for c in cases], REFERENCE_DRIVER
+    ) as episode:
         for tick in episode:
             collided |= tick.truth.collision & tick.active
     return (~collided).tolist()

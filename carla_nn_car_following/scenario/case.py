@@ -22,7 +22,7 @@ _SETTLING = 20.0  # s
 # Background cars: time gap in s, and the span of their speeds as shares of the ego's.
 _TRAFFIC_STYLES = {"calm": (1.8, 0.8, 1.05), "aggressive": (0.8, 0.9, 1.35)}
 ROW_PARAMS = ("d0", "kp", "kv", "k_speed", "k_throttle", "k_brake", "k_feedforward")
-# Each case of a batch has its own, or `make_case` has used it up.
+# These may differ within a batch: they are applied to each row, or `make_case` has applied them.
 _PER_CASE = {
     key: getattr(Params, key)
     for key in (
@@ -144,20 +144,17 @@ def _background_cars(params: Params, road: Road, ego_speed: float, scripted: lis
     return cars
 
 
-def batches(cases: Sequence[Case]) -> list[list[int]]:
-    """Indices of cases that can run together: of one setup and, so that few idle, of like length."""
+def batches(cases: Sequence[Case], with_radar: bool = True) -> list[list[int]]:
+    """Indices of cases that can run together. They share a setup, and have similar lengths."""
     found: list[list[int]] = []
     filling: dict[Params, list[int]] = {}
     for index in sorted(range(len(cases)), key=lambda index: -cases[index].likely_ticks):
         case, setup = cases[index], cases[index].setup
         batch = filling.get(setup, [])
-        # A small batch costs hardly more than one case, so it takes in short ones too.
+        # A small batch costs hardly more than one case, so short cases may join it.
         wasteful = len(batch) >= _SMALL_BATCH and case.likely_ticks < cases[batch[0]].likely_ticks / 2
-        if (
-            not batch
-            or wasteful
-            or len(batch) >= (1 if setup.uses_carla else BATCH_SIZE // len(radar_of(setup).beams))
-        ):
+        size = BATCH_SIZE // len(radar_of(setup).beams) if with_radar else BATCH_SIZE
+        if not batch or wasteful or len(batch) >= size or setup.uses_carla:
             batch = filling[setup] = []
             found.append(batch)
         batch.append(index)

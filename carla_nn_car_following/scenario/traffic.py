@@ -15,9 +15,9 @@ from .ending import EndCondition
 from .model import MAX_RATE, Actor, Event, Scenario
 from .moves import LateralMoves
 from .road_tables import Bodies, Roads
-from .script import Timeline
+from .timeline import Timeline
 
-_MAX_TURN = 0.5  # rad: a crawling car's lane change would otherwise set it across the road
+_MAX_TURN = 0.5  # rad: without this limit, a very slow car would turn across the road to change lane
 _UNUSED = Actor(clearance=-1e7, speed=0.0)
 _STAY = Event(0.0, offset=0.0, over=0.01)
 
@@ -182,13 +182,13 @@ class Traffic:
             self._end.event_runs(row, t + max([0.0, *filter(np.isfinite, takes.values())]))
 
     def _change_speed(self, at: tuple[int, int], actor: Actor, event: Event, ego_speed: float) -> float:
-        """Returns how long it will take: for ever, at a rate of 0."""
+        """Returns how long it will take. At a rate of 0, that is infinite."""
         speed = self.bodies.speed[at]
         target = ego_speed + (event.relative_speed or 0.0) if event.speed is None else event.speed
         target = min(max(target, -actor.max_speed), actor.max_speed)
         change = abs(target - speed)
         rate = event.rate if event.speed_over is None else change / event.speed_over
-        if rate < MAX_RATE:  # or it is a jump
+        if rate < MAX_RATE:  # MAX_RATE stands for a jump, which has no limit
             rate = min(rate, actor.max_accel if abs(target) > abs(speed) else actor.max_decel)
         self._target_speed[at], self._rate[at] = target, rate
         return change / rate if rate else np.inf if change else 0.0

@@ -34,9 +34,9 @@ def following(speed, clearance, lead_speed, *events, duration=20, **ego):
 
 def test_the_motion_matrices_agree_with_small_steps():
     lag, dt, start = 0.3, 1e-3, 1.5
-    commands = np.random.default_rng(0).uniform(-3, 2, len(mpc.STEPS))
+    commands = np.random.default_rng(0).uniform(-3, 2, len(mpc.STEP_LENGTHS))
     accel, speed, travel, simulated = start, 0.0, 0.0, []
-    for command, step in zip(commands, mpc.STEPS, strict=True):
+    for command, step in zip(commands, mpc.STEP_LENGTHS, strict=True):
         for _ in range(round(step / dt)):
             accel += (command - accel) * dt / lag
             speed += accel * dt

@@ -2,7 +2,7 @@ import pytest
 from drives import fixed_pedal, runs_of, steady
 
 from carla_nn_car_following.evaluation.avoidable import avoidable
-from carla_nn_car_following.evaluation.reference import REFERENCE
+from carla_nn_car_following.evaluation.reference import REFERENCE_DRIVER
 
 SPEED, DECEL = 20.0, 5.0
 EGO = {"speed": SPEED, "set_speed": SPEED}
@@ -29,7 +29,7 @@ def test_a_tailgater_is_not_excused():
 
 def test_the_yardstick_does_not_move():
     """If this fails, a change to the pedal loop or the driver has changed every `reference_survives`."""
-    found = [run.result["min_clearance"] for run in runs_of("all", REFERENCE, duration=12)]
+    found = [run.result["min_clearance"] for run in runs_of("all", REFERENCE_DRIVER, duration=12)]
     assert found == pytest.approx([20.75, 8.14, 1.61, 8.67], abs=0.05)
 
 

@@ -38,6 +38,15 @@ def test_an_arc_is_a_circle_and_the_road_runs_on_straight_and_level():
     assert poses.z[0, 1] == pytest.approx(np.pi, abs=0.01)
 
 
+def test_a_straight_road_looks_the_same_alone_and_in_a_batch_with_a_hilly_bend():
+    """Alone, it takes a shortcut. The car drives far beyond the end of the road's table."""
+    straight = {"duration": 8, "ego": {"speed": 30}, "vehicles": [{"clearance": 90, "speed": 25, "lane": 1}]}
+    bend = straight | {"road": {"segments": [{"arc": 300, "radius": 400, "grade": 0.03}]}}
+    for alone, together in zip(ticks_of(straight), ticks_of([straight, bend]), strict=True):
+        assert np.array_equal(alone.observation.lane[0], together.observation.lane[0])
+        assert np.array_equal(alone.truth.others.x[0], together.truth.others.x[0])
+
+
 def test_the_standard_scenarios_are_as_designed():
     constant, decelerate, emergency, cutin = (run.trace for run in runs_of("all", steady(), duration=3.6))
     assert constant["gap_true"][0] == pytest.approx(25)

@@ -39,11 +39,11 @@ class EmbeddedBackend:
         self._ego, self._yaw_rate = Bodies(s, d, turn, speed, accel, size), np.zeros(count)
         self._command = Command(np.zeros(count), np.zeros(count))
         self._lane_width = np.zeros(count)
-        self._room = np.zeros((2, count))  # for the ego's middle between the rails: left, right
+        self._room = np.zeros((2, count))  # the d at which the ego touches the left and the right rail
         self._sensor = RadarSensor(radar_of(params), count) if with_radar else None
         if self._sensor:
             self._faults, self._reflectors = RadarFaults(cases), Reflectors(cases)
-        self.active = np.ones(count, dtype=bool)  # the loop clears episodes that have ended: they get no rays
+        self.active = np.ones(count, dtype=bool)  # False once an episode has ended; it then gets no rays
         self.can_restart = not routes
         self._begin(np.arange(count), cases)
 

@@ -25,7 +25,7 @@ class ClassicACC:
         return np.where(lead.present, np.minimum(np.maximum(pedal, -1.0), 1.0), 1.0)
 
     def _feed_forward(self, speed: Array) -> Array:
-        """Kept under the holding throttle: above it, the pedal would chatter round accel = 0."""
+        """It stays under the throttle that holds the speed. Above that, the pedal would chatter."""
         return np.minimum(self._params.k_feedforward * speed, 0.9 * self._vehicle.hold(speed))
 
 

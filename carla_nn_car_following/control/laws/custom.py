@@ -13,7 +13,7 @@ from ...support.errors import InputError
 from ...support.user_code import UserClass, load_class, methods_of, running
 
 METHODS = ("accel(self, now)", "pedal(self, now)")
-FAR = 250.0  # m: without a lead, a formula sees one this far off at our own speed, and so drives on
+FAR = 250.0  # m: without a lead, a user's law sees one this far ahead, at our own speed
 _LEAST_CLEARANCE = 0.01  # m, so that dividing by it works in the tick of a collision too
 
 
@@ -50,7 +50,7 @@ class Now(NamedTuple):
 
 
 class Briefing:
-    """Turns each tick's situation into a `Now` of arrays that are finite, and are the user's to change."""
+    """Turns each tick's situation into a `Now`. Its arrays are finite copies, which the user may change."""
 
     def __init__(self, dt: float) -> None:
         self.tick, self._dt = -1, dt
@@ -66,7 +66,7 @@ class Briefing:
         lead, speed, goal = situation.lead, situation.speed, situation.goal
         if not self.tick:
             self._first_tick = np.zeros(len(speed))
-        # A lost set speed is the driver's to deal with; the user's class goes on seeing the last one.
+        # If the set speed is lost, the user's class sees the last one. The arbiter handles the fault.
         last = np.where(np.isnan(self._set_speed), speed, self._set_speed)
         self._set_speed = np.where(np.isfinite(goal.v_set), goal.v_set, last)
         gap, radar = np.where(lead.present, lead.gap, FAR), None

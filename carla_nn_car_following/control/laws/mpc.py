@@ -17,8 +17,8 @@ MIN_D0 = GAP_OFFSET + 2.5  # m: the gap at rest
 COMFORT_SHARE = 0.9  # of the comfort limits; the rest is room for the errors of pedals and student
 
 # s for which each command of the plan is held: 15 s in all, enough to stop from motorway speed.
-STEPS = np.array([0.3, 0.3, 0.4, 0.5, 0.6, 0.7, 0.9, 1.1, 1.3, 1.6, 2.0, 2.4, 2.9])
-TIMES = np.cumsum(STEPS)
+STEP_LENGTHS = np.array([0.3, 0.3, 0.4, 0.5, 0.6, 0.7, 0.9, 1.1, 1.3, 1.6, 2.0, 2.4, 2.9])
+TIMES = np.cumsum(STEP_LENGTHS)
 
 # The cost of a second is: accel² + JERK_WEIGHT jerk² + (v_rel² + (GAP_RATE gap error)²) / time scale².
 JERK_WEIGHT = 0.1  # s²
@@ -31,7 +31,7 @@ NEAR_ERROR = 10.0  # m inside the desired gap at which the urge to drop back has
 DISCOMFORT_WEIGHT, INTRUSION_WEIGHT = 200.0, 1000.0  # for each (m/s²)² over the limits, and m² too near
 LASTING_BRAKING = 2.5  # m/s²: if the lead brakes this hard, half of that is expected to last
 
-_N = len(STEPS)
+_N = len(STEP_LENGTHS)
 _CHUNK = 2048  # programmes built at once, to bound memory
 
 
@@ -49,9 +49,9 @@ class MPC:
         # The ego's motion is linear in (its acceleration now, the N commands).
         self._speed, self._travel = lagged_motion(params.dt + vehicle.delay + vehicle.lag)
         changes = np.diff(np.eye(_N + 1), axis=0)
-        spans = np.append(comfort.JERK_WINDOW, (STEPS[:-1] + STEPS[1:]) / 2)
+        spans = np.append(comfort.JERK_WINDOW, (STEP_LENGTHS[:-1] + STEP_LENGTHS[1:]) / 2)
         jerk = changes / spans[:, None]
-        self._ride_cost = np.diag(np.append(0.0, STEPS)) + JERK_WEIGHT * jerk.T @ changes
+        self._ride_cost = np.diag(np.append(0.0, STEP_LENGTHS)) + JERK_WEIGHT * jerk.T @ changes
         # The unknowns are the commands, then how far comfort and clearance give way.
         ones, zeros = np.ones((_N, 1)), np.zeros((_N, 1))
         self._constraints = np.block(
@@ -156,6 +156,6 @@ def _tracking_weights(error: Array, headway: Array, speed: Array) -> tuple[Array
     """
     beyond, inside = np.maximum(error, 0.0), np.maximum(-error, 0.0)
     time_scale = TIME_SCALE_SHARE * (headway - HEADWAY_OFFSET) + beyond**2 / (beyond + NEAR_ERROR) / FAR_SPEED
-    speed_weight = np.sqrt(STEPS) / time_scale
+    speed_weight = np.sqrt(STEP_LENGTHS) / time_scale
     rate = GAP_RATE + STOP_RATE / (1 + (speed / STOP_RATE_SPEED) ** 2)
     return speed_weight, speed_weight * rate / (1 + inside / NEAR_ERROR)
