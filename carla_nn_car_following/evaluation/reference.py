@@ -22,9 +22,8 @@ _FIXED = {
 def reference_survives(cases: Sequence[Case]) -> list[bool]:
     """For one batch of embedded cases."""
     collided = np.zeros(len(cases), dtype=bool)
-    with Episode(
-        [replace(c, params=replace(c.params, **_FIXED)) for c in cases], REFERENCE_DRIVER
-    ) as episode:
+    fixed = [replace(case, params=replace(case.params, **_FIXED)) for case in cases]
+    with Episode(fixed, REFERENCE_DRIVER) as episode:
         for tick in episode:
             collided |= tick.truth.collision & tick.active
     return (~collided).tolist()
