@@ -14,8 +14,8 @@ from ..signals import GAP_OFFSET
 from ..support.errors import InputError
 from .model import BODY_SIZES, Actor, Ego, Road, Scenario, SpeedProfile, Until
 
-# Episodes on a one-beam radar: enough to spread the cost of a NumPy call, few enough for the cache.
-BATCH_SIZE = 1000
+# Episodes in a batch: enough to spread the cost of a NumPy call, and few enough for the cache.
+BATCH_SIZE, RADAR_BATCH_SIZE = 2000, 1000  # without a radar, and with a radar of one beam
 _SMALL_BATCH = 40
 _SETTLING = 20.0  # s
 
@@ -153,7 +153,7 @@ def batches(cases: Sequence[Case], with_radar: bool = True) -> list[list[int]]:
         batch = filling.get(setup, [])
         # A small batch costs hardly more than one case, so short cases may join it.
         wasteful = len(batch) >= _SMALL_BATCH and case.likely_ticks < cases[batch[0]].likely_ticks / 2
-        size = BATCH_SIZE // len(radar_of(setup).beams) if with_radar else BATCH_SIZE
+        size = RADAR_BATCH_SIZE // len(radar_of(setup).beams) if with_radar else BATCH_SIZE
         if not batch or wasteful or len(batch) >= size or setup.uses_carla:
             batch = filling[setup] = []
             found.append(batch)
