@@ -1,7 +1,7 @@
-"""How far the radar is turned, and the speedometer off, from the Doppler of the scenery.
+"""Estimates the radar's yaw error and the speedometer's scale error, from stationary returns.
 
-Whatever stands still closes at speed * cos(azimuth). A turned radar tilts that curve, and a wrong
-speed scales it. A Kalman filter with those two states fits it, frame after frame.
+A stationary object closes at speed * cos(azimuth). A turned radar tilts that curve, and a wrong speed
+scales it. A Kalman filter with those two states fits the curve, frame after frame.
 """
 
 from __future__ import annotations
@@ -9,10 +9,11 @@ from __future__ import annotations
 import numpy as np
 
 from ..signals import Array
+from .returns import Returns
 
 YAW_SIGMA, YAW_DRIFT = np.radians(1.5), np.radians(0.04) ** 2  # at the start; variance gained in a second
 SCALE_SIGMA, SCALE_DRIFT = 0.01, 3e-4**2
-MIN_SPEED = 3.0  # m/s: below it, what creeps cannot be told from what stands
+MIN_ALIGNING_SPEED = 3.0  # m/s: below it, a creeping object cannot be told from a stationary one
 
 
 class Alignment:
@@ -25,12 +26,14 @@ class Alignment:
     def restart(self, rows: Array) -> None:
         self.state[:, rows] = np.array([[0.0, 1.0, YAW_SIGMA**2, 0.0, SCALE_SIGMA**2]]).T
 
-    def update(self, speed: Array, azimuth: Array, ground_speed: Array, weight: Array) -> None:
-        """(B, R) `ground_speed` is the Doppler that is left over; `weight` is 1 / its variance, or 0."""
-        by_yaw, by_scale = np.sin(azimuth) * self._learns_yaw, -np.cos(azimuth)
+    def update(self, speed: Array, returns: Returns) -> None:
+        """The ground speed of a stationary return is the residual, since it should be zero."""
+        weight = returns.still * (1 + returns.sideways**2) / returns.speed_variance  # 1 / its variance
+        by_yaw, by_scale = np.sin(returns.azimuth) * self._learns_yaw, -np.cos(returns.azimuth)
         products = [by_yaw * by_yaw, by_yaw * by_scale, by_scale * by_scale]
-        products += by_yaw * ground_speed, by_scale * ground_speed
-        sums = (np.array(products) * weight).sum(axis=2, dtype=float) * (speed > MIN_SPEED)
+        products += by_yaw * returns.ground_speed, by_scale * returns.ground_speed
+        sums = np.array([returns.episodes.sum(each * weight) for each in products])
+        sums *= speed > MIN_ALIGNING_SPEED
         of_yaw, shared, of_scale = self.state[2:]
         of_yaw, of_scale = of_yaw + YAW_DRIFT * self._dt, of_scale + SCALE_DRIFT * self._dt
         # In information form, in which all of a frame's returns simply add up.

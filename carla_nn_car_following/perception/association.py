@@ -1,4 +1,7 @@
-"""Which returns belong to which track, and what they say of its rear, its edges and its speed."""
+"""Data association: which returns belong to which track, and what they measure of it.
+
+Each step works on a flat list of pairs of a track and a return, and hands a shorter list to the next.
+"""
 
 from __future__ import annotations
 
@@ -7,20 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from ..signals import Array
+from ..support.arrays import Groups, pick
 from .returns import Returns
 
 GATE_SIGMAS = 3.5
 SPEED_MARGIN, MAX_SPEED_GATE = 0.3, 3.5  # m/s
-SIDE_MARGIN, MAX_SIDE_GATE = 0.25, 1.5  # m
-CLEAN_SIGMAS = 2.0
-FLANK_GATE, FLANK_SIGMA = 0.6, 0.25  # m from the rear's edge, and of noise. Others may be the next vehicle's.
-CREEPING = 1.3  # m/s: a faster track takes no return that stands still
+LATERAL_MARGIN, MAX_LATERAL_GATE = 0.25, 1.5  # m
+EDGE_SIGMAS = 2.0  # the narrower gate for a stationary return that is to mark an edge
+FLANK_GATE = 0.6  # m beyond the edge of the rear. A return that is farther out may be the next vehicle's.
+FLANK_SIGMA = 0.25  # m: a return with more lateral noise does not count as a flank
+MAX_SPEED_FOR_STILL = 1.3  # m/s: a faster track takes no stationary return
 CAR_LENGTH = 4.0  # m behind the rear from which the perception net's features are taken
-BEYOND = 2.0  # m past a track's rear at which a ray has gone through it
+PASS_THROUGH = 2.0  # m: a ray that ends this far behind a track's rear has gone through the track
 
 
 class Gates(NamedTuple):
-    """Where each of M live tracks expects its returns."""
+    """Where each of M tracks expects its returns."""
 
     episode: Array
     distance: Array
@@ -34,135 +39,192 @@ class Gates(NamedTuple):
     lateral_speed: Array
     lateral_speed_variance: Array
     azimuth: Array
-    half_angle: Array  # of the middle of its body
+    half_angle: Array  # of the middle part of its body
     range: Array
     highest_rise: Array  # of a ray that cannot pass over it
     width_in_view: Array
-    least_hits: Array  # in a frame, for it to count as seen
+    min_hits: Array  # returns in a frame that it needs to count as seen
 
 
-class Evidence(NamedTuple):
-    """(M,) figures from a frame. All after `through` hold only where there are `hits`."""
+class Measurement(NamedTuple):
+    """(M,) what one frame says of each track. All after `through` hold only where there are `hits`."""
 
     hits: Array  # returns on its body
     through: Array  # rays that went through its place, or met something else there
-    distance_error: Array
-    distance_count: Array
+    moving_hits: Array
+    rise: Array  # mean, of the rays that hit it
     speed_error: Array
     speed_variance: Array
-    left: Array
-    right: Array
-    left_variance: Array
-    right_variance: Array
+    distance_error: Array
+    face_count: Array  # returns on its rear face
+    edges: Array  # (2, M) left and right
+    edge_variances: Array
     azimuth: Array
     slant: Array  # range minus distance along the path
     spread: Array  # mean range minus nearest range
     points: Array
-    rise: Array  # mean, of the rays that hit it
-    moving_hits: Array
 
 
-def associate(returns: Returns, gates: Gates, face_depth: float) -> tuple[Evidence, Array]:
-    """The evidence, and a (B, R) mask of the returns that a track explains.
+class Pairs(NamedTuple):
+    """Pairs of a track and a return, sorted by track."""
+
+    tracks: Groups
+    index: Array  # of the return
+    offset: Array  # m by which the return lies behind the track's rear
+
+    def where(self, mask: Array) -> tuple[Pairs, Array]:
+        """The pairs in `mask`, and their places in this list."""
+        tracks, kept = self.tracks.select(mask)
+        return Pairs(tracks, pick(self.index, kept), pick(self.offset, kept)), kept
+
+    def of(self, per_return: Array) -> Array:
+        return pick(per_return, self.index)
+
+    def mean(self, values: Array) -> Array:
+        return self.tracks.sum(values) / np.maximum(self.tracks.sizes, 1)
+
+
+def associate(returns: Returns, gates: Gates, face_depth: float) -> tuple[Measurement, Array]:
+    """Each track's measurement, and a mask of the returns that a track explains.
 
     `face_depth` is how far behind its nearest return others still lie on an object's rear face.
     """
-    rows, count = gates.episode, len(gates.episode)
-    near = Gates(rows, *np.array(gates[1:], dtype=np.float32)[..., None])
-    offsets = np.where(returns.valid & (returns.solid > 0.05), returns.distance, np.float32(1e6))[rows]
-    offsets -= near.distance
-    pair = np.flatnonzero((offsets > -near.distance_gate) & (offsets < near.length))
-    track = pair // offsets.shape[1]
-    at = pair + (rows[track] - track) * offsets.shape[1]  # flat indices are several times faster
-    lateral, variance = returns.lateral.take(at), returns.lateral_variance.take(at)
-    side_gate = SIDE_MARGIN + GATE_SIGMAS * np.sqrt(gates.edge_variance[track] + variance)
-    outside = np.maximum(lateral - gates.left[track], gates.right[track] - lateral)
-    (inside,) = np.nonzero(outside < np.minimum(side_gate, MAX_SIDE_GATE))
+    tracks, index = returns.episodes.gather(gates.episode)
+    gated, outside = _lateral_gate(_distance_gate(tracks, index, returns, gates), returns, gates)
+    matching, speed_error, sideways_variance = _speed_gate(gated, returns, gates)
+    hits, kept, nearest = _hits(gated, matching, gates)
+    others, left_over = gated.where(~matching)
 
-    # From here on, an entry is a pair of a track and a return that lies in its place.
-    track, at, lateral, variance = track[inside], at[inside], lateral[inside], variance[inside]
-    offset, solid, still = offsets.take(pair[inside]), returns.solid.take(at), returns.still.take(at)
-    firsts = np.flatnonzero(np.diff(track, prepend=-1))  # a track's pairs follow each other
-    paired = track[firsts]
+    # The distance is the mean over the rear face, since the nearest of many noisy returns is too near.
+    on_face = hits.offset < hits.tracks.repeat(np.maximum(nearest + face_depth, face_depth / 2))
+    face, _ = hits.where(on_face)
+    weight = face.of(returns.solid)
+    distance_error = face.tracks.sum(face.offset * weight) / np.maximum(face.tracks.sum(weight), 1e-6)
+    slant = face.tracks.min(face.of(returns.depth - returns.distance))
+    on_car = hits.offset < hits.tracks.repeat(nearest + CAR_LENGTH)
+    points = np.maximum(hits.tracks.sum(on_car), 1)
+    mean_depth = hits.tracks.sum(hits.of(returns.depth) * on_car) / points
 
-    def total(values: Array) -> Array:
-        found = np.zeros(count)
-        found[paired] = np.add.reduceat(values.astype(float), firsts)
-        return found
-
-    def least(values: Array, chosen: Array) -> Array:
-        found = np.full(count, 1e6)
-        found[paired] = np.minimum.reduceat(np.where(chosen, values, 1e6), firsts)
-        return found
-
-    sideways, noise = returns.sideways.take(at), returns.speed_variance.take(at)
-    faster = returns.speed.take(at) - sideways * gates.lateral_speed[track] - gates.speed[track]
-    unknown = sideways**2 * gates.lateral_speed_variance[track]
-    speed_gate = SPEED_MARGIN + GATE_SIGMAS * np.sqrt(gates.speed_variance[track] + noise + unknown)
-    matching = np.abs(faster) < np.minimum(speed_gate, MAX_SPEED_GATE)
-    matching &= ~still | (np.abs(gates.speed) < CREEPING)[track]
-
-    # The mean over the face, since the nearest of many noisy returns is too near.
-    front = least(offset, matching)
-    seen = (front < gates.distance_gate + CAR_LENGTH) & (total(matching) >= gates.least_hits)
-    hit = matching & seen[track]
-    face = hit & (offset < np.maximum(front + face_depth, face_depth / 2)[track])
-    weight = solid * face
-    hits, on_face = total(hit), np.maximum(total(face), 1)
-    some = np.maximum(hits, 1)
-
-    # Of the flanks, only the one that faces us reflects. Where it does, it marks that edge itself.
-    width = np.clip(gates.width_in_view, 0.4, 2.0)
-    # Only the outermost returns tell an edge, so for what stands the road's must be kept out more strictly.
-    blur = np.sqrt(gates.edge_variance[track] + variance)
-    clean = (outside[inside] < CLEAN_SIGMAS * blur) & (np.abs(offset) < face_depth / 2) & (solid > 0.6)
-    clean |= ~still | (total(clean & face) == 0)[track]
-    flank = hit & ~face & (variance < FLANK_SIGMA**2)
-    heading = np.abs(gates.lateral_speed) / np.maximum(np.abs(gates.speed), CAR_LENGTH)
-    flank_gate = FLANK_GATE + heading[track] * (offset - front[track])
-    edges, edge_variances = [], []
-    for side in (1, -1):
-        on_flank = (
-            flank
-            & (side * sideways < 0)
-            & (side * lateral + least(-side * lateral, face)[track] < flank_gate)
-        )
-        telling = (face | on_flank) & clean
-        outermost = -least(-side * lateral, telling)
-        band = telling & (side * lateral > outermost[track] - 2 * np.sqrt(variance))
-        in_band = np.maximum(total(band), 1)
-        unseen_rim = width / (on_face + 1) * (total(band & on_flank) == 0)
-        edges.append(total(lateral * band) / in_band + side * unseen_rim)
-        edge_variances.append(total(variance * band) / in_band * (0.5 + 0.5 / in_band) + 0.5 * unseen_rim**2)
-
-    azimuth = np.where(returns.valid, returns.azimuth, np.float32(9))[rows]
-    passes = (np.abs(azimuth - near.azimuth) < near.half_angle) & (returns.rise[rows] < near.highest_rise)
-    through = (passes & (returns.depth[rows] > near.range + BEYOND)).sum(axis=1)
-    other = ~matching & (offset < gates.distance_gate[track]) & (outside[inside] < 0)
-    on_car = hit & (offset < (front + CAR_LENGTH)[track])
-    points, depth = np.maximum(total(on_car), 1), returns.depth.take(at)
-    distance_error = total(offset * weight) / np.maximum(total(weight), 1e-6)
-    slant = least(depth - returns.distance.take(at), face) * seen
-    evidence = Evidence(
-        total(solid * hit),
-        through + total(other * solid),
-        distance_error,
-        on_face,
-        total(faster * hit) / some,
-        (total(noise * hit) / some + total(unknown * hit)) / some,
-        edges[0],
-        edges[1],
-        edge_variances[0],
-        edge_variances[1],
-        total(returns.azimuth.take(at) * face) / on_face,
-        slant,
-        total(depth * on_car) / points - gates.distance - distance_error - slant,
-        points,
-        total(returns.rise.take(at) * hit) / some,
-        total(hit & ~still),
+    reliable = _reliable_for_edges(hits, on_face, pick(outside, kept), returns, gates, face_depth)
+    edges, edge_variances = _edges(hits, face, on_face, reliable, nearest, returns, gates)
+    in_its_place = (others.offset < others.tracks.repeat(gates.distance_gate)) & (outside[left_over] < 0)
+    measurement = Measurement(
+        hits=hits.tracks.sum(hits.of(returns.solid)),
+        through=_rays_through(tracks, index, returns, gates)
+        + others.tracks.sum(others.of(returns.solid) * in_its_place),
+        moving_hits=hits.tracks.sizes - hits.tracks.sum(hits.of(returns.still)),
+        rise=hits.mean(hits.of(returns.rise)),
+        speed_error=hits.mean(pick(speed_error, kept)),
+        speed_variance=hits.mean(hits.of(returns.speed_variance)) / np.maximum(hits.tracks.sizes, 1)
+        + hits.mean(pick(sideways_variance, kept)),
+        distance_error=distance_error,
+        face_count=np.maximum(face.tracks.sizes, 1),
+        edges=edges,
+        edge_variances=edge_variances,
+        azimuth=face.mean(face.of(returns.azimuth)),
+        slant=slant,
+        spread=mean_depth - gates.distance - distance_error - slant,
+        points=points,
     )
-    # A track that is seen also explains the returns with a wrong Doppler on its body.
-    claimed = np.zeros(returns.valid.shape, dtype=bool)
-    own = hit | (seen[track] & (hits > total(~matching))[track])
-    claimed.ravel()[at[own]] = True
-    return evidence, claimed
+    return measurement, _explained(hits, others, len(returns.depth))
+
+
+def _distance_gate(tracks: Groups, index: Array, returns: Returns, gates: Gates) -> Pairs:
+    """Of each track with all returns of its episode, the pairs that fit along the road."""
+    distance = np.where(returns.solid > 0.05, returns.distance, np.float32(1e6))
+    rear, before, behind = np.array([gates.distance, -gates.distance_gate, gates.length], np.float32)
+    offset = pick(distance, index) - tracks.repeat(rear)
+    inside = (offset > tracks.repeat(before)) & (offset < tracks.repeat(behind))
+    return Pairs(tracks, index, offset).where(inside)[0]
+
+
+def _lateral_gate(pairs: Pairs, returns: Returns, gates: Gates) -> tuple[Pairs, Array]:
+    """The pairs that also fit across the road, and how far each of their returns lies outside the body."""
+    lateral, per_pair = pairs.of(returns.lateral), pairs.tracks.repeat
+    outside = np.maximum(lateral - per_pair(gates.left), per_pair(gates.right) - lateral)
+    sigma = np.sqrt(per_pair(gates.edge_variance) + pairs.of(returns.lateral_variance))
+    pairs, kept = pairs.where((outside < LATERAL_MARGIN + GATE_SIGMAS * sigma) & (outside < MAX_LATERAL_GATE))
+    return pairs, pick(outside, kept)
+
+
+def _speed_gate(pairs: Pairs, returns: Returns, gates: Gates) -> tuple[Array, Array, Array]:
+    """For each pair: whether the speeds match, their difference, and the variance due to sideways motion."""
+    sideways, per_pair = pairs.of(returns.sideways), pairs.tracks.repeat
+    error = pairs.of(returns.speed) - sideways * per_pair(gates.lateral_speed) - per_pair(gates.speed)
+    sideways_variance = sideways**2 * per_pair(gates.lateral_speed_variance)
+    sigma = np.sqrt(per_pair(gates.speed_variance) + pairs.of(returns.speed_variance) + sideways_variance)
+    size = np.abs(error)
+    matching = (size < SPEED_MARGIN + GATE_SIGMAS * sigma) & (size < MAX_SPEED_GATE)
+    matching &= ~pairs.of(returns.still) | per_pair(np.abs(gates.speed) < MAX_SPEED_FOR_STILL)
+    return matching, error, sideways_variance
+
+
+def _hits(pairs: Pairs, matching: Array, gates: Gates) -> tuple[Pairs, Array, Array]:
+    """The matching pairs of the tracks that are seen, their places in `pairs`, and each nearest offset."""
+    hits, kept = pairs.where(matching)
+    nearest = hits.tracks.min(hits.offset).astype(float)
+    missed = (nearest >= gates.distance_gate + CAR_LENGTH) | (hits.tracks.sizes < gates.min_hits)
+    if hits.tracks.sizes[missed].any():
+        hits, kept = pairs.where(matching & pairs.tracks.repeat(~missed))
+    return hits, kept, nearest
+
+
+def _reliable_for_edges(
+    hits: Pairs, on_face: Array, outside: Array, returns: Returns, gates: Gates, face_depth: float
+) -> Array:
+    """A mask of the hits that may mark an edge.
+
+    Only the outermost returns mark an edge, so a single return from the road would shift it. A stationary
+    return must therefore pass narrower gates, unless no return on the face does.
+    """
+    still = hits.of(returns.still)
+    if not still.any():
+        return ~still
+    sigma = np.sqrt(hits.tracks.repeat(gates.edge_variance) + hits.of(returns.lateral_variance))
+    close = (outside < EDGE_SIGMAS * sigma) & (np.abs(hits.offset) < face_depth / 2)
+    close &= hits.of(returns.solid > 0.6)
+    return close | ~still | hits.tracks.repeat(hits.tracks.sum(close & on_face) == 0)
+
+
+def _edges(
+    hits: Pairs, face: Pairs, on_face: Array, reliable: Array, nearest: Array, returns: Returns, gates: Gates
+) -> tuple[Array, Array]:
+    """(2, M) the left and right edge of each track, and their variances."""
+    lateral, variance = hits.of(returns.lateral), hits.of(returns.lateral_variance)
+    face_lateral, band_width = face.of(returns.lateral), 2 * np.sqrt(variance)
+    flank, flank_at = hits.where(~on_face & reliable & (variance < FLANK_SIGMA**2))
+    heading = np.abs(gates.lateral_speed) / np.maximum(np.abs(gates.speed), CAR_LENGTH)
+    flank_gate = FLANK_GATE + flank.tracks.repeat(heading) * (flank.offset - flank.tracks.repeat(nearest))
+    # With n returns on a face, its edge lies about width / (n + 1) beyond the outermost of them.
+    rim = np.minimum(np.maximum(gates.width_in_view, 0.4), 2.0) / (np.maximum(face.tracks.sizes, 1) + 1)
+    edges, edge_variances = np.empty((2, 2, len(rim)))
+    for row, side in enumerate((1, -1)):
+        inward = -side * lateral
+        # Only the flank that faces us reflects. Its returns mark that edge directly.
+        beyond_face = flank.tracks.repeat(face.tracks.min(-side * face_lateral)) - inward[flank_at]
+        usable = on_face & reliable
+        usable[flank_at] = (side * flank.of(returns.sideways) < 0) & (beyond_face < flank_gate)
+        outermost = hits.tracks.min(inward + np.float32(1e6) * ~usable)
+        band, at = hits.tracks.select(usable & (inward < hits.tracks.repeat(outermost) + band_width))
+        count, unseen = np.maximum(band.sizes, 1), rim * (band.sum(~on_face[at]) == 0)
+        edges[row] = band.sum(lateral[at]) / count + side * unseen
+        edge_variances[row] = band.sum(variance[at]) / count * (0.5 + 0.5 / count) + 0.5 * unseen**2
+    return edges, edge_variances
+
+
+def _rays_through(tracks: Groups, index: Array, returns: Returns, gates: Gates) -> Array:
+    """For each track, the number of rays that aimed at its middle and ended far behind it."""
+    limits = [gates.range, gates.azimuth, gates.half_angle, gates.highest_rise]
+    reach, azimuth, half_angle, highest_rise = np.array(limits, np.float32)
+    tracks, kept = tracks.select(pick(returns.depth, index) > tracks.repeat(reach + PASS_THROUGH))
+    index = pick(index, kept)
+    aimed = np.abs(pick(returns.azimuth, index) - tracks.repeat(azimuth)) < tracks.repeat(half_angle)
+    return tracks.sum(aimed & (pick(returns.rise, index) < tracks.repeat(highest_rise)))
+
+
+def _explained(hits: Pairs, others: Pairs, count: int) -> Array:
+    """A track that matches most returns on its body also explains the rest, whose Doppler is wrong."""
+    explained = np.zeros(count, dtype=bool)
+    explained[hits.index] = True
+    explained[others.index[others.tracks.repeat(hits.tracks.sizes > others.tracks.sizes)]] = True
+    return explained

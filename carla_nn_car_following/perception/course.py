@@ -1,4 +1,4 @@
-"""Where the car will really be. A driver who aims ahead cuts into a tight bend, and swings wide after it."""
+"""Predicts our own course in a tight bend, where steering for a point ahead makes the car cut the corner."""
 
 from __future__ import annotations
 
@@ -9,42 +9,41 @@ from ..signals import LANE_STATIONS, Array
 from .path import Path
 from .tracker import Tracker
 
-STEP, STEPS = 3.0, 9  # m
-REACH = STEP * STEPS
-_BENT = 2.0, 0.25  # m that the lane lies to the side, at REACH and here. With less, the car keeps to it.
+HORIZON, HORIZON_STEPS = 27.0, 9  # m of the course that are predicted, and in how many steps
+_BENT = 2.0, 0.25  # m that the lane lies to the side, at HORIZON and here. With less, the car keeps to it.
 CAUTION = 0.05  # more for each m ahead: the lane's points round off a bend, and the car's corners swing out
-_NEAR = 2.5  # m from the path, beyond which nothing is met
+_NEAR = 2.5  # m: the car never strays as far from the path
 _ALONGSIDE = np.array([[2.0], [7.0]])  # m more to drive, until we are beside a body's rear and its front
-_AT_REACH = int(np.searchsorted(LANE_STATIONS, REACH))
+_AT_HORIZON = int(np.searchsorted(LANE_STATIONS, HORIZON))
 
 
-def from_our_course(tracker: Tracker, at: tuple[Array, ...], cues: dict[str, Array]) -> dict[str, Array]:
-    """What stands beside the lane is nearer than its cues say where the car will stray towards it."""
+def correct_for_course(tracker: Tracker, at: Array, cues: dict[str, Array]) -> None:
+    """Moves the cues of a stationary object beside the lane nearer, where the car will stray towards it."""
     path, table, edge = tracker.path, tracker.table, cues["near_edge"]
-    bent: Array = np.asarray((np.abs(path.points[:, [_AT_REACH, 0], 1]) > _BENT).any(axis=1))
-    if not (tracker.has_lane and bent.any()):
-        return cues
-    beside = bent[at[0]] & table.standing[at] & (table.distance[at] < REACH) & (edge > 0) & (edge < _NEAR)
+    beside = (cues["standing"] > 0) & (table.distance[at] < HORIZON) & (edge > 0) & (edge < _NEAR)
+    if not (tracker.has_lane and beside.any()):
+        return
+    beside &= (np.abs(path.points[:, [_AT_HORIZON, 0], 1]) > _BENT).any(axis=1)[table.episode[at]]
     if beside.any():
-        chosen = at[0][beside], at[1][beside]
+        chosen = at[beside]
         distances = table.distance[chosen] + _ALONGSIDE
-        left = strayed(path, tracker.car.speed, np.tile(chosen[0], len(distances)), distances.ravel())
+        episode = np.tile(table.episode[chosen], len(distances))
+        left = course_offset(path, tracker.car.speed, episode, distances.ravel())
         towards = left.reshape(distances.shape) * np.sign(table.lateral[chosen])
         nearer = (1 + CAUTION * distances[0]) * towards.max(axis=0, initial=0.0)
         edge[beside] -= nearer
         cues["intrusion"][beside] = np.arcsinh(np.sinh(cues["intrusion"][beside]) + nearer)
-    return cues
 
 
-def strayed(path: Path, speed: Array, episode: Array, distance: Array) -> Array:
+def course_offset(path: Path, speed: Array, episode: Array, distance: Array) -> Array:
     """How far left of the path pure pursuit has taken the car, once it has driven each distance."""
     lanes = (path.points[episode, :, 0] + 1j * path.points[episode, :, 1]).ravel()
     first = 1e3 * np.arange(len(episode))  # lays the lanes end to end
     stations, aim = (first[:, None] + LANE_STATIONS).ravel(), aiming_distance(speed[episode])
     place, heading = np.zeros(len(episode), complex), np.ones(len(episode), complex)
-    step = np.minimum(distance, REACH) / STEPS
-    for number in range(STEPS):
+    step = np.minimum(distance, HORIZON) / HORIZON_STEPS
+    for number in range(HORIZON_STEPS):
         towards = (np.interp(first + number * step + aim, stations, lanes) - place) / heading
         half_turn = np.exp(1j * step * towards.imag / np.abs(towards) ** 2)
         place, heading = place + step * heading * half_turn, heading * half_turn**2
-    return path.locate(place.real[:, None], place.imag[:, None], episode=episode).lateral[:, 0]
+    return path.locate(place.real, place.imag, episode).lateral

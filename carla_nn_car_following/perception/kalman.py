@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import factorial
-from typing import Any
 
 import numpy as np
 
@@ -12,28 +11,28 @@ from ..signals import Array
 
 
 class Kalman:
-    """`mean` is (order, ...) and `covariance` (order, order, ...), with one filter for each last index."""
+    """`mean` is (order, *shape, M) and `covariance` (order, order, *shape, M), for M objects."""
 
-    def __init__(self, order: int, shape: tuple[int, ...], dt: float) -> None:
-        self.mean, self.covariance = np.zeros((order, *shape)), np.zeros((order, order, *shape))
+    def __init__(self, order: int, dt: float, shape: tuple[int, ...] = ()) -> None:
+        self.mean, self.covariance = np.zeros((order, *shape, 0)), np.zeros((order, order, *shape, 0))
         steps = range(order)
         self.step = np.array(
             [[dt ** (j - i) / factorial(j - i) if j >= i else 0 for j in steps] for i in steps]
         )
-        self._step_twice = np.kron(self.step, self.step)
+        self._covariance_step = np.kron(self.step, self.step)
         left = order - 1 - np.arange(order)
         powers, factors = left[:, None] + left + 1, np.array([factorial(n) for n in left])
         self.unit_noise = dt**powers / (powers * np.outer(factors, factors))  # of white noise over one step
+        self._noise_per_filter = self.unit_noise.reshape(order, order, *[1] * len(shape), 1)
 
     def predict(self, drift: Array | float) -> None:
         """`drift` is the variance that the highest derivative gains in a second."""
-        for matrix, values in ((self.step, self.mean), (self._step_twice, self.covariance)):
-            flat = values.reshape(len(matrix), -1)
-            flat[:] = matrix @ flat
+        for matrix, values in ((self.step, self.mean), (self._covariance_step, self.covariance)):
+            values[:] = (matrix @ values.reshape(len(matrix), -1)).reshape(values.shape)
         self.add_noise(drift)
 
     def add_noise(self, drift: Array | float) -> None:
-        self.covariance += self.unit_noise.reshape(*self.unit_noise.shape, *[1] * self.mean[0].ndim) * drift
+        self.covariance += self._noise_per_filter * drift
 
     def update(self, which: int, residual: Array, variance: Array) -> None:
         """Measure one of the states. An infinite variance leaves a filter as it is."""
@@ -42,11 +41,15 @@ class Kalman:
         self.mean += gain * residual
         self.covariance -= gain[:, None] * with_measured
 
-    def start(self, at: tuple[Array, ...], mean: Sequence[Array | float], sigma: Sequence[float]) -> None:
-        chosen: tuple[Any, ...] = (..., *at)
-        self.covariance[chosen] = 0.0
-        for state, (value, spread) in enumerate(zip(mean, sigma, strict=True)):
-            self.mean[state][chosen], self.variance(state)[chosen] = value, spread**2
+    def append(self, mean: Sequence[Array | float], sigma: Sequence[float]) -> None:
+        """Adds filters with these first states and their standard deviations."""
+        first = np.array(np.broadcast_arrays(*mean))
+        covariance = np.multiply.outer(np.diag(np.square(sigma)), np.ones(first.shape[1:]))
+        self.mean = np.concatenate([self.mean, first], axis=-1)
+        self.covariance = np.concatenate([self.covariance, covariance], axis=-1)
+
+    def keep(self, index: Array) -> None:
+        self.mean, self.covariance = self.mean.take(index, axis=-1), self.covariance.take(index, axis=-1)
 
     def variance(self, which: int) -> Array:
         return self.covariance[which, which]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..signals import LANE_STATIONS, Array
+from ..support.arrays import pick
 
 PIECES = len(LANE_STATIONS) - 1
 PIECE_AT_METRE = np.searchsorted(LANE_STATIONS[1:-1], np.arange(LANE_STATIONS[-1]), side="right")
@@ -17,7 +18,9 @@ _CAMERA_ERROR = np.sqrt(0.1**2 + (0.2 * LANE_STATIONS / 100) ** 2 + (0.4 * (LANE
 _UNSEEN_CURVATURE = 1e-3  # 1/m: how much the road may bend where the lane has ended
 
 
-class Place(NamedTuple):
+class PathPoint(NamedTuple):
+    """A point in road coordinates, and the path beside it."""
+
     station: Array  # from the car's middle
     lateral: Array
     cos: Array  # of the path's direction there
@@ -30,38 +33,40 @@ class Place(NamedTuple):
 class Path:
     """`points` is (B, K, 2) or, with the road's height, (B, K, 3), at about LANE_STATIONS.
 
-    The first `known` of them are good enough to choose a speed by; the rest is a guess.
+    `error` is (K,) or (B, K): the standard deviation of their offset. The first `known` points are good
+    enough to choose a speed by; the rest is a guess.
     """
 
     def __init__(self, points: Array, error: Array, known: int) -> None:
         self.points, self.known, self.has_height = points, known, points.shape[2] == 3
-        x, y = points[..., 0], points[..., 1]
-        z = points[..., 2] if self.has_height else np.zeros_like(x)
-        step_x, step_y = np.diff(x), np.diff(y)
+        x, y, *height = np.ascontiguousarray(points.T)  # (K, B), so that NumPy's inner loops are long
+        z, error = height[0] if height else np.zeros_like(x), np.atleast_2d(error).T
+        step_x, step_y = x[1:] - x[:-1], y[1:] - y[:-1]
         length = np.hypot(step_x, step_y) + 1e-6
         cos, sin = step_x / length, step_y / length
-        start = x[:, :-1] * cos + y[:, :-1] * sin
-        offset = y[:, :-1] * cos - x[:, :-1] * sin
-        station = np.cumsum(length, axis=1) - length + start[:, :1]
+        start = x[:-1] * cos + y[:-1] * sin
+        offset = y[:-1] * cos - x[:-1] * sin
+        station = np.cumsum(length, axis=0) - length + start[:1]
         # Between two points the path bulges out from their chord; the joints at its ends tell by how much.
-        joint = (cos[:, :-1] * sin[:, 1:] - sin[:, :-1] * cos[:, 1:]) / (length[:, :-1] + length[:, 1:])
-        joint = np.concatenate([joint[:, :1], joint, joint[:, -1:]], axis=1)
-        error = np.broadcast_to(error, x.shape)
-        columns = [cos, sin, start, offset, length, station, joint[:, :-1] + joint[:, 1:]]
-        columns += error[:, :-1], np.diff(error) / length, z[:, :-1], np.diff(z) / length
-        self.table = np.array(columns, dtype=np.float32)  # (11, B, PIECES)
+        joint = (cos[:-1] * sin[1:] - sin[:-1] * cos[1:]) / (length[:-1] + length[1:])
+        joint = np.concatenate([joint[:1], joint, joint[-1:]])
+        rows = [cos, sin, start, offset, length, station, joint[:-1] + joint[1:]]
+        rows += error[:-1], (error[1:] - error[:-1]) / length, z[:-1], (z[1:] - z[:-1]) / length
+        self._table = np.empty((len(rows), *length.shape), np.float32)
+        for number, row in enumerate(rows):
+            self._table[number] = row
+        self._first_at_metre = PIECE_AT_METRE * len(points)
 
-    def locate(self, x: Array, y: Array, near: Array | None = None, episode: Array | None = None) -> Place:
-        """Of (B, N) points in the car's frame. `near` is their rough station; else their range serves."""
-        episode = np.arange(len(x)) if episode is None else episode
+    def locate(self, x: Array, y: Array, episode: Array, near: Array | None = None) -> PathPoint:
+        """Of points in the frames of their episodes. `near` is their rough station; else their range serves."""
         metre = np.sqrt(x * x + y * y) if near is None else near
-        piece = PIECE_AT_METRE.take(metre.astype(np.intp), mode="clip") + PIECES * episode[:, None]
-        rows = self.table.reshape(len(self.table), -1).take(piece, axis=1)
+        piece = self._first_at_metre.take(metre.astype(np.intp), mode="clip") + episode
+        rows = pick(self._table.reshape(len(self._table), -1), piece, axis=1)
         cos, sin, start, offset, length, station, curvature, error, growth, base, grade = rows
         along = x * cos + y * sin - start
         lateral = y * cos - x * sin - offset + curvature / 2 * along * (length - along)
-        turn = np.clip(curvature * (along - length / 2), -0.3, 0.3)
-        return Place(
+        turn = (curvature * (along - length / 2)).clip(-0.3, 0.3)
+        return PathPoint(
             station + along + lateral * turn,
             lateral,
             cos - sin * turn,

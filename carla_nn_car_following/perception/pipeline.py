@@ -13,15 +13,14 @@ from ..nets.mount import from_standard_mount
 from ..signals import GAP_OFFSET, Array, Lead, Observation
 from ..support.user_code import UserClass
 from .own import OwnPerception, as_tracks
-from .report import Report
 from .selector import Selector
 from .tracker import Tracker
-from .tracks import Tracks
+from .tracks import Tracks, report_tracks
 
 
 @dataclass(frozen=True)
 class PerceptionSetup:
-    """How a controller finds its lead. A recipe that can be pickled."""
+    """How a controller finds its lead. It can be pickled, and `Perception` is built from it."""
 
     on_radar: bool = False  # if not, the law is given the truth, and only a supervisor reads the tracks
     net: Model | None = None  # None: the tracker's own figures go to the law
@@ -44,7 +43,7 @@ class PerceptionSetup:
 class PerceptionOutput:
     tracks: Tracks  # what the car drives on
     lead: Lead | None  # None for a law on truth
-    others: Lead | None  # (B, N) the further obstacles that the law must mind too
+    others: Lead | None  # (B, N) the further obstacles that the law must keep its distance from too
     excess: Array  # how far the perception net's inputs lie outside its trained range
     built_in_tracks: Tracks  # our tracker's, also where a user's class takes its place. For datasets only.
 
@@ -55,20 +54,19 @@ class Perception:
         self.tracker = Tracker(radar_of(params), params.dt, episodes)
         self._mount = self.tracker.radar.mount
         self._selector = Selector(setup.selector, episodes)
-        self._report = Report(self.tracker, self._selector)
         self._own = setup.own and OwnPerception(setup.own, params.dt, episodes)
 
     def restart(self, rows: Array) -> None:
         self.tracker.restart(rows)
-        self._selector.restart(rows)
         if self._own:
             self._own.restart(rows)
 
     def __call__(self, now: Observation) -> PerceptionOutput:
         assert now.radar is not None
-        now = replace(now, radar=without_own_body(now.radar, self._mount))
+        if (frame := without_own_body(now.radar, self._mount)) is not now.radar:
+            now = replace(now, radar=frame)
         self.tracker.update(now)
-        tracks, nearest = self._report(now.speed)
+        tracks, lead_slot = report_tracks(self.tracker, self._selector(self.tracker), now.speed)
         no_excess = np.zeros_like(now.speed)
         if self._own:
             lead = self._own(now)
@@ -78,7 +76,7 @@ class Perception:
         if not self._setup.on_radar:
             return PerceptionOutput(tracks, None, None, no_excess, tracks)
         gap, v_rel = tracks.clearance + GAP_OFFSET, tracks.speed - now.speed[:, None]
-        further = tracks.confirmed.copy()
+        nearest, further = (np.arange(len(lead_slot)), lead_slot), tracks.confirmed.copy()
         further[nearest] = False
         others = Lead(further, gap, v_rel, tracks.accel)
         if self._net is None:

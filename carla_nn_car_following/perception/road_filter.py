@@ -14,7 +14,8 @@ from .returns import Returns
 
 STRETCHES = np.append(LANE_STATIONS[::2], LANE_STATIONS[-1]).astype(float)  # their ends, in m
 SIDEWAYS_SIGMA, MAX_CURVATURE_SIGMA = 2.8, 0.025  # m/s² that bends take at our speed; 1/m
-BEND_LENGTH, MEMORY = 600.0, 40.0  # m over which a curvature persists; m of travel that evidence lasts
+BEND_LENGTH = 600.0  # m over which a curvature persists
+EVIDENCE_LENGTH = 40.0  # m of travel after which a measurement is forgotten
 YAW_RATE_SIGMA = np.radians(0.3)  # rad/s, with the driver's own weaving
 MAX_TURN = 2.0  # rad: a predicted bend ends here, before it curls back into view
 KNOWN = 7  # points of the path, to 23 m, that are more than a guess
@@ -55,9 +56,9 @@ class RoadFilter:
         """Call it once a tick."""
         travelled = np.minimum(speed * self._dt, _LENGTHS[0])[:, None, None]
         sigma = np.minimum(SIDEWAYS_SIGMA / (speed**2 + 1), MAX_CURVATURE_SIGMA)[:, None, None]
-        kept = np.exp(-(travelled + self._dt) / MEMORY) * (self._covariance[:, :1, :1] > 0)
+        kept = np.exp(-(travelled + self._dt) / EVIDENCE_LENGTH) * (self._covariance[:, :1, :1] > 0)
         slide = np.eye(len(_CENTRES)) + travelled * _SLIDE
-        curvature = slide @ self._curvature * np.exp(-travelled / (2 * MEMORY))
+        curvature = slide @ self._curvature * np.exp(-travelled / (2 * EVIDENCE_LENGTH))
         prior = kept * (slide @ self._covariance @ slide.swapaxes(1, 2)) + (1 - kept) * sigma**2 * _ALIKE
 
         weights, sums = self._weights, self._sums
@@ -73,10 +74,14 @@ class RoadFilter:
         points = np.concatenate([np.zeros_like(steps[:, :1]), np.cumsum(steps, axis=1)], axis=1)
         return Path(points, np.sqrt(((_SHIFT @ self._covariance) * _SHIFT).sum(axis=2) + 0.1**2), KNOWN)
 
-    def see_rails(self, returns: Returns, scenery: Array) -> None:
-        """Find a rail on each side nearby. Then each return counts as far as it is likely to be on one."""
-        at = episode, _ = np.nonzero(scenery)
-        distance, lateral, path_error = returns.distance[at], returns.lateral[at], returns.path_error[at]
+    def see_rails(self, still: Returns) -> None:
+        """Finds a rail on each side nearby. Then each return counts as far as it is likely to be on one."""
+        episode, distance, lateral, path_error = (
+            still.episodes.numbers(),
+            still.distance,
+            still.lateral,
+            still.path_error,
+        )
         bins = np.floor((np.abs(lateral) - RAIL_NEAREST) / RAIL_BIN).astype(np.intp)
         near = (distance < RAIL_RANGE) & (bins >= 0) & (bins < RAIL_BINS) & (path_error < 1.0)
         self._beside *= np.exp(-self._dt / RAIL_MEMORY)
@@ -88,16 +93,16 @@ class RoadFilter:
         rails[most < RAIL_CONTRAST * pairs.mean(axis=2) + 5] = 1e3
 
         off = lateral[:, None] - rails[episode]
-        variance = (path_error**2 + returns.lateral_variance[at] + RAIL_SIGMA**2)[:, None]
+        variance = (path_error**2 + still.lateral_variance + RAIL_SIGMA**2)[:, None]
         likely = np.exp(-0.5 * off**2 / variance) / np.sqrt(variance)
         share = likely / (likely.sum(axis=1, keepdims=True) + 0.15)  # the rest is the ground's
         weight = share / (4 * variance)
         self._add(episode, distance, weight.sum(axis=1), (weight * off).sum(axis=1))
 
-    def see_trails(self, episode: Array, distance: Array, strayed: Array) -> None:
+    def see_trails(self, episode: Array, distance: Array, deviation: Array) -> None:
         """Vehicles, with how far left of their usual offset each now seems to be."""
         weight = self._dt / (TRAIL_SIGMA**2 * (1 + (distance / 60) ** 2))
-        self._add(episode, distance, weight, weight * strayed)
+        self._add(episode, distance, weight, weight * deviation)
 
     def _add(self, episode: Array, distance: Array, weight: Array, weighted: Array) -> None:
         piece = np.minimum(PIECE_AT_METRE.take(distance.astype(np.intp) + 2, mode="clip"), PIECES - 1)

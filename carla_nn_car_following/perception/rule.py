@@ -9,27 +9,27 @@ import numpy as np
 from ..signals import Array
 from .cues import intrusion, look_ahead
 
-CREEPING = 8.0  # m/s
+LOW_SPEED = 8.0  # m/s: below it, the tests for a stationary track change
 
 
 class Rule(NamedTuple):
     """`benchmarks/selector_figures.py --tune` fits these to the net's own frames, with the net's own loss."""
 
-    speed_sigmas: float = 0.41  # of a sideways speed that are not believed
-    speed_share: float = 0.41  # of the rest that is expected to last
+    speed_sigmas: float = 0.41  # standard deviations that are taken off the lateral speed
+    speed_share: float = 0.41  # the share of the remaining lateral speed that is expected to last
     margin: float = -0.29  # m that it must reach into our corridor
     margin_sigmas: float = 0.73  # and standard deviations of its place
     margin_gain: float = 2.16  # each gain turns a test's margin into log-odds
     existence: float = 0.19
     existence_gain: float = 0.79
-    # For what has never moved. All but the first compare logarithms of counts.
+    # For a track that has never moved. All but the first compare logarithms of counts.
     contrast: float = 1.11
     contrast_gain: float = 1.37
     over_beside: float = 0.03  # a bridge or a rail goes on beside it
     over_beside_gain: float = 3.01
     over_through: float = 1.65  # rays go through the road, not through a car
     over_through_gain: float = 2.29
-    height: float = 2.72  # asinh of the metres above the ground around it: a sign
+    height: float = 2.72  # asinh of the metres above the ground around it; higher is a sign
     height_gain: float = 4.45
     exact_height: float = 1.84  # contrast that is waived where heights are known
     slow_contrast: float = -1.03  # more that is needed while we creep
@@ -43,7 +43,7 @@ class Rule(NamedTuple):
     least_error: float = 0.51  # m
 
     def __call__(self, cue: dict[str, Array]) -> Array:
-        """Log-odds: those of the test that it passes worst."""
+        """Each test gives log-odds, and the lowest counts."""
         speed = np.sinh(cue["near_edge_speed"])
         speed = np.sign(speed) * np.maximum(np.abs(speed) - self.speed_sigmas * cue["edge_speed_error"], 0.0)
         share = np.where(cue["standing"], self.standing_speed_share, self.speed_share)
@@ -51,7 +51,7 @@ class Rule(NamedTuple):
         reach = intrusion(cue["near_edge"], cue["width"], share * speed, *window)
         error = np.hypot(cue["edge_error"], np.exp(cue["path_error"])) + abs(self.least_error)
         in_the_way = self.margin_gain * ((reach - self.margin) / error - self.margin_sigmas)
-        creeping = np.maximum(1 - cue["own_speed"] / CREEPING, 0.0)
+        creeping = np.maximum(1 - cue["own_speed"] / LOW_SPEED, 0.0)
         exact = cue["height_error"] < 0.1
         needed = self.contrast + self.slow_contrast * creeping - self.exact_height * exact
         needed += self.contrast_by_range * (1 - self.exact_range * exact) * cue["distance"] ** 2 / 100

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,28 +13,35 @@ from ..nets.model import Model
 from ..signals import Array
 from ..support.errors import InputError
 from ..support.files import shipped
-from .course import from_our_course
-from .cues import CORRIDOR, CUES
+from .course import correct_for_course
+from .cues import CORRIDOR, CUES, cues_of
+from .returns import MIN_MOVING_SPEED
 from .rule import Rule
-from .track_table import CLOSE_BY, LOST, MOVING, SLOTS
+from .track_table import CLOSE_BY, LOST_AFTER, SLOTS
 from .tracker import Tracker
 
 SELECTOR_FILE, SELECTOR_OUTPUTS = "selector.npz", ("log_odds",)
 
-# Log-odds. What has never moved needs more, since most of it is scenery and we would brake hard for it.
-TAKE_MOVING, TAKE_STANDING, SUSPECT, RELEASE = 0.1, 1.9, 0.0, -1.5
-PATIENCE = 1.8  # more, for as long as waiting is free
-URGENT, SOON = (
-    4.0,
-    2.5,
-)  # m/s² that it takes to stay behind, and s until we are there, at which it no longer is
-UNSURE = 0.2  # m of error in the path at which all of that is asked
-HARMLESS_SPEED = 10.0  # m/s under which braking for nothing costs ever less
-PROVEN = 1.0  # log-odds of existence. Two ghosts that happen to match stay under it.
-FAR_ASIDE, FOR_A_METRE_AWAY = 2.3, 2.0  # m from our path, and log-odds for each metre beyond
-FOR_A_FLANK = 2.5  # log-odds, for a new track. The beam shows a strip of it, which seems to move sideways.
+# Thresholds, as log-odds. A track that has never moved needs more, since most such tracks are clutter.
+SELECT_MOVING, SELECT_STANDING, SUSPECT_ABOVE, RELEASE_BELOW = 0.1, 1.9, 0.0, -1.5
+TIME_TO_SPARE_MARGIN = 1.8  # added to the threshold while there is still time to brake
+URGENT_DECEL = 4.0  # m/s²: the margin starts to shrink when staying behind takes half of this
+URGENT_TIME = 2.5  # s to the object, at which the margin is gone
+UNSURE_PATH = 0.2  # m of error in the path from which the whole margin is added
+HARMLESS_SPEED = 10.0  # m/s: below it the threshold falls, since phantom braking does less harm
+MIN_EXISTENCE = 1.0  # log-odds. Two ghosts that happen to match stay under it.
+FAR_ASIDE, PENALTY_PER_METRE = 2.3, 2.0  # m from our path, and log-odds for each metre beyond
+FLANK_PENALTY = 2.5  # log-odds. The beam shows a strip of a flank, which seems to move sideways.
 JUDGED_FOR = 1.0  # s after its last return
-UNLIKELY, PLAIN = -12.0, 3.0
+UNLIKELY, OBVIOUS = -12.0, 3.0  # log-odds
+
+
+class Selection(NamedTuple):
+    """(M,) for each track of the table."""
+
+    probability: Array  # of being an obstacle
+    confirmed: Array
+    suspected: Array
 
 
 def load_selector(params: Params) -> Model | None:
@@ -52,38 +60,48 @@ def load_selector(params: Params) -> Model | None:
 
 
 def judged(tracker: Tracker) -> Array:
-    """A (B, N) mask of the tracks that a selector is asked about."""
-    own = tracker.table.columns
-    return (own.live > 0) & (own.existence > -1.0) & (own.unseen_for < JUDGED_FOR)
+    """The index of the tracks that a selector is asked about."""
+    state = tracker.table.state
+    return ((state.existence > -1.0) & (state.unseen_for < JUDGED_FOR)).nonzero()[0]
 
 
-def to_take(standing: Array, own_speed: Array, closing: Array, distance: Array, path_error: Array) -> Array:
-    """The log-odds from which a track is an obstacle."""
-    closing = np.maximum(closing, 1e-3)
-    reached_in = np.maximum(distance, 1.0) / closing
-    calm = np.clip(np.minimum(2 - closing / reached_in / URGENT, reached_in - SOON), 0.0, 1.0)
-    unsure = np.minimum(path_error / UNSURE, 1.0)
-    least = np.where(standing, TAKE_STANDING, TAKE_MOVING + 0.8 * unsure)
-    return (least + PATIENCE * calm * (0.3 + 0.7 * unsure)) * np.minimum(own_speed / HARMLESS_SPEED, 1.0)
+def selection_threshold(tracker: Tracker) -> Array:
+    """For each track, the log-odds from which it becomes an obstacle."""
+    table, own_speed = tracker.table, tracker.car.speed[tracker.table.episode]
+    closing = np.maximum(own_speed - table.speed, 1e-3)
+    reached_in = np.maximum(table.distance, 1.0) / closing
+    calm = np.minimum(2 - closing / reached_in / URGENT_DECEL, reached_in - URGENT_TIME).clip(0.0, 1.0)
+    unsure = np.minimum(table.state.path_error / UNSURE_PATH, 1.0)
+    least = np.where(table.standing, SELECT_STANDING, SELECT_MOVING + 0.8 * unsure)
+    margin = TIME_TO_SPARE_MARGIN * calm * (0.3 + 0.7 * unsure)
+    return (least + margin) * np.minimum(own_speed / HARMLESS_SPEED, 1.0)
 
 
-def _too_late(cue: dict[str, Array]) -> Array:
-    """What we are just passing. So far off the axis its Doppler says little, and braking would not help."""
+def _being_passed(cue: dict[str, Array]) -> Array:
+    """Tracks right beside us. So far off the axis, Doppler says little, and braking would not help."""
     return (cue["reached_in"] < 0.3) & (cue["near_edge"] > EGO_WIDTH / 2)
 
 
-def _doubt(cue: dict[str, Array]) -> Array:
-    """Log-odds taken off what will still be far aside in a second, and off a flank that we are passing."""
+def _lateral_penalty(cue: dict[str, Array]) -> Array:
+    """Log-odds taken off a track that will still be far aside in a second, and off a flank beside us."""
     alongside = (cue["distance"] < 5**0.5) & (cue["off_axis"] > 1.5) & (cue["near_edge"] > 0.5)
-    soon = cue["near_edge"] + np.clip(np.sinh(cue["near_edge_speed"]), -3.0, 0.0)
-    for_flank = FOR_A_FLANK * alongside * np.where(cue["age"] < 1.0, 1.0, 0.3)
-    return FOR_A_METRE_AWAY * np.clip(soon - FAR_ASIDE, 0.0, 2.0) + for_flank
+    soon = cue["near_edge"] + np.sinh(cue["near_edge_speed"]).clip(-3.0, 0.0)
+    for_flank = FLANK_PENALTY * alongside * np.where(cue["age"] < 1.0, 1.0, 0.3)
+    return PENALTY_PER_METRE * (soon - FAR_ASIDE).clip(0.0, 2.0) + for_flank
 
 
-def _plainly_ahead(cue: dict[str, Array]) -> Array:
-    """What drives close before us in our lane. A net may err in a rare pose, and here it must not."""
+def _obviously_ahead(cue: dict[str, Array]) -> Array:
+    """Vehicles that drive close ahead in our lane. They are obstacles even if the net errs."""
     in_line = (cue["near_edge"] < 0.3) & (np.abs(cue["near_edge_speed"]) < 0.5)
-    return in_line & (cue["speed"] > MOVING) & (cue["distance"] < 25**0.5) & (cue["existence"] > 6)
+    return in_line & (cue["speed"] > MIN_MOVING_SPEED) & (cue["distance"] < 25**0.5) & (cue["existence"] > 6)
+
+
+def _cannot_have_left(tracker: Tracker) -> Array:
+    """Tracks that are predicted in our lane while out of the beam, and slow ones right before us."""
+    table, state, (left, right) = tracker.table, tracker.table.state, tracker.table.edges.mean[0]
+    aside = np.maximum(right, -left)
+    out_of_sight = (state.unobserved_for > LOST_AFTER / 2) & (aside < CORRIDOR + 2 * state.path_error + 0.3)
+    return out_of_sight | (table.slow & (table.distance < CLOSE_BY) & (aside < EGO_WIDTH / 2))
 
 
 class Selector:
@@ -91,47 +109,29 @@ class Selector:
 
     def __init__(self, net: Model | None, episodes: int) -> None:
         self._net = net
-        self._confirmed: Array = np.zeros((episodes, SLOTS), dtype=bool)
-        self._log_odds: Array = np.zeros((episodes, SLOTS))
+        # Of the tick before, by `TrackTable.index`. A new track overwrites them before they count.
+        self._confirmed, self._log_odds = np.zeros(episodes * SLOTS, dtype=bool), np.zeros(episodes * SLOTS)
 
-    def restart(self, rows: Array) -> None:
-        self._confirmed[rows], self._log_odds[rows] = False, 0.0
+    def __call__(self, tracker: Tracker) -> Selection:
+        table, state, odds = tracker.table, tracker.table.state, self._judge(tracker)
+        was_confirmed = self._confirmed[table.index] & (state.age > 0) & (state.existence > 0)
+        odds_before = self._log_odds[table.index]
+        odds = np.where(was_confirmed & _cannot_have_left(tracker), np.maximum(odds, odds_before), odds)
+        # A slow track may be clutter, so it needs two good frames in a row.
+        lasting = np.where(table.slow, np.minimum(odds, odds_before), odds)
+        selected = (lasting > selection_threshold(tracker)) & (state.existence > MIN_EXISTENCE)
+        confirmed = np.where(was_confirmed, odds > RELEASE_BELOW, selected)
+        self._log_odds[table.index], self._confirmed[table.index] = odds, confirmed
+        probability = 1 / (1 + np.exp((-odds).clip(UNLIKELY, -UNLIKELY)))
+        return Selection(probability, confirmed, confirmed | (odds > SUSPECT_ABOVE))
 
-    def judge(self, tracker: Tracker) -> Array:
-        """(B, N) log-odds, from the tracks as they are now."""
-        at = np.nonzero(judged(tracker))
-        cues = from_our_course(tracker, at, tracker.cues(at))
-        log_odds = np.full(self._log_odds.shape, UNLIKELY)
-        odds = self._net(self._net.columns(cues))[:, 0] if self._net else Rule()(cues)
-        odds = np.where(_plainly_ahead(cues), np.maximum(odds, PLAIN), odds - _doubt(cues))
-        log_odds[at] = np.where(_too_late(cues), UNLIKELY, odds)
+    def _judge(self, tracker: Tracker) -> Array:
+        """Each track's log-odds, from this frame alone."""
+        log_odds, at = np.full(len(tracker.table.index), UNLIKELY), judged(tracker)
+        if len(at):
+            cues = cues_of(tracker, at)
+            correct_for_course(tracker, at, cues)
+            odds = self._net(self._net.columns(cues))[:, 0] if self._net else Rule()(cues)
+            odds = np.where(_obviously_ahead(cues), np.maximum(odds, OBVIOUS), odds - _lateral_penalty(cues))
+            log_odds[at] = np.where(_being_passed(cues), UNLIKELY, odds)
         return log_odds
-
-    def __call__(self, tracker: Tracker) -> tuple[Array, Array, Array]:
-        """(B, N): the probability of being an obstacle, and which tracks are confirmed and suspected."""
-        table, own, log_odds = tracker.table, tracker.table.columns, self.judge(tracker)
-        live = np.nonzero(own.live > 0)  # most slots are free
-        before = self._confirmed[live] & (own.age[live] > 0) & (own.existence[live] > 0)
-        # A lead that has left the beam has not left the lane. It stays until it is expected to have done so.
-        left, right = (edge[live] for edge in table.edges.mean[0])
-        aside = np.maximum(right, -left)
-        out_of_sight = (own.unobserved_for[live] > LOST / 2) & (
-            aside < CORRIDOR + 2 * own.path_error[live] + 0.3
-        )
-        close_by = table.slow[live] & (table.distance[live] < CLOSE_BY) & (aside < EGO_WIDTH / 2)
-        remembered = before & (out_of_sight | close_by)
-        log_odds[live] = odds = np.maximum(
-            log_odds[live], np.where(remembered, self._log_odds[live], -np.inf)
-        )
-        own_speed, closing = tracker.car.speed[live[0]], tracker.car.speed[live[0]] - table.speed[live]
-        needed = to_take(table.standing[live], own_speed, closing, table.distance[live], own.path_error[live])
-        # What is slow may be scenery, for which one good frame is not enough.
-        lasting = np.where(np.abs(table.speed[live]) < MOVING, np.minimum(odds, self._log_odds[live]), odds)
-
-        probability, confirmed = np.zeros(log_odds.shape), np.zeros(log_odds.shape, dtype=bool)
-        probability[live] = 1 / (1 + np.exp(np.minimum(np.maximum(-odds, UNLIKELY), -UNLIKELY)))
-        confirmed[live] = np.where(
-            before, odds > RELEASE, (lasting > needed) & (own.existence[live] > PROVEN)
-        )
-        self._log_odds, self._confirmed = log_odds, confirmed
-        return probability, confirmed, confirmed | (log_odds > SUSPECT)

@@ -9,39 +9,37 @@ import numpy as np
 from ..car.radar import Radar
 from ..signals import Array, Observation
 from .alignment import Alignment
-from .association import Evidence, associate
-from .cues import cues_of
+from .association import associate
+from .clutter_map import ClutterMap
 from .path import Path, path_of_lane
-from .returns import USUAL_DIVE, Motion, Noise, Returns, place_returns
+from .returns import USUAL_DIVE, EgoMotion, RadarNoise, Returns, place_returns
 from .road_filter import RoadFilter
-from .scenery import Around, Scenery, standing_out
-from .track_table import TrackTable, irrelevance
+from .track_table import TrackTable, slot_cost
 
 START_WITHIN_MOVING, START_WITHIN_STILL = 6.5, 4.6  # m from the path: the next lanes, but not the rails
-START_CONTRAST = 1.5  # standard errors by which a still return's place must stand out from the road
-FOR_EXACT_HEIGHT = 1.0  # standard errors that are waived where no return of the road can be counted
+START_CONTRAST = 1.5  # standard errors by which a stationary return's place must stand out from the road
+EXACT_HEIGHT_BONUS = 1.0  # standard errors added where exact heights keep the road out of the clutter map
 TRAIL_SPEED = 3.0  # m/s above which a vehicle shows where the road goes
 
 
 class Tracker:
     # As of the last frame, like the table.
-    car: Motion
+    car: EgoMotion
     path: Path
-    around: Around  # (B, N); zero unless a track is slow
 
     def __init__(self, radar: Radar, dt: float, episodes: int) -> None:
-        self.radar, self.noise, self._dt = radar, Noise.of(radar), dt
+        self.radar, self.noise, self._dt = radar, RadarNoise.of(radar), dt
         self.table = TrackTable(radar, self.noise, episodes, dt)
         self.alignment = Alignment(episodes, dt, not radar.aligns_itself)
-        self._scenery, self._road = Scenery(episodes, dt), RoadFilter(episodes, dt)
+        self._clutter, self._road = ClutterMap(episodes, dt), RoadFilter(episodes, dt)
         self._recent: list[Observation] = []
         self.frames, self.stale_for, self._ticks, self._stamp = np.zeros((4, episodes))
         self._speed, self._radar_yaw = np.zeros((2, episodes))  # of the tick before
 
     def restart(self, rows: Array) -> None:
-        for part in (self.alignment, self._scenery, self._road):
+        for part in (self.table, self.alignment, self._clutter, self._road):
             part.restart(rows)
-        self.table.columns.live[rows] = self.frames[rows] = self.stale_for[rows] = self._ticks[rows] = 0.0
+        self.frames[rows] = self.stale_for[rows] = self._ticks[rows] = 0.0
 
     def update(self, now: Observation) -> None:
         frame, table = now.radar, self.table
@@ -51,48 +49,25 @@ class Tracker:
         self.frames += fresh
         self.stale_for = np.where(fresh, 0.0, self.stale_for + self._dt)
 
-        then = self._when_measured(now)
-        speed = then.speed * self.alignment.scale
-        path = self._road.path(speed, then.yaw_rate) if then.lane is None else path_of_lane(then.lane)
-        dive = np.radians(USUAL_DIVE if self.radar.dive is None else self.radar.dive) * then.accel
-        car = Motion(speed, then.yaw_rate, then.pitch if path.has_height else dive, self.alignment.yaw.copy())
-        self._ticks += 1
-        travelled = (self._speed + speed) * (self._dt / 2) * (self._ticks > len(self._recent))
-        # A better estimate of the radar's yaw turns all that it has seen. That is not their own motion.
-        turned = then.yaw_rate * self._dt - (car.radar_yaw - self._radar_yaw)
-        self._speed, self._radar_yaw = speed, car.radar_yaw
-
-        returns = place_returns(frame, fresh, car, path, self.radar, self.noise)
-        self._scenery.advance(travelled)
-        self._scenery.add(returns)
-        table.predict(travelled, turned, path)
-        live = np.nonzero(table.columns.live)
+        travelled, turned = self._follow_ego(self._when_measured(now))
+        returns = place_returns(frame, fresh, self.car, self.path, self.radar, self.noise)
+        self._clutter.advance(travelled)
+        self._clutter.add(returns)
+        table.predict(travelled, turned, self.path)
         face_depth = 0.1 + 4 * self.noise.range**0.5
-        evidence, claimed = associate(returns, table.gates(live, path.has_height), face_depth)
-        found = Evidence(*self._in_slots(live, evidence))
-        table.correct(found, car.tilt)
-        slow = np.nonzero(table.slow)
-        counts = self._scenery.around(slow[0], table.distance[slow], table.lateral[slow])
-        around = Around(*self._in_slots(slow, counts))
-        exact = path.has_height and self.noise.elevation + self.noise.tilt == 0
-        contrast = standing_out(around.peak, (around.before + around.behind) / 2) + FOR_EXACT_HEIGHT * exact
-        table.weigh(found, contrast, speed)
+        measured, explained = associate(returns, table.gates(self.path.has_height), face_depth)
+        table.correct(measured, self.car.tilt)
+        table.update_existence(measured, self._read_clutter(), self.car.speed)
 
-        free = returns.valid & ~claimed
-        scenery = free & returns.still
-        weight = scenery * (1 + returns.sideways**2) / returns.speed_variance  # of the speed along the ray
-        self.alignment.update(speed, returns.azimuth, returns.ground_speed, weight)
-        self._start_tracks(returns, free)
-        if then.lane is None:
-            self._learn_road(returns, scenery)
-        self.car, self.path, self.around = car, path, around
+        free = returns.where(~explained)
+        self.alignment.update(self.car.speed, free)
+        self._start_tracks(free)
+        if not self.has_lane:
+            self._learn_road(free)
 
     @property
     def has_lane(self) -> bool:
         return self._recent[0].lane is not None
-
-    def cues(self, at: tuple[Array, ...]) -> dict[str, Array]:
-        return cues_of(self, at)
 
     def _when_measured(self, now: Observation) -> Observation:
         """A late frame is read with the pose, lane and speed of its own moment, or of the episode's first."""
@@ -101,36 +76,53 @@ class Tracker:
         self._recent = [*self._recent, now][-round(self.radar.delay / self._dt) - 1 :]
         return self._recent[0]
 
-    def _in_slots(self, at: tuple[Array, ...], values: tuple[Array, ...]) -> Array:
-        spread_out = np.zeros((len(values), *self.table.distance.shape))
-        spread_out[:, at[0], at[1]] = values
-        return spread_out
+    def _follow_ego(self, then: Observation) -> tuple[Array, Array]:
+        """Sets `car` and `path`. Returns how far the radar has travelled and turned since the last tick."""
+        speed, radar_yaw = then.speed * self.alignment.scale, self.alignment.yaw.copy()
+        self.path = self._road.path(speed, then.yaw_rate) if then.lane is None else path_of_lane(then.lane)
+        dive = np.radians(USUAL_DIVE if self.radar.dive is None else self.radar.dive) * then.accel
+        self.car = EgoMotion(speed, then.yaw_rate, then.pitch if self.path.has_height else dive, radar_yaw)
+        self._ticks += 1
+        travelled = (self._speed + speed) * (self._dt / 2) * (self._ticks > len(self._recent))
+        # A new estimate of the radar's yaw turns all tracks. That must not look like their own motion.
+        turned = then.yaw_rate * self._dt - (radar_yaw - self._radar_yaw)
+        self._speed, self._radar_yaw = speed, radar_yaw
+        return travelled, turned
 
-    def _start_tracks(self, returns: Returns, free: Array) -> None:
-        """In each frame, from the moving return and the still one that matter most."""
-        aside = np.abs(returns.lateral)
-        moving = free & ~returns.still & (aside < START_WITHIN_MOVING + 2 * returns.path_error)
-        still = free & returns.still & (aside < START_WITHIN_STILL) & (returns.solid > 0.3)
-        at = np.nonzero(still)
-        still[at] = self._scenery.contrast(at[0], returns.distance[at], returns.lateral[at]) > START_CONTRAST
-        costs, mount = irrelevance(returns.distance, returns.lateral, True), self.radar.mount
-        for chosen in (moving, still):
-            (rows,) = np.nonzero(chosen.any(axis=1))
-            if len(rows):
-                at = rows, np.where(chosen[rows], costs[rows], np.inf).argmin(axis=1)
-                depth, azimuth = returns.depth[at] * np.sqrt(1 - returns.rise[at] ** 2), returns.azimuth[at]
-                x, y = mount.x + depth * np.cos(azimuth), mount.y + depth * np.sin(azimuth)
-                speed = returns.speed[at] * ~returns.still[at]
-                self.table.start(rows, returns.distance[at], returns.lateral[at], speed, x, y)
+    def _read_clutter(self) -> Array:
+        """Stores the clutter around each slow track in the table. Returns each track's contrast to it."""
+        table = self.table
+        table.clutter_rows[:] = 0.0
+        if len(slow := table.slow.nonzero()[0]):
+            places = table.episode[slow], table.distance[slow], table.lateral[slow]
+            table.clutter_rows[:, slow] = self._clutter.around(*places)
+        exact_heights = self.path.has_height and self.noise.elevation + self.noise.tilt == 0
+        return table.clutter.contrast + (EXACT_HEIGHT_BONUS if exact_heights else 0.0)
 
-    def _learn_road(self, returns: Returns, scenery: Array) -> None:
-        table, own = self.table, self.table.columns
-        self._road.see_rails(returns, scenery)
-        at = np.nonzero(
-            own.live * (own.existence > 2) * (own.unseen_for < 0.3) * (np.abs(table.speed) > TRAIL_SPEED)
-        )
-        usual = np.clip(own.usual_lateral[at], -4.0, 4.0)  # it is on the road
-        self._road.see_trails(at[0], table.distance[at], table.lateral[at] - usual)
+    def _start_tracks(self, free: Returns) -> None:
+        """Each episode may start two tracks in a frame: at its best moving return and its best still one."""
+        aside = np.abs(free.lateral)
+        moving = ~free.still & (aside < START_WITHIN_MOVING + 2 * free.path_error)
+        still = free.still & (aside < START_WITHIN_STILL) & (free.solid > 0.3)
+        if still.any():
+            episodes, at = free.episodes.select(still)
+            contrast = self._clutter.contrast(episodes.numbers(), free.distance[at], free.lateral[at])
+            still[at] = contrast > START_CONTRAST
+        for candidates in (moving, still):
+            if candidates.any():
+                episodes, at = free.episodes.select(candidates)
+                at = at[episodes.argmin(slot_cost(free.distance[at], free.lateral[at], True))]
+                level, mount = free.depth[at] * np.sqrt(1 - free.rise[at] ** 2), self.radar.mount
+                x, y = mount.x + level * np.cos(free.azimuth[at]), mount.y + level * np.sin(free.azimuth[at])
+                speed = free.speed[at] * ~free.still[at]
+                self.table.start(episodes.filled, free.distance[at], free.lateral[at], speed, x, y)
+
+    def _learn_road(self, free: Returns) -> None:
+        table, state = self.table, self.table.state
+        self._road.see_rails(free.where(free.still))
+        at = (state.existence > 2) & (state.unseen_for < 0.3) & (np.abs(table.speed) > TRAIL_SPEED)
+        usual = np.clip(state.usual_lateral[at], -4.0, 4.0)  # a vehicle is on the road
+        self._road.see_trails(table.episode[at], table.distance[at], table.lateral[at] - usual)
 
 
 def _with_rows(old: Observation, new: Observation, rows: Array) -> Observation:

@@ -1,10 +1,20 @@
-"""What perception reports to control."""
+"""The tracks as perception reports them to control, and which of them is the lead."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..signals import Array
+import numpy as np
+
+from ..car.vehicle import EGO_LENGTH
+from ..nets.folder import FEATURES
+from ..signals import LANE_WIDTH, Array
+from .selector import Selection
+from .track_table import LOST_AFTER
+from .tracker import Tracker
+
+USUAL_RECESS = 0.25  # m from a car's bumper to the surface that reflects
+READY_FRAMES = 4  # the frames that it takes to confirm an obvious obstacle
 
 
 @dataclass(frozen=True)
@@ -12,7 +22,7 @@ class Tracks:
     """The objects around our path, as (B, N) arrays. A column means something while its `probability` > 0."""
 
     probability: Array  # that it is an obstacle in our path, now or by the time we get there
-    confirmed: Array  # it is taken for such an obstacle
+    confirmed: Array  # it is selected as such an obstacle
     suspected: Array  # confirmed, or nearly so
     distance: Array  # from the radar to the object's nearest surface, along the path
     clearance: Array  # from our bumper to its bumper, if it reflects as a typical car does
@@ -23,7 +33,7 @@ class Tracks:
     width: Array
     azimuth: Array
     unseen_for: Array  # s since its last return
-    in_view: Array  # False: its place lies outside every beam, and it is only remembered
+    in_view: Array  # False: its place lies outside every beam, and it is only predicted
 
     path: Array  # (B, K, 2) the middle of our lane ahead, as far as it is known; x forward, y left
 
@@ -33,3 +43,44 @@ class Tracks:
     features: dict[str, Array]  # of the lead, by the names in FEATURES; else zero
     ready: Array  # enough frames have come to have confirmed whatever is there
     stale_for: Array  # s since the last fresh frame
+
+
+def report_tracks(tracker: Tracker, selection: Selection, own_speed: Array) -> tuple[Tracks, Array]:
+    """The tracks as of now, with speeds as the speedometer would give them; and each lead's slot."""
+    table, state, late = tracker.table, tracker.table.state, tracker.radar.delay
+    (left, right), (left_speed, right_speed) = table.edges.mean
+    speed = (table.speed + table.accel * late) / tracker.alignment.scale[table.episode]
+    v_rel = speed - own_speed[table.episode]
+    distance = table.distance + v_rel * late
+
+    # A vehicle that has yet to enter our lane is the lead only if there is no other.
+    rank = distance + 1e3 * (np.maximum(right, -left) > LANE_WIDTH / 2)
+    episodes, confirmed = table.episodes.select(selection.confirmed)
+    lead = confirmed[episodes.argmin(rank[confirmed])]
+    d_radar, of_lead = distance[lead] + state.slant[lead], np.zeros((7, len(own_speed)))
+    features = d_radar, state.azimuth[lead], -v_rel[lead], d_radar + state.spread[lead], state.points[lead]
+    of_lead[:, episodes.filled] = table.slot[lead], table.accel[lead], *features
+
+    columns = {
+        **selection._asdict(),
+        "distance": distance,
+        "clearance": distance - (EGO_LENGTH / 2 - tracker.radar.mount.x + USUAL_RECESS),
+        "speed": speed,
+        "accel": table.accel,
+        "lateral": (left + right) / 2,
+        "lateral_speed": (left_speed + right_speed) / 2,
+        "width": left - right,
+        "azimuth": state.azimuth,
+        "unseen_for": state.unseen_for,
+        "in_view": state.unobserved_for < LOST_AFTER,
+    }
+    tracks = Tracks(
+        **{name: table.in_slots(values) for name, values in columns.items()},
+        path=tracker.path.points[:, : tracker.path.known, :2],
+        has_lead=episodes.sizes > 0,
+        lead_accel=of_lead[1],
+        features=dict(zip(FEATURES, [*of_lead[2:], own_speed], strict=True)),
+        ready=tracker.frames >= READY_FRAMES,
+        stale_for=tracker.stale_for,
+    )
+    return tracks, of_lead[0].astype(np.intp)
