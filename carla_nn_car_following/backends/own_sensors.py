@@ -9,7 +9,7 @@ import numpy as np
 
 from ..scenario.case import Case
 from ..signals import LANE_STATIONS, Array, Observation
-from ..support.seeding import Runs, Stream, random_table, table_offsets, within_one
+from ..support.seeding import RandomTables, Stream, random_table, table_offsets, within_one
 
 DRIFT_TIME = 2.0  # s: time constant of the errors that drift slowly
 CAMERA_REACH = 120.0  # m
@@ -31,7 +31,7 @@ class OwnSensors:
     def __init__(self, cases: Sequence[Case]) -> None:
         params = cases[0].params
         self._lane, self._decay = params.lane, float(np.exp(-params.dt / DRIFT_TIME))
-        self._normals = Runs(random_table("normal", 21, 5))
+        self._normals = RandomTables(random_table("normal", 21, 5))
         self._seeds = np.zeros(len(cases), dtype=np.int64)
         self._drift = np.zeros((4, len(cases)))  # the lane's three terms, and the pitch
         self._bias, self._scale = np.zeros((2, len(cases)))
@@ -57,7 +57,8 @@ class OwnSensors:
         )
 
     def _draw(self, seeds: Array, ticks: Array | int) -> Array:
-        return self._normals.draw(table_offsets(seeds, Stream.OWN_SENSORS + ticks)[0])[0]
+        (drawn,) = self._normals.draw(table_offsets(seeds, Stream.OWN_SENSORS + ticks)[0])
+        return drawn.T
 
     def _from_camera(self, lane: Array) -> Array:
         points = lane.T[:2, : _LAST + 1].copy()

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..car.radar import Radar, radar_of
 from ..scenario.case import Case
 from ..scenario.model import Fault
 from ..signals import Array, Observation, RadarFrame
-from ..support.seeding import Runs, Stream, random_table, table_offsets, within_one
+from ..support.seeding import RandomTables, Stream, random_table, table_offsets, within_one
 
 _GHOST_FASTEST, _GHOST_SPAN = -40.0, 50.0  # m/s: a ghost's Doppler is anything from -40 to 10
 
@@ -41,9 +41,9 @@ def as_if_tilted(exact: Observation, radar: Radar, seeds: Array) -> Observation:
 class _Noise(NamedTuple):
     """Rows and columns of four are depth, azimuth, altitude and velocity."""
 
-    drawn: Runs  # four of standard deviation 1, and the chance that decides a loss
+    drawn: RandomTables  # four of standard deviation 1, and the chance that decides a loss
     scales: Array  # (4, R)
-    ghosts: Runs  # whether each appears, then four shares of the spans
+    ghosts: RandomTables  # whether each appears, then four shares of the spans
     lowest: Array  # (beams, 4) of a ghost
     spans: Array
 
@@ -58,9 +58,9 @@ def _noise_of(radar: Radar) -> _Noise | None:
     normals = (random_table("normal", stream, rays) for stream in (11, 12, 16, 13))
     spans = np.array([(b.range - 1, *np.radians([b.fov, b.vertical_fov]), _GHOST_SPAN) for b in radar.beams])
     return _Noise(
-        Runs(*normals, random_table("uniform", 14, rays)),
+        RandomTables(*normals, random_table("uniform", 14, rays)),
         scales.astype(np.float32),
-        Runs(random_table("uniform", 15, 5 * radar.ghost_columns)),
+        RandomTables(random_table("uniform", 15, 5 * radar.ghost_columns)),
         (spans * [0, -0.5, -0.5, 0] + [1, 0, 0, _GHOST_FASTEST]).astype(np.float32),
         spans.astype(np.float32),
     )
@@ -85,11 +85,11 @@ class RadarFaults:
         self._faults += [
             (row, f) for row, case in zip(rows, cases, strict=True) for f in case.scenario.faults
         ]
-        spells = np.array([(row, f.at, f.at + f.over) for row, f in self._faults]).reshape(-1, 3).T
-        self._fault_rows, self._spells = spells[0].astype(np.intp), spells[1:]
+        periods = np.array([(row, f.at, f.at + f.over) for row, f in self._faults]).reshape(-1, 3).T
+        self._fault_rows, self._periods = periods[0].astype(np.intp), periods[1:]
 
     def apply(self, frame: RadarFrame) -> RadarFrame:
-        returns, valid = (frame.depth, frame.azimuth, frame.altitude, frame.velocity), frame.valid
+        returns, valid = [frame.depth, frame.azimuth, frame.altitude, frame.velocity], frame.valid
         if self._noise:
             returns, valid = self._with_noise(self._noise, returns, valid)
             valid[:, self._radar.ray_columns :] &= frame.received[:, None]
@@ -103,23 +103,26 @@ class RadarFaults:
             frame = replace(frame, valid=valid, received=received, stamp=frame.stamp * arrived)
         if self._faults:
             t = t[self._fault_rows] + 1e-9
-            if len(active := np.flatnonzero((self._spells[0] <= t) & (t < self._spells[1]))):
+            if len(active := np.flatnonzero((self._periods[0] <= t) & (t < self._periods[1]))):
                 frame = self._with_faults(frame, active)
         self._ticks += 1
         self._delivered = frame
         return frame
 
-    def _with_noise(self, noise: _Noise, ideal: tuple[Array, ...], valid: Array) -> tuple[Any, Array]:
+    def _with_noise(self, noise: _Noise, ideal: Sequence[Array], valid: Array) -> tuple[list[Array], Array]:
         """The returns with their errors, and then the ghosts, which take turns among the beams."""
-        radar, ghosts = self._radar, self._radar.ghost_columns
-        counters, beam = Stream.RADAR_NOISE + self._ticks, self._ticks % len(radar.beams)
-        for_noise, for_ghosts, *_ = table_offsets(self._seeds, counters)
-        *errors, chance = noise.drawn.runs[:, for_noise]
-        appears, *shares = noise.ghosts.runs[0, for_ghosts].reshape(len(beam), 5, ghosts).swapaxes(0, 1)
-        real = (exact + scale * e for exact, scale, e in zip(ideal, noise.scales, errors, strict=True))
+        radar, ghosts, beam = self._radar, self._radar.ghost_columns, self._ticks % len(self._radar.beams)
+        for_noise, for_ghosts, *_ = table_offsets(self._seeds, Stream.RADAR_NOISE + self._ticks)
+        (for_each_ghost,) = noise.ghosts.draw(for_ghosts)
+        appears, *shares = for_each_ghost.reshape(len(beam), 5, ghosts).swapaxes(0, 1)
         false = noise.lowest[beam].T[..., None] + noise.spans[beam].T[..., None] * shares
-        valid = np.hstack([valid & (chance >= radar.lost_share), appears * ghosts < radar.ghost_rate])
-        return [np.hstack(both) for both in zip(real, false, strict=True)], valid
+        drawn, returns = noise.drawn.draw(for_noise), []
+        for exact, scale, of_ghosts, noisy in zip(ideal, noise.scales, false, drawn, strict=False):
+            noisy *= scale
+            noisy += exact
+            returns.append(np.concatenate([noisy, of_ghosts], axis=1))
+        kept = valid & (next(drawn) >= radar.lost_share)
+        return returns, np.concatenate([kept, appears * ghosts < radar.ghost_rate], axis=1)
 
     def _with_faults(self, frame: RadarFrame, active: Array) -> RadarFrame:
         frame = RadarFrame(*(array.copy(order="K") for array in vars(frame).values()))

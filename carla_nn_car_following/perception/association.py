@@ -131,7 +131,7 @@ def associate(returns: Returns, gates: Gates, face_depth: float) -> tuple[Measur
 
 def _distance_gate(tracks: Groups, index: Array, returns: Returns, gates: Gates) -> Pairs:
     """Of each track with all returns of its episode, the pairs that fit along the road."""
-    distance = np.where(returns.solid > 0.05, returns.distance, np.float32(1e6))
+    distance = returns.distance + np.float32(1e6) * (returns.solid <= 0.05)  # the road fits no track
     rear, before, behind = np.array([gates.distance, -gates.distance_gate, gates.length], np.float32)
     offset = pick(distance, index) - tracks.repeat(rear)
     inside = (offset > tracks.repeat(before)) & (offset < tracks.repeat(behind))
@@ -161,12 +161,9 @@ def _speed_gate(pairs: Pairs, returns: Returns, gates: Gates) -> tuple[Array, Ar
 
 def _hits(pairs: Pairs, matching: Array, gates: Gates) -> tuple[Pairs, Array, Array]:
     """The matching pairs of the tracks that are seen, their places in `pairs`, and each nearest offset."""
-    hits, kept = pairs.where(matching)
-    nearest = hits.tracks.min(hits.offset).astype(float)
-    missed = (nearest >= gates.distance_gate + CAR_LENGTH) | (hits.tracks.sizes < gates.min_hits)
-    if hits.tracks.sizes[missed].any():
-        hits, kept = pairs.where(matching & pairs.tracks.repeat(~missed))
-    return hits, kept, nearest
+    nearest = pairs.tracks.min(pairs.offset + np.float32(1e6) * ~matching).astype(float)
+    seen = (nearest < gates.distance_gate + CAR_LENGTH) & (pairs.tracks.sum(matching) >= gates.min_hits)
+    return *pairs.where(matching & pairs.tracks.repeat(seen)), nearest
 
 
 def _reliable_for_edges(
@@ -216,10 +213,9 @@ def _rays_through(tracks: Groups, index: Array, returns: Returns, gates: Gates) 
     """For each track, the number of rays that aimed at its middle and ended far behind it."""
     limits = [gates.range, gates.azimuth, gates.half_angle, gates.highest_rise]
     reach, azimuth, half_angle, highest_rise = np.array(limits, np.float32)
-    tracks, kept = tracks.select(pick(returns.depth, index) > tracks.repeat(reach + PASS_THROUGH))
-    index = pick(index, kept)
     aimed = np.abs(pick(returns.azimuth, index) - tracks.repeat(azimuth)) < tracks.repeat(half_angle)
-    return tracks.sum(aimed & (pick(returns.rise, index) < tracks.repeat(highest_rise)))
+    tracks, kept = tracks.select(aimed & (pick(returns.depth, index) > tracks.repeat(reach + PASS_THROUGH)))
+    return tracks.sum(returns.rise[index[kept]] < tracks.repeat(highest_rise))
 
 
 def _explained(hits: Pairs, others: Pairs, count: int) -> Array:

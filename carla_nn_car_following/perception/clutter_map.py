@@ -9,7 +9,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ..signals import Array
 from .returns import MIN_MOVING_SPEED, Returns
@@ -18,7 +17,7 @@ FADE_TIME = 0.5  # s: time constant with which counts fade
 STATIONS = 256  # cells of 1 m, in a ring buffer that the car drives through
 KEPT_AHEAD, CLEARED_BEHIND = 232, 16  # m
 CELL_WIDTH, CELLS_ACROSS = 0.8, 27  # m; the path runs through the middle cell
-PATCH_ALONG, PATCH_ACROSS = 6, 5  # cells to each side of a track that are read
+PATCH_ACROSS = 5  # cells to each side of a track that are read
 
 
 class Clutter(NamedTuple):
@@ -40,19 +39,24 @@ class Clutter(NamedTuple):
 
 
 def _windows() -> Array:
-    """(cells, windows) weights: those of `Clutter` in its order, and last the ground."""
-    along, across = np.mgrid[-PATCH_ALONG : PATCH_ALONG + 1, -PATCH_ACROSS : PATCH_ACROSS + 1]
+    """Weights that turn a patch's counts and heights into the sums that `Clutter` is made of.
+
+    The sums are the counts in the order of `Clutter`, the ground's count, and the heights of peak and ground.
+    """
+    along, across = np.meshgrid(_PATCH_ROWS, np.arange(-PATCH_ACROSS, PATCH_ACROSS + 1), indexing="ij")
     level, in_line = np.abs(along) <= 1, np.abs(across) <= 1
     masks = [level & in_line, (along < -2) & in_line, (along > 2) & in_line]
     masks += [level & (side * across > 1) & (side * across < 4) for side in (1, -1)]
     masks += [level & (side * across >= 4) for side in (1, -1)]
-    masks.append((np.abs(along) > 2) & ~in_line)
-    weights = [mask * 9 / mask.sum() for mask in masks] + [np.abs(along) > 2]
-    return np.array(weights, dtype=np.float32).reshape(len(weights), -1).T.astype(float)
+    masks.append(~level & ~in_line)
+    of_counts = np.array([mask * 9 / mask.sum() for mask in masks] + [~level], dtype=np.float32)
+    weights = np.zeros((len(of_counts) + 2, *along.shape, 2))
+    weights[:-2, ..., 0], weights[-2:, ..., 1] = of_counts, of_counts[[0, -1]]
+    return weights.reshape(len(weights), -1)
 
 
+_PATCH_ROWS = np.array([-6, -5, -4, -3, -1, 0, 1, 3, 4, 5, 6])  # cells ahead of a track that are read
 _WINDOWS = _windows()
-_PATCH_ROWS = np.arange(-PATCH_ALONG, PATCH_ALONG + 1)[None]
 _CONTRAST_ROWS = np.array([-1, 0, 1, -4, -3, 3, 4])[:, None]  # three of the peak, then four of the ground
 
 
@@ -65,7 +69,6 @@ class ClutterMap:
         # A cell's real part is its count, and its imaginary part the sum of heights. One add updates both.
         self._cells = np.zeros((episodes, STATIONS, CELLS_ACROSS), dtype=np.complex64)
         self._flat = self._cells.reshape(-1)
-        self._strips = sliding_window_view(self._flat, 2 * PATCH_ACROSS + 1)
 
     def restart(self, rows: Array) -> None:
         self._cells[rows], self._odometer[rows], self._weight[rows] = 0.0, 0.0, 1.0
@@ -94,19 +97,25 @@ class ClutterMap:
 
     def contrast(self, episode: Array, distance: Array, lateral: Array) -> Array:
         """How far each of these places stands out from the road before and behind it, in standard errors."""
-        cells = self._cell_index(episode, distance, lateral, _CONTRAST_ROWS, 1)
-        left, middle, right = (self._flat[step:].take(cells).real for step in range(3))
-        counts = (left + middle + right) / self._weight[episode]
+        cells = self._strips(self._cell_index(episode, distance, lateral, _CONTRAST_ROWS, 1), 3).real
+        counts = (cells[..., 0] + cells[..., 1] + cells[..., 2]) / self._weight[episode]
         return _contrast(counts[:3].sum(axis=0), 0.75 * counts[3:].sum(axis=0))
 
     def around(self, episode: Array, distance: Array, lateral: Array) -> Clutter:
-        cells = self._cell_index(
-            episode[:, None], distance[:, None], lateral[:, None], _PATCH_ROWS, PATCH_ACROSS
+        first = self._cell_index(episode, distance, lateral, _PATCH_ROWS[:, None], PATCH_ACROSS)
+        patches = (
+            self._strips(first.T.ravel(), 2 * PATCH_ACROSS + 1).view(np.float32).reshape(len(episode), -1)
         )
-        patches, weight = self._strips[cells].reshape(-1, len(_WINDOWS)), self._weight[episode]
-        *counts, ground = (patches.real.astype(float) @ _WINDOWS).T / weight
-        peak_height, ground_height = (patches.imag.astype(float) @ _WINDOWS[:, [0, -1]]).T / weight
+        *counts, ground, peak_height, ground_height = (patches.astype(float) @ _WINDOWS.T).T / self._weight[
+            episode
+        ]
         return Clutter._make([*counts, peak_height / (counts[0] + 0.1) - ground_height / (ground + 0.3)])
+
+    def _strips(self, first: Array, count: int) -> Array:
+        """`count` cells from each `first` on. As one opaque item, a strip is copied in one piece."""
+        size, starts = self._flat.itemsize, len(self._flat) - count + 1
+        strips: Array = np.ndarray(starts, f"V{count * size}", self._flat.data, strides=(size,))
+        return strips[first].view(np.complex64).reshape(*first.shape, count)
 
     def _cell_index(
         self, episode: Array, distance: Array, lateral: Array, rows: Array | int, margin: int

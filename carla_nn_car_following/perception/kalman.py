@@ -41,10 +41,13 @@ class Kalman:
         self.mean += gain * residual
         self.covariance -= gain[:, None] * with_measured
 
-    def append(self, mean: Sequence[Array | float], sigma: Sequence[float]) -> None:
-        """Adds filters with these first states and their standard deviations."""
-        first = np.array(np.broadcast_arrays(*mean))
-        covariance = np.multiply.outer(np.diag(np.square(sigma)), np.ones(first.shape[1:]))
+    def append(self, mean: Sequence[Array], sigma: Sequence[float]) -> None:
+        """Adds filters with these first states and standard deviations. States left out start at zero."""
+        first = np.zeros((len(sigma), *mean[0].shape))
+        first[: len(mean)] = mean
+        covariance = np.zeros((len(sigma), *first.shape))
+        for state, spread in enumerate(sigma):
+            covariance[state, state] = spread**2
         self.mean = np.concatenate([self.mean, first], axis=-1)
         self.covariance = np.concatenate([self.covariance, covariance], axis=-1)
 

@@ -40,7 +40,7 @@ class Path:
     def __init__(self, points: Array, error: Array, known: int) -> None:
         self.points, self.known, self.has_height = points, known, points.shape[2] == 3
         x, y, *height = np.ascontiguousarray(points.T)  # (K, B), so that NumPy's inner loops are long
-        z, error = height[0] if height else np.zeros_like(x), np.atleast_2d(error).T
+        error = np.atleast_2d(error).T
         step_x, step_y = x[1:] - x[:-1], y[1:] - y[:-1]
         length = np.hypot(step_x, step_y) + 1e-6
         cos, sin = step_x / length, step_y / length
@@ -51,7 +51,9 @@ class Path:
         joint = (cos[:-1] * sin[1:] - sin[:-1] * cos[1:]) / (length[:-1] + length[1:])
         joint = np.concatenate([joint[:1], joint, joint[-1:]])
         rows = [cos, sin, start, offset, length, station, joint[:-1] + joint[1:]]
-        rows += error[:-1], (error[1:] - error[:-1]) / length, z[:-1], (z[1:] - z[:-1]) / length
+        rows += error[:-1], (error[1:] - error[:-1]) / length
+        for z in height:
+            rows += z[:-1], (z[1:] - z[:-1]) / length
         self._table = np.empty((len(rows), *length.shape), np.float32)
         for number, row in enumerate(rows):
             self._table[number] = row
@@ -62,7 +64,7 @@ class Path:
         metre = np.sqrt(x * x + y * y) if near is None else near
         piece = self._first_at_metre.take(metre.astype(np.intp), mode="clip") + episode
         rows = pick(self._table.reshape(len(self._table), -1), piece, axis=1)
-        cos, sin, start, offset, length, station, curvature, error, growth, base, grade = rows
+        cos, sin, start, offset, length, station, curvature, error, growth, *height = rows
         along = x * cos + y * sin - start
         lateral = y * cos - x * sin - offset + curvature / 2 * along * (length - along)
         turn = (curvature * (along - length / 2)).clip(-0.3, 0.3)
@@ -73,7 +75,7 @@ class Path:
             sin + cos * turn,
             curvature,
             np.abs(error + growth * along),
-            base + grade * along,
+            height[0] + height[1] * along if height else np.zeros_like(along),
         )
 
 

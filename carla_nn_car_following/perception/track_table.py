@@ -5,7 +5,9 @@ The table is one flat list of the M tracks that are alive, sorted by episode and
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
@@ -88,6 +90,17 @@ class TrackState:
 
 
 _STATE_ROWS = len(fields(TrackState))
+
+
+class Births(NamedTuple):
+    """The returns from which new tracks start, at most one for each episode."""
+
+    episode: Array
+    distance: Array
+    lateral: Array
+    speed: Array
+    x: Array
+    y: Array
 
 
 class TrackTable:
@@ -326,25 +339,26 @@ class TrackTable:
         state.moved[seen[same_vehicle & (state.moved[other] > 0)]] = 1.0
         return other[twin | replaced | ghost]
 
-    def start(self, rows: Array, distance: Array, lateral: Array, speed: Array, x: Array, y: Array) -> None:
-        """A new track in each of these episodes takes a free slot, or that of a track that matters less."""
-        costs = np.full(self._first_slots[-1], np.inf)
+    def start(self, rounds: Sequence[Births]) -> None:
+        """Each new track takes a free slot of its episode, or that of a track that matters less."""
+        costs, holder = np.full(self._first_slots[-1], np.inf), np.full(self._first_slots[-1], -1)
         costs[self.index] = slot_cost(self.distance, self.lateral, self.state.existence < 0)
-        slots = rows * SLOTS + costs.reshape(-1, SLOTS)[rows].argmax(axis=1)
-        new = np.zeros((len(self._rows), len(rows)))
-        state = TrackState(*new[:_STATE_ROWS])
-        state.existence[:], state.hits[:], state.points[:], state.cos[:] = AT_BIRTH, 1.0, 1.0, 1.0
-        state.x[:], state.y[:], state.distance[:], state.lateral[:] = x, y, distance, lateral
-        self.along.append((distance, speed, 0.0), (0.7, 0.3, 1.5))
-        self.edges.append((lateral + 0.5 * _OUTWARD, 0.0), (0.7, 0.5))
+        holder[self.index] = np.arange(len(self.index))
+        for new in rounds:
+            slots = new.episode * SLOTS + costs.reshape(-1, SLOTS)[new.episode].argmax(axis=1)
+            cost = slot_cost(new.distance, new.lateral, True)
+            (wins,) = (costs[slots] > cost).nonzero()
+            costs[slots[wins]], holder[slots[wins]] = cost[wins], len(self.index) + wins
+            self.index = np.concatenate([self.index, slots])
 
-        (wins,) = (costs[slots] > slot_cost(distance, lateral, True)).nonzero()
-        holder = np.full(len(costs), -1)
-        holder[self.index], holder[slots[wins]] = np.arange(len(self.index)), len(self.index) + wins
-        self._rows, self.index = (
-            np.concatenate([self._rows, new], axis=1),
-            np.concatenate([self.index, slots]),
-        )
+        new = Births(*map(np.concatenate, zip(*rounds, strict=True)))
+        rows = np.zeros((len(self._rows), len(new.episode)))
+        state = TrackState(*rows[:_STATE_ROWS])
+        state.existence[:], state.hits[:], state.points[:], state.cos[:] = AT_BIRTH, 1.0, 1.0, 1.0
+        state.x[:], state.y[:], state.distance[:], state.lateral[:] = new.x, new.y, new.distance, new.lateral
+        self._rows = np.concatenate([self._rows, rows], axis=1)
+        self.along.append((new.distance, new.speed), (0.7, 0.3, 1.5))
+        self.edges.append((new.lateral + 0.5 * _OUTWARD,), (0.7, 0.5))
         self._keep(holder.compress(holder >= 0))
 
     def _keep(self, tracks: Array) -> None:

@@ -14,7 +14,7 @@ from .clutter_map import ClutterMap
 from .path import Path, path_of_lane
 from .returns import USUAL_DIVE, EgoMotion, RadarNoise, Returns, place_returns
 from .road_filter import RoadFilter
-from .track_table import TrackTable, slot_cost
+from .track_table import Births, TrackTable, slot_cost
 
 START_WITHIN_MOVING, START_WITHIN_STILL = 6.5, 4.6  # m from the path: the next lanes, but not the rails
 START_CONTRAST = 1.5  # standard errors by which a stationary return's place must stand out from the road
@@ -108,14 +108,17 @@ class Tracker:
             episodes, at = free.episodes.select(still)
             contrast = self._clutter.contrast(episodes.numbers(), free.distance[at], free.lateral[at])
             still[at] = contrast > START_CONTRAST
-        for candidates in (moving, still):
-            if candidates.any():
-                episodes, at = free.episodes.select(candidates)
-                at = at[episodes.argmin(slot_cost(free.distance[at], free.lateral[at], True))]
-                level, mount = free.depth[at] * np.sqrt(1 - free.rise[at] ** 2), self.radar.mount
-                x, y = mount.x + level * np.cos(free.azimuth[at]), mount.y + level * np.sin(free.azimuth[at])
-                speed = free.speed[at] * ~free.still[at]
-                self.table.start(episodes.filled, free.distance[at], free.lateral[at], speed, x, y)
+        if rounds := [self._best_of(free, mask) for mask in (moving, still) if mask.any()]:
+            self.table.start(rounds)
+
+    def _best_of(self, free: Returns, candidates: Array) -> Births:
+        episodes, at = free.episodes.select(candidates)
+        at = at[episodes.argmin(slot_cost(free.distance[at], free.lateral[at], True))]
+        level, mount = free.depth[at] * np.sqrt(1 - free.rise[at] ** 2), self.radar.mount
+        x, y = mount.x + level * np.cos(free.azimuth[at]), mount.y + level * np.sin(free.azimuth[at])
+        return Births(
+            episodes.filled, free.distance[at], free.lateral[at], free.speed[at] * ~free.still[at], x, y
+        )
 
     def _learn_road(self, free: Returns) -> None:
         table, state = self.table, self.table.state

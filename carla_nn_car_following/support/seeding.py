@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cache
-from typing import Union
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 TABLE_LENGTH = 1 << 16
-Counter = Union[NDArray[np.int64], int]  # noqa: UP007
 GOLDEN, STEP, LAST_SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD1B54A32D192ED03), np.uint64(31)
 ROUNDS = (np.uint64(30), np.uint64(0xBF58476D1CE4E5B9)), (np.uint64(27), np.uint64(0x94D049BB133111EB))
 
@@ -20,7 +20,7 @@ class Stream:
     RAYS, RADAR_NOISE, OWN_SENSORS, MOUNTING = (index << 40 for index in range(4))
 
 
-def mix(seeds: NDArray[np.integer], counter: Counter) -> NDArray[np.uint64]:
+def mix(seeds: NDArray[np.integer], counter: NDArray[np.int64] | int) -> NDArray[np.uint64]:
     """64 well-mixed bits for each seed (the SplitMix64 finaliser)."""
     counted = np.array(counter + 1, dtype=np.int64, ndmin=1).view(np.uint64)
     bits = seeds.astype(np.uint64) * GOLDEN + counted * STEP
@@ -29,12 +29,12 @@ def mix(seeds: NDArray[np.integer], counter: Counter) -> NDArray[np.uint64]:
     return bits ^ (bits >> LAST_SHIFT)
 
 
-def table_offsets(seeds: NDArray[np.integer], counter: Counter) -> NDArray[np.uint16]:
+def table_offsets(seeds: NDArray[np.integer], counter: NDArray[np.int64] | int) -> NDArray[np.uint16]:
     """(4, B) independent places in a table of random numbers."""
     return mix(seeds, counter).view(np.uint16).reshape(-1, 4).T
 
 
-def within_one(seeds: NDArray[np.integer], counter: Counter) -> NDArray[np.float64]:
+def within_one(seeds: NDArray[np.integer], counter: NDArray[np.int64] | int) -> NDArray[np.float64]:
     """(4, B) independent numbers, uniform from -1 to 1."""
     return (table_offsets(seeds, counter) + 0.5) / (TABLE_LENGTH / 2) - 1
 
@@ -50,14 +50,13 @@ def random_table(distribution: str, stream: int, width: int) -> NDArray[np.float
     return draw(TABLE_LENGTH + width, dtype=np.float32)
 
 
-class Runs:
-    """Tables of one length, from which each episode copies its own run. `runs` is (table, offset, place)."""
+class RandomTables:
+    """Tables of random numbers, from which each episode copies a run that begins at its own offset."""
 
     def __init__(self, *tables: NDArray[np.floating]) -> None:
-        self.tables = np.array(tables, dtype=np.float32)
-        width = self.tables.shape[1] - TABLE_LENGTH
-        self.runs = np.lib.stride_tricks.sliding_window_view(self.tables, width, axis=1)
+        width = len(tables[0]) - TABLE_LENGTH
+        self._runs = [sliding_window_view(table.astype(np.float32), width) for table in tables]
 
-    def draw(self, offsets: NDArray[np.uint16]) -> NDArray[np.float32]:
-        """(table, place in the run, episode)."""
-        return np.ascontiguousarray(self.runs[:, offsets].swapaxes(1, 2))
+    def draw(self, offsets: NDArray[np.uint16]) -> Iterator[NDArray[np.float32]]:
+        """A new (episode, place in the run) array from each table."""
+        return (runs[offsets] for runs in self._runs)

@@ -19,24 +19,45 @@ def rear(x, y=0.0, speed=0.0, width=1.8, height=1.0, sideways=0.0, count=6):
     return [(x, y + across, height, speed, sideways) for across in np.linspace(-0.4, 0.4, count) * width]
 
 
-class Bench:
-    """The NumPy tracker with the rule as its selector."""
+class ConstantNet:
+    """Stands in for a selector net, and gives every track the same log-odds."""
 
-    def __init__(self, speed, lane=LANE, turned=0.0, told_share=1.0, **sheet):
+    def __init__(self, log_odds):
+        self._log_odds = log_odds
+
+    def columns(self, cues):
+        return cues["age"][:, None]
+
+    def __call__(self, inputs):
+        return np.full_like(inputs, self._log_odds)
+
+
+class Bench:
+    """The tracker. Its selector is the rule, or gives every track the same `log_odds`."""
+
+    def __init__(self, speed, lane=LANE, turned=0.0, speedometer_scale=1.0, log_odds=None, **sheet):
         self.radar = replace(radar_of(load_params(radar="automotive")), delay=0.0, **sheet)
-        self.tracker, self._selector = Tracker(self.radar, DT, 1), Selector(None, 1)
+        self.tracker, self._selector = (
+            Tracker(self.radar, DT, 1),
+            Selector(log_odds and ConstantNet(log_odds), 1),
+        )
         self.table, self.t = self.tracker.table, 0.0
-        self._speed, self._lane, self._turned, self._told_share = speed, lane, turned, told_share
+        self._speed, self._lane, self._turned, self._speedometer_scale = (
+            speed,
+            lane,
+            turned,
+            speedometer_scale,
+        )
 
     def show(self, seconds, points_at):
         """`points_at` takes the time since this call."""
         for tick in range(round(seconds / DT)):
             self.t += DT
-            speed, zero = np.array([self._speed * self._told_share]), np.zeros(1)
+            speed, zero = np.array([self._speed * self._speedometer_scale]), np.zeros(1)
             self.tracker.update(
                 Observation(self._frame(points_at(tick * DT)), speed, zero, zero, zero, self._lane)
             )
-            self.confirmed = self._selector(self.tracker)[1][0]
+            self.confirmed = self._selector(self.tracker).confirmed
         return self
 
     def _frame(self, points):
@@ -52,18 +73,18 @@ class Bench:
     @property
     def tracks(self):
         """Those that exist, nearest first."""
-        table, own = self.table, self.table.columns
-        (left, right), speeds = table.edges.mean[:, :, 0]
+        table, state = self.table, self.table.state
+        (left, right), speeds = table.edges.mean
         columns = {
-            "distance": table.distance[0],
-            "speed": table.speed[0],
-            "accel": table.accel[0],
+            "distance": table.distance,
+            "speed": table.speed,
+            "accel": table.accel,
             "left": left,
             "right": right,
             "sideways": speeds.mean(axis=0),
-            "age": own.age[0],
-            "moved": own.moved[0],
+            "age": state.age,
+            "moved": state.moved,
             "confirmed": self.confirmed,
         }
         found = np.rec.fromarrays(list(columns.values()), names=list(columns))
-        return np.sort(found[(own.live[0] > 0) & (own.existence[0] > 0)], order="distance")
+        return np.sort(found[state.existence > 0], order="distance")

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import expm
 
-from carla_nn_car_following.perception.course import strayed
+from carla_nn_car_following.perception.course import course_offset
 from carla_nn_car_following.perception.kalman import Kalman
 from carla_nn_car_following.perception.path import path_of_lane
 from carla_nn_car_following.perception.road_filter import RoadFilter
@@ -29,7 +29,7 @@ def test_a_step_of_the_kalman_filter_is_van_loans(order):
     motion, drift = np.eye(order, k=1), np.diag(np.eye(order)[-1])
     block = expm(0.3 * np.block([[-motion, drift], [0 * motion, motion.T]]))
     step = block[order:, order:].T
-    kalman = Kalman(order, (1,), 0.3)
+    kalman = Kalman(order, 0.3)
     np.testing.assert_allclose(kalman.step, step, atol=1e-12)
     np.testing.assert_allclose(kalman.unit_noise, step @ block[:order, order:], atol=1e-12)
 
@@ -37,8 +37,8 @@ def test_a_step_of_the_kalman_filter_is_van_loans(order):
 def test_without_drift_the_kalman_filter_is_least_squares():
     t = 0.1 * np.arange(-19, 1)
     measured = 3 + 2 * t + np.random.default_rng(0).normal(0, 0.5, len(t))
-    kalman = Kalman(2, (1,), 0.1)
-    kalman.start((np.array([0]),), (0.0, 0.0), (1e3, 1e3))
+    kalman = Kalman(2, 0.1)
+    kalman.append([np.zeros(1)], (1e3, 1e3))
     for value in measured:
         kalman.predict(0.0)
         kalman.update(0, value - kalman.mean[0], np.array([0.25]))
@@ -48,9 +48,9 @@ def test_without_drift_the_kalman_filter_is_least_squares():
 @given(radii, st.floats(3, 100), st.floats(-5, 5))
 def test_road_coordinates_on_a_circle(radius, station, lateral):
     path = path_of_lane(np.stack(on_arc(radius, LANE_STATIONS), axis=1)[None])
-    place = path.locate(*(np.array([[each]]) for each in on_arc(radius, station, lateral)))
-    assert place.station[0, 0] == pytest.approx(station, abs=0.3)
-    assert place.lateral[0, 0] == pytest.approx(lateral, abs=0.08)
+    place = path.locate(*(np.array([each]) for each in on_arc(radius, station, lateral)), np.zeros(1, int))
+    assert place.station[0] == pytest.approx(station, abs=0.3)
+    assert place.lateral[0] == pytest.approx(lateral, abs=0.08)
 
 
 @given(radii.filter(lambda radius: abs(radius) > 300))
@@ -80,12 +80,14 @@ def test_rails_show_a_bend_before_the_car_turns():
     assert y == pytest.approx(x * x / 3000, abs=0.7)
 
 
-@pytest.mark.parametrize(("degrees", "told_share"), [(1.0, 1.01), (-2.0, 0.99)])
-def test_the_scenery_tells_the_radars_yaw_and_the_speedometers_error(degrees, told_share):
+@pytest.mark.parametrize(("degrees", "speedometer_scale"), [(1.0, 1.01), (-2.0, 0.99)])
+def test_the_scenery_tells_the_radars_yaw_and_the_speedometers_error(degrees, speedometer_scale):
     rng = np.random.default_rng(3)
-    bench = Bench(20, turned=np.radians(degrees), told_share=told_share).show(1, lambda t: rails(1e6, rng))
+    bench = Bench(20, turned=np.radians(degrees), speedometer_scale=speedometer_scale).show(
+        1, lambda t: rails(1e6, rng)
+    )
     assert np.degrees(bench.tracker.alignment.yaw[0]) == pytest.approx(degrees, abs=0.05)
-    assert bench.tracker.alignment.scale[0] == pytest.approx(1 / told_share, abs=0.001)
+    assert bench.tracker.alignment.scale[0] == pytest.approx(1 / speedometer_scale, abs=0.001)
 
 
 def test_a_radar_that_aligns_itself_is_left_alone():
@@ -100,7 +102,7 @@ def test_the_predicted_course_is_the_one_that_the_steering_takes(radius):
     ticks = ticks_of({"duration": 10, "ego": {"speed": 7}, "road": road})
     lanes, speeds = (over_time(ticks, attrgetter(f"observation.{name}"))[:, 0] for name in ("lane", "speed"))
     later, now = 50, np.arange(len(ticks) - 50)
-    predicted = strayed(path_of_lane(lanes), speeds, now, speeds[now] * later * DT)
+    predicted = course_offset(path_of_lane(lanes), speeds, now, speeds[now] * later * DT)
     assert np.abs(lanes[:, 0, 1]).max() > 0.25
     np.testing.assert_allclose(predicted, -lanes[later:, 0, 1], atol=0.27)
     assert np.corrcoef(predicted, -lanes[later:, 0, 1])[0, 1] > 0.95

@@ -29,6 +29,11 @@ def driven(radar, lane, has_elevation=True):
     return replace(radar_of(params), has_elevation=has_elevation), params.dt, seen
 
 
+def tracks_of(tracker, episode):
+    table = tracker.table
+    return np.array([table.slot, *vars(table.state).values(), *table.along.mean])[:, table.episode == episode]
+
+
 def test_an_episode_alone_is_the_same_as_in_a_batch():
     radar, dt, seen = driven("production", "none", False)
     together, alone, row = Tracker(radar, dt, len(seen[0].speed)), Tracker(radar, dt, 1), [3]
@@ -40,8 +45,8 @@ def test_an_episode_alone_is_the_same_as_in_a_batch():
     for now in seen[:40]:
         together.update(now)
         alone.update(replace(of_row(now), radar=of_row(now.radar)))
-    assert alone.table.columns.live.any()
-    np.testing.assert_allclose(alone.table.state, together.table.state[:, row], atol=1e-4)
+    assert len(alone.table.index)
+    np.testing.assert_allclose(tracks_of(alone, 0), tracks_of(together, row[0]), atol=1e-6)
 
 
 def test_a_restarted_row_of_a_late_radar_is_as_new():
@@ -56,5 +61,5 @@ def test_a_restarted_row_of_a_late_radar_is_as_new():
         used.update(now)
         new.update(now)
         np.testing.assert_array_equal(used.path.points[2], new.path.points[2])
-        np.testing.assert_array_equal(used.table.columns.live[2], new.table.columns.live[2])
+        np.testing.assert_allclose(tracks_of(used, 2), tracks_of(new, 2), atol=1e-9)
         assert used.car.speed[2] == new.car.speed[2]

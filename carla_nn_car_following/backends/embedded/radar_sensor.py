@@ -12,10 +12,10 @@ from ...car.radar import Beam, Radar
 from ...scenario.case import Case
 from ...scenario.road_tables import RoadView
 from ...signals import LANE_STATIONS, Array, RadarFrame
-from ...support.seeding import Runs, random_table, table_offsets
+from ...support.arrays import pick
+from ...support.seeding import RandomTables, random_table, table_offsets
 from ..radar_faults import mounting_error
-from .ray_arrays import FAR, episode_of, pick
-from .raycast import POLE_SPACING, Rays, hit_box, hit_ground, hit_rails
+from .raycast import MISS, POLE_SPACING, Rays, box_terms, hit_box, hit_ground, hit_rails
 
 SURFACE_SCATTER = 0.04  # m, from ray to ray
 WRONG_DOPPLER_SHARE, WRONG_DOPPLER_SPAN = 0.02, 15.0  # of the returns on a vehicle; m/s either way
@@ -27,8 +27,8 @@ class RadarSensor:
         self._seeds = np.zeros(episodes, dtype=np.int64)
         self._tilt, self._rails = np.zeros((2, episodes), np.float32), np.zeros((episodes, 2), np.float32)
         counts = [beam.rays for beam in radar.beams]
-        self._range = np.repeat([beam.range for beam in radar.beams], counts).astype(np.float32)[:, None]
-        self._patterns = [_ray_patterns(beam, beam.rays) for beam in radar.beams]
+        self._range = np.repeat([beam.range for beam in radar.beams], counts).astype(np.float32)
+        self._patterns = [_ray_patterns(beam) for beam in radar.beams]
         self._surface = _surface_errors(radar.ray_columns)
         # The first two points of the road lie behind the sensor.
         self._ahead = slice(2, int(np.searchsorted(LANE_STATIONS, 1.02 * radar.reach + 4)) + 1)
@@ -46,18 +46,24 @@ class RadarSensor:
 
         `car` has the rows x, y, z, yaw, pitch, speed, grade, yaw rate and `RoadView.s`.
         """
-        shape = len(active), len(self._range)
-        frame, valid = np.zeros((4, *shape), np.float32), np.zeros(shape, bool)
         rows = slice(None) if active.all() else np.flatnonzero(active)
-        frame[:, rows], valid[rows] = self._cast(rows, ticks, car, road.table, boxes)
-        depth, azimuth, altitude, velocity = frame
+        cast = self._cast(rows, ticks[rows], car[:, rows], road.table[:, self._ahead, rows], boxes[:, rows])
+        if not active.all():
+            of_active, cast = cast, [np.zeros((len(active), len(self._range)), each.dtype) for each in cast]
+            for whole, part in zip(cast, of_active, strict=True):
+                whole[rows] = part
+        depth, azimuth, altitude, velocity, valid = cast
         return RadarFrame(depth, azimuth, altitude, velocity, valid, active)
 
-    def _cast(self, rows: Any, ticks: Array, car: Array, view: Array, boxes: Array) -> tuple[Any, Array]:
-        car, (off_yaw, off_pitch), mount = car[:, rows], self._tilt[:, rows], self._radar.mount
-        for_surface, *for_beams = table_offsets(self._seeds[rows], ticks[rows])
+    def _cast(self, rows: Any, ticks: Array, car: Array, road: Array, boxes: Array) -> list[Array]:
+        """(B, R) depth, azimuth, altitude, velocity and validity."""
+        (off_yaw, off_pitch), mount = self._tilt[:, rows], self._radar.mount
+        for_surface, *for_beams = table_offsets(self._seeds[rows], ticks)
         drawn = [table.draw(offsets) for table, offsets in zip(self._patterns, for_beams, strict=False)]
-        left, up, azimuth, altitude = drawn[0] if len(drawn) == 1 else np.concatenate(drawn, axis=1)
+        left, up, length, azimuth, altitude = (
+            drawn[0] if len(drawn) == 1 else map(np.hstack, zip(*drawn, strict=True))
+        )
+        left, up = left.T.copy(), up.T.copy()  # the ray caster works on (R, B)
         pitch, speed, grade, yaw_rate = car[4:8].astype(np.float32)
         at_x, at_z = mount.at_pitch(np.cos(pitch), np.sin(pitch))
         cos, sin = np.cos(pitch + off_pitch), np.sin(pitch + off_pitch)
@@ -65,25 +71,35 @@ class RadarSensor:
         if self._radar.yaw_error:
             cos, sin = np.cos(off_yaw), np.sin(off_yaw)
             rays = Rays(rays.dx * cos - left * sin, rays.dx * sin + left * cos, rays.dz)
+        own_velocity = speed * (rays.dx + grade * rays.dz) + (mount.x * yaw_rate) * rays.dy
+        if mount.y:
+            own_velocity -= (mount.y * yaw_rate) * rays.dx
 
-        x, y, z, cos, sin = view[:, self._ahead, rows]
+        x, y, z, cos, sin = road
         x, y, z, rails = x - at_x, y - mount.y, z - at_z, self._rails[rows].T[:, None]
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):  # rays parallel to a surface
-            t = hit_ground(rays, x, y, z)
+            t, bearing = hit_ground(rays, x, y, z), rays.dy / rays.dx
             if rails.any():
                 s = (car[8] % POLE_SPACING + LANE_STATIONS[self._ahead, None]).astype(np.float32)
-                t = np.minimum(
-                    t, hit_rails(rays, x - rails * sin, y + rails * cos, z, s) + FAR * (rails[0] == 0)
-                )
-            recess, velocity, share = self._hit_boxes(rays, t, self._place(boxes[:, rows], car, at_x, at_z))
-        velocity -= speed * (rays.dx + grade * rays.dz) + (mount.x * yaw_rate) * rays.dy
-        if mount.y:
-            velocity += (mount.y * yaw_rate) * rays.dx
-        scatter, doppler_error, chance = self._surface.draw(for_surface) * (share > 0)
-        length = np.sqrt(1 + left * left + up * up)
-        depth = np.minimum(t, self._range) * length + recess + scatter
-        velocity = velocity / length + doppler_error
-        return (depth.T, azimuth.T, altitude.T, velocity.T), ((t <= self._range) & (chance <= share)).T
+                on_rails = hit_rails(rays, bearing, x - rails * sin, y + rails * cos, z, s)
+                np.minimum(t, on_rails + MISS * (rails[0] == 0), out=t)
+            placed = self._place(boxes, car, at_x, at_z)
+            radial, box = self._hit_boxes(rays, bearing, t, placed)
+
+        t, box = t.T.copy(), box.T.copy()
+        depth, velocity = np.minimum(t, self._range) * length, (radial - own_velocity).T.copy() / length
+        valid, on_box = t <= self._range, (box > 0).astype(np.float32)
+        surfaces = np.zeros((2, len(t), len(placed) + 1), np.float32)  # the first column is for "no box"
+        surfaces[..., 1:] = placed[:, -2:].transpose(1, 2, 0)
+        recess, share = pick(surfaces.reshape(2, -1), box + np.arange(len(t))[:, None] * surfaces.shape[2], 1)
+        scatter, doppler_error, chance = (each * on_box for each in self._surface.draw(for_surface))
+        return [
+            depth + recess + scatter,
+            azimuth,
+            altitude,
+            velocity + doppler_error,
+            valid & (chance <= share),
+        ]
 
     def _place(self, boxes: Array, car: Array, at_x: Array, at_z: Array) -> Array:
         """The boxes as (N, 13, B), in the level frame at the sensor."""
@@ -98,23 +114,21 @@ class RadarSensor:
         velocity = v_east * cos + v_north * sin, v_north * cos - v_east * sin, v_up
         return np.array([*place, yaw - car[3], *shape, *velocity, recess, share], np.float32).swapaxes(0, 1)
 
-    def _hit_boxes(self, rays: Rays, t: Array, placed: Array) -> Array:
-        """Shortens t. For each ray that ends on a box: its recess, its radial velocity and its share."""
-        bearing, (lowest, highest) = rays.dy / rays.dx, self._bearings(placed)
-        found = np.zeros((3, t.size), dtype=np.float32)
+    def _hit_boxes(self, rays: Rays, bearing: Array, t: Array, placed: Array) -> tuple[Array, Array]:
+        """Shortens t. For each ray that ends on a box: the box's radial velocity, and its number from 1."""
+        lowest, highest = self._bearings(placed)
+        radial, box = np.zeros(t.size, np.float32), np.zeros(t.size, np.int16)
         for column in np.flatnonzero((lowest < highest).any(axis=1)):
             (aimed,) = ((bearing > lowest[column]) & (bearing < highest[column])).ravel().nonzero()
-            own, box = (
-                Rays(*(pick(d, aimed) for d in rays)),
-                pick(placed[column], episode_of(aimed, t), axis=1),
-            )
-            x, y, z, yaw, grade, *_, vx, vy, vz, recess, share = box
-            hit = hit_box(own, x, y, z, yaw, grade, box[5:8])
+            episode = aimed - aimed // t.shape[1] * t.shape[1]  # NumPy divides far faster than it takes %
+            x, y, z, yaw, grade = placed[column, :5]
+            own = Rays(*(pick(each, aimed) for each in rays))
+            hit = hit_box(own, pick(box_terms(x, y, z, yaw, grade, placed[column, 5:8]), episode, axis=1))
             (nearer,) = (hit < pick(t, aimed)).nonzero()
-            ends, radial = aimed[nearer], vx * own.dx + vy * own.dy + vz * own.dz
-            t.ravel()[ends] = hit[nearer]
-            found[0][ends], found[1][ends], found[2][ends] = recess[nearer], radial[nearer], share[nearer]
-        return found.reshape(3, *t.shape)
+            ends, (vx, vy, vz) = pick(aimed, nearer), pick(placed[column, 8:11], episode, axis=1)
+            t.ravel()[ends], box[ends] = pick(hit, nearer), column + 1
+            radial[ends] = pick(vx * own.dx + vy * own.dy + vz * own.dz, nearer)
+        return radial.reshape(t.shape), box.reshape(t.shape)
 
     def _bearings(self, placed: Array) -> tuple[Array, Array]:
         """Bounds on y / x of each box, so that only rays between them are tested. Out of view, they cross."""
@@ -124,24 +138,28 @@ class RadarSensor:
         near, far, right, left = np.maximum(x - deep, 1e-3), x + deep, y - wide, y + wide
         lowest = np.maximum(np.minimum(right / near, right / far), -self._widest)
         highest = np.minimum(np.maximum(left / near, left / far), self._widest)
-        return np.where((far > 0) & (near < self._reach) & (length > 0), lowest, FAR), highest
+        return np.where((far > 0) & (near < self._reach) & (length > 0), lowest, MISS), highest
 
 
 @lru_cache(maxsize=12)
-def _ray_patterns(beam: Beam, rays: int) -> Runs:
-    """Runs of the ray (1, left, up), its azimuth and its altitude.
+def _ray_patterns(beam: Beam) -> RandomTables:
+    """RandomTables of the ray (1, left, up), its length, its azimuth and its altitude.
 
     As in CARLA, radius and angle are uniform, so the cone is elliptical and densest in the middle.
     """
-    radius, angle = random_table("uniform", 1, rays), 2 * np.pi * random_table("uniform", 2, rays)
+    radius, angle = random_table("uniform", 1, beam.rays), 2 * np.pi * random_table("uniform", 2, beam.rays)
     left = np.tan(np.radians(beam.fov / 2)) * radius * np.cos(angle)
     up = np.tan(np.radians(beam.vertical_fov / 2)) * radius * np.sin(angle)
-    return Runs(left, up, np.arctan(left), np.arctan2(up, np.hypot(1, left)))
+    left32, up32 = left.astype(np.float32), up.astype(np.float32)
+    length = np.sqrt(1 + left32 * left32 + up32 * up32)
+    return RandomTables(left, up, length, np.arctan(left), np.arctan2(up, np.hypot(1, left)))
 
 
 @lru_cache(maxsize=4)
-def _surface_errors(rays: int) -> Runs:
+def _surface_errors(rays: int) -> RandomTables:
     """For a ray on a vehicle: the errors in range and in Doppler, and the chance that decides its return."""
     is_wrong = random_table("uniform", 3, rays) < WRONG_DOPPLER_SHARE
     doppler = is_wrong * WRONG_DOPPLER_SPAN * (2 * random_table("uniform", 4, rays) - 1)
-    return Runs(SURFACE_SCATTER * random_table("normal", 5, rays), doppler, random_table("uniform", 6, rays))
+    return RandomTables(
+        SURFACE_SCATTER * random_table("normal", 5, rays), doppler, random_table("uniform", 6, rays)
+    )

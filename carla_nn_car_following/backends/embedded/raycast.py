@@ -1,8 +1,9 @@
 """Where rays first meet the ground, rails, poles and boxes.
 
 Everything is float32, in a level frame at the sensor: x along the ego's heading, y left, z up.
-A ray is t * (dx, dy, dz); each function gives t for each ray, or at least FAR for a miss.
-Arrays are (rays, episodes) or (points, episodes).
+A ray is t * (dx, dy, dz); each function gives t for each ray, or at least MISS for a miss.
+Arrays are (rays, episodes) or (points, episodes). With episodes as the inner axis, NumPy's inner loops
+are long, which about halves the time.
 """
 
 from __future__ import annotations
@@ -12,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...signals import Array
-from .ray_arrays import look_up, or_far
+from ...support.arrays import pick
 
+MISS = np.float32(1e9)
 RAIL_HEIGHT = 0.8  # m
 POLE_SPACING, POLE_RADIUS, POLE_HEIGHT = 25.0, 0.12, 8.0  # m; poles stand on the line of the rails
 
@@ -26,23 +28,29 @@ class Rays(NamedTuple):
 
 def hit_ground(rays: Rays, x: Array, y: Array, z: Array) -> Array:
     """The ground has the road's height, given at points ahead, at the same distance all round."""
-    distance = np.maximum.accumulate(np.sqrt(x * x + y * y))
-    grade = (z[1:] - z[:-1]) / (distance[1:] - distance[:-1] + 1e-4)
+    distance = np.sqrt(x * x + y * y)
     run = np.sqrt(rays.dx * rays.dx + rays.dy * rays.dy)
-    elevation, ray_elevation = z[1:] / distance[1:], rays.dz / run
-    passed = _points_passed(elevation[:-1], ray_elevation)
-    slope, intercept = look_up((grade, z[:-1] - grade * distance[:-1]), passed)
-    t = intercept / (rays.dz - slope * run)
-    return or_far(t, (ray_elevation <= np.maximum.reduce(elevation)) & (t > 0))
+    ray_elevation = rays.dz / run
+    if (z == z[0]).all():  # level ground is one plane, so no ray needs to search for its piece
+        t, horizon = z[0] / rays.dz, z[0] / distance.max(axis=0)
+    else:
+        distance = np.maximum.accumulate(distance)
+        grade = (z[1:] - z[:-1]) / (distance[1:] - distance[:-1] + 1e-4)
+        elevation = z[1:] / distance[1:]
+        passed = _points_passed(elevation[:-1], ray_elevation)
+        slope, intercept = _look_up((grade, z[:-1] - grade * distance[:-1]), passed)
+        t, horizon = intercept / (rays.dz - slope * run), elevation.max(axis=0)
+    return _or_miss(t, (ray_elevation <= horizon) & (t > 0))
 
 
-def hit_rails(rays: Rays, x: Array, y: Array, z: Array, s: Array) -> Array:
+def hit_rails(rays: Rays, ray_bearing: Array, x: Array, y: Array, z: Array, s: Array) -> Array:
     """x and y have a first axis more, for the left rail and the right; s is each point's station.
+    `ray_bearing` is dy / dx.
 
     A ray is tested where it first leaves the road; what it might meet on coming back is left out.
     """
     pieces = len(z) - 1
-    bearing, ray_bearing = y[:, 1:] / np.maximum(x[:, 1:], 0.01), rays.dy / rays.dx
+    bearing = y[:, 1:] / np.maximum(x[:, 1:], 0.01)
     left, right = _points_passed(-bearing[0], -ray_bearing), _points_passed(bearing[1], ray_bearing)
     passed = np.minimum(left, right)
 
@@ -52,7 +60,7 @@ def hit_rails(rays: Rays, x: Array, y: Array, z: Array, s: Array) -> Array:
     cos, sin, grade = step_x / length, step_y / length, (z[1:] - z[:-1]) / length
     start = from_x * cos + from_y * sin
     lines = cos, sin, from_y * cos - from_x * sin, grade, z[:-1] - grade * start, s[:-1] - start
-    cos, sin, offset, grade, base, station = look_up(lines, passed + (right < left) * np.uint8(pieces))
+    cos, sin, offset, grade, base, station = _look_up(lines, passed + (right < left) * np.uint8(pieces))
 
     across, along = rays.dy * cos - rays.dx * sin, rays.dx * cos + rays.dy * sin
     t = offset / across
@@ -63,31 +71,43 @@ def hit_rails(rays: Rays, x: Array, y: Array, z: Array, s: Array) -> Array:
     on_rail = height < RAIL_HEIGHT
     on_pole = (np.abs(to_pole * across) < POLE_RADIUS) & (height < POLE_HEIGHT)
     t += to_pole * along * ~on_rail
-    return or_far(t, (on_rail | on_pole) & (passed < pieces) & (t > 0))
+    return _or_miss(t, (on_rail | on_pole) & (passed < pieces) & (t > 0))
 
 
-def hit_box(rays: Rays, x: Array, y: Array, z: Array, yaw: Array, grade: Array, size: Array) -> Array:
-    """One box for each ray, placed by the middle of its underside; `size` is length, width, height."""
-    cos, sin = np.cos(yaw), np.sin(yaw)
-    half_length, half_width, half_height = size / 2
-    lengthways, box_x = rays.dx * cos + rays.dy * sin, x * cos + y * sin
-    enters, leaves = zip(
-        _between_faces(lengthways, box_x, half_length),
-        _between_faces(rays.dy * cos - rays.dx * sin, y * cos - x * sin, half_width),
-        _between_faces(rays.dz - grade * lengthways, z - grade * box_x + half_height, half_height),
-        strict=True,
-    )
-    enter = np.maximum(np.maximum(enters[0], enters[1]), enters[2])
-    leave = np.minimum(np.minimum(leaves[0], leaves[1]), leaves[2])
-    return or_far(enter, (enter < leave) & (enter > 0))
+def box_terms(x: Array, y: Array, z: Array, yaw: Array, grade: Array, size: Array) -> Array:
+    """What `hit_box` needs of boxes: the cosine and sine of their yaw, their grade, and their six faces.
+
+    A box is placed by the middle of its underside, and `size` is its length, width and height.
+    """
+    cos, sin, half = np.cos(yaw), np.sin(yaw), size / 2
+    lengthways = x * cos + y * sin
+    middle = np.array([lengthways, y * cos - x * sin, z - grade * lengthways + half[2]])
+    return np.array([cos, sin, grade, *(middle - half), *(middle + half)])
 
 
-def _between_faces(direction: Array, middle: Array, half: Array) -> tuple[Array, Array]:
-    one, other = (middle - half) / direction, (middle + half) / direction
-    return np.minimum(one, other), np.maximum(one, other)
+def hit_box(rays: Rays, terms: Array) -> Array:
+    """One box for each ray. The ray is inside where it is between all three pairs of faces."""
+    cos, sin, grade = terms[:3]
+    lengthways = rays.dx * cos + rays.dy * sin
+    direction = np.array([lengthways, rays.dy * cos - rays.dx * sin, rays.dz - grade * lengthways])
+    one, other = terms[3:6] / direction, terms[6:] / direction
+    enter, leave = np.minimum(one, other).max(axis=0), np.maximum(one, other).min(axis=0)
+    return _or_miss(enter, (enter < leave) & (enter > 0))
 
 
 def _points_passed(angles: Array, ray_angle: Array) -> Array:
     """How many points each ray passes before the first whose angle reaches its own."""
     below = np.maximum.accumulate(angles)[:, None] < ray_angle
     return np.add.reduce(below.view(np.uint8), dtype=np.uint8)
+
+
+def _look_up(tables: tuple[Array, ...], row: Array) -> list[Array]:
+    """From each (K, B) table, the entries that (R, B) `row` names in the episode's own column."""
+    episodes = row.shape[1]
+    flat = (row.astype(np.int32) * episodes + np.arange(episodes, dtype=np.int32)).astype(np.intp)
+    return [pick(table, flat) for table in tables]
+
+
+def _or_miss(t: Array, hits: Array) -> Array:
+    """`np.where(hits, t, MISS)`, without its branch, which scattered masks make slow."""
+    return np.fmax(t, (~hits).astype(np.float32) * (2 * MISS) - MISS)
