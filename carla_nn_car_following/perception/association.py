@@ -69,16 +69,16 @@ class Pairs(NamedTuple):
     """Pairs of a track and a return, sorted by track."""
 
     tracks: Groups
-    index: Array  # of the return
+    returns: Array  # an index into the returns
     offset: Array  # m by which the return lies behind the track's rear
 
     def where(self, mask: Array) -> tuple[Pairs, Array]:
         """The pairs in `mask`, and their places in this list."""
         tracks, kept = self.tracks.select(mask)
-        return Pairs(tracks, pick(self.index, kept), pick(self.offset, kept)), kept
+        return Pairs(tracks, pick(self.returns, kept), pick(self.offset, kept)), kept
 
     def of(self, per_return: Array) -> Array:
-        return pick(per_return, self.index)
+        return pick(per_return, self.returns)
 
     def mean(self, values: Array) -> Array:
         return self.tracks.sum(values) / np.maximum(self.tracks.sizes, 1)
@@ -89,8 +89,7 @@ def associate(returns: Returns, gates: Gates, face_depth: float) -> tuple[Measur
 
     `face_depth` is how far behind its nearest return others still lie on an object's rear face.
     """
-    tracks, index = returns.episodes.gather(gates.episode)
-    gated, outside = _lateral_gate(_distance_gate(tracks, index, returns, gates), returns, gates)
+    gated, outside = _lateral_gate(_distance_gate(returns, gates), returns, gates)
     matching, speed_error, sideways_variance = _speed_gate(gated, returns, gates)
     hits, kept, nearest = _hits(gated, matching, gates)
     others, left_over = gated.where(~matching)
@@ -110,8 +109,7 @@ def associate(returns: Returns, gates: Gates, face_depth: float) -> tuple[Measur
     in_its_place = (others.offset < others.tracks.repeat(gates.distance_gate)) & (outside[left_over] < 0)
     measurement = Measurement(
         hits=hits.tracks.sum(hits.of(returns.solid)),
-        through=_rays_through(tracks, index, returns, gates)
-        + others.tracks.sum(others.of(returns.solid) * in_its_place),
+        through=_rays_through(returns, gates) + others.tracks.sum(others.of(returns.solid) * in_its_place),
         moving_hits=hits.tracks.sizes - hits.tracks.sum(hits.of(returns.still)),
         rise=hits.mean(hits.of(returns.rise)),
         speed_error=hits.mean(pick(speed_error, kept)),
@@ -129,8 +127,9 @@ def associate(returns: Returns, gates: Gates, face_depth: float) -> tuple[Measur
     return measurement, _explained(hits, others, len(returns.depth))
 
 
-def _distance_gate(tracks: Groups, index: Array, returns: Returns, gates: Gates) -> Pairs:
+def _distance_gate(returns: Returns, gates: Gates) -> Pairs:
     """Of each track with all returns of its episode, the pairs that fit along the road."""
+    tracks, index = returns.episodes.gather(gates.episode)
     distance = returns.distance + np.float32(1e6) * (returns.solid <= 0.05)  # the road fits no track
     rear, before, behind = np.array([gates.distance, -gates.distance_gate, gates.length], np.float32)
     offset = pick(distance, index) - tracks.repeat(rear)
@@ -209,18 +208,24 @@ def _edges(
     return edges, edge_variances
 
 
-def _rays_through(tracks: Groups, index: Array, returns: Returns, gates: Gates) -> Array:
+def _rays_through(returns: Returns, gates: Gates) -> Array:
     """For each track, the number of rays that aimed at its middle and ended far behind it."""
     limits = [gates.range, gates.azimuth, gates.half_angle, gates.highest_rise]
     reach, azimuth, half_angle, highest_rise = np.array(limits, np.float32)
+    # Most returns lie on the nearest track of their episode, and so cannot have gone through any.
+    by_episode = Groups(gates.episode.searchsorted(np.arange(len(returns.episodes.bounds))))
+    beyond = reach + PASS_THROUGH
+    episodes, far = returns.episodes.select(returns.depth > returns.episodes.repeat(by_episode.min(beyond)))
+    tracks, index = episodes.gather(gates.episode)
+    index = pick(far, index)
     aimed = np.abs(pick(returns.azimuth, index) - tracks.repeat(azimuth)) < tracks.repeat(half_angle)
-    tracks, kept = tracks.select(aimed & (pick(returns.depth, index) > tracks.repeat(reach + PASS_THROUGH)))
+    tracks, kept = tracks.select(aimed & (pick(returns.depth, index) > tracks.repeat(beyond)))
     return tracks.sum(returns.rise[index[kept]] < tracks.repeat(highest_rise))
 
 
 def _explained(hits: Pairs, others: Pairs, count: int) -> Array:
     """A track that matches most returns on its body also explains the rest, whose Doppler is wrong."""
     explained = np.zeros(count, dtype=bool)
-    explained[hits.index] = True
-    explained[others.index[others.tracks.repeat(hits.tracks.sizes > others.tracks.sizes)]] = True
+    explained[hits.returns] = True
+    explained[others.returns[others.tracks.repeat(hits.tracks.sizes > others.tracks.sizes)]] = True
     return explained

@@ -23,7 +23,7 @@ def correct_for_course(tracker: Tracker, at: Array, cues: dict[str, Array]) -> N
     beside = (cues["standing"] > 0) & (table.distance[at] < HORIZON) & (edge > 0) & (edge < _NEAR)
     if not (tracker.has_lane and beside.any()):
         return
-    beside &= (np.abs(path.points[:, [_AT_HORIZON, 0], 1]) > _BENT).any(axis=1)[table.episode[at]]
+    beside &= (np.abs(path.points[:, [_AT_HORIZON, 0], 1]) > _BENT)[table.episode[at]].any(axis=1)
     if beside.any():
         chosen = at[beside]
         distances = table.distance[chosen] + _ALONGSIDE

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from frames import Bench, rear
 
+from carla_nn_car_following.car.radar import Mount
 from carla_nn_car_following.perception.track_table import Births
 
 
