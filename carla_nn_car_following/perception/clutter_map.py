@@ -17,7 +17,6 @@ FADE_TIME = 0.5  # s: time constant with which counts fade
 STATIONS = 256  # cells of 1 m, in a ring buffer that the car drives through
 KEPT_AHEAD, CLEARED_BEHIND = 232, 16  # m
 CELL_WIDTH, CELLS_ACROSS = 0.8, 27  # m; the path runs through the middle cell
-PATCH_ACROSS = 5  # cells to each side of a track that are read
 
 
 class Clutter(NamedTuple):
@@ -38,26 +37,10 @@ class Clutter(NamedTuple):
         return _contrast(self.peak, (self.before + self.behind) / 2)
 
 
-def _windows() -> Array:
-    """Weights that turn a patch's counts and heights into the sums that `Clutter` is made of.
-
-    The sums are the counts in the order of `Clutter`, the ground's count, and the heights of peak and ground.
-    """
-    along, across = np.meshgrid(_PATCH_ROWS, np.arange(-PATCH_ACROSS, PATCH_ACROSS + 1), indexing="ij")
-    level, in_line = np.abs(along) <= 1, np.abs(across) <= 1
-    masks = [level & in_line, (along < -2) & in_line, (along > 2) & in_line]
-    masks += [level & (side * across > 1) & (side * across < 4) for side in (1, -1)]
-    masks += [level & (side * across >= 4) for side in (1, -1)]
-    masks.append(~level & ~in_line)
-    of_counts = np.array([mask * 9 / mask.sum() for mask in masks] + [~level], dtype=np.float32)
-    weights = np.zeros((len(of_counts) + 2, *along.shape, 2))
-    weights[:-2, ..., 0], weights[-2:, ..., 1] = of_counts, of_counts[[0, -1]]
-    return weights.reshape(len(weights), -1)
-
-
-_PATCH_ROWS = np.array([-6, -5, -4, -3, -1, 0, 1, 3, 4, 5, 6])  # cells ahead of a track that are read
-_WINDOWS = _windows()
-_CONTRAST_ROWS = np.array([-1, 0, 1, -4, -3, 3, 4])[:, None]  # three of the peak, then four of the ground
+# The rows of cells that are read, in m from a place: before it, level with it, and behind it.
+_PATCH_ROWS = np.array([-6, -5, -4, -3, -1, 0, 1, 3, 4, 5, 6])[:, None]
+_CONTRAST_ROWS = np.array([-4, -3, -1, 0, 1, 3, 4])[:, None]
+_WINDOW_CELLS = np.array([9, 12, 12, 6, 6, 6, 6, 64])[:, None]  # in the order of `Clutter`
 
 
 class ClutterMap:
@@ -99,17 +82,23 @@ class ClutterMap:
         """How far each of these places stands out from the road before and behind it, in standard errors."""
         cells = self._strips(self._cell_index(episode, distance, lateral, _CONTRAST_ROWS, 1), 3).real
         counts = (cells[..., 0] + cells[..., 1] + cells[..., 2]) / self._weight[episode]
-        return _contrast(counts[:3].sum(axis=0), 0.75 * counts[3:].sum(axis=0))
+        return _contrast(counts[2:5].sum(axis=0), 0.75 * (counts[:2] + counts[5:]).sum(axis=0))
 
     def around(self, episode: Array, distance: Array, lateral: Array) -> Clutter:
-        first = self._cell_index(episode, distance, lateral, _PATCH_ROWS[:, None], PATCH_ACROSS)
-        patches = (
-            self._strips(first.T.ravel(), 2 * PATCH_ACROSS + 1).view(np.float32).reshape(len(episode), -1)
+        cells = self._strips(self._cell_index(episode, distance, lateral, _PATCH_ROWS, 5), 11)
+        # Three bands of 4, 3 and 4 rows, each as (cell across, track). The track is on cell 5.
+        before, level, behind = (
+            cells[rows].sum(axis=0).T.astype(complex, order="C")
+            for rows in (slice(4), slice(4, 7), slice(7, 11))
         )
-        *counts, ground, peak_height, ground_height = (patches.astype(float) @ _WINDOWS.T).T / self._weight[
-            episode
-        ]
-        return Clutter._make([*counts, peak_height / (counts[0] + 0.1) - ground_height / (ground + 0.3)])
+        peak, in_front, in_back = (band[4:7].sum(axis=0) for band in (level, before, behind))
+        ground = (before + behind).sum(axis=0)
+        left, right, far_left, far_right = (level[first : first + 2].sum(axis=0) for first in (7, 2, 9, 0))
+        windows = [peak, in_front, in_back, left, right, far_left, far_right, ground - in_front - in_back]
+        weight = self._weight[episode]
+        counts = np.array(windows).real * (9 / _WINDOW_CELLS) / weight
+        height = peak.imag / (peak.real + 0.1 * weight) - ground.imag / (ground.real + 0.3 * weight)
+        return Clutter._make([*counts, height])
 
     def _strips(self, first: Array, count: int) -> Array:
         """`count` cells from each `first` on. As one opaque item, a strip is copied in one piece."""

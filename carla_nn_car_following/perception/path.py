@@ -60,7 +60,7 @@ class Path:
         self._first_at_metre = PIECE_AT_METRE * len(points)
 
     def locate(self, x: Array, y: Array, episode: Array, near: Array | None = None) -> PathPoint:
-        """Of points in the frames of their cars. `near` is their rough station; the default is their range."""
+        """Of points in the frames of their cars. `near` is their rough station, by default their range."""
         metre = np.sqrt(x * x + y * y) if near is None else near
         piece = self._first_at_metre.take(metre.astype(np.intp), mode="clip") + episode
         rows = pick(self._table.reshape(len(self._table), -1), piece, axis=1)
