@@ -13,9 +13,10 @@ from ..config import Params
 from ..driving.controllers import Controller
 from ..driving.episode import Episode, Tick
 from ..nets.model import Model
-from ..perception.cues import CORRIDOR, CUES, look_ahead
+from ..perception.cues import CORRIDOR, CUES, cues_of, look_ahead
 from ..perception.path import path_of_lane
 from ..perception.selector import SELECTOR_OUTPUTS, judged
+from ..perception.track_table import SLOTS
 from ..perception.tracker import Tracker
 from ..scenario.case import Case, make_case
 from ..signals import Array, Situation
@@ -148,17 +149,21 @@ class _RandomDriver:
 def labelled_tracks(cases: Sequence[Case]) -> tuple[LabelledTracks, float]:
     """Drive one batch. Gives its tracks, and the metres driven."""
     params = cases[0].params
-    matched = np.full((len(cases), 1), -1)
+    matched = np.full(len(cases) * SLOTS, -1)
     rows, edges, driven = [], [], 0.0
     with Episode(cases, Controller("varied", partial(_RandomDriver, cases)), with_radar=True) as episode:
         assert episode.driver.perception
         tracker = episode.driver.perception.tracker
         for index, tick in enumerate(episode):
             near_edge, on_body = _match_to_truth(tick, tracker)
-            matched = np.where(tracker.table.columns.unseen_for > 0, matched, on_body)
-            at = np.nonzero(judged(tracker) & tick.active[:, None])
-            cues = np.array(list(tracker.cues(at).values()), dtype=np.float32)
-            rows.append((cues, np.full(len(at[0]), index), *at, matched[at]))
+            table = tracker.table
+            matched[table.index] = np.where(table.state.unseen_for > 0, matched[table.index], on_body)
+            at = judged(tracker)
+            at = at[tick.active[table.episode[at]]]
+            cues = np.array(list(cues_of(tracker, at).values()), dtype=np.float32)
+            rows.append(
+                (cues, np.full(len(at), index), table.episode[at], table.slot[at], matched[table.index[at]])
+            )
             edges.append(near_edge)
             driven += params.dt * float(tick.observation.speed @ tick.active)
     cues, number, row, slot, vehicle = (np.concatenate(each, axis=-1) for each in zip(*rows, strict=True))
@@ -179,26 +184,29 @@ def labelled_tracks(cases: Sequence[Case]) -> tuple[LabelledTracks, float]:
 
 
 def _match_to_truth(tick: Tick, tracker: Tracker) -> tuple[Array, Array]:
-    """(B, V) how near each road user comes to the middle of our lane; (B, N) which one each track lies on."""
-    truth, own, lane = tick.truth, tracker.table.columns, tick.observation.lane
+    """(B, V) how near each road user comes to the middle of our lane; (M,) which one each track lies on."""
+    truth, table, lane = tick.truth, tracker.table, tick.observation.lane
     assert lane is not None
     middle = truth.others.x - truth.ego.x[:, None] + 1j * (truth.others.y - truth.ego.y[:, None])
     middle *= np.exp(-1j * truth.ego.yaw[:, None])
     heading = np.exp(1j * (truth.others.yaw - truth.ego.yaw[:, None]))
     half_length, half_width = truth.sizes[..., 0] / 2, truth.sizes[..., 1] / 2
 
-    path = path_of_lane(lane)
-    rough = path.locate(middle.real, middle.imag, np.abs(middle) * (middle.real > 0))
-    place = path.locate(middle.real, middle.imag, rough.station)
+    path, episode = path_of_lane(lane), np.arange(len(lane))[:, None]
+    rough = path.locate(middle.real, middle.imag, episode, np.abs(middle) * (middle.real > 0))
+    place = path.locate(middle.real, middle.imag, episode, rough.station)
     turn = heading * (place.cos - 1j * place.sin)
     near_edge = np.abs(place.lateral) - half_width * np.abs(turn.real) - half_length * np.abs(turn.imag)
 
-    inside = ((own.x + 1j * own.y)[..., None] - middle[:, None]) * heading.conj()[:, None]
-    along, across = np.abs(inside.real) - half_length[:, None], np.abs(inside.imag) - half_width[:, None]
+    middle, heading, half_length, half_width, edge = (
+        each[table.episode] for each in (middle, heading, half_length, half_width, near_edge)
+    )
+    inside = ((table.state.x + 1j * table.state.y)[:, None] - middle) * heading.conj()
+    along, across = np.abs(inside.real) - half_length, np.abs(inside.imag) - half_width
     # A track that is wider than a car may lie on two bodies. It is matched to the one nearer our path.
-    left, right = tracker.table.edges.mean[0]
-    across -= np.maximum((left - right) / 2 - 0.6, 0.0)[..., None]
-    outside = np.maximum(along / 2.5, across / (0.6 + 0.008 * np.abs(middle))[:, None])
-    outside = np.where(half_length[:, None] > 0, outside, np.inf)
-    rank = np.where(outside < 1, np.maximum(outside, 0.0) + 0.1 * near_edge[:, None], np.inf)
-    return near_edge, np.where(outside.min(axis=2) < 1, rank.argmin(axis=2), -1)
+    left, right = table.edges.mean[0]
+    across -= np.maximum((left - right) / 2 - 0.6, 0.0)[:, None]
+    outside = np.maximum(along / 2.5, across / (0.6 + 0.008 * np.abs(middle)))
+    outside = np.where(half_length > 0, outside, np.inf)
+    rank = np.where(outside < 1, np.maximum(outside, 0.0) + 0.1 * edge, np.inf)
+    return near_edge, np.where(outside.min(axis=1) < 1, rank.argmin(axis=1), -1)

@@ -11,7 +11,7 @@ import wire
 from actors import Actor
 from PIL import Image, ImageDraw
 
-from carla_nn_car_following.backends.embedded.raycast import Rays, hit_box
+from carla_nn_car_following.backends.embedded.raycast import Rays, box_terms, hit_box
 from carla_nn_car_following.signals import GRAVITY
 
 SKY, ASPHALT, PAINT, BODYWORK = (110, 160, 230), (70, 70, 70), (235, 235, 235), (200, 30, 30)
@@ -91,7 +91,7 @@ class Radar(Sensor):
         size = vehicle.size - [min(2 * recess, 0.9 * vehicle.size[0]), 0, 0]
         with np.errstate(divide="ignore", invalid="ignore"):
             place = vehicle.position - [0, 0, vehicle.raised] - self.position
-            return hit_box(Rays(*rays.T), *place, yaw, math.tan(pitch), size)
+            return hit_box(Rays(*rays.T), box_terms(*place, yaw, math.tan(pitch), size)[:, None])
 
 
 class Camera(Sensor):
