@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .support.declared import build, declare, keyed, parse_values, specs
-from .support.errors import InputError, unknown
+from .support.errors import InputError, error_prefix, unknown
 from .support.files import read_yaml
 from .support.ros_files import NODE_KEYS, SCENE_NODE, node_values
 
@@ -25,7 +25,16 @@ WEATHERS = (
     *("MidRainyNoon", "MidRainSunset", "MidRainyNight", "DustStorm", "Default"),
 )
 SUITES = ("ncap", "maneuvers", "r157", "everyday", "random", "traces", "platoon")
-SPEED_UNITS = ("m/s", "km/h", "mph", "ft/s", "knots", "cm/s", "mm/s")
+FOOT = 0.3048  # m
+SPEED_UNITS = {  # each in m/s
+    "m/s": 1.0,
+    "km/h": 1 / 3.6,
+    "mph": 0.44704,
+    "ft/s": FOOT,
+    "knots": 1852 / 3600,
+    "cm/s": 0.01,
+    "mm/s": 0.001,
+}
 TIME_UNITS = ("s", "ms", "us", "ns", "min", "h", "days")
 SENSORS = ("camera", "gnss", "imu")
 
@@ -221,7 +230,7 @@ def with_overrides(from_file: Mapping[str, Any], overrides: Mapping[str, Any]) -
 def read_parameters(path: str | Path, node: str = SCENE_NODE) -> tuple[dict[str, Any], dict[str, Any]]:
     """From a ROS parameter file or a plain mapping: our values, and those that only nodes have, unchecked."""
     document, known = read_yaml(Path(path)) or {}, [*specs(Params), *specs(_Header), *NODE_KEYS]
-    try:
+    with error_prefix(path):
         written = keyed(node_values(document, node, known), known)
         of_nodes = {key: written.pop(key) for key in NODE_KEYS if key in written}
         version = build(_Header, {"format_version": written.pop("format_version", 1)}).format_version
@@ -230,8 +239,6 @@ def read_parameters(path: str | Path, node: str = SCENE_NODE) -> tuple[dict[str,
                 f"it has format version {version}; this release reads {FORMAT_VERSION}. Upgrade."
             )
         values = parse_values(Params, written)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     if version == 1 and len(values.keys() & _VERSION_1_KEYS) > len(_VERSION_1_KEYS) / 2:
         listed = replace(Params(), **values).changed()  # its defaults were not set on purpose
         values = {key: value for key, value in listed.items() if (key, value) != _VERSION_1_TM_PORT}

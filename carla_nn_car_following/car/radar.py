@@ -14,7 +14,7 @@ import numpy as np
 from ..config import Params
 from ..signals import Array, RadarFrame
 from ..support.declared import build, declare
-from ..support.errors import InputError
+from ..support.errors import InputError, error_prefix
 from ..support.files import read_yaml
 from .vehicle import EGO_LENGTH, EGO_WIDTH
 
@@ -171,12 +171,10 @@ def _fitted(radar: Radar, dt: float, x: float | None, z: float | None) -> Radar:
 def _read_sheet(path: Path, changed_at: int) -> Radar:
     """`changed_at` makes the cache read an edited file again."""
     document = read_yaml(path)
-    try:
+    with error_prefix(path):
         radar = build(Radar, document, beams=_beams, mount=lambda place: build(Mount, place))
         if not radar.beams:
             raise InputError("'beams' is missing, such as [{fov: 30, vertical_fov: 4, range: 100}].")
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     return radar
 
 
@@ -185,8 +183,6 @@ def _beams(listed: object) -> tuple[Beam, ...]:
         raise InputError(f"'beams' must be a list of 1 to {MAX_BEAMS} beams, each starting with '- '.")
     beams = []
     for number, beam in enumerate(listed, 1):
-        try:
+        with error_prefix(f"beam {number}"):
             beams.append(build(Beam, beam))
-        except InputError as error:
-            raise InputError(f"beam {number}: {error}") from error
     return tuple(beams)

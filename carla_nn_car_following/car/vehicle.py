@@ -9,7 +9,7 @@ import numpy as np
 
 from ..signals import Array
 from ..support.declared import build, declare
-from ..support.errors import InputError, unknown
+from ..support.errors import InputError, error_prefix, unknown
 from ..support.files import read_yaml
 
 # Every ego has the body of CARLA's Tesla Model 3.
@@ -126,11 +126,9 @@ def load_vehicle(name_or_file: str) -> Vehicle:
     if not path.suffix and not path.is_file():
         raise unknown("vehicle", name_or_file, VEHICLES)
     document = read_yaml(path)
-    try:
+    with error_prefix(path):
         named = {"name": path.stem, **document} if isinstance(document, dict) else document
         return build(Vehicle, named, reflections=_reflections)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def _reflections(listed: object) -> tuple[Reflection, ...]:

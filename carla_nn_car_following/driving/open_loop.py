@@ -11,7 +11,7 @@ import numpy as np
 from ..car.radar import radar_of
 from ..car.vehicle import load_vehicle
 from ..config import Params
-from ..scenario.recordings.radar_log import Entries, RadarLog
+from ..scenario.recordings.radar_log import RadarEntries, RadarLog
 from ..signals import Array, Goal, Observation, RadarFrame
 from ..support.files import write_csv
 from .controllers import Controller
@@ -72,7 +72,7 @@ def observations(log: RadarLog, t: Array, columns: int) -> Iterator[Observation]
 
 
 def _returns(
-    entries: Entries, rows: Array, t: float, columns: int
+    entries: RadarEntries, rows: Array, t: float, columns: int
 ) -> tuple[Array, Array, Array, Array, Array]:
     """The nearest entries, each moved on to the tick's time."""
     rows = rows[entries.valid[rows]]

@@ -10,8 +10,8 @@ from typing import Any
 from ..config import Params
 from ..scenario.case import replay_scenario
 from ..scenario.format import read_scenario, scenario_files
+from ..scenario.lead_trace import recording_of
 from ..scenario.model import Scenario, SpeedProfile
-from ..scenario.sources import recording_of
 from ..support.declared import specs
 from ..support.errors import InputError, unknown
 

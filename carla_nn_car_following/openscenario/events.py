@@ -4,7 +4,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from ..scenario.format import MAX_ENTRIES, Keys
-from ..scenario.model import EgoEvent, Event, listed
+from ..scenario.model import EgoEvent, Event, split_names
 from ..support.declared import build
 from .actions import CONTROLS, SPEED_ACTION, TRAJECTORY_ACTION, ActionConverter, is_step, vertices
 from .document import Element
@@ -184,7 +184,7 @@ class EventBuilder:
             actions = [next(moves) if action in times else action for action in actions]
         else:  # the order is fixed only if each move waits for the one before
             ordered = all(
-                self._triggers.event_names(one)[-1] in listed(self._start(then).keys.get("since", ""))
+                self._triggers.event_names(one)[-1] in split_names(self._start(then).keys.get("since", ""))
                 for one, then in pairwise(times)
             )
         converter = ActionConverter(self._scene, entity, self._tags, ordered)

@@ -12,7 +12,7 @@ from lxml import etree
 
 from ..car.vehicle import EGO_HEIGHT, EGO_LENGTH, EGO_WIDTH
 from ..scenario.format import Keys, document_of
-from ..scenario.model import BODY_SIZES, EGO, MAX_RATE, Actor, Event, Scenario, listed
+from ..scenario.model import BODY_SIZES, EGO, MAX_RATE, Actor, Event, Scenario, split_names
 from ..scenario.moves import move_time
 from ..support.errors import InputError
 from ..support.xml_io import Node, add, xml_text
@@ -233,7 +233,7 @@ class _Writer:
             if limit <= 0 or actor.clearance < 0:
                 self._note("when_clearance_below measures a distance that is never negative")
         if event.stops:
-            stopped = [self._named[name] for name in listed(event.stops)]
+            stopped = [self._named[name] for name in split_names(event.stops)]
             kinds = [(n, kind) for n in stopped for kind in _action_kinds(self._events[n])]
             overrides["stops"] = ", ".join(f"{self._event_names[n]}.{kind}" for n, kind in kinds)
             self._note("no event stops another")
@@ -241,7 +241,7 @@ class _Writer:
 
     def _trigger(self, group: Node, index: int, owner: str) -> None:
         event = self._events[index]
-        awaited = [self._named[name] for name in listed(event.since)]
+        awaited = [self._named[name] for name in split_names(event.since)]
         if event.follows and not awaited:
             awaited = [index - 1]
         alone = len(awaited) == 1 and not (event.not_before or event.condition)

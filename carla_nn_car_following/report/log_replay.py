@@ -11,7 +11,7 @@ import numpy as np
 from ..car.vehicle import EGO_LENGTH
 from ..driving.controllers import Controller
 from ..driving.recording import Trace
-from ..scenario.recordings.radar_log import Entries
+from ..scenario.recordings.radar_log import RadarEntries
 from ..signals import GAP_OFFSET, Array
 from .curves import closest_tick
 from .page import FRAME_BUDGET
@@ -34,7 +34,7 @@ def write_log_page(
     path: Path,
     title: str,
     trace: Trace,
-    entries: Entries,
+    entries: RadarEntries,
     figures: Mapping[str, Any],
     command: str,
     controller: Controller,
@@ -59,7 +59,7 @@ def _from_zero(trace: Trace) -> Trace:
     return trace | {"t": trace["t"] - trace["t"][0], "v_lead": trace["v_ego"] + trace["v_rel_est"]}
 
 
-def _entries_before(entries: Entries, t: float) -> Array:
+def _entries_before(entries: RadarEntries, t: float) -> Array:
     rows = slice(*np.searchsorted(entries.t, [t - FRAME_TIME, t], "right"))
     return np.column_stack([entries.x[rows], entries.y[rows]])[entries.valid[rows]][-MAX_RETURNS:]
 

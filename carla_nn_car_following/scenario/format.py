@@ -15,10 +15,22 @@ import yaml
 from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..config import Params
 from ..support.declared import build, declare, keyed, parse_values, specs
-from ..support.error_prefix import error_prefix
-from ..support.errors import InputError, unknown
+from ..support.errors import InputError, error_prefix, unknown
 from ..support.files import read_yaml, write_text
-from .model import EGO, Actor, Ego, EgoEvent, Event, Fault, Overhead, Road, Scenario, Segment, Until, listed
+from .model import (
+    EGO,
+    Actor,
+    Ego,
+    EgoEvent,
+    Event,
+    Fault,
+    Overhead,
+    Road,
+    Scenario,
+    Segment,
+    Until,
+    split_names,
+)
 
 Keys = dict[str, Any]  # a mapping of a scenario file, such as one event
 
@@ -121,7 +133,7 @@ def check_scenario(scenario: Scenario) -> None:
     _check_names("vehicle", [EGO, *(actor.name for actor in scenario.vehicles)], measured)
     for script, stopped in ((events, [event.stops for event in events]), (scenario.ego.events, [])):
         used = ",".join([*(event.since for event in script), *stopped])
-        _check_names("event", [event.name for event in script], listed(used))
+        _check_names("event", [event.name for event in script], split_names(used))
 
 
 def _check_names(kind: str, given: list[str], used: list[str]) -> None:

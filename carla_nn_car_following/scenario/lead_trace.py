@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..config import Params
-from ..support.error_prefix import error_prefix
-from ..support.errors import InputError
+from ..support.errors import InputError, error_prefix
 from .recordings import columns, samples
 from .recordings.columns import ReadOptions, RecordedFollower
 from .recordings.speeds import lead_speed
@@ -29,8 +28,6 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gpx", ".xml")  # each also packed 
 UNSUPPORTED = (".xlsx", ".xls", ".ods", ".mat", ".parquet", ".mf4", ".fit", ".tcx", ".kml", ".bag", ".zip")
 _TEXT_FILES = ("readme", "license", "licence", "notice", "copyright")
 
-MOVING = columns.MIN_TIME_GAP_SPEED  # old name
-Follower = RecordedFollower  # old name
 log = logging.getLogger(__name__)
 
 

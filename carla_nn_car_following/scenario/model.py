@@ -161,7 +161,7 @@ class Trigger:
         return next((key for key in CONDITIONS if getattr(self, key) is not None), None)
 
 
-def listed(names: str) -> list[str]:
+def split_names(names: str) -> list[str]:
     return [name.strip() for name in names.split(",") if name.strip()]
 
 

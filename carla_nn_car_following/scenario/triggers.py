@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..signals import Array, Lead
-from .model import CONDITIONS, EgoEvent, Scenario, Trigger, listed
+from .model import CONDITIONS, EgoEvent, Scenario, Trigger, split_names
 
 SPEED_TOLERANCE = 0.3  # m/s: a smaller difference of speed counts as none
 
@@ -58,12 +58,12 @@ class Triggers:
             named = {event.name: index for index, event in enumerate(script, first) if event.name}
             for index, event in enumerate(script, first):
                 if event.follows:
-                    awaited = [named[name] for name in listed(event.since)] or [index - 1]
+                    awaited = [named[name] for name in split_names(event.since)] or [index - 1]
                     self._awaited[index] = dict.fromkeys(awaited, np.inf)
                     for other in awaited:
                         self._followers[other].append(index)
                 if stops := getattr(event, "stops", ""):
-                    self.stopped_by[index] = [named[name] for name in listed(stops)]
+                    self.stopped_by[index] = [named[name] for name in split_names(stops)]
             first += len(script)
 
         self._watched = {}  # for each condition in use: the events that still wait for it, and their limits

@@ -6,8 +6,7 @@ from typing import Any
 
 from ..config import Params
 from ..support.declared import specs
-from ..support.error_prefix import error_prefix
-from ..support.errors import InputError, unknown
+from ..support.errors import InputError, error_prefix, unknown
 from .format import SCENARIO_PARAMS, check_scenario
 from .model import Scenario
 

@@ -4,7 +4,8 @@ import difflib
 import importlib
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
@@ -66,3 +67,12 @@ def pip_install(what: str) -> str:
     return (
         f"python3 -m pip install --user --break-system-packages {what}" if managed else f"pip install {what}"
     )
+
+
+@contextmanager
+def error_prefix(where: object) -> Iterator[None]:
+    """Puts a place, such as a file's path, before the message of an InputError in the block."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{where}: {error}") from error

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from carla_nn_car_following.scenario.recordings.names import SPEED_UNITS
+from carla_nn_car_following.config import SPEED_UNITS
 from carla_nn_car_following.scenario.recordings.radar_log import read_radar_log
 from carla_nn_car_following.support.errors import InputError
 

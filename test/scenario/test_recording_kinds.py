@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from carla_nn_car_following.config import SPEED_UNITS
 from carla_nn_car_following.scenario.lead_trace import NotARecording, find_recordings, read_lead_trace
-from carla_nn_car_following.scenario.recordings.names import SPEED_UNITS
 from carla_nn_car_following.support.errors import InputError
 
 T = np.arange(0, 12.5, 0.5)

@@ -11,10 +11,10 @@ import numpy as np
 
 from ...config import Params
 from ...scenario.case import replay_scenario
-from ...scenario.lead_trace import MOVING, Follower, LeadTrace
+from ...scenario.lead_trace import LeadTrace, recording_of, recordings_of
 from ...scenario.model import SpeedProfile
-from ...scenario.recordings.names import listed
-from ...scenario.sources import recording_of, recordings_of
+from ...scenario.recordings.columns import MIN_TIME_GAP_SPEED, RecordedFollower
+from ...scenario.recordings.names import quoted
 from ...signals import GAP_OFFSET
 from ...support.declared import specs
 from ...support.errors import InputError
@@ -65,7 +65,7 @@ def _read(context: SuiteContext) -> dict[str, LeadTrace]:
 
     context.left_out.update({name(path): reason for path, reason in found.refused.items()})
     if found.others:
-        context.notes.append(f"These files are no recordings: {listed([*map(name, found.others)])}.")
+        context.notes.append(f"These files are no recordings: {quoted([*map(name, found.others)])}.")
     return {
         str(path): replace(found.playable[path], name=name(path)) for path in context.sampled(found.playable)
     }
@@ -91,7 +91,8 @@ def _first_headway(context: SuiteContext, trace: LeadTrace) -> float | None:
     real = trace.follower
     if not real or real.driver != "ACC" or not real.time_gap:
         return None
-    return real.time_gap - context.steady_clearance(0.0) / float(np.median(real.speed[real.speed > MOVING]))
+    speed = float(np.median(real.speed[real.speed > MIN_TIME_GAP_SPEED]))
+    return real.time_gap - context.steady_clearance(0.0) / speed
 
 
 def _correct_headways(
@@ -133,7 +134,7 @@ def _drive_and_compare(
     return runs if context.keep_traces else [replace(run, trace=None) for run in runs]
 
 
-def figures(lead: LeadTrace, car: Follower) -> dict[str, float | None]:
+def figures(lead: LeadTrace, car: RecordedFollower) -> dict[str, float | None]:
     """Over the rows that have a gap and both speeds. Acceleration is a centred 1 s difference of speed."""
     rows = ~np.isnan(car.speed + car.clearance)
     later, earlier = (np.interp(lead.t + shift, lead.t, car.speed, np.nan, np.nan) for shift in (0.5, -0.5))

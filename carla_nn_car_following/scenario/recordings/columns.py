@@ -5,17 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...config import TIME_UNITS
+from ...config import FOOT, SPEED_UNITS, TIME_UNITS
 from ...signals import Array
 from ...support.errors import InputError, unknown
 from .names import (
     FOLLOWER,
-    FOOT,
     LATITUDE,
     LEAD,
     LENGTH_UNIT,
     LONGITUDE,
-    SPEED_UNITS,
     SPEED_WORDS,
     WHEEL,
     bracketed,
@@ -24,7 +22,7 @@ from .names import (
     is_speed,
     is_speed_unit,
     is_time,
-    listed,
+    quoted,
     speed_unit,
     split_unit,
     time_unit,
@@ -190,7 +188,7 @@ def log_column(header: list[str], name: str, own_name: str | None) -> list[int]:
         found = [at for at in own if speed_unit(header[at]) or not hints_at_unit(header[at])]
     if len(found) > 1:
         raise InputError(
-            f"several columns could be {name!r}: {listed([header[at] for at in found])}. "
+            f"several columns could be {name!r}: {quoted([header[at] for at in found])}. "
             f"Pick one with --log-columns {name}=NAME."
         )
     return found
@@ -205,7 +203,7 @@ def y_component(header: list[str], speed: int) -> int | None:
         else []
     )
     if found and speed_unit(header[found[0]]) != speed_unit(header[speed]):
-        raise InputError(f"{listed([header[speed], header[found[0]]])} differ in their units. Give both one.")
+        raise InputError(f"{quoted([header[speed], header[found[0]]])} differ in their units. Give both one.")
     return found[0] if found else None
 
 

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from ...config import FOOT, SPEED_UNITS
 from ...support.errors import InputError
 
 _TIME_SPELLINGS = {  # by the unit's size in s
@@ -43,16 +44,6 @@ WHEEL = r"wheels?|whl|t[iy]res?|axle|\w*轮\w*"
 LATITUDE, LONGITUDE = "lat|latitude|纬度", "lon|lng|long|longitude|经度"
 _BRACKETS = re.compile(r"[(\[{]([^()\[\]{}]*)[)\]}]?")
 
-FOOT = 0.3048  # m
-SPEED_UNITS = {  # each in m/s
-    "m/s": 1.0,
-    "km/h": 1 / 3.6,
-    "mph": 0.44704,
-    "ft/s": FOOT,
-    "knots": 1852 / 3600,
-    "cm/s": 0.01,
-    "mm/s": 0.001,
-}
 
 _SECOND = "(per |p )?(s|secs?|seconds?|sek|с|сек)"
 _HOUR = "(per |p )?(h|hrs?|hours?|heure|hora|u|uur|t|tim|std|hod|godz|sa|saat|ora|jam|ч|час|год|小?[时時]|시)"
@@ -134,7 +125,7 @@ def is_speed(name: str) -> bool:
     return (has_word(SPEED_WORDS, without_brackets(name)) or by_unit) and not ruled_out
 
 
-def listed(names: list[str]) -> str:
+def quoted(names: list[str]) -> str:
     """For a message: the first 20, in quotes."""
     more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
     return ", ".join(repr(name[:60]) for name in names[:20]) + more

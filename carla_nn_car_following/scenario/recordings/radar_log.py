@@ -8,12 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ...config import MAX_SPEED
+from ...config import FOOT, MAX_SPEED, SPEED_UNITS
 from ...signals import Array
-from ...support.error_prefix import error_prefix
-from ...support.errors import InputError, unknown
+from ...support.errors import InputError, error_prefix, unknown
 from .columns import ReadOptions, has_time, log_column, stated_time_unit, time_column_of
-from .names import FOOT, SPEED_UNITS, listed, stated_unit
+from .names import quoted, stated_unit
 from .samples import MAX_HOLE, STANDSTILL_NOISE, read_times
 from .table import decode_text, find_table, read_bytes
 
@@ -41,7 +40,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Entries:
+class RadarEntries:
     """One element for each row of radar.csv, sorted by time."""
 
     t: Array  # s, on the log's own clock
@@ -63,7 +62,7 @@ class EgoMotion:
 @dataclass(frozen=True, eq=False)
 class RadarLog:
     name: str
-    radar: Entries
+    radar: RadarEntries
     ego: EgoMotion
 
 
@@ -157,7 +156,7 @@ def _read_file(
     }
     if absent := [name for name in required if name not in found]:
         raise InputError(
-            f"there is no column {absent[0]!r} among {listed(table.header)}. "
+            f"there is no column {absent[0]!r} among {quoted(table.header)}. "
             f"Name it with --log-columns {absent[0]}=NAME."
         )
     rows = table.rows()
@@ -176,14 +175,14 @@ def _read_file(
     return file
 
 
-def _entries(file: _LogFile) -> Entries:
+def _entries(file: _LogFile) -> RadarEntries:
     t, x, y, v_rel = (file.columns[name] for name in ("t", *RADAR_COLUMNS))
     valid = np.nan_to_num(file.columns.get("valid", np.ones(len(t)))) != 0
     for name in RADAR_COLUMNS:
         file.refuse_any(valid & np.isnan(file.columns[name]), f"has no {name}. Fill it in, or set valid to 0")
     too_fast = f"has a v_rel over {2 * MAX_SPEED:g} m/s. State its unit, as in 'v_rel (km/h)'"
     file.refuse_any(valid & (np.abs(v_rel) > 2 * MAX_SPEED), too_fast)
-    return Entries(t, x, y, v_rel, valid)
+    return RadarEntries(t, x, y, v_rel, valid)
 
 
 def _ego_motion(file: _LogFile, speed: Array) -> EgoMotion:
@@ -205,7 +204,7 @@ def _ego_motion(file: _LogFile, speed: Array) -> EgoMotion:
     return EgoMotion(t[kept], np.maximum(speed[kept], 0.0), yaw_rate)
 
 
-def _check_ranges(radar: Entries) -> None:
+def _check_ranges(radar: RadarEntries) -> None:
     """An object's x changes at its v_rel. That checks the sign of v_rel, and the units of all three."""
     ratios = _range_rate_ratios(radar)
     if len(ratios) < MIN_EVIDENCE:
@@ -221,7 +220,7 @@ def _check_ranges(radar: Entries) -> None:
     raise InputError(f"x changes {ratio:.3g} times as fast as v_rel says: {cause}.")
 
 
-def _range_rate_ratios(radar: Entries) -> Array:
+def _range_rate_ratios(radar: RadarEntries) -> Array:
     """dx/dt over v_rel, for pairs of rows that look like one object. Other pairs scatter widely."""
     moving = radar.valid & (np.abs(radar.v_rel) > NOISE_SPEED)
     t, x, y, v_rel = radar.t[moving], radar.x[moving], radar.y[moving], radar.v_rel[moving]
@@ -239,7 +238,7 @@ def _pairs(rows: int) -> tuple[Array, Array]:
     return first[later < rows], later[later < rows]
 
 
-def _check_turns(path: Path, radar: Entries, ego: EgoMotion) -> None:
+def _check_turns(path: Path, radar: RadarEntries, ego: EgoMotion) -> None:
     """In a turn, a stationary object drifts sideways at the yaw rate times x. That checks the rate's unit."""
     if ego.yaw_rate is None:
         return
@@ -263,7 +262,7 @@ def _check_turns(path: Path, radar: Entries, ego: EgoMotion) -> None:
         )
 
 
-def _speed(path: Path, file: _LogFile, radar: Entries, given: str | None) -> Array:
+def _speed(path: Path, file: _LogFile, radar: RadarEntries, given: str | None) -> Array:
     """The car's speed in m/s. Stationary objects approach at that speed, which checks its unit."""
     stated = file.stated_units.get("speed")
     t, written = file.columns["t"], file.columns["speed"] / (stated or 1.0)

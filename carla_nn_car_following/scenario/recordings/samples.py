@@ -10,7 +10,7 @@ from ...config import MAX_DURATION, MAX_SPEED, TIME_UNITS
 from ...signals import Array
 from ...support.errors import InputError, unknown
 from .columns import VEHICLE_WORDS, label_columns
-from .names import LEAD, has_word, listed
+from .names import LEAD, has_word, quoted
 from .table import DAY, Column, TableRows
 
 MIN_DURATION = 0.1  # s
@@ -183,7 +183,7 @@ def one_vehicle(rows: TableRows, time: int, wanted: str | None, notes: list[str]
         if wanted or len(leads) != 1:
             remedy = "Save each in a file of its own." if wanted else "Pick one with --lead-vehicle."
             raise InputError(
-                f"there are several runs or vehicles: {rows[at].name[:60]!r} is {listed(names)}. {remedy}"
+                f"there are several runs or vehicles: {rows[at].name[:60]!r} is {quoted(names)}. {remedy}"
             )
         notes.append(f"took {leads[0][:60]!r} of {len(names)} vehicles; --lead-vehicle picks another")
         rows = rows.where([name == leads[0] for name in label.text])

@@ -6,6 +6,7 @@ from itertools import compress
 
 import numpy as np
 
+from ...config import SPEED_UNITS
 from ...signals import Array
 from ...support.errors import InputError
 from .columns import (
@@ -19,14 +20,13 @@ from .columns import (
 from .names import (
     FOLLOWER,
     LATITUDE,
-    SPEED_UNITS,
     SPEED_WORDS,
     WHEEL,
     has_word,
     hints_at_unit,
     is_speed_unit,
     length_unit,
-    listed,
+    quoted,
     speed_unit,
     words,
 )
@@ -74,7 +74,7 @@ def lead_speed(
         return _read(rows, filled[0], t, given, notes)
     names = [rows[at].name for at in filled]
     ambiguous = InputError(
-        f"several columns could be the lead's speed: {listed(names)}. Pick one with --lead-column."
+        f"several columns could be the lead's speed: {quoted(names)}. Pick one with --lead-column."
     )
     try:
         speeds = [_read(rows, at, t, given, []) for at in filled]
@@ -84,7 +84,7 @@ def lead_speed(
     two_cars = 0 < sum(has_word(FOLLOWER, name) for name in names) < len(names)
     if two_cars or not all(_agree(best.values, speed.values) for speed in speeds):
         raise ambiguous
-    notes.append(f"the columns {listed(names)} agree")
+    notes.append(f"the columns {quoted(names)} agree")
     return best
 
 
@@ -103,7 +103,7 @@ def _read(rows: TableRows, at: int, t: Array, given: str | None, notes: list[str
     written = cells.checked_numbers(_NOT_A_SPEED)
     if (across := y_component(rows.table.header, at)) is not None:
         written = np.hypot(written, _split_units(rows, across)[0].checked_numbers(_NOT_A_SPEED))
-        notes.append(f"the speed is the magnitude of {listed([cells.name, rows[across].name])}")
+        notes.append(f"the speed is the magnitude of {quoted([cells.name, rows[across].name])}")
     no_fix_yet = np.logical_and.accumulate((written == -1) | np.isnan(written))  # as phones write it
     written[no_fix_yet] = np.nan
     speed = LeadSpeed(at, cells, written, "m/s", "at rest")
@@ -149,7 +149,7 @@ def _with_stated_unit(
         return replace(speed, unit=in_header, source="header")
     if in_header:
         raise InputError(
-            f"the header {name[:60]!r} and the rows' units ({listed([*spellings])}) differ. Keep one."
+            f"the header {name[:60]!r} and the rows' units ({quoted([*spellings])}) differ. Keep one."
         )
     strange = [unit for unit in spellings if not spellings[unit]]
     if strange and not given:
@@ -195,7 +195,7 @@ def _cross_checked(speed: LeadSpeed, rows: TableRows, t: Array, given: str | Non
         whole_way = by_layout or len(columns) > 1  # one axis alone may cover less than the way
         if ratio / size > MAX_SPEED_RATIO or (whole_way and size / ratio > MAX_SPEED_RATIO):
             raise InputError(
-                f"the positions in {listed(columns)} change {ratio / size:.3g} times as fast as {name} "
+                f"the positions in {quoted(columns)} change {ratio / size:.3g} times as fast as {name} "
                 f"in {speed.unit} says. Check the units in the header, or give --time-unit."
             )
     if not shown:
@@ -204,7 +204,7 @@ def _cross_checked(speed: LeadSpeed, rows: TableRows, t: Array, given: str | Non
         return replace(speed, unit=shown, source="--speed-unit", warnings=[], confirms_time=True)
     if shown not in (None, speed.unit):
         raise InputError(
-            f"by {listed(columns)}, {name} is in {shown}, not {speed.unit} ({speed.source}). "
+            f"by {quoted(columns)}, {name} is in {shown}, not {speed.unit} ({speed.source}). "
             f"Give --speed-unit {shown}, or correct or remove the column that is wrong."
         )
     if by_layout and (rate := _impossible_rate(t, speed.values)):
@@ -233,9 +233,9 @@ def _with_measured_unit(speed: LeadSpeed, rows: TableRows, t: Array) -> LeadSpee
     if has_word(WHEEL, speed.cells.name):
         reason = ", and a wheel's speed is often in rad/s"
     elif shown:
-        reason = f". It is {shown} if the positions in {listed(columns)} are in metres"
+        reason = f". It is {shown} if the positions in {quoted(columns)} are in metres"
     elif ratio and in_metres:
-        reason = f", and the positions in {listed(columns)} fit none: check --time-unit too"
+        reason = f", and the positions in {quoted(columns)} fit none: check --time-unit too"
     raise InputError(
         f"nothing states the unit of {speed.cells.name[:60]!r}{reason}. "
         f"{_ASK}, or name the column like 'speed_kmh'."
