@@ -11,7 +11,15 @@ import numpy as np
 
 from .api import Scenarios, scenarios_from
 from .backends.carla_client import is_map_file
-from .config import MAX_SPEED, Params, load_params
+from .config import (
+    CARLA_PARAMS,
+    LEAD_TRACE_PARAMS,
+    MAX_SPEED,
+    RECORDING_PARAMS,
+    STANDARD_RADAR_PARAMS,
+    Params,
+    load_params,
+)
 from .control.laws.custom import FAR, Briefing, Now
 from .driving.controllers import Controller, load_perception_setup
 from .driving.episode import Episode
@@ -98,15 +106,14 @@ def _refuse_unused(params: Params, controller: Controller) -> None:
         ("realtime fast", False, "it runs as fast as you call step"),
         ("out data_dir train_epochs train_lr train_batch", False, "it trains and writes nothing"),
         ("sensors jpeg_quality", False, "the agent's observation holds no other sensor"),
-        ("host port timeout tm_port", in_carla, "it needs CARLA"),
-        ("weather fog rain sun_altitude follow rendering", in_carla, "it needs CARLA"),
+        (" ".join(("host", *CARLA_PARAMS)), in_carla, "it needs CARLA"),
         ("town spawn_index", in_carla or is_map_file(params.town), "it needs CARLA or an .xodr town"),
-        ("lead_column time_column lead_vehicle speed_unit time_unit", has_trace, "it needs lead_trace"),
+        (" ".join(LEAD_TRACE_PARAMS + RECORDING_PARAMS), has_trace, "it needs lead_trace"),
         ("log_columns", False, "it replays no radar log"),
         ("traffic_style", params.traffic, "it needs traffic"),
         ("max_lateral_accel", controller.supervised, "it needs supervisor=True"),
         ("radar_x radar_z radar_vertical_fov radar_fov radar_range", on_radar, "nothing reads the radar"),
-        ("radar_fov radar_range", params.radar == "standard", "it needs the standard radar"),
+        (" ".join(STANDARD_RADAR_PARAMS), params.radar == "standard", "it needs the standard radar"),
         ("radar_vertical_fov", not Path(params.radar).suffix, "a radar file has its own"),
         ("selector models_dir", on_radar and not perception_setup.own, "our perception is not in use"),
     ):

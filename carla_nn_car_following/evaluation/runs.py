@@ -27,7 +27,6 @@ from .verdict import check_expectations, failure
 
 Observer = Callable[[Tick], None]
 RunResult = dict[str, Any]  # what --json prints of a run: its labels, its metrics, `passed` and its `reason`
-Result = RunResult
 Row = dict[str, Any]  # of a table, by heading; a tuple is a figure with the two ends of its interval
 
 # These can differ between runs even without --vary: scenarios and suites set them, and a law may raise d0.

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from ..config import Params
 from ..evaluation.comparison import estimate
 from ..evaluation.metrics import METRICS
-from ..evaluation.runs import Result
+from ..evaluation.runs import RunResult
 from ..support.declared import specs
 from ..support.errors import InputError, unknown
 from ..support.grouping import group_by
@@ -30,7 +30,7 @@ PANEL_SIZE = (3.4, 2.6)  # inches
 _SHARES = {"passed": "pass rate", "collision": "collision rate"}
 _UNIT = re.compile(r"m/s[²³]?|m/s\b|[ms]\b")
 
-Panels = dict[str, list[Result]]
+Panels = dict[str, list[RunResult]]
 
 
 def check_plot(varied: Mapping[str, Sequence[Any]], metric: str) -> None:
@@ -42,7 +42,7 @@ def check_plot(varied: Mapping[str, Sequence[Any]], metric: str) -> None:
 
 
 @rc_context(PAPER)
-def write_plot(path: Path, results: Sequence[Result], metric: str) -> None:
+def write_plot(path: Path, results: Sequence[RunResult], metric: str) -> None:
     """With nothing varied, the controllers are shown side by side."""
     varied = {name: _values(results, name) for name in results[0].get("varied", {})}
     check_plot(varied, metric)
@@ -127,7 +127,7 @@ def _maps(tests: Panels, swept: Mapping[str, list[Any]], metric: str) -> Figure:
     return figure
 
 
-def _mean(results: Sequence[Result], metric: str) -> float:
+def _mean(results: Sequence[RunResult], metric: str) -> float:
     values = [result[metric] for result in results if result.get(metric) is not None]
     return sum(values) / len(values) if values else math.nan
 
@@ -148,7 +148,7 @@ def _panels(panels: Panels, size: tuple[float, float]) -> tuple[Figure, list[Axe
     return figure, axes
 
 
-def _caption(figure: Figure, results: Sequence[Result], what: str) -> None:
+def _caption(figure: Figure, results: Sequence[RunResult], what: str) -> None:
     figure.supxlabel(f"{what}; backend: {results[0]['backend']}", fontsize=6, color="#555555")
 
 
@@ -162,17 +162,17 @@ def _name_ticks(axis: Axes, side: str, values: Sequence[Any], most: int = MAX_TI
     own.set_ticklabels(labels, fontproperties=font, **slant)
 
 
-def _series_label(result: Result) -> str:
+def _series_label(result: RunResult) -> str:
     """A line's label. It leaves out the perception and the supervisor if one of them is on an axis."""
     on_an_axis = {"perception", "supervisor"} & result.get("varied", {}).keys()
     return result["controller"] + ("" if on_an_axis else f" ({result['sees']})")
 
 
-def _value(result: Result, name: str) -> Any:
+def _value(result: RunResult, name: str) -> Any:
     return _series_label(result) if name == "controller" else result["varied"][name]
 
 
-def _values(results: Sequence[Result], name: str) -> list[Any]:
+def _values(results: Sequence[RunResult], name: str) -> list[Any]:
     values = list(dict.fromkeys(_value(result, name) for result in results))
     return sorted(values) if _are_numbers(values) else values
 

@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from ..config import Params
+from ..config import Params, flag
 from ..driving.controllers import Controller
 from ..evaluation.falsify.search import COUNTS, NEAR_MISS_TTC, RootCause, RunScore, root_causes, search
 from ..evaluation.runs import write_results
@@ -19,7 +19,6 @@ from ..support.errors import InputError
 from ..support.files import prepare_folder
 from .job import Job, Outcome
 from .names import file_name
-from .options import flag
 from .reproduce import command, given
 from .variants import refuse_scenario_values, unswept_variants, without
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from ..config import SUITES, Params, load_params
-from ..config import flag as flag
 from ..support.declared import declare, keyed, parse_values, specs
 from ..support.errors import InputError
 from ..support.warnings import collected_warnings

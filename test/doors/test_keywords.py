@@ -8,10 +8,10 @@ import pytest
 
 import carla_nn_car_following as acc
 from carla_nn_car_following.cli.parser import flags_of, parse
-from carla_nn_car_following.config import Params
+from carla_nn_car_following.config import Params, flag
 from carla_nn_car_following.support.declared import specs
 from carla_nn_car_following.workflows.job import Job
-from carla_nn_car_following.workflows.options import MODES, Options, flag, options_of
+from carla_nn_car_following.workflows.options import MODES, Options, options_of
 
 FUNCTIONS = {"eval": "evaluate", "scene": "run"}
 OF_THE_TERMINAL = {"check", "diagnose"}  # they test a set-up, and are no jobs

@@ -27,7 +27,7 @@ from ...support.errors import InputError, import_extra
 from ...support.execution import Executor
 from ...training.teachers import TEACHERS
 from ..avoidable import REACTION, avoidable, in_danger
-from ..runs import Result, add_reference_verdicts, drive, evaluate
+from ..runs import RunResult, add_reference_verdicts, drive, evaluate
 from .families import FAMILIES, Family
 
 POPULATION, MIN_POPULATION = 32, 8
@@ -171,11 +171,11 @@ def score_runs(cases: Sequence[Case], controller: Controller) -> list[RunScore]:
     ]
 
 
-def _is_close(result: Result) -> bool:
+def _is_close(result: RunResult) -> bool:
     return result["min_ttc_bumper"] is not None and result["min_ttc_bumper"] < NEAR_MISS_TTC
 
 
-def _score(result: Result, demand: float, was_avoidable: bool) -> RunScore:
+def _score(result: RunResult, demand: float, was_avoidable: bool) -> RunScore:
     ttc, impact = result["min_ttc_bumper"], result["impact_speed"]
     penalty = _UNAVOIDABLE_COST * float(np.log(max(demand, 1.0)))
     if result["collision"]:

@@ -23,7 +23,7 @@ from .workers import Processes, Workers, pack, unpack
 log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 
 class Executor:
@@ -42,8 +42,8 @@ class Executor:
         self._folder = working_folder()  # read now: a user's code may change it while workers start
 
     def map(
-        self, work: Callable[[Item], Result], items: Sequence[Item], label: str
-    ) -> Iterator[tuple[int, Result]]:
+        self, work: Callable[[Item], Output], items: Sequence[Item], label: str
+    ) -> Iterator[tuple[int, Output]]:
         """Each item's index and result, as it finishes.
 
         `work` and the items must be picklable, and a result must depend on nothing else. A journal takes
