@@ -19,7 +19,7 @@ from carla_nn_car_following.evaluation.runs import evaluate
 from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.scenario.model import Actor, Ego, Scenario, SpeedProfile
 from carla_nn_car_following.signals import GAP_OFFSET
-from carla_nn_car_following.training.vehicle_fit import rmse
+from carla_nn_car_following.training.calibration import rms_error
 
 PARAMS = Params()
 
@@ -85,7 +85,7 @@ def main() -> None:
     if not (asked.data / "carla-model3").is_dir():
         print(f"skipped the pedal maps and the logged run: {asked.data} does not hold them")
         return
-    print(f"pedal maps: RMSE {rmse(Vehicle(), *pedal_maps(asked.data)):.2f} m/s2")
+    print(f"pedal maps: RMSE {rms_error(Vehicle(), *pedal_maps(asked.data)):.2f} m/s2")
     errors = logged_run_rmse(asked.data)
     print("behind the logged lead: RMSE {:.2f} m in gap, {:.2f} m/s in speed".format(*errors))
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..car.radar import radar_of, without_own_body
 from ..config import Params
+from ..nets.folder import from_standard_mount
 from ..nets.model import Model
-from ..nets.mount import from_standard_mount
 from ..signals import GAP_OFFSET, Array, Lead, Observation
 from ..support.user_code import UserClass
 from .own import OwnPerception, as_tracks

@@ -19,7 +19,7 @@ _PLOTTED = ("v_ego", "v_lead", "v_set", "a_ego", "accel_request", "throttle", "b
 _SPELLS = {"reason": REASONS, "takeover": REQUESTS, "acc_state": STATES, "source": SOURCES}
 
 
-def listed(values: Any, decimals: int = 2) -> Any:
+def for_json(values: Any, decimals: int = 2) -> Any:
     """Rounded numbers for JSON, with null for NaN."""
     values = np.asarray(values, dtype=float).round(decimals) + 0.0
     return np.where(np.isfinite(values), values, np.array(None)).tolist()
@@ -65,7 +65,9 @@ def spells(t: Array, index: Array, names: Sequence[str]) -> list[tuple[float, fl
     if np.count_nonzero(np.diff(index)) > MAX_SPELLS:
         t, index = _buckets(t, 2 * MAX_SPELLS)[:, 0], _buckets(index, 2 * MAX_SPELLS).max(axis=1)
     starts = np.flatnonzero(np.diff(index, prepend=-1))
-    found = zip(listed(t[starts], 3), listed(np.append(t[starts[1:]], end), 3), index[starts], strict=True)
+    found = zip(
+        for_json(t[starts], 3), for_json(np.append(t[starts[1:]], end), 3), index[starts], strict=True
+    )
     return [(start, end, names[each]) for start, end, each in found if names[each]]
 
 
@@ -78,7 +80,7 @@ def curves_of(trace: Trace) -> dict[str, Any]:
         at = np.searchsorted(t, trace["t"][tick], "right")
         curves = {name: np.insert(values, at, signals[name][tick]) for name, values in curves.items()}
         t = np.insert(t, at, trace["t"][tick])
-    return {"t": listed(t, 3), **{name: listed(values) for name, values in curves.items()}}
+    return {"t": for_json(t, 3), **{name: for_json(values) for name, values in curves.items()}}
 
 
 def spells_of(trace: Trace) -> dict[str, list[tuple[float, float, str]]]:

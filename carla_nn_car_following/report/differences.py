@@ -10,7 +10,7 @@ import numpy as np
 
 from ..driving.recording import Trace
 from ..evaluation.runs import Row
-from .curves import clearances, listed, thinned, thinned_times
+from .curves import clearances, for_json, thinned, thinned_times
 from .provenance import versions
 from .rendering import render
 
@@ -45,5 +45,5 @@ def _charts(name: str, traces: Mapping[str, Trace]) -> Iterator[dict[str, Any]]:
         lines = []
         for (backend, trace), style in zip(traces.items(), ("blue", "orange dotted"), strict=False):
             values = np.interp(t, trace["t"], (trace | clearances(trace))[signal], right=np.nan)
-            lines.append({"label": backend, "values": listed(thinned(values)), "style": style})
-        yield {"title": f"{name}: {label}", "t": listed(thinned_times(t)), "lines": lines}
+            lines.append({"label": backend, "values": for_json(thinned(values)), "style": style})
+        yield {"title": f"{name}: {label}", "t": for_json(thinned_times(t)), "lines": lines}

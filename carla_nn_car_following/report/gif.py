@@ -25,7 +25,7 @@ from ..support.files import replacing
 from . import MARK
 from .fonts import plain_text
 from .plots import ORANGE, draw_curves
-from .replay import BEHIND, FRAME_TIME, Frame, Replay, Scenery, scenery_of, some_frames, view_lengths
+from .replay import FRAME_TIME, VIEW_BEHIND, Frame, Replay, RoadLayout, road_layout, some_frames, view_lengths
 
 _WIDTH, _HEIGHT = 900, 480
 _BOX = (16, 44, 236, 400)  # left, top, right and bottom of the replay, in pixels
@@ -48,7 +48,7 @@ def write_gif(path: Path, replay: Replay) -> None:
     speed_up = duration / (MAX_GIF_FRAMES * FRAME_TIME)
     note = f", {speed_up:.1f}x" if speed_up > 1.05 else ""
     backdrop, axes = _backdrop(replay, f"{replay.title} ({replay.run.result['backend']}{note})")
-    layout = scenery_of(replay)
+    layout = road_layout(replay)
     views = view_lengths(frames, replay.trace["t"], replay.trace["gap_true"])
 
     def picture(index: int) -> Image.Image:
@@ -116,7 +116,7 @@ class _TopView:
         self._image = Image.new("RGB", (_ZOOM * self._size[0], _ZOOM * self._size[1]), _VERGE)
         self._draw, self._scale = ImageDraw.Draw(self._image), self._image.height / view_length
 
-    def drawn(self, frame: Frame, layout: Scenery) -> Image.Image:
+    def drawn(self, frame: Frame, layout: RoadLayout) -> Image.Image:
         self._road(frame, layout)
         for number, x, y, yaw, length, width in frame.cars:
             self._car(x + 1j * y, yaw, length, width, ORANGE if number == frame.lead else _OTHER)
@@ -129,7 +129,7 @@ class _TopView:
             self._line(x + 1j * y + np.exp(1j * yaw) * bracket, _ESTIMATE, 2)
         return self._image.reduce(_ZOOM)
 
-    def _road(self, frame: Frame, layout: Scenery) -> None:
+    def _road(self, frame: Frame, layout: RoadLayout) -> None:
         lane = frame.lane @ [1, 1j]
         left = 1j * np.exp(1j * np.angle(np.gradient(lane)))
         sides = [lane + edge * left for edge in layout.edges]
@@ -157,7 +157,7 @@ class _TopView:
 
     def _pixels(self, points: Array) -> list[tuple[float, float]]:
         across = self._image.width / 2 - points.imag * self._scale
-        down = self._image.height * (1 - BEHIND) - points.real * self._scale
+        down = self._image.height * (1 - VIEW_BEHIND) - points.real * self._scale
         return list(zip(across.tolist(), down.tolist(), strict=True))
 
 

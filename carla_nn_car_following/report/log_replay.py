@@ -18,7 +18,7 @@ from .page import FRAME_BUDGET
 from .plots import plot_run
 from .provenance import described, versions
 from .rendering import player_data, render
-from .replay import FRAME_TIME, MAX_RETURNS, Frame, Scenery, likeliest
+from .replay import FRAME_TIME, MAX_RETURNS, Frame, RoadLayout, likeliest
 
 _OF_A_TRACK = ("x", "y", "probability", "confirmed")
 _STRAIGHT = np.array(
@@ -48,7 +48,7 @@ def write_log_page(
     frames = [
         _frame(shown, tick, travelled[tick], _entries_before(entries, t[tick])) for tick in sorted(ticks)
     ]
-    replay = player_data(shown, frames, Scenery(), FRAME_BUDGET)
+    replay = player_data(shown, frames, RoadLayout(), FRAME_BUDGET)
     replay |= {"driver": controller.name, "reason": ""}
     provenance = versions() | {f"controller {controller.name}": described(controller)}
     values: dict[str, Any] = {"figures": figures, "command": command, "provenance": provenance}

@@ -18,10 +18,9 @@ from ..evaluation.verdict import explained
 from ..support.declared import specs
 from ..support.grouping import group_by
 from .cases import by_case, by_side, case_name, case_table, closest_run, severity_rank
-from .maps import maps_of
 from .rendering import player_data, render
-from .replay import Replay, ReplayRecorder, scenery_of
-from .waves import waves_of
+from .replay import Replay, ReplayRecorder, road_layout
+from .suite_charts import maps_of, waves_of
 
 FRAME_BUDGET = 2400  # shared by the replays of a page; a frame takes 1.3 kB at most
 MAX_TABLE_ROWS = 200
@@ -64,7 +63,7 @@ def write_page(path: Path, page: Page) -> None:
     case_number = {run: number for number, case in enumerate(by_case(page.runs)) for run in case}
     replay_number = {replay.run: number for number, replay in enumerate(page.replays)}
     replays = [
-        player_data(each.trace, each.frames, scenery_of(each), FRAME_BUDGET // len(page.replays))
+        player_data(each.trace, each.frames, road_layout(each), FRAME_BUDGET // len(page.replays))
         | {"driver": variant_name(each.run.result), "case": case_number.get(each.run)}
         | {"reason": explained(each.run.result)}
         for each in page.replays

@@ -14,9 +14,9 @@ from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..driving.recording import Trace
 from ..evaluation.runs import Row
 from ..support.files import write_text
-from .curves import closest_tick, curves_of, listed, spells_of
-from .maps import axis_label
-from .replay import BEHIND, Frame, Scenery, some_frames, view_lengths
+from .curves import closest_tick, curves_of, for_json, spells_of
+from .replay import VIEW_BEHIND, Frame, RoadLayout, some_frames, view_lengths
+from .suite_charts import axis_label
 from .table import cell, headings_of, is_text, printable, with_powers
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -42,7 +42,7 @@ def render(
     )
     templates.filters.update(cell=cell, axis=axis_label, columns=_columns, printable=printable)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    geometry = {"behind": BEHIND, "ego": (EGO_LENGTH, EGO_WIDTH)}
+    geometry = {"behind": VIEW_BEHIND, "ego": (EGO_LENGTH, EGO_WIDTH)}
     data = {"geometry": geometry, "replays": list(replays), "charts": list(charts)}
     html = templates.get_template(template).render(data=data, warnings=warnings, **values)
     write_text(path, html.encode(errors="replace").decode())  # a file's name need not be valid Unicode
@@ -60,30 +60,30 @@ def _heading(key: str) -> str:
     return with_powers(key)
 
 
-def player_data(trace: Trace, frames: list[Frame], scenery: Scenery, most_frames: int) -> dict[str, Any]:
+def player_data(trace: Trace, frames: list[Frame], scenery: RoadLayout, most_frames: int) -> dict[str, Any]:
     """One run, for player.js."""
     tick = closest_tick(trace)
     closest = None if tick is None else float(trace["t"][tick])
     frames = some_frames(frames, most_frames, closest)
     views = view_lengths(frames, trace["t"], trace["gap_true" if "gap_true" in trace else "gap_est"])
     return {
-        "closest": None if closest is None else listed(closest, 3),
+        "closest": None if closest is None else for_json(closest, 3),
         "curves": curves_of(trace),
         "spells": spells_of(trace),
         "scenery": asdict(scenery),
-        "frameTimes": listed([frame.t for frame in frames], 3),
+        "frameTimes": for_json([frame.t for frame in frames], 3),
         "frames": [_frame_data(frame, view) for frame, view in zip(frames, views, strict=True)],
     }
 
 
 def _frame_data(frame: Frame, view: float) -> dict[str, Any]:
     return {
-        "view": listed(view),
-        "travelled": listed(frame.travelled),
-        "lane": listed(frame.lane, 1),
-        "cars": listed(frame.cars),
+        "view": for_json(view),
+        "travelled": for_json(frame.travelled),
+        "lane": for_json(frame.lane, 1),
+        "cars": for_json(frame.cars),
         "lead": frame.lead,
-        "estimate": None if frame.estimate is None else listed(frame.estimate),
-        "returns": listed(frame.returns, 1),
-        "tracks": listed(frame.tracks),
+        "estimate": None if frame.estimate is None else for_json(frame.estimate),
+        "returns": for_json(frame.returns, 1),
+        "tracks": for_json(frame.tracks),
     }

@@ -18,7 +18,7 @@ FRAME_TIME = 0.1  # s
 MAX_REPLAY_FRAMES = 2400
 # In a frame: the nearest cars, an even choice of returns, and the likeliest tracks.
 MAX_CARS, MAX_RETURNS, MAX_TRACKS = 10, 60, 8
-BEHIND = 0.16  # share of the view that lies behind the ego
+VIEW_BEHIND = 0.16  # share of the view that lies behind the ego
 _VIEW = (42.0, 230.0)  # m from edge to edge, at the closest and at the widest
 
 
@@ -32,7 +32,7 @@ class Frame:
     cars: Array  # (N, 6) number, x, y, yaw, length, width
     lead: int  # the true lead's number, or -1
     estimate: Array | None  # x, y and yaw of the estimated lead's rear
-    returns: Array  # (R, 2) from the radar, which `Scenery.mount` places
+    returns: Array  # (R, 2) from the radar, which `RoadLayout.mount` places
     tracks: Array  # (N, 4) x and y, likewise; the probability of an obstacle; 1 if it is taken for one
 
 
@@ -49,7 +49,7 @@ class Replay:
 
 
 @dataclass(frozen=True)
-class Scenery:
+class RoadLayout:
     """Lines as metres left of the lane's centre, beams as (half angle, range), and the radar's x and y."""
 
     edges: tuple[float, float] = (LANE_WIDTH / 2, -LANE_WIDTH / 2)
@@ -59,15 +59,15 @@ class Scenery:
     mount: tuple[float, float] = (EGO_LENGTH / 2, 0.0)
 
 
-def scenery_of(replay: Replay) -> Scenery:
+def road_layout(replay: Replay) -> RoadLayout:
     case, radar_ran = replay.run.case, np.isfinite(replay.trace["lead_probability"]).any()
     radar, road = radar_of(case.params), case.scenario.road
     beams = tuple((float(np.radians(beam.fov / 2)), beam.range) for beam in radar.beams if radar_ran)
     mount = radar.mount.x, radar.mount.y
     if case.params.uses_carla:  # only the ego's lane is known
-        return Scenery(beams=beams, mount=mount)
+        return RoadLayout(beams=beams, mount=mount)
     dashed = tuple((lane + 0.5) * road.lane_width for lane in range(-road.lanes_right, road.lanes_left))
-    return Scenery(road.edges, dashed, road.rails if road.guard_rails else (), beams, mount)
+    return RoadLayout(road.edges, dashed, road.rails if road.guard_rails else (), beams, mount)
 
 
 def some_frames(frames: list[Frame], most: int, also_at: float | None = None) -> list[Frame]:

@@ -19,7 +19,7 @@ _SMALL = ("pedestrian", "bicycle", "obstacle")
 
 
 def selector_scene(rng: Rng, pattern: TrafficPattern | None = None) -> Scenario:
-    pattern = pattern or STORIES[rng.integers(len(STORIES))]
+    pattern = pattern or TRAFFIC_PATTERNS[rng.integers(len(TRAFFIC_PATTERNS))]
     speed = rng.uniform(3.0, 15.0) if rng.random() < 0.25 else rng.uniform(12.0, 39.0)
     speed = rng.uniform(*_EGO_SPEEDS[pattern]) if pattern in _EGO_SPEEDS else speed
     vehicles = [*pattern(rng, speed)]
@@ -204,7 +204,7 @@ def crossing(rng: Rng, speed: float) -> Iterator[Actor]:
 
 
 # A pattern that is listed more often is drawn more often.
-STORIES: tuple[TrafficPattern, ...] = (
+TRAFFIC_PATTERNS: tuple[TrafficPattern, ...] = (
     *[nothing] * 5,
     *[stopped] * 6,
     *[cut_in] * 6,

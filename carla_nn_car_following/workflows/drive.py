@@ -92,7 +92,7 @@ def _recorders(job: Job, case: Case, name: str, label: Sequence[object], saving:
     """The dashcam and the bag, where they are asked for."""
     observers: list[Observer] = []
     if case.params.uses_carla and "camera" in case.params.sensor_names and job.fills("out"):
-        from ..report.dashcam import Dashcam
+        from ..report.gif import Dashcam
 
         dashcam, path = Dashcam(radar_of(case.params).mount), Path(case.params.out) / f"{name}_dashcam.gif"
         job.keeper.before_writing(path)

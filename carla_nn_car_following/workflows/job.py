@@ -52,8 +52,6 @@ class Job:
 
     def perform(self) -> Outcome:
         name = MODES[self.options.mode].workflow
-        if name == "export" and ("scenario" in self.options.given or self.scenarios):  # not --params
-            name = "export_scenario"
         with self.started() as job:
             vet(self.params, self.options, self.from_python)
             outcome = getattr(importlib.import_module(f".{name}", __package__), name)(job)

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 
 from benchmarks import carla_fit
 from carla_nn_car_following.car.vehicle import VEHICLES, Actuator, Vehicle
-from carla_nn_car_following.training.vehicle_fit import fit_vehicle, rmse
+from carla_nn_car_following.training.calibration import fit_vehicle, rms_error
 
 
 def test_model3_is_the_fit_to_carlas_pedal_maps(shared_data):
     samples = carla_fit.pedal_maps(shared_data)
-    assert rmse(Vehicle(), *samples) <= 0.45
+    assert rms_error(Vehicle(), *samples) <= 0.45
     refitted = fit_vehicle(Vehicle(drive=1, drag=1, drag_speed=2, drag_relief=0, braking=1), *samples)
-    assert rmse(Vehicle(), *samples) == pytest.approx(rmse(refitted, *samples), abs=0.002)
+    assert rms_error(Vehicle(), *samples) == pytest.approx(rms_error(refitted, *samples), abs=0.002)
 
 
 def test_acceleration_time_and_braking_distance_are_carlas():

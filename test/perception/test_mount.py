@@ -12,8 +12,8 @@ from carla_nn_car_following.driving.open_loop import TRACK_LIST
 from carla_nn_car_following.nets.folder import load_perception
 from carla_nn_car_following.nets.model import Model
 from carla_nn_car_following.nn_controller import NNController
-from carla_nn_car_following.training.analysis import analyse
 from carla_nn_car_following.training.dataset import Dataset
+from carla_nn_car_following.workflows.analyze import range_errors
 
 FORMATS = ROOT / "test" / "formats"
 CLOSING = {"duration": 4, "ego": {"speed": 15}, "vehicles": [{"clearance": 25, "speed": 12}]}
@@ -68,7 +68,7 @@ def test_a_net_trained_on_another_mount_serves_any(trained, radar_x):
 
 def test_a_released_dataset_of_another_mount_is_converted(trained, tmp_path):
     data = Dataset.load(next(trained.glob("dataset_*.npz")))
-    assert analyse(data)[0]["mean"] == pytest.approx(3.6, abs=0.05)
+    assert range_errors(data)[0]["mean"] == pytest.approx(3.6, abs=0.05)
     measured = {name: data[name] + 2 * data["lead_tracked"] for name in ("radar_d", "radar_mean_depth")}
     Dataset(data.arrays | measured, as_released(data), data.scenarios).save(tmp_path / "old.npz")
     for name in measured:

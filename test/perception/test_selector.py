@@ -13,7 +13,7 @@ from carla_nn_car_following.perception.selector import SELECTOR_FILE, load_selec
 from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.scenario.format import parse_scenario
 from carla_nn_car_following.support.errors import InputError
-from carla_nn_car_following.training.selector_frames import labelled_frames
+from carla_nn_car_following.training.selector import labelled_tracks
 from carla_nn_car_following.training.selector_scenes import HARMLESS, selector_scene
 
 FORMATS = ROOT / "test" / "formats"
@@ -56,7 +56,7 @@ def test_labels_follow_what_a_vehicle_will_do():
     cuts_in = {"lane": 1, "clearance": 30, "speed": 20, "events": [{"at": 2, "lane": 0, "over": 2}]}
     vehicles = [cuts_in, {"lane": -1, "clearance": 25, "speed": 20}]
     scenario = parse_scenario({"duration": 5, "ego": {"speed": 20}, "vehicles": vehicles, "tags": [HARMLESS]})
-    frames, _ = labelled_frames([make_case(scenario, load_params(radar="automotive"))])
+    frames, _ = labelled_tracks([make_case(scenario, load_params(radar="automotive"))])
     first = frames[frames.vehicle == 0]
     enters = first.tick[first.near_edge < CORRIDOR].min()
     assert 0.05 * (enters - first.tick[first.obstacle].min()) == pytest.approx(1.2, abs=0.5)
@@ -67,7 +67,7 @@ def test_labels_follow_what_a_vehicle_will_do():
 def test_on_new_scenes_the_shipped_net_has_a_lower_loss_than_the_rule():
     params = load_params(radar="production", lane="camera", duration=8)
     cases = [make_case(selector_scene(np.random.default_rng(n)), params.updated(seed=n)) for n in range(32)]
-    frames, net = labelled_frames(cases)[0], load_selector(params)
+    frames, net = labelled_tracks(cases)[0], load_selector(params)
     by_net, by_rule = (
         np.logaddexp(0, np.where(frames.obstacle, -odds, odds)).mean()
         for odds in (net(net.columns(frames.by_name))[:, 0], Rule()(frames.by_name))

@@ -19,8 +19,8 @@ from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.evaluation.runs import Run, evaluate
 from carla_nn_car_following.report.cases import MAX_CELLS, MAX_REPLAYS, WORST, case_table, worst_runs
 from carla_nn_car_following.report.curves import MAX_POINTS, curves_of, spells, thinned, thinned_times
-from carla_nn_car_following.report.maps import Cell, maps_of
 from carla_nn_car_following.report.page import Page, driven_again, write_page
+from carla_nn_car_following.report.suite_charts import Cell, maps_of
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_controller.py"
 

@@ -23,8 +23,7 @@ class NetLaw:
         self._net, self._trained_d0 = control, control.provenance["d0"]
         self.output = "pedal" if control.outputs == PEDAL_OUTPUTS else "accel"
         self.jerk_limited = self.output == "accel"
-        ranges = dict(zip(control.inputs, zip(control.low, control.high, strict=True), strict=True))
-        self._headways = ranges.get("headway", [control.provenance["headway"]] * 2)
+        self._headways = control.ranges.get("headway", [control.provenance["headway"]] * 2)
         self.excess: Array | float = 0.0  # of the last inputs over the trained range
 
     def propose(self, situation: Situation) -> Array:

@@ -10,11 +10,12 @@ import pytest
 from PIL import Image
 
 from carla_nn_car_following.backends.camera import Camera
+from carla_nn_car_following.car.radar import Mount
 from carla_nn_car_following.car.vehicle import Vehicle
 from carla_nn_car_following.control.steering import steer_along_lane
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode
-from carla_nn_car_following.report import dashcam
+from carla_nn_car_following.report import gif
 from carla_nn_car_following.report.replay import ReplayRecorder
 from carla_nn_car_following.signals import Command
 from carla_nn_car_following.support.errors import InputError, SimulatorError
@@ -140,7 +141,7 @@ def test_a_car_on_the_left_is_on_the_left_everywhere(server, tmp_path):
             tick, observation=replace(tick.observation, radar=replace(radar, valid=on_car))
         )
         marked = np.nonzero(
-            (np.asarray(dashcam.annotated(only_the_car)) == dashcam.RETURN_COLOUR).all(axis=2)
+            (np.asarray(gif.annotated(only_the_car, Mount())) == gif.RETURN_COLOUR).all(axis=2)
         )
         assert columns.min() < np.median(marked[1]) / 0.75 < columns.max()
         assert rows.min() < np.median(marked[0]) / 0.75 < rows.max()
@@ -213,10 +214,10 @@ def test_low_friction_lengthens_the_stop_and_does_not_outlast_the_run(server):
 
 
 def test_the_camera_reports_what_was_applied_and_makes_a_film(server, tmp_path, monkeypatch):
-    monkeypatch.setattr(dashcam, "MAX_FRAMES", 4)
+    monkeypatch.setattr(gif, "MAX_DASHCAM_FRAMES", 4)
     case, film = (
         server.case("constant", sensors="camera", jpeg_quality=5, duration=0.6, out=tmp_path),
-        dashcam.Dashcam(),
+        gif.Dashcam(Mount()),
     )
     with Episode([case], load_controller("classic", case.params), with_radar=True) as episode:
         for tick in episode:
@@ -229,7 +230,7 @@ def test_the_camera_reports_what_was_applied_and_makes_a_film(server, tmp_path, 
     picture = tick.observation.sensors["camera"][0]
     assert picture.shape == (512, 1024, 3) and picture[0, 512, 2] > picture[0, 512, 0]  # the sky is blue
     assert film.save(tmp_path / "film.gif") and Image.open(tmp_path / "film.gif").n_frames == 3
-    rows, columns = np.nonzero((np.asarray(dashcam.annotated(tick)) == dashcam.LEAD_COLOUR).all(axis=2))
+    rows, columns = np.nonzero((np.asarray(gif.annotated(tick, Mount())) == gif.LEAD_COLOUR).all(axis=2))
     assert [columns.mean(), rows.mean()] == pytest.approx([384, 205], abs=12)
 
 

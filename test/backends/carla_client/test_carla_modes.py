@@ -10,8 +10,7 @@ from PIL import Image
 
 from carla_nn_car_following.car.vehicle import VEHICLES, Reflection, load_vehicle
 from carla_nn_car_following.config import load_params
-from carla_nn_car_following.training.calibration import fit_measurements, measure
-from carla_nn_car_following.training.reflections import measure_reflection
+from carla_nn_car_following.training.calibration import fit_measurements, measure, measure_reflection
 
 PEDALS, SPEEDS = np.meshgrid(np.linspace(-1, 1, 11), np.linspace(2, 22, 6))
 

@@ -15,7 +15,7 @@ from ..evaluation.runs import Run
 from ..evaluation.suites.suite import grouped
 from ..support.grouping import group_by
 from .cases import MAX_SIDES, by_side
-from .curves import listed, thinned, thinned_times
+from .curves import for_json, thinned, thinned_times
 
 MAX_MAP_COLUMNS, MAX_MAP_ROWS = 12, 14  # beyond these, neighbouring values share a cell
 MIN_OWN_MAP = 24  # cells; a smaller grid is one row of a common map
@@ -115,10 +115,12 @@ def waves_of(runs: Sequence[Run]) -> list[dict[str, Any]]:
         t = traces[0]["t"]
         # A car that collided has a shorter trace.
         speeds = [np.interp(t, trace["t"], trace["v_ego"], right=np.nan) for trace in traces]
-        leader = listed(thinned(traces[0]["v_lead"], WAVE_POINTS))
+        leader = for_json(thinned(traces[0]["v_lead"], WAVE_POINTS))
         lines = [{"label": "leader", "values": leader, "style": "target"}]
         for car, speed in enumerate(speeds):  # cars further back are darker
             colour = f"color-mix(in oklab, var(--blue) {100 * car // max(len(speeds) - 1, 1)}%, #f5c76a)"
-            lines.append({"label": car + 1, "values": listed(thinned(speed, WAVE_POINTS)), "colour": colour})
-        waves.append({"title": name, "t": listed(thinned_times(t, WAVE_POINTS)), "lines": lines})
+            lines.append(
+                {"label": car + 1, "values": for_json(thinned(speed, WAVE_POINTS)), "colour": colour}
+            )
+        waves.append({"title": name, "t": for_json(thinned_times(t, WAVE_POINTS)), "lines": lines})
     return waves

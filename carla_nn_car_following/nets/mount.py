@@ -1,1 +1,0 @@
-from .folder import from_standard_mount  # noqa: F401

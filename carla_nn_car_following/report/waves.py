@@ -1,1 +1,0 @@
-from .maps import waves_of  # noqa: F401

@@ -1,1 +1,0 @@
-from .calibration import measure_reflection  # noqa: F401

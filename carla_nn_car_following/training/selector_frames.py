@@ -1,1 +1,0 @@
-from .selector import labelled_tracks as labelled_frames  # noqa: F401
