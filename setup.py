@@ -13,7 +13,7 @@ HAS_CARLA = (
 # Each is a package of Ubuntu 22.04 with a rosdep key, and is listed in package.xml too.
 CORE = [
     *("numpy>=1.21", "scipy>=1.8", "pandas", "matplotlib>=3.5", "Pillow", "Jinja2"),
-    *("PyYAML", "lxml>=4.8", "tabulate", "tqdm"),
+    *("PyYAML", "lxml>=4.8", "psutil", "tabulate", "tqdm"),
 ]
 EXTRAS = {
     "carla": [f"carla==0.9.16; {HAS_CARLA}"],
@@ -26,7 +26,7 @@ EXTRAS = {
 }
 FEATURES = [needed for name, extra in EXTRAS.items() if name != "carla" for needed in extra]
 EXTRAS["test"] = ["pytest", "pytest-xdist", "hypothesis", "msgpack", "playwright", *FEATURES]
-EXTRAS["bench"] = ["libsumo", "highway-env", "psutil"]
+EXTRAS["bench"] = ["libsumo", "highway-env"]
 EXTRAS["lint"] = ["ruff", "mypy", "import-linter", "types-PyYAML", "types-tabulate", "types-tqdm"]
 
 # The shipped nets go inside the installed package, so that they are found from any directory.

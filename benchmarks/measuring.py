@@ -14,7 +14,7 @@ import carla_nn_car_following as acc
 from carla_nn_car_following.config import Params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.support.execution import Executor
-from carla_nn_car_following.support.execution.storage import fingerprint
+from carla_nn_car_following.support.execution.journal import fingerprint
 from carla_nn_car_following.support.files import prepare_folder, write_text
 
 FIRST_SEED, FRESH_SEED = 200, 1000  # training uses seeds from 1,000,000 on

@@ -19,6 +19,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import load_controller
@@ -120,7 +121,7 @@ def decision_ms(duration: float) -> float:
 
 def command(flags: str, tries: int = 1) -> tuple[float, float, float]:
     """Of main.py with its workers: seconds on the clock, CPU seconds, and the peak MB of all together."""
-    psutil, measured = import_extra("psutil", "bench"), []
+    measured = []
     for _ in range(tries):
         start, cpu, peak = time.perf_counter(), sum(os.times()[2:4]), 0
         process = psutil.Popen([sys.executable, MAIN, *flags.split()], stdout=subprocess.DEVNULL)
@@ -204,8 +205,6 @@ def main() -> None:
     parser.add_argument("--tiny", action="store_true", help="only see that it runs")
     flags = parser.parse_args()
     more, tries = flags.more and not flags.tiny, 1 if flags.tiny else flags.tries
-    if not flags.tiny:
-        import_extra("psutil", "bench")  # before the minutes of work
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         figures = list(rates(flags.tiny, more, tries))

@@ -49,8 +49,7 @@ def open_backend(cases: Sequence[Case], with_radar: bool = True) -> Backend:
     routes, origin = None, GeoReference()
     if is_map_file(params.town):
         require_carla()
-        from .carla_client.routes import routes_through
-        from .carla_client.towns import geo_reference, load_town_file
+        from .carla_client.routes import geo_reference, load_town_file, routes_through
 
         town = load_town_file(params.town)
         routes, origin = routes_through(town, cases), geo_reference(town)

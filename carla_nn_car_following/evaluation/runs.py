@@ -10,8 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ..backends.carla_client.limits import not_staged
-from ..backends.carla_client.own_road import road_built_for
+from ..backends.carla_client.planning import not_staged, road_built_for
 from ..config import Params
 from ..driving.controllers import Controller
 from ..driving.episode import Episode, Tick

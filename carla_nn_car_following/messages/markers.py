@@ -10,8 +10,8 @@ from ..car.vehicle import EGO_HEIGHT, EGO_LENGTH, EGO_WIDTH
 from ..driving.episode import Tick
 from ..perception.tracks import Tracks
 from ..signals import Array
+from .cloud import track_places
 from .parts import BASE, ODOM, Message, header, pose, xyz
-from .tracks import track_places
 
 CUBE, LINE_STRIP, TEXT = 1, 4, 9  # Marker's types
 DELETE = 2

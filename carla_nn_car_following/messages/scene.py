@@ -11,13 +11,12 @@ from ..backends.camera import Camera
 from ..car.radar import Mount, radar_of
 from ..driving.episode import Tick
 from ..scenario.case import Case
-from ..signals import LANE_WIDTH, Array, Lead
+from ..signals import Array, Lead
 from . import parts
-from .cloud import radar_cloud
+from .cloud import radar_cloud, track_cloud
 from .health import Diagnostics, acc_status, health
 from .markers import markers
 from .parts import BASE, ODOM, Message, header, orientation, pose, transform, xyz
-from .tracks import track_cloud
 
 # Names without a slash in front follow the node's namespace.
 TOPIC_TYPES = {
@@ -46,11 +45,10 @@ _GPS = 1  # NavSatStatus.SERVICE_GPS
 class SceneTopics:
     """For an episode that is a batch of one, with its radar on."""
 
-    def __init__(self, case: Case | None = None) -> None:
-        """Without a case, the radar's mount and the lane's width are the standard ones."""
+    def __init__(self, case: Case) -> None:
         self._diagnostics = Diagnostics()
-        self._mount = radar_of(case.params).mount if case else Mount()
-        self._lane_width = case.scenario.road.lane_width if case else LANE_WIDTH
+        self._mount = radar_of(case.params).mount
+        self._lane_width = case.scenario.road.lane_width
 
     def messages(self, tick: Tick, statuses: Sequence[Message] = ()) -> Iterator[tuple[str, Message]]:
         """Topic and message. `statuses` join the diagnostics."""

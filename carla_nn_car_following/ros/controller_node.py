@@ -14,13 +14,13 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from ..control.states import Button, State
 from ..control.takeover import REQUESTS
+from ..messages.cloud import track_cloud
 from ..messages.health import Diagnostics, acc_status, health
 from ..messages.parts import OK, STALE, Message, header, status, xyz
 from ..messages.scene import TOPIC_TYPES, gap_and_v_rel
-from ..messages.tracks import track_cloud
 from ..signals import Lead
 from ..support.errors import InputError
-from .follower import MessageDriver, StampedDecision
+from .message_driver import MessageDriver, StampedDecision
 from .node import DEPTH, AccNode, message_class
 
 log = logging.getLogger(__name__)

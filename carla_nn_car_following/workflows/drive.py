@@ -95,7 +95,7 @@ def _recorders(job: Job, case: Case, name: str, label: Sequence[object], saving:
         from ..report.gif import Dashcam
 
         dashcam, path = Dashcam(radar_of(case.params).mount), Path(case.params.out) / f"{name}_dashcam.gif"
-        job.keeper.before_writing(path)
+        job.backups.before_writing(path)
         observers.append(dashcam.add)
         saving.callback(lambda: job.say(f"wrote {path}") if dashcam.save(path) else None)
     if job.options.bag:

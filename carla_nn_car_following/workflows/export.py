@@ -68,7 +68,7 @@ def _export_scenarios(job: Job) -> Outcome:
         texts |= {road: files.road, scenario: files.scenario}
         notes += files.notes
         written.append({"scenario": str(scenario), "road": str(road), "notes": files.notes})
-    job.keeper.before_writing_together(texts)
+    job.backups.before_writing_together(texts)
     for path, text in texts.items():
         write_text(job.writing(path), text)
     for note in dict.fromkeys(notes):

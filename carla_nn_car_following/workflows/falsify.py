@@ -72,7 +72,7 @@ def _falsify(job: Job, controller: Controller, params: Params) -> tuple[dict[str
         write_results(job.writing(folder / "findings.csv"), findings)
     else:
         lines.append("No avoidable collision or near miss was found. That does not prove that there is none.")
-        job.keeper.before_writing(folder / "findings.csv")
+        job.backups.before_writing(folder / "findings.csv")
         (folder / "findings.csv").unlink(missing_ok=True)  # an old one would look like this search's result
     labels = {"controller": controller.name, "backend": "embedded", "seed": params.seed}
     return labels | totals | {"families": families, "findings": findings}, lines
@@ -81,7 +81,7 @@ def _falsify(job: Job, controller: Controller, params: Params) -> tuple[dict[str
 def _save(job: Job, folder: Path, score: RunScore, case: Case, cause: RootCause) -> dict[str, Any]:
     path = folder / f"{case.scenario.name}.yaml"
     expect = {"min_ttc_bumper": (NEAR_MISS_TTC, None)} if score.outcome == "near miss" else {}
-    job.keeper.before_writing(path)
+    job.backups.before_writing(path)
     write_scenario(path, replace(case.scenario, expect=expect))
     figures = {"impact_speed": score.impact_speed, "min_ttc_bumper": score.min_ttc_bumper}
     verdicts = {"outcome": score.outcome, "reference_survives": score.reference_survives}

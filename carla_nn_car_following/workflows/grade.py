@@ -44,7 +44,7 @@ class _SoundController:
 def grade(job: Job, folder: Path) -> Outcome:
     _check(job)
     submissions = find_submissions(folder)
-    job.keeper.costly = True
+    job.backups.costly = True
     feedback = _feedback_folder(job) if job.fills("out") or job.options.report else None
     limit = time_limit(job)
     job.say(f"each file has {limit:g} s (--time-limit), and runs with your rights")
@@ -128,7 +128,7 @@ def _gather_messages(job: Job, submissions: list[Submission]) -> None:
     documents = {each.name: each.document for each in submissions if not each.error}
     for name, document in documents.items():
         job.left_out.update(document["left_out"])
-        job.keeper.kept.update(document["kept"])
+        job.backups.kept.update(document["kept"])
         for warning in document["warnings"]:
             concerns_all = all(warning in each["warnings"] for each in documents.values())
             log.warning("%s", warning if concerns_all or warning.startswith(name) else f"{name}: {warning}")
@@ -192,7 +192,7 @@ def _write_page(job: Job, task: tuple[Submission, str, Path]) -> None:
     with _with_controller(
         replace(job, options=replace(job.options, report=str(path))), file
     ).started() as job:
-        job.keeper.costly = True
+        job.backups.costly = True
         job.warnings[:] = file.document["warnings"]
         (variant,) = variants_of(job, "")
         write_pages(job, {variant.name: variant}, file.runs, file.document | {"headline": rank})

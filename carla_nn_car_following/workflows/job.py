@@ -13,9 +13,8 @@ from typing import Any
 
 from ..config import Params
 from ..evaluation.runs import Run
+from ..support.backups import Backups
 from ..support.execution import Executor, Journal
-from ..support.keeping import Keeper
-from ..support.release import RELEASE
 from ..support.warnings import collected_warnings
 from .options import MODES, Options
 from .vetting import vet
@@ -47,7 +46,7 @@ class Job:
     # `started` provides these, and the workflow fills them. They become part of its outcome.
     warnings: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # why each case cannot be played, by its name
-    _keeper: Keeper | None = field(default=None, repr=False)
+    _backups: Backups | None = field(default=None, repr=False)
     _resources: ExitStack = field(default_factory=ExitStack, repr=False)
 
     def perform(self) -> Outcome:
@@ -56,23 +55,23 @@ class Job:
             vet(self.params, self.options, self.from_python)
             outcome = getattr(importlib.import_module(f".{name}", __package__), name)(job)
         return replace(
-            outcome, document=outcome.document | {"warnings": sorted(job.warnings), "kept": job.keeper.kept}
+            outcome, document=outcome.document | {"warnings": sorted(job.warnings), "kept": job.backups.kept}
         )
 
     @contextmanager
     def started(self) -> Iterator[Job]:
         """A copy that can do the work. At the end its workers stop, and a success removes its journal."""
         params, options, is_costly = self.params, self.options, MODES[self.options.mode].is_costly
-        keeper = Keeper(Path(params.out), self.say, options.overwrite and not is_costly)
-        keeper.costly = is_costly or params.uses_carla or options.resume
-        with collected_warnings() as warnings, keeper, ExitStack() as resources:
+        backups = Backups(Path(params.out), self.say, options.overwrite and not is_costly)
+        backups.costly = is_costly or params.uses_carla or options.resume
+        with collected_warnings() as warnings, backups, ExitStack() as resources:
             warnings += options.warnings
-            yield replace(self, warnings=warnings, left_out={}, _keeper=keeper, _resources=resources)
+            yield replace(self, warnings=warnings, left_out={}, _backups=backups, _resources=resources)
 
     @property
-    def keeper(self) -> Keeper:
-        assert self._keeper, "only a job that has been started writes files"
-        return self._keeper
+    def backups(self) -> Backups:
+        assert self._backups, "only a job that has been started writes files"
+        return self._backups
 
     @property
     def workers(self) -> int | None:
@@ -85,7 +84,7 @@ class Job:
 
     def writing(self, path: str | Path) -> Path:
         """Say that a file is about to be written, and keep what it replaces."""
-        self.keeper.before_writing(Path(path))
+        self.backups.before_writing(Path(path))
         self.say(f"{'replacing' if Path(path).exists() else 'writing'} {path}")
         return Path(path)
 
@@ -94,6 +93,8 @@ class Job:
         """The job's one executor. A CARLA server takes one run at a time, so there it has no workers."""
         params, options, journal = self.params, self.options, None
         if self.fills("out") or options.resume:
+            from ..support.release import RELEASE  # only here: it hashes the package's source
+
             settings = {"release": RELEASE, **asdict(params), **asdict(options), "vary": str(options.vary)}
             settings = {key: value for key, value in settings.items() if key not in _FREE_TO_CHANGE.split()}
             journal = Journal(Path(params.out), options.mode, settings, options.resume)

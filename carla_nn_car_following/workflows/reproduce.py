@@ -83,7 +83,7 @@ def _saved_scenario(job: Job, run: Run, params: Params) -> Path:
     seed = f"seed{user_seed(result)}"
     name = file_name(result["controller"], scenario.name, seed, content_hash(repr(scenario).encode()))
     path = Path(params.out) / ("passed" if result["passed"] else "failed") / f"{name}.yaml"
-    job.keeper.before_writing(path)
+    job.backups.before_writing(path)
     write_scenario(path, scenario)
     return path
 

@@ -109,5 +109,5 @@ def _keep_nets(job: Job, models_dir: Path) -> None:
         are_shipped = all(path.resolve().is_relative_to(shipped("models")) for path in nets.values())
         is_default_folder = models_dir.resolve() in (shipped("models"), Path(Params.models_dir).resolve())
         is_first = are_shipped and is_default_folder and not (models_dir / "shipped").exists()
-        kept = job.keeper.keep_together(nets, models_dir, "shipped" if is_first else "")
+        kept = job.backups.keep_together(nets, models_dir, "shipped" if is_first else "")
         job.say(f"to drive with the earlier nets, give --models-dir {kept}")

@@ -269,7 +269,7 @@ def trace_files(job: Job, prefix: Sequence[object], cases: Sequence[Case]) -> li
         return [""] * len(cases)
     paths = [labelled(Path(job.options.trace), [*prefix, *label]) for label in labels(cases)]
     for path in paths:
-        job.keeper.before_writing(path)
+        job.backups.before_writing(path)
     return list(map(str, paths))
 
 

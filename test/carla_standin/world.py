@@ -13,7 +13,7 @@ import wire
 from actors import Actor, Body, Vehicle, Walker
 from terrain import Terrain
 
-from carla_nn_car_following.backends.carla_client.towns import starting_points
+from carla_nn_car_following.backends.carla_client.routes import starting_points
 
 DEFAULT_SETTINGS = [False, False, [False], True, 0.01, 10, 0.0, True, 3000.0, 2000.0, True]
 DEFAULT_WEATHER = [10.0, 0.0, 0.0, 5.0, 160.0, 20.0, 2.0, 0.75, 0.1, 0.0, 1.0, 0.03, 0.0331, 0.0]

@@ -5,8 +5,8 @@ from drives import cases_of, over_time
 import carla_nn_car_following as acc
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode
+from carla_nn_car_following.messages.cloud import track_places
 from carla_nn_car_following.messages.scene import SceneTopics
-from carla_nn_car_following.messages.tracks import track_places
 from carla_nn_car_following.training.dataset import Dataset
 
 STEADY = {"duration": 3, "ego": {"speed": 15}, "vehicles": [{"clearance": 25, "speed": 15}]}
@@ -125,7 +125,7 @@ def test_viewers_get_the_lead_of_the_class_on_the_lane():
     assert first.decision.tracks.azimuth[0] == pytest.approx([np.arctan2(rear[1], rear[0] - 2)], abs=0.005)
     blind = ticks_with(answering(None), bend)
     assert not over_time(blind, lambda tick: tick.decision.tracks.probability).any()
-    assert dict(SceneTopics().messages(blind[-1]))["acc/tracks"]["width"] == 0
+    assert dict(SceneTopics(cases_of(bend)[0]).messages(blind[-1]))["acc/tracks"]["width"] == 0
 
 
 def test_a_dataset_holds_our_trackers_features_whoever_perceives(tmp_path):

@@ -7,7 +7,7 @@ from carla_nn_car_following.car.radar import radar_of
 from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.driver import Driver
-from carla_nn_car_following.ros.follower import as_frame
+from carla_nn_car_following.ros.message_driver import as_frame
 from carla_nn_car_following.signals import Goal, Observation
 
 BUMPER = 4.792 / 2

@@ -23,7 +23,7 @@ from carla_nn_car_following.messages.cloud import read_returns
 from carla_nn_car_following.messages.parts import orientation, yaw_and_pitch
 from carla_nn_car_following.messages.scene import TOPIC_TYPES, SceneTopics
 from carla_nn_car_following.report.bag import _build
-from carla_nn_car_following.ros.follower import MessageDriver, lane_on_path
+from carla_nn_car_following.ros.message_driver import MessageDriver, lane_on_path
 from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.signals import LANE_STATIONS
 from carla_nn_car_following.support.errors import InputError

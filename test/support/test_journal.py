@@ -11,7 +11,7 @@ from carla_nn_car_following.config import Params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.support.errors import InputError
 from carla_nn_car_following.support.execution import Executor, Journal
-from carla_nn_car_following.support.execution.storage import fingerprint, load_result, save_result
+from carla_nn_car_following.support.execution.journal import fingerprint, load_result, save_result
 from carla_nn_car_following.support.files import write_npz
 from carla_nn_car_following.training.dataset import Dataset
 
@@ -120,7 +120,7 @@ def test_a_result_reads_back_exactly(tmp_path, tree):
 
 def test_only_our_own_records_are_built(tmp_path):
     no_fields = ["dict", ["list"], ["list"]]
-    tree = ["record", "carla_nn_car_following.support.execution.storage", "Path", no_fields]
+    tree = ["record", "carla_nn_car_following.support.execution.journal", "Path", no_fields]
     write_npz(tmp_path / "0.npz", "journal entry", {"data": np.zeros(0, np.uint8)}, {"result": tree})
     with pytest.raises(InputError, match="not one of our records"):
         load_result(tmp_path / "0.npz")

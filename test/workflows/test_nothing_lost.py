@@ -9,7 +9,7 @@ from drives import ROOT
 
 import carla_nn_car_following as acc
 from carla_nn_car_following.nets import folder
-from carla_nn_car_following.support import keeping
+from carla_nn_car_following.support import backups
 from carla_nn_car_following.workflows import train
 from carla_nn_car_following.workflows.vetting import OUTPUTS
 
@@ -43,7 +43,7 @@ def test_a_table_is_kept_once_it_is_edited_unless_overwrite_is_given(cli):
 
 def test_the_result_of_a_long_job_is_kept(cli, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(keeping, "MOMENT", 0.0)
+        patch.setattr(backups, "QUICK_JOB", 0.0)
         cli(*QUICK)
     first = Path("data/eval_classic.csv").read_bytes()
     kept = json.loads(cli(*QUICK, "--headway=2", "--json").out)["kept"]

@@ -16,9 +16,8 @@ from ...support.errors import InputError, SimulatorError
 from ..radar_faults import RadarFaults, as_if_tilted
 from ..truth import own_lane_centre, touching, true_lead
 from . import axes
-from .limits import not_staged, refuse_embedded_only
 from .loading import loaded_road
-from .own_road import MAX_DRIVE, generated_road_for
+from .planning import MAX_DRIVE, generated_road_for, not_staged, refuse_embedded_only
 from .road_users import columns
 from .session import SETUP_TIMEOUTS, Session
 from .staging import StagedScene

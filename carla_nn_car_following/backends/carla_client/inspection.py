@@ -16,9 +16,8 @@ from ...support.errors import SimulatorError
 from . import axes
 from .backend import CarlaBackend
 from .cars import SHORTEST_TRIAL, ThrottleTrial, throttle_trial
-from .routes import trace_lane
+from .routes import spawn_order, town_name, trace_lane
 from .session import SETUP_TIMEOUTS, Session
-from .towns import spawn_order, town_name
 
 ROAD_VIEW = 1000  # m
 PARKED = Scenario("check", duration=1.0, ego=Ego(0.0, set_speed=0.0), vehicles=(Actor(15.0, 0.0),))

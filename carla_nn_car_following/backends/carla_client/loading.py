@@ -14,8 +14,8 @@ from ...openscenario.write_road import BARRIER_HEIGHT, opendrive
 from ...support.errors import SimulatorError, unknown
 from ...support.interrupts import in_background
 from . import is_map_file, load_request
-from .own_road import GeneratedRoad
-from .towns import load_town_file
+from .planning import GeneratedRoad
+from .routes import load_town_file
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from ...support.errors import InputError, SimulatorError
 from ...support.interrupts import handling_signals, interrupts_deferred
 from . import CARLA_VERSION, install_command
 from .loading import load_for
-from .own_road import GeneratedRoad
+from .planning import GeneratedRoad
 
 log = logging.getLogger(__name__)
 

@@ -25,7 +25,7 @@ from .cars import (
     spawn_at,
     throttle_trial,
 )
-from .own_road import GeneratedRoad
+from .planning import GeneratedRoad
 from .road_users import RoadUsers, ScriptFollower
 from .routes import RoadRequirements, Route, requirements_of, route_on, routes_for
 from .sensors import EgoSensors

@@ -17,9 +17,8 @@ from ...support.errors import InputError
 from ...support.interrupts import in_background, interrupts_deferred
 from . import axes
 from .cars import BLUEPRINTS, places_on, spawn_at
-from .routes import RoadRequirements, Route, has_lane
+from .routes import RoadRequirements, Route, has_lane, starting_points
 from .session import Session
-from .towns import starting_points
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from carla_nn_car_following.support.errors import InputError
 
 carla = pytest.importorskip("carla")
 
-from carla_nn_car_following.backends.carla_client import axes, routes, towns  # noqa: E402
+from carla_nn_car_following.backends.carla_client import axes, routes  # noqa: E402
 
 metres = st.floats(-5000, 5000)
 
@@ -27,7 +27,7 @@ def case_of(scenario, **values):
 
 
 def first_route(path, case):
-    town = towns.load_town_file(str(path))
+    town = routes.load_town_file(str(path))
     return town, next(routes.routes_for(town, routes.requirements_of(case), case.params.spawn_index, 1.0))
 
 
@@ -36,7 +36,7 @@ def test_gnss_conversion_agrees_with_carla(oval, x, y, latitude, longitude):
     text = oval.read_text().replace("+lat_0=49 +lon_0=8", f"+lat_0={latitude} +lon_0={longitude}")
     town = carla.Map("anywhere", text)
     theirs = town.transform_to_geolocation(carla.Location(x, -y, 3.0))
-    fix, origin = [theirs.latitude, theirs.longitude, theirs.altitude], towns.geo_reference(town)
+    fix, origin = [theirs.latitude, theirs.longitude, theirs.altitude], routes.geo_reference(town)
     assert origin.to_degrees([x, y, 3.0]) == pytest.approx(fix, abs=2e-8)
 
 
@@ -89,13 +89,13 @@ def test_the_start_has_the_lane_that_the_scenario_uses(oval, lane, neighbour):
     for first in range(3):  # one in each lane
         case = case_of({"vehicles": [{"lane": lane, "clearance": 20, "speed": 10}]}, spawn_index=first)
         town, route = first_route(oval, case)
-        start = town.get_waypoint(towns.starting_points(town)[route.spawn_index].location)
+        start = town.get_waypoint(routes.starting_points(town)[route.spawn_index].location)
         beside = getattr(start, neighbour)()
         assert beside is not None and beside.lane_type == carla.LaneType.Driving
 
 
 def test_a_dead_end_is_passed_over(oval):
-    last = len(towns.starting_points(towns.load_town_file(str(oval)))) - 1
+    last = len(routes.starting_points(routes.load_town_file(str(oval)))) - 1
     assert first_route(oval, case_of("constant", spawn_index=last))[1].spawn_index == 0
 
 
@@ -125,13 +125,13 @@ def test_each_case_of_a_batch_has_its_own_route(oval):
         (lambda text: text[:2000], "cannot read"),
         (lambda text: "<OpenDRIVE/>", "no driving lanes"),
         (lambda text: text.replace("planView", "plan"), "cannot read"),
-        (lambda text: " " * towns.MAX_MAP_BYTES + text, "over the limit of 32 MB"),
+        (lambda text: " " * routes.MAX_MAP_BYTES + text, "over the limit of 32 MB"),
     ],
 )
 def test_a_faulty_map_is_an_input_error(oval, tmp_path, damage, message):
     (tmp_path / "town.xodr").write_text(damage(oval.read_text()))
     with pytest.raises(InputError, match=message):
-        towns.load_town_file(str(tmp_path / "town.xodr"))
+        routes.load_town_file(str(tmp_path / "town.xodr"))
 
 
 @pytest.mark.parametrize(

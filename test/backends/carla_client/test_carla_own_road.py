@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from carla_nn_car_following.backends.carla_client.limits import not_staged
-from carla_nn_car_following.backends.carla_client.own_road import generated_road_for
+from carla_nn_car_following.backends.carla_client.planning import generated_road_for, not_staged
 from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode

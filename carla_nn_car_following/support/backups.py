@@ -19,12 +19,12 @@ from pathlib import Path
 from .errors import InputError
 from .files import content_hash, replacing, shortened, write_text
 
-MOMENT = 30.0  # s; the files of a job that takes less are easy to make again
+QUICK_JOB = 30.0  # s; the files of a job that takes less are easy to make again
 LEDGER = ".replaceable.json"
 _EARLIER = re.compile(r"earlier-(\d{1,9})(_|$)")
 
 
-class Keeper:
+class Backups:
     """Use it as a context manager around a job. At the end it says what it has kept."""
 
     def __init__(self, ledger_folder: Path, say: Callable[[str], None], overwrite: bool = False) -> None:
@@ -64,7 +64,7 @@ class Keeper:
         self.kept[str(folder)] = str(together)
         return together
 
-    def __enter__(self) -> Keeper:
+    def __enter__(self) -> Backups:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -95,7 +95,7 @@ class Keeper:
         return {}
 
     def _write_ledger(self) -> None:
-        quick = not self.costly and time.monotonic() - self._started < MOMENT
+        quick = not self.costly and time.monotonic() - self._started < QUICK_JOB
         with suppress(OSError, InputError):
             listed = {name: digest for name, digest in self._replaceable.items() if Path(name).exists()}
             for path, copy in self._copies.items():
