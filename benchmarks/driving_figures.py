@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from measuring import FIRST_SEED
 
 import carla_nn_car_following as acc
-from carla_nn_car_following.control.arbiter import LIMITS
+from carla_nn_car_following.control.arbiter import COMFORT_LIMITS
 from carla_nn_car_following.report.table import format_table
 
 COMPLAINTS = Path(__file__).with_name("complaints")
@@ -27,7 +27,9 @@ def percent_of_ticks(runs, shares):
 
 
 def column(runs):
-    shares = {name: runs.limit_shares.map(lambda each, name=name: each.get(name, 0.0)) for name in LIMITS}
+    shares = {
+        name: runs.limit_shares.map(lambda each, name=name: each.get(name, 0.0)) for name in COMFORT_LIMITS
+    }
     shares |= {"all limits": runs.limit_share, "supervisor": runs.supervisor_share}
     return {
         **{f"{name}, passed": int(passed.sum()) for name, passed in runs.groupby("scenario").passed},

@@ -22,9 +22,8 @@ from carla_nn_car_following.evaluation.verdict import explained
 from carla_nn_car_following.openscenario.distribution import distribution_files, draw
 from carla_nn_car_following.openscenario.importer import import_scenario
 from carla_nn_car_following.report.table import format_table
-from carla_nn_car_following.scenario.road import centre_line
-from carla_nn_car_following.scenario.road_tables import Roads
-from carla_nn_car_following.scenario.traffic import Bodies, Traffic
+from carla_nn_car_following.scenario.road import Bodies, Roads, centre_line
+from carla_nn_car_following.scenario.traffic import Traffic
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "openscenario"
 DT = 0.05  # s, as esmini was run

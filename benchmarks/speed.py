@@ -40,17 +40,17 @@ SUMO_NET = """<net version="1.20">
 </net>"""
 
 
-def decelerate(episodes: int, duration: float, **settings: str) -> list:
+def decelerate(episodes: int, duration: float, with_radar: bool = True, **settings: str) -> list:
     """One batch of the standard scenario, with at most so many seeds."""
     (scenario,), params = load_scenarios("decelerate"), load_params(duration=duration, **settings)
     cases = [make_case(scenario, params.updated(seed=seed)) for seed in range(episodes)]
-    return [cases[index] for index in batches(cases)[0]]
+    return [cases[index] for index in batches(cases, with_radar)[0]]
 
 
 def ours(name: str, episodes: int, duration: float, **settings: str) -> float:
     """Ego-steps for each CPU second: rays, tracker, nets, supervisor, vehicle and metrics."""
-    cases = decelerate(episodes, duration, **settings)
-    controller = load_controller(name, cases[0].params)
+    controller = load_controller(name, load_params(**settings))
+    cases = decelerate(episodes, duration, controller.uses_radar, **settings)
     drive(decelerate(min(episodes, 2), 0.5, **settings), controller)  # fills the tables of random numbers
     start = time.process_time()
     drive(cases, controller)

@@ -20,7 +20,7 @@ from .config import (
     Params,
     load_params,
 )
-from .control.laws.custom import FAR, Briefing, Now
+from .control.laws.custom import NO_LEAD_GAP, Now, NowBuilder
 from .driving.controllers import Controller, load_perception_setup
 from .driving.episode import Episode
 from .scenario.case import Case, make_case
@@ -39,13 +39,13 @@ else:
 # Fields of `Now`, and the bounds that they are clipped to.
 OBSERVED = {
     "has_lead": (0.0, 1.0),
-    "gap": (0.0, FAR),
+    "gap": (0.0, NO_LEAD_GAP),
     "v_rel": (-2 * MAX_SPEED, MAX_SPEED),
     "lead_accel": (-15.0, 15.0),
     "speed": (0.0, MAX_SPEED),
     "accel": (-15.0, 15.0),
     "set_speed": (0.0, MAX_SPEED),
-    "desired_gap": (0.0, FAR),
+    "desired_gap": (0.0, NO_LEAD_GAP),
 }
 _LOW, _HIGH = np.array(list(OBSERVED.values()), dtype=np.float32).T
 FULL_ACCEL, FULL_DECEL = 3.0, 8.0  # m/s² that the actions 1 and -1 ask for
@@ -126,7 +126,7 @@ class _Batch:
     """Episodes of one setup. Each step stops between sensing and acting, to wait for the agent."""
 
     def __init__(self, task: _Task, cases: Sequence[Case]) -> None:
-        self._agent, self._briefing = _Agent(), Briefing(cases[0].params.dt)
+        self._agent, self._build_now = _Agent(), NowBuilder(cases[0].params.dt)
         controller = replace(task.controller, make_law=lambda _: self._agent)
         self.episode, self.setup = Episode(cases, controller), cases[0].setup
         self._sense({})
@@ -138,7 +138,7 @@ class _Batch:
         self._agent.wanted = acceleration(actions)
         self.episode.act(self._perceived)
         if restarts:
-            self._briefing.restart(np.array(list(restarts)))
+            self._build_now.restart(np.array(list(restarts)))
         self._sense(restarts)
         terminated = self._truth.collision
         return self._reward(), terminated, ~terminated & self.episode.is_last(self._truth)
@@ -146,11 +146,11 @@ class _Batch:
     def _sense(self, restarts: Mapping[int, Case]) -> None:
         self._perceived = self.episode.sense(restarts)
         assert self._perceived.truth is not None
-        self._truth, self._now = self._perceived.truth, self._briefing(self._perceived.situation)
+        self._truth, self._now = self._perceived.truth, self._build_now(self._perceived.situation)
         self.observations = observation(self._now)
         lead = self._truth.lead
         self.info = {
-            "gap_true": np.where(lead.present, lead.gap, FAR),
+            "gap_true": np.where(lead.present, lead.gap, NO_LEAD_GAP),
             "v_rel_true": np.where(lead.present, lead.v_rel, 0.0),
             "impact_speed": self._truth.impact_speed,
         }

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from ..scenario.case import Case
-from ..scenario.road_tables import Roads
+from ..scenario.road import Roads
 from ..signals import Command, Observation, Truth
 from .carla_client import is_map_file, require_carla
 from .embedded.navigation import NavigatedBackend

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..scenario.road_tables import Bodies
+from ..scenario.road import Bodies
 from ..signals import GAP_OFFSET, Ahead, Array, Lead
 
 

@@ -17,8 +17,8 @@ from .obstacles import needed_decel, safe_accel
 from .pedals import PedalLoop
 from .supervisor import Supervisor
 
-LIMITS = (*limits.CEILINGS, "jerk-limit", "opening-gap", "beside")
-SOURCES = ("law", "set-speed", "supervisor", *LIMITS, "driver")
+COMFORT_LIMITS = (*limits.CEILINGS, "jerk-limit", "opening-gap", "beside")
+SOURCES = ("law", "set-speed", "supervisor", *COMFORT_LIMITS, "driver")
 LAW, SET_SPEED, SUPERVISOR, FIRST_LIMIT = range(4)
 JERK_LIMIT, OPENING_GAP, STILL_BESIDE, DRIVER = range(FIRST_LIMIT + len(limits.CEILINGS), len(SOURCES))
 

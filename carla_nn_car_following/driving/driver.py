@@ -9,7 +9,7 @@ import numpy as np
 from ..car.vehicle import load_vehicle
 from ..config import Params
 from ..control import states
-from ..control.arbiter import DRIVER, SOURCES, SUPERVISOR, Arbiter  # noqa: F401
+from ..control.arbiter import DRIVER, SUPERVISOR, Arbiter
 from ..control.laws.classic import follow_state
 from ..control.obstacles import InPathFilter, further_leads, nearest_and_others
 from ..control.pedals import PedalLoop

@@ -1,4 +1,4 @@
-"""Whether a collision was avoidable: by a car that knows the truth, reacts in 0.5 s and then brakes fully."""
+"""Whether a collision was avoidable: by the reference driver, or by braking fully after 0.5 s of danger."""
 
 from __future__ import annotations
 
@@ -8,17 +8,33 @@ from functools import partial
 
 import numpy as np
 
+from ..config import Params
 from ..control.obstacles import decel_to_stop_short
-from ..driving.controllers import Controller
+from ..driving.controllers import Controller, load_controller
 from ..driving.episode import Episode, Tick
 from ..scenario.case import Case, batches
 from ..signals import Array, Command
 from ..support.execution import Executor
 
-REACTION = 0.5  # s
+REFERENCE_DRIVER = load_controller("reference", Params())
+# These keep their defaults. The run's own values would change the reference driver, or slow it down.
+_FIXED = {
+    key: getattr(Params, key) for key in ("lane", "steering", "k_speed", "k_throttle", "sensors", "realtime")
+}
+BRAKE_REACTION_TIME = 0.5  # s
 DANGER_DECEL, DANGER_TTC = 1.0, 3.0  # m/s² needed to stop short of the true lead; s
 _RELATED = 1.0  # s: a danger that ended this long before the collision did not cause it
 _EXTRA_TIME = 60.0  # s added to a scenario, so that its end does not save a car that is still braking
+
+
+def reference_survives(cases: Sequence[Case]) -> list[bool]:
+    """For one batch of embedded cases."""
+    collided = np.zeros(len(cases), dtype=bool)
+    fixed = [replace(case, params=replace(case.params, **_FIXED)) for case in cases]
+    with Episode(fixed, REFERENCE_DRIVER) as episode:
+        for tick in episode:
+            collided |= tick.truth.collision & tick.active
+    return (~collided).tolist()
 
 
 def avoidable(
@@ -48,7 +64,7 @@ def _judge_batch(cases: list[Case], controller: Controller) -> list[bool | None]
     collided = np.isfinite(collision_at)
     if not collided.any():
         return [None] * len(cases)
-    again = _collides_braking(cases, controller, danger_at + REACTION, collision_at)
+    again = _collides_braking(cases, controller, danger_at + BRAKE_REACTION_TIME, collision_at)
     return [not still if hit else None for hit, still in zip(collided, again, strict=True)]
 
 

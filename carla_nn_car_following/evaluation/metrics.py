@@ -11,7 +11,7 @@ import numpy as np
 
 from ..car.radar import radar_of
 from ..control import comfort
-from ..control.arbiter import LIMITS, SOURCES
+from ..control.arbiter import COMFORT_LIMITS, SOURCES
 from ..control.pedals import snaps_to_rest
 from ..control.supervisor import REASONS
 from ..driving.episode import Tick
@@ -23,7 +23,7 @@ from .completion import Completion
 from .lead_choice import LeadChoice
 from .pace import StayingBehind
 
-MOVING = 0.1  # m/s
+AT_REST_BELOW = 0.1  # m/s
 SMOOTHING = 0.5  # s over which acceleration and jerk are taken
 AFTER_NEW_LEAD = 0.5  # s after a change of lead in which estimates are not judged
 PHANTOM_DECEL, CAUSE_MEMORY = 2.0, 2.0  # m/s²; s for which a cause excuses braking
@@ -121,7 +121,10 @@ class Metrics:
             dict(zip(METRICS, row, strict=True), interventions={}, limit_shares={})
             for row in zip(*(column.tolist() for column in columns.values()), strict=True)
         ]
-        for key, names, kind in (("interventions", REASONS[1:], int), ("limit_shares", LIMITS, float)):
+        for key, names, kind in (
+            ("interventions", REASONS[1:], int),
+            ("limit_shares", COMFORT_LIMITS, float),
+        ):
             for name, values in zip(names, map(value, names), strict=True):
                 for row in np.flatnonzero(values > 0):
                     results[row][key][name] = kind(values[row])
@@ -164,7 +167,7 @@ class Metrics:
         gap_in_line, closing = in_line + GAP_OFFSET, _where(closing > 1e-3, closing)
         yield "min_gap", "min", gap_in_line
         yield "min_clearance", "min", in_line
-        yield "min_clearance_at_rest", "min", _where(speed < MOVING, in_line)
+        yield "min_clearance_at_rest", "min", _where(speed < AT_REST_BELOW, in_line)
         yield "min_ttc", "min", gap_in_line / closing
         yield "min_ttc_bumper", "min", in_line / closing
         yield "min_time_gap", "min", _where(speed > 1.0, in_line / speed)
@@ -219,13 +222,13 @@ class Metrics:
             yield "v_rel_rmse", "rms", _where(judged, signals["v_rel_est"] - signals["v_rel_true"])
             yield "lead_missed_share", "mean", _where(judged, ~signals["estimated"])
         yield "clipped_share", "mean", signals["clipped"]
-        moving, reasons = signals["v_ego"] >= MOVING, signals["reason"].astype(np.int8)
+        moving, reasons = signals["v_ego"] >= AT_REST_BELOW, signals["reason"].astype(np.int8)
         yield "supervisor_share", "mean", (reasons > 0) & moving
         for index, reason in enumerate(REASONS[1:], 1):
             yield reason, "sum", reasons == index
         sources = signals["source"].astype(np.int8)
-        limited = [(sources == SOURCES.index(name)) & moving for name in LIMITS]
-        yield from ((name, "mean", ticks) for name, ticks in zip(LIMITS, limited, strict=True))
+        limited = [(sources == SOURCES.index(name)) & moving for name in COMFORT_LIMITS]
+        yield from ((name, "mean", ticks) for name, ticks in zip(COMFORT_LIMITS, limited, strict=True))
         yield "limit_share", "mean", np.any(limited, axis=0)
         yield "takeover_requests", "sum", self._past.onsets("takeover", signals["takeover"] > 0)
 

@@ -20,8 +20,8 @@ from ..scenario.format import SCENARIO_PARAMS
 from ..support.execution import Executor
 from ..support.files import write_csv
 from ..support.grouping import group_by
+from .avoidable import reference_survives
 from .metrics import METRICS, Metrics
-from .reference import reference_survives
 from .verdict import check_expectations, failure
 
 Observer = Callable[[Tick], None]
@@ -62,7 +62,7 @@ class Runner:
         """The runs, in the order of the plan."""
         cases = [planned.case for planned in plan]
         check_expectations(cases)
-        groups = batches(cases)
+        groups = batches(cases, self.controller.uses_radar)
         if any(case.params.uses_carla for case in cases):  # sorted by road, so that each road is loaded once
             groups = list(chain(*group_by(groups, lambda group: road_built_for(cases[group[0]])).values()))
         write_here = self.on_cluster and any(planned.trace_file for planned in plan)

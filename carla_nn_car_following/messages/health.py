@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from ..control.arbiter import SOURCES
 from ..control.states import STATES
 from ..control.supervisor import REASONS, STALE_AFTER
 from ..control.takeover import REQUESTS
-from ..driving.driver import SOURCES, Decision
+from ..driving.driver import Decision
 from ..signals import Observation
 from .parts import ERROR, OK, WARN, Message, header, status
 

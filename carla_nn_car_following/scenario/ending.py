@@ -9,7 +9,7 @@ import numpy as np
 from ..car.vehicle import EGO_LENGTH
 from ..signals import Array
 from .model import Scenario, Until
-from .road_tables import Bodies
+from .road import Bodies
 from .triggers import SPEED_TOLERANCE
 
 STEADY_TIME = 3.0  # s for which all must be steady

@@ -10,7 +10,7 @@ from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..signals import Array
 from .ending import EndCondition
 from .model import EGO, Event, Scenario
-from .road_tables import Bodies
+from .road import Bodies
 from .triggers import Spacing, Triggers
 
 

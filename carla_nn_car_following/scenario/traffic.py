@@ -14,7 +14,7 @@ from ..signals import Array
 from .ending import EndCondition
 from .model import MAX_RATE, Actor, Event, Scenario
 from .moves import LateralMoves
-from .road_tables import Bodies, Roads
+from .road import Bodies, Roads
 from .timeline import Timeline
 
 _MAX_TURN = 0.5  # rad: without this limit, a very slow car would turn across the road to change lane

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..driving.open_loop import TRACK_LIST, ride_along, write_ride
 from ..driving.recording import Trace
-from ..evaluation.metrics import MOVING, PHANTOM_DECEL
+from ..evaluation.metrics import AT_REST_BELOW, PHANTOM_DECEL
 from ..report.table import cell, printable
 from ..scenario.recordings.radar_log import read_radar_log
 from ..signals import GAP_OFFSET
@@ -85,7 +85,7 @@ def _figures(trace: Trace, dt: float) -> dict[str, Any]:
     def count_starts(happens: np.ndarray) -> int:
         return int((np.diff(happens.astype(int), prepend=0) > 0).sum())
 
-    gaps, moving = trace["gap_est"][~np.isnan(trace["gap_est"])], trace["v_ego"] >= MOVING
+    gaps, moving = trace["gap_est"][~np.isnan(trace["gap_est"])], trace["v_ego"] >= AT_REST_BELOW
     decel = np.where(moving, -trace["accel_request"], 0.0)
     return {
         "duration": len(decel) * dt,

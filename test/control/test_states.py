@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from drives import cases_of, runs_of
 
+from carla_nn_car_following.control.arbiter import SOURCES
 from carla_nn_car_following.control.states import STATES, Button, Inputs, State, is_active, transition
 from carla_nn_car_following.control.takeover import REQUESTS
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode
-from carla_nn_car_following.driving.recording import SOURCES
 
 
 @pytest.mark.parametrize(

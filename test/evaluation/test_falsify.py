@@ -14,7 +14,8 @@ from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.evaluation.falsify.families import FAMILIES
 from carla_nn_car_following.evaluation.falsify.search import RunScore, root_causes, score_runs, search
 from carla_nn_car_following.scenario.format import read_scenario, write_scenario
-from carla_nn_car_following.scenario.traffic import Bodies, Traffic
+from carla_nn_car_following.scenario.road import Bodies
+from carla_nn_car_following.scenario.traffic import Traffic
 from carla_nn_car_following.support.execution import Executor
 
 pytest.importorskip("cmaes", reason="it needs the 'falsify' extra")

@@ -1,8 +1,7 @@
 import pytest
 from drives import fixed_pedal, runs_of, steady
 
-from carla_nn_car_following.evaluation.avoidable import avoidable
-from carla_nn_car_following.evaluation.reference import REFERENCE_DRIVER
+from carla_nn_car_following.evaluation.avoidable import REFERENCE_DRIVER, avoidable
 
 SPEED, DECEL = 20.0, 5.0
 EGO = {"speed": SPEED, "set_speed": SPEED}

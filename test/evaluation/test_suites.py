@@ -12,7 +12,8 @@ from carla_nn_car_following.evaluation.suites import careful_driver, r157, trace
 from carla_nn_car_following.evaluation.suites.mixed_traffic import episode
 from carla_nn_car_following.scenario.format import read_scenario, write_scenario
 from carla_nn_car_following.scenario.lead_trace import read_lead_trace
-from carla_nn_car_following.scenario.traffic import Bodies, Traffic
+from carla_nn_car_following.scenario.road import Bodies
+from carla_nn_car_following.scenario.traffic import Traffic
 from carla_nn_car_following.workflows.job import Job
 from carla_nn_car_following.workflows.options import load_settings
 

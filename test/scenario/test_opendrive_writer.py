@@ -5,8 +5,7 @@ import pytest
 
 from carla_nn_car_following.openscenario.write_road import ROAD_ID, lane_id, opendrive
 from carla_nn_car_following.scenario.model import Road, Segment
-from carla_nn_car_following.scenario.road import centre_line
-from carla_nn_car_following.scenario.road_tables import Roads
+from carla_nn_car_following.scenario.road import Roads, centre_line
 
 
 @pytest.mark.parametrize("lane", [2, 0, -1])

@@ -13,9 +13,8 @@ from carla_nn_car_following.evaluation.suites.mixed_traffic import episode
 from carla_nn_car_following.openscenario.export import export
 from carla_nn_car_following.scenario.format import read_scenario
 from carla_nn_car_following.scenario.randomised import random_scenario
-from carla_nn_car_following.scenario.road import centre_line
-from carla_nn_car_following.scenario.road_tables import Roads
-from carla_nn_car_following.scenario.traffic import Bodies, Traffic
+from carla_nn_car_following.scenario.road import Bodies, Roads, centre_line
+from carla_nn_car_following.scenario.traffic import Traffic
 
 STORED = ROOT / "test" / "formats" / "v2"
 

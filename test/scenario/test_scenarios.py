@@ -19,8 +19,7 @@ from carla_nn_car_following.scenario.format import (
 )
 from carla_nn_car_following.scenario.model import Road, Segment
 from carla_nn_car_following.scenario.randomised import random_scenario
-from carla_nn_car_following.scenario.road import centre_line
-from carla_nn_car_following.scenario.road_tables import Roads
+from carla_nn_car_following.scenario.road import Roads, centre_line
 from carla_nn_car_following.support.declared import specs
 from carla_nn_car_following.support.errors import InputError
 

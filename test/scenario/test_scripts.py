@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from carla_nn_car_following.scenario.format import parse_scenario
-from carla_nn_car_following.scenario.traffic import Bodies, Traffic
+from carla_nn_car_following.scenario.road import Bodies
+from carla_nn_car_following.scenario.traffic import Traffic
 from carla_nn_car_following.scenario.triggers import EgoScript
 from carla_nn_car_following.signals import GAP_OFFSET, Lead
 from carla_nn_car_following.support.errors import InputError

@@ -7,7 +7,7 @@ import carla
 import numpy as np
 
 from ...scenario.model import Actor
-from ...scenario.road_tables import Roads
+from ...scenario.road import Roads
 from ...signals import Array
 from . import axes
 from .session import Session

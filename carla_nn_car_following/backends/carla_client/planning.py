@@ -13,8 +13,7 @@ from ...config import Params
 from ...scenario.case import Case
 from ...scenario.format import STANDARD, read_scenario, scenario_files
 from ...scenario.model import Road, Scenario
-from ...scenario.road import centre_line
-from ...scenario.road_tables import Roads
+from ...scenario.road import Roads, centre_line
 from ...signals import LANE_STATIONS
 from ...support.errors import InputError
 

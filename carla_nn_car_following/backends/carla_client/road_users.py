@@ -8,8 +8,8 @@ import numpy as np
 
 from ...car.vehicle import VEHICLES
 from ...scenario.model import Actor, Scenario
-from ...scenario.road_tables import CentreLine, Roads
-from ...scenario.traffic import Bodies, Traffic
+from ...scenario.road import Bodies, CentreLine, Roads
+from ...scenario.traffic import Traffic
 from ...signals import LANE_STATIONS, LANE_WIDTH, Array, Poses
 from . import axes
 from .cars import actuator_of, facing_of

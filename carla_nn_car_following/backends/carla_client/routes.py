@@ -14,8 +14,8 @@ import numpy as np
 
 from ...openscenario.write_road import ROAD_ID, lane_id
 from ...scenario.case import Case
-from ...scenario.road_tables import CentreLine, Roads
-from ...scenario.traffic import Bodies, Traffic
+from ...scenario.road import Bodies, CentreLine, Roads
+from ...scenario.traffic import Traffic
 from ...signals import LANE_STATIONS, LANE_WIDTH, Array
 from ...support.errors import InputError
 from ...support.files import read_limited

@@ -9,7 +9,7 @@ import numpy as np
 from ...car.vehicle import VEHICLES, WHEELBASE
 from ...config import Params
 from ...scenario.case import Case
-from ...scenario.road_tables import Roads
+from ...scenario.road import Roads
 from ...scenario.traffic import Traffic
 from ...support.errors import InputError
 from . import axes

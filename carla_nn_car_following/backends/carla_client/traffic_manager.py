@@ -11,7 +11,7 @@ import numpy as np
 
 from ...car.radar import radar_of
 from ...config import Params
-from ...scenario.road_tables import Roads
+from ...scenario.road import Roads
 from ...signals import LANE_WIDTH, Array
 from ...support.errors import InputError
 from ...support.interrupts import in_background, interrupts_deferred

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...scenario.case import Case
-from ...scenario.road_tables import CentreLine
+from ...scenario.road import CentreLine
 from ...signals import GRAVITY, Array, Observation, Truth
 from ..geo import GeoReference, compass
 from .world import EmbeddedBackend

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...car.radar import Beam, Radar
 from ...scenario.case import Case
-from ...scenario.road_tables import RoadView
+from ...scenario.road import RoadView
 from ...signals import LANE_STATIONS, Array, RadarFrame
 from ...support.arrays import pick
 from ...support.seeding import RandomTables, random_table, table_offsets

@@ -9,7 +9,7 @@ import numpy as np
 from ...car.vehicle import load_vehicle
 from ...scenario.case import Case
 from ...scenario.model import BODY_SIZES, OVERHEAD_SIZES
-from ...scenario.road_tables import Roads
+from ...scenario.road import Roads
 from ...scenario.traffic import Traffic
 from ...signals import Array, Poses
 from ...support.errors import unknown

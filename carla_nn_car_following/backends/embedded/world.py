@@ -12,8 +12,7 @@ from ...car.vehicle import EGO_HEIGHT, EGO_LENGTH, EGO_WIDTH, MAX_STEER, WHEELBA
 from ...config import MAX_SPEED
 from ...scenario.case import Case
 from ...scenario.model import Scenario
-from ...scenario.road import centre_line
-from ...scenario.road_tables import Bodies, CentreLine, Roads
+from ...scenario.road import Bodies, CentreLine, Roads, centre_line
 from ...scenario.traffic import Traffic
 from ...signals import Array, Command, Observation, Poses, Truth
 from ..radar_faults import RadarFaults

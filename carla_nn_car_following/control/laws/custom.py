@@ -13,7 +13,7 @@ from ...support.errors import InputError
 from ...support.user_code import UserClass, load_class, methods_of, running
 
 METHODS = ("accel(self, now)", "pedal(self, now)")
-FAR = 250.0  # m: without a lead, a user's law sees one this far ahead, at our own speed
+NO_LEAD_GAP = 250.0  # m: without a lead, a user's law sees one this far ahead, at our own speed
 _LEAST_CLEARANCE = 0.01  # m, so that dividing by it works in the tick of a collision too
 
 
@@ -49,7 +49,7 @@ class Now(NamedTuple):
     radar: Any
 
 
-class Briefing:
+class NowBuilder:
     """Turns each tick's situation into a `Now`. Its arrays are finite copies, which the user may change."""
 
     def __init__(self, dt: float) -> None:
@@ -69,10 +69,10 @@ class Briefing:
         # If the set speed is lost, the user's class sees the last one. The arbiter handles the fault.
         last = np.where(np.isnan(self._set_speed), speed, self._set_speed)
         self._set_speed = np.where(np.isfinite(goal.v_set), goal.v_set, last)
-        gap, radar = np.where(lead.present, lead.gap, FAR), None
+        gap, radar = np.where(lead.present, lead.gap, NO_LEAD_GAP), None
         if situation.features:
             features = situation.features
-            blank = RadarFeatures(FAR, 0.0, 0.0, FAR, 0.0)._asdict()
+            blank = RadarFeatures(NO_LEAD_GAP, 0.0, 0.0, NO_LEAD_GAP, 0.0)._asdict()
             radar = RadarFeatures(
                 *(np.where(features["d_radar"] > 0, features[k], v) for k, v in blank.items())
             )
@@ -96,7 +96,7 @@ class OwnLaw:
     """Each episode has an instance of its own, so that a class may remember; a batched class has one."""
 
     def __init__(self, own: OwnLawMaker, dt: float) -> None:
-        self._own, self._build_now = own, Briefing(dt)
+        self._own, self._build_now = own, NowBuilder(dt)
         (self.output,) = methods_of(own.template, METHODS)
         self._method_name = f"{own.name}.{self.output}"
         self._batched = bool(getattr(own.template, "batched", False))

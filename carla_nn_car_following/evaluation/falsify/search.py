@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from ...car.vehicle import load_vehicle
 from ...config import Params
-from ...control.supervisor import decel_to_stop_short
+from ...control.obstacles import decel_to_stop_short
 from ...driving.controllers import Controller
 from ...driving.episode import Tick
 from ...driving.recording import ticks_since
@@ -26,7 +26,7 @@ from ...signals import GRAVITY, Array
 from ...support.errors import InputError, import_extra
 from ...support.execution import Executor
 from ...training.teachers import TEACHERS
-from ..avoidable import REACTION, avoidable, in_danger
+from ..avoidable import BRAKE_REACTION_TIME, avoidable, in_danger
 from ..runs import RunResult, add_reference_verdicts, drive, evaluate
 from .families import FAMILIES, Family
 
@@ -214,7 +214,7 @@ class _BrakingDemand:
         demand, ttc, danger = np.array(self._ticks).swapaxes(0, 1)
         closest, episodes = ttc.argmin(axis=0), np.arange(ttc.shape[1])
         began = closest - ticks_since(danger == 0)[closest, episodes] + 1
-        return demand[np.minimum(began + round(REACTION / self._params.dt), closest), episodes]
+        return demand[np.minimum(began + round(BRAKE_REACTION_TIME / self._params.dt), closest), episodes]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import numpy as np
 
 from ...backends.truth import touching
 from ...car.vehicle import EGO_LENGTH
-from ...scenario.traffic import Bodies, Traffic
+from ...scenario.road import Bodies
+from ...scenario.traffic import Traffic
 from ...signals import Array
 from .r157 import CAR_LENGTH, CAR_WIDTH, DURATION, STEP, GridPoint, scenario_at
 

@@ -13,8 +13,7 @@ from carla_nn_car_following.driving.episode import Episode
 from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.scenario.format import parse_scenario
-from carla_nn_car_following.scenario.road import centre_line
-from carla_nn_car_following.scenario.road_tables import Roads
+from carla_nn_car_following.scenario.road import Roads, centre_line
 
 WINDING = {
     "guard_rails": True,
