@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from tabulate import tabulate
 
 from carla_nn_car_following.config import Params, load_params
-from carla_nn_car_following.perception.rule import Rule
+from carla_nn_car_following.perception.rule import RuleSelector
 from carla_nn_car_following.perception.selector import load_selector
 from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.signals import LANE_WIDTH, Array
@@ -33,16 +33,16 @@ NEVER = 5.0  # s: the most that a cut-in counts as late
 FAR_OFF = 150.0  # m: a stopped vehicle counts if it starts at least so far away
 
 
-def tuned_rule(tracks: LabelledTracks) -> Rule:
+def tuned_rule(tracks: LabelledTracks) -> RuleSelector:
     """The numbers that give the least cross-entropy, which is what the net minimises too."""
     cues, weights, sign = tracks.by_name, tracks.weights, 1 - 2.0 * tracks.obstacle
 
     def loss(numbers: Array) -> float:
-        return float(np.average(np.logaddexp(0, sign * Rule(*numbers)(cues)), weights=weights))
+        return float(np.average(np.logaddexp(0, sign * RuleSelector(*numbers)(cues)), weights=weights))
 
-    best = minimize(loss, Rule(), method="BFGS", options={"eps": 1e-3, "maxiter": 40})
-    print(f"cross-entropy {loss(np.array(Rule())):.4f} -> {best.fun:.4f}")
-    return Rule(*best.x.round(2).tolist())
+    best = minimize(loss, RuleSelector(), method="BFGS", options={"eps": 1e-3, "maxiter": 40})
+    print(f"cross-entropy {loss(np.array(RuleSelector())):.4f} -> {best.fun:.4f}")
+    return RuleSelector(*best.x.round(2).tolist())
 
 
 def threshold(tracks: LabelledTracks, log_odds: Array, kind: Array, allowed: int) -> float:
@@ -90,7 +90,7 @@ def compare(params: Params, scenes: int, first_seed: int, executor: Executor) ->
     )
     crossings = [rows for rows in first_vehicles(tracks, cutting_in) if 0 < in_lane[rows].sum() < len(rows)]
     stops = list(first_vehicles(tracks, stopped))
-    judgements = {"net": net(net.columns(cues))[:, 0], "rule": Rule()(cues)}
+    judgements = {"net": net(net.columns(cues))[:, 0], "rule": RuleSelector()(cues)}
 
     table = []
     for rate in FALSE_IN_100_KM:

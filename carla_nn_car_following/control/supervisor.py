@@ -13,7 +13,7 @@ from .obstacles import decel_to_stop_short
 # Why the supervisor acted, in the order of its rules. 0 stands for "it did not".
 REASONS = (
     *("", "ttc", "stop-short", "too-near", "standstill"),
-    *("stale-radar", "not-finite", "out-of-range", "glimpse"),
+    *("stale-radar", "not-finite", "out-of-range", "unconfirmed-track"),
 )
 
 MIN_MARGIN = 0.45  # m of clearance that the rules always keep

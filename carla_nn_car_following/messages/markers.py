@@ -15,7 +15,7 @@ from .parts import BASE, ODOM, Message, header, pose, xyz
 
 CUBE, LINE_STRIP, TEXT = 1, 4, 9  # Marker's types
 DELETE = 2
-EGO_COLOUR, LEAD_COLOUR, OTHER_COLOUR = (0.2, 0.5, 0.9, 0.8), (0.95, 0.6, 0.1, 0.8), (0.6, 0.6, 0.6, 0.8)
+EGO_COLOUR, LEAD_RGB, OTHER_COLOUR = (0.2, 0.5, 0.9, 0.8), (0.95, 0.6, 0.1, 0.8), (0.6, 0.6, 0.6, 0.8)
 WHITE, GREEN = (1.0, 1.0, 1.0, 1.0), (0.1, 0.9, 0.4, 0.7)
 LABEL_HEIGHT = 4.6  # m: above the estimate
 ESTIMATE_SIZE = (0.1, 2.2, 2.0)  # m: a thin box at the estimated place of the lead's rear bumper
@@ -53,7 +53,7 @@ def _vehicles(tick: Tick) -> list[Message]:
     ego, others = (np.array([*vars(poses).values()])[:, 0] for poses in (truth.ego, truth.others))
     boxes = [_box("ego", 0, ego, (EGO_LENGTH, EGO_WIDTH, EGO_HEIGHT), EGO_COLOUR)]
     for number, (place, size) in enumerate(zip(others.T, truth.sizes[0], strict=True)):
-        colour = LEAD_COLOUR if number == truth.lead_index[0] else OTHER_COLOUR
+        colour = LEAD_RGB if number == truth.lead_index[0] else OTHER_COLOUR
         box = _box("vehicles", number, place, tuple(size), colour)
         boxes.append(box if size.any() else _deletion("vehicles", number))
     return boxes

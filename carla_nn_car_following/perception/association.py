@@ -20,7 +20,7 @@ EDGE_SIGMAS = 2.0  # the narrower gate for a stationary return that is to mark a
 FLANK_GATE = 0.6  # m beyond the edge of the rear. A return that is farther out may be the next vehicle's.
 FLANK_SIGMA = 0.25  # m: a return with more lateral noise does not count as a flank
 MAX_SPEED_FOR_STILL = 1.3  # m/s: a faster track takes no stationary return
-CAR_LENGTH = 4.0  # m behind the rear from which the perception net's features are taken
+FEATURE_DEPTH = 4.0  # m behind the rear from which the perception net's features are taken
 PASS_THROUGH = 2.0  # m: a ray that ends this far behind a track's rear has gone through the track
 
 
@@ -100,7 +100,7 @@ def associate(returns: Returns, gates: Gates, face_depth: float) -> tuple[Measur
     weight = face.of(returns.solid)
     distance_error = face.tracks.sum(face.offset * weight) / np.maximum(face.tracks.sum(weight), 1e-6)
     slant = face.tracks.min(face.of(returns.depth - returns.distance))
-    on_car = hits.offset < hits.tracks.repeat(nearest + CAR_LENGTH)
+    on_car = hits.offset < hits.tracks.repeat(nearest + FEATURE_DEPTH)
     points = np.maximum(hits.tracks.sum(on_car), 1)
     mean_depth = hits.tracks.sum(hits.of(returns.depth) * on_car) / points
 
@@ -161,7 +161,7 @@ def _speed_gate(pairs: Pairs, returns: Returns, gates: Gates) -> tuple[Array, Ar
 def _hits(pairs: Pairs, matching: Array, gates: Gates) -> tuple[Pairs, Array, Array]:
     """The matching pairs of the tracks that are seen, their places in `pairs`, and each nearest offset."""
     nearest = pairs.tracks.min(pairs.offset + np.float32(1e6) * ~matching).astype(float)
-    seen = (nearest < gates.distance_gate + CAR_LENGTH) & (pairs.tracks.sum(matching) >= gates.min_hits)
+    seen = (nearest < gates.distance_gate + FEATURE_DEPTH) & (pairs.tracks.sum(matching) >= gates.min_hits)
     return *pairs.where(matching & pairs.tracks.repeat(seen)), nearest
 
 
@@ -189,7 +189,9 @@ def _edges(
     lateral, variance = hits.of(returns.lateral), hits.of(returns.lateral_variance)
     face_lateral, band_width = face.of(returns.lateral), 2 * np.sqrt(variance)
     flank, flank_at = hits.where(~on_face & reliable & (variance < FLANK_SIGMA**2))
-    heading = np.abs(gates.lateral_speed) / np.maximum(np.abs(gates.speed), CAR_LENGTH)
+    heading = np.abs(gates.lateral_speed) / np.maximum(
+        np.abs(gates.speed), 4.0
+    )  # rad; speeds under 4 m/s count as 4
     flank_gate = FLANK_GATE + flank.tracks.repeat(heading) * (flank.offset - flank.tracks.repeat(nearest))
     # With n returns on a face, its edge lies about width / (n + 1) beyond the outermost of them.
     rim = np.minimum(np.maximum(gates.width_in_view, 0.4), 2.0) / (np.maximum(face.tracks.sizes, 1) + 1)

@@ -9,21 +9,24 @@ from ..signals import LANE_STATIONS, Array
 from .path import Path
 from .tracker import Tracker
 
-HORIZON, HORIZON_STEPS = 27.0, 9  # m of the course that are predicted, and in how many steps
-_BENT = 2.0, 0.25  # m that the lane lies to the side, at HORIZON and here. With less, the car keeps to it.
+COURSE_LENGTH, COURSE_STEPS = 27.0, 9  # m of the course that are predicted, and in how many steps
+_BENT = (
+    2.0,
+    0.25,
+)  # m that the lane lies to the side, at COURSE_LENGTH and here. With less, the car keeps to it.
 CAUTION = 0.05  # more for each m ahead: the lane's points round off a bend, and the car's corners swing out
 _NEAR = 2.5  # m: the car never strays as far from the path
 _ALONGSIDE = np.array([[2.0], [7.0]])  # m more to drive, until we are beside a body's rear and its front
-_AT_HORIZON = int(np.searchsorted(LANE_STATIONS, HORIZON))
+_AT_COURSE_END = int(np.searchsorted(LANE_STATIONS, COURSE_LENGTH))
 
 
 def correct_for_course(tracker: Tracker, at: Array, cues: dict[str, Array]) -> None:
     """Moves the cues of a stationary object beside the lane nearer, where the car will stray towards it."""
     path, table, edge = tracker.path, tracker.table, cues["near_edge"]
-    beside = (cues["standing"] > 0) & (table.distance[at] < HORIZON) & (edge > 0) & (edge < _NEAR)
+    beside = (cues["standing"] > 0) & (table.distance[at] < COURSE_LENGTH) & (edge > 0) & (edge < _NEAR)
     if not (tracker.has_lane and beside.any()):
         return
-    beside &= (np.abs(path.points[:, [_AT_HORIZON, 0], 1]) > _BENT)[table.episode[at]].any(axis=1)
+    beside &= (np.abs(path.points[:, [_AT_COURSE_END, 0], 1]) > _BENT)[table.episode[at]].any(axis=1)
     if beside.any():
         chosen = at[beside]
         distances = table.distance[chosen] + _ALONGSIDE
@@ -41,8 +44,8 @@ def course_offset(path: Path, speed: Array, episode: Array, distance: Array) -> 
     first = 1e3 * np.arange(len(episode))  # lays the lanes end to end
     stations, aim = (first[:, None] + LANE_STATIONS).ravel(), aiming_distance(speed[episode])
     place, heading = np.zeros(len(episode), complex), np.ones(len(episode), complex)
-    step = np.minimum(distance, HORIZON) / HORIZON_STEPS
-    for number in range(HORIZON_STEPS):
+    step = np.minimum(distance, COURSE_LENGTH) / COURSE_STEPS
+    for number in range(COURSE_STEPS):
         towards = (np.interp(first + number * step + aim, stations, lanes) - place) / heading
         half_turn = np.exp(1j * step * towards.imag / np.abs(towards) ** 2)
         place, heading = place + step * heading * half_turn, heading * half_turn**2

@@ -10,7 +10,7 @@ import numpy as np
 from ..signals import Array
 
 
-class Kalman:
+class KalmanFilter:
     """`mean` is (order, *shape, M) and `covariance` (order, order, *shape, M), for M objects."""
 
     def __init__(self, order: int, dt: float, shape: tuple[int, ...] = ()) -> None:

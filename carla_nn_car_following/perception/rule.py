@@ -12,7 +12,7 @@ from .cues import intrusion, look_ahead
 LOW_SPEED = 8.0  # m/s: below it, the tests for a stationary track change
 
 
-class Rule(NamedTuple):
+class RuleSelector(NamedTuple):
     """`benchmarks/selector_figures.py --tune` fits these to the net's own frames, with the net's own loss."""
 
     speed_sigmas: float = 0.41  # standard deviations that are taken off the lateral speed

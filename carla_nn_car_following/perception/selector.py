@@ -16,7 +16,7 @@ from ..support.files import shipped
 from .course import correct_for_course
 from .cues import CORRIDOR, CUES, cues_of
 from .returns import MIN_MOVING_SPEED
-from .rule import Rule
+from .rule import RuleSelector
 from .track_table import CLOSE_BY, LOST_AFTER, SLOTS
 from .tracker import Tracker
 
@@ -131,7 +131,7 @@ class Selector:
         if len(at):
             cues = cues_of(tracker, at)
             correct_for_course(tracker, at, cues)
-            odds = self._net(self._net.columns(cues))[:, 0] if self._net else Rule()(cues)
+            odds = self._net(self._net.columns(cues))[:, 0] if self._net else RuleSelector()(cues)
             odds = np.where(_obviously_ahead(cues), np.maximum(odds, OBVIOUS), odds - _lateral_penalty(cues))
             log_odds[at] = np.where(_being_passed(cues), UNLIKELY, odds)
         return log_odds

@@ -16,7 +16,7 @@ from ..signals import Array
 from ..support.arrays import Groups
 from .association import GATE_SIGMAS, Gates, Measurement
 from .clutter_map import Clutter
-from .kalman import Kalman
+from .kalman import KalmanFilter
 from .path import Path
 from .returns import MIN_MOVING_SPEED, RadarNoise
 
@@ -34,7 +34,7 @@ STOPPING_TIME = 0.3  # s in which the lateral speed of a vehicle that has stoppe
 LASTING_DECEL = 1.0  # m/s²: an unseen track that slows harder is expected to go on doing so
 DECAY_TIME = 1.5  # s in which an unseen track's acceleration and lateral speed die away
 USUAL_LATERAL_TIME = 2.0  # s over which a track's usual offset is averaged
-MIN_WIDTH, MAX_WIDTH, MAX_BODY_LENGTH = 0.3, 2.8, 13.0  # m
+MIN_BODY_WIDTH, MAX_BODY_WIDTH, MAX_BODY_LENGTH = 0.3, 2.8, 13.0  # m
 MAX_STANDING_WIDTH = 4.0  # m: a vehicle may stand across the road
 MAX_OVERHANG = 0.8  # m: a track that sticks out farther beside a body is another vehicle
 
@@ -111,8 +111,8 @@ class TrackTable:
         self._first_slots = np.arange(episodes + 1) * SLOTS
         self._rows = np.zeros((_STATE_ROWS + len(Clutter._fields), 0))
         self.index = np.zeros(0, np.intp)  # episode * SLOTS + slot
-        self.along = Kalman(3, dt)  # distance of the rear from the radar, speed, acceleration
-        self.edges = Kalman(2, dt, (2,))  # offset and its speed, of the left and the right edge
+        self.along = KalmanFilter(3, dt)  # distance of the rear from the radar, speed, acceleration
+        self.edges = KalmanFilter(2, dt, (2,))  # offset and its speed, of the left and the right edge
         self._keep(self.index)
 
     def restart(self, rows: Array) -> None:
@@ -270,8 +270,8 @@ class TrackTable:
             self.edges.add_noise(CROSSING_DRIFT * crossing)
         self.edges.update(0, residual, variance * np.where(crossing, 1.0, np.maximum(outlying, 1.0)))
 
-        width, widest = place[0] - place[1], np.where(standing, MAX_STANDING_WIDTH, MAX_WIDTH)
-        excess = width - np.minimum(np.maximum(width, MIN_WIDTH), widest)
+        width, widest = place[0] - place[1], np.where(standing, MAX_STANDING_WIDTH, MAX_BODY_WIDTH)
+        excess = width - np.minimum(np.maximum(width, MIN_BODY_WIDTH), widest)
         # Two vehicles side by side may look like one. The track keeps the one that is more in our way.
         outer = self.lateral * _OUTWARD > 0
         place -= _OUTWARD * outer * excess
@@ -333,7 +333,11 @@ class TrackTable:
         replaced = lost & certain & (overlap > -0.5 * successor) & (behind > -MAX_BODY_LENGTH * successor)
         # Among a near body's many returns, a few have a wrong Doppler that suits any new track.
         ghost = (
-            (state.age[other] < YOUNG_AGE) & older & certain & (np.abs(behind) < 1.0) & (overlap > MIN_WIDTH)
+            (state.age[other] < YOUNG_AGE)
+            & older
+            & certain
+            & (np.abs(behind) < 1.0)
+            & (overlap > MIN_BODY_WIDTH)
         )
         same_vehicle = twin | (replaced & successor & (np.abs(behind) < 5.0))
         state.moved[seen[same_vehicle & (state.moved[other] > 0)]] = 1.0

@@ -68,7 +68,8 @@ class Spec:
         low, high = self.within
         if not (math.isfinite(number) and low <= number <= high):
             wanted = f"from {self.range_text}" if math.isfinite(high) else "finite"
-            raise InputError(f"{self.name} must be {wanted}, not {text[:40]}{'...' * (len(text) > 40)}.")
+            shown = text if len(text) <= 40 else f"{text[:40]}..."
+            raise InputError(f"{self.name} must be {wanted}, not {shown}.")
         if self.kind == "int" and not number.is_integer():
             raise InputError(f"{self.name} must be a whole number, not {text}.")
         return int(number) if self.kind == "int" else number

@@ -10,23 +10,21 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 TABLE_LENGTH = 1 << 16
-GOLDEN, STEP, LAST_SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD1B54A32D192ED03), np.uint64(31)
-ROUNDS = (np.uint64(30), np.uint64(0xBF58476D1CE4E5B9)), (np.uint64(27), np.uint64(0x94D049BB133111EB))
 
 
 class Stream:
     """Counters that keep the kinds of randomness apart. Those that change with time add the tick."""
 
-    RAYS, RADAR_NOISE, OWN_SENSORS, MOUNTING = (index << 40 for index in range(4))
+    RADAR_NOISE, OWN_SENSORS, MOUNTING = 1 << 40, 2 << 40, 3 << 40  # the rays count from 0
 
 
 def mix(seeds: NDArray[np.integer], counter: NDArray[np.int64] | int) -> NDArray[np.uint64]:
     """64 well-mixed bits for each seed (the SplitMix64 finaliser)."""
     counted = np.array(counter + 1, dtype=np.int64, ndmin=1).view(np.uint64)
-    bits = seeds.astype(np.uint64) * GOLDEN + counted * STEP
-    for shift, factor in ROUNDS:
-        bits = (bits ^ (bits >> shift)) * factor
-    return bits ^ (bits >> LAST_SHIFT)
+    bits = seeds.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + counted * np.uint64(0xD1B54A32D192ED03)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return bits ^ (bits >> np.uint64(31))
 
 
 def table_offsets(seeds: NDArray[np.integer], counter: NDArray[np.int64] | int) -> NDArray[np.uint16]:

@@ -39,7 +39,7 @@ def test_it_stops_speeding_up_for_a_distant_obstacle_before_that_is_confirmed():
     bike = {"type": "motorcycle", "clearance": 110, "speed": 0}
     scenario = {"duration": 1.5, "ego": {"speed": 33, "set_speed": 40}, "vehicles": [bike]}
     ticks = ticks_of(scenario, RECKLESS, seeds=20, radar="automotive")
-    unconfirmed = over_time(ticks, lambda tick: tick.decision.reason) == REASONS.index("glimpse")
+    unconfirmed = over_time(ticks, lambda tick: tick.decision.reason) == REASONS.index("unconfirmed-track")
     assert unconfirmed.any(axis=0).mean() > 0.5  # the rest confirm it at first sight
     assert not over_time(ticks, lambda tick: tick.decision.tracks.has_lead)[unconfirmed].any()
     assert over_time(ticks, lambda tick: tick.decision.command.pedal)[unconfirmed].max() < 0.9

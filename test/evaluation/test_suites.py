@@ -2,13 +2,14 @@
 
 from collections import Counter
 
+import careful_driver
 import numpy as np
 import pytest
 from drives import fixed_pedal, steady
 
 from carla_nn_car_following.config import SUITES
 from carla_nn_car_following.driving.controllers import Controller
-from carla_nn_car_following.evaluation.suites import careful_driver, r157, traces
+from carla_nn_car_following.evaluation.suites import r157, traces
 from carla_nn_car_following.evaluation.suites.mixed_traffic import episode
 from carla_nn_car_following.scenario.format import read_scenario, write_scenario
 from carla_nn_car_following.scenario.lead_trace import read_lead_trace

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.linalg import expm
 
 from carla_nn_car_following.perception.course import course_offset
-from carla_nn_car_following.perception.kalman import Kalman
+from carla_nn_car_following.perception.kalman import KalmanFilter
 from carla_nn_car_following.perception.path import path_of_lane
 from carla_nn_car_following.perception.road_filter import RoadFilter
 from carla_nn_car_following.signals import LANE_STATIONS
@@ -29,7 +29,7 @@ def test_a_step_of_the_kalman_filter_is_van_loans(order):
     motion, drift = np.eye(order, k=1), np.diag(np.eye(order)[-1])
     block = expm(0.3 * np.block([[-motion, drift], [0 * motion, motion.T]]))
     step = block[order:, order:].T
-    kalman = Kalman(order, 0.3)
+    kalman = KalmanFilter(order, 0.3)
     np.testing.assert_allclose(kalman.step, step, atol=1e-12)
     np.testing.assert_allclose(kalman.unit_noise, step @ block[:order, order:], atol=1e-12)
 
@@ -37,7 +37,7 @@ def test_a_step_of_the_kalman_filter_is_van_loans(order):
 def test_without_drift_the_kalman_filter_is_least_squares():
     t = 0.1 * np.arange(-19, 1)
     measured = 3 + 2 * t + np.random.default_rng(0).normal(0, 0.5, len(t))
-    kalman = Kalman(2, 0.1)
+    kalman = KalmanFilter(2, 0.1)
     kalman.append([np.zeros(1)], (1e3, 1e3))
     for value in measured:
         kalman.predict(0.0)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from carla_nn_car_following.config import load_params
 from carla_nn_car_following.perception.cues import CORRIDOR, CUES, intrusion
-from carla_nn_car_following.perception.rule import Rule
+from carla_nn_car_following.perception.rule import RuleSelector
 from carla_nn_car_following.perception.selector import SELECTOR_FILE, load_selector
 from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.scenario.format import parse_scenario
@@ -70,6 +70,6 @@ def test_on_new_scenes_the_shipped_net_has_a_lower_loss_than_the_rule():
     frames, net = labelled_tracks(cases)[0], load_selector(params)
     by_net, by_rule = (
         np.logaddexp(0, np.where(frames.obstacle, -odds, odds)).mean()
-        for odds in (net(net.columns(frames.by_name))[:, 0], Rule()(frames.by_name))
+        for odds in (net(net.columns(frames.by_name))[:, 0], RuleSelector()(frames.by_name))
     )
     assert by_net < 0.8 * by_rule

@@ -17,7 +17,7 @@ from ...support.seeding import TABLE_LENGTH, table_offsets
 
 STANDARD_RECESS, MAX_RECESS = 0.25, 0.4  # m from a vehicle's box to its reflecting surface
 # Rows of the table: x, y, z and yaw, grade, size, velocity, recess, and the share of rays that return.
-POSE, GRADE, SIZE, VELOCITY, RECESS, SHARE, ROWS = slice(0, 4), 4, slice(5, 8), slice(8, 11), 11, 12, 13
+SIZE, VELOCITY, RECESS, SHARE, ROWS = slice(5, 8), slice(8, 11), 11, 12, 13
 
 
 class Reflectors:

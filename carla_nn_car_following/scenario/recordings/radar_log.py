@@ -51,7 +51,7 @@ class RadarEntries:
 
 
 @dataclass(frozen=True, eq=False)
-class EgoMotion:
+class EgoLog:
     """The rows of ego.csv that have a speed. The times rise, on the same clock as the radar's."""
 
     t: Array
@@ -63,7 +63,7 @@ class EgoMotion:
 class RadarLog:
     name: str
     radar: RadarEntries
-    ego: EgoMotion
+    ego: EgoLog
 
 
 def read_radar_log(
@@ -185,7 +185,7 @@ def _entries(file: _LogFile) -> RadarEntries:
     return RadarEntries(t, x, y, v_rel, valid)
 
 
-def _ego_motion(file: _LogFile, speed: Array) -> EgoMotion:
+def _ego_motion(file: _LogFile, speed: Array) -> EgoLog:
     columns, t = file.columns, file.columns["t"]
     file.refuse_any(speed < -STANDSTILL_NOISE, "has a negative speed. Cut out the reversing")
     remedy = "Give --speed-unit, or name the column like 'speed (km/h)'"
@@ -201,7 +201,7 @@ def _ego_motion(file: _LogFile, speed: Array) -> EgoMotion:
         yaw_rate = np.interp(t[kept], t[known], columns[name][known])
         if np.percentile(np.abs(yaw_rate * speed[kept]), 95) > TYRE_LATERAL_ACCEL:
             raise InputError(f"no car turns so fast in rad/s. State the unit, as in '{name} (deg/s)'.")
-    return EgoMotion(t[kept], np.maximum(speed[kept], 0.0), yaw_rate)
+    return EgoLog(t[kept], np.maximum(speed[kept], 0.0), yaw_rate)
 
 
 def _check_ranges(radar: RadarEntries) -> None:
@@ -238,7 +238,7 @@ def _pairs(rows: int) -> tuple[Array, Array]:
     return first[later < rows], later[later < rows]
 
 
-def _check_turns(path: Path, radar: RadarEntries, ego: EgoMotion) -> None:
+def _check_turns(path: Path, radar: RadarEntries, ego: EgoLog) -> None:
     """In a turn, a stationary object drifts sideways at the yaw rate times x. That checks the rate's unit."""
     if ego.yaw_rate is None:
         return

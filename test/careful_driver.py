@@ -1,17 +1,22 @@
 """UN R157's careful and competent driver. A test checks our grids against its known crash rates."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
 
-from ...backends.truth import touching
-from ...car.vehicle import EGO_LENGTH
-from ...scenario.road import Bodies
-from ...scenario.traffic import Traffic
-from ...signals import Array
-from .r157 import CAR_LENGTH, CAR_WIDTH, DURATION, STEP, GridPoint, scenario_at
+from carla_nn_car_following.backends.truth import touching
+from carla_nn_car_following.car.vehicle import EGO_LENGTH
+from carla_nn_car_following.evaluation.suites.r157 import (
+    CAR_LENGTH,
+    CAR_WIDTH,
+    DURATION,
+    STEP,
+    GridPoint,
+    scenario_at,
+)
+from carla_nn_car_following.scenario.road import Bodies
+from carla_nn_car_following.scenario.traffic import Traffic
+from carla_nn_car_following.signals import Array
 
 TIME_GAP, REACTION_TIME, CUT_IN_TTC = 2.0, 0.75, 2.0  # s
 COASTING, MAX_DECEL, JERK = 0.4, 7.59, 12.65  # m/s², m/s², m/s³
