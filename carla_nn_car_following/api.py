@@ -3,8 +3,6 @@
 `progress=print` shows the lines that the command line prints as it goes; otherwise they are logged.
 """
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

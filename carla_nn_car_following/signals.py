@@ -4,8 +4,6 @@ Every array has a leading episode axis B. Units are SI, angles are radians, and 
 right-handed: x forward, y left, z up.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

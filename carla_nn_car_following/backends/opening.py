@@ -1,7 +1,5 @@
 """What the tick loop needs of a simulator, and how the one that the parameters ask for is opened."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 from typing import Protocol

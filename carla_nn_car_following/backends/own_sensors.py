@@ -1,7 +1,5 @@
 """What a car without a map knows of its lane and of its own motion."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

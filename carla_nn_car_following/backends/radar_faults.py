@@ -1,7 +1,5 @@
 """Turns ideal returns into a real sensor's: noise, losses, ghosts, latency and scripted faults."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace

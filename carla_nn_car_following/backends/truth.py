@@ -1,7 +1,5 @@
 """The true lead and contacts, from bodies in road coordinates."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..scenario.road import Bodies

@@ -1,7 +1,5 @@
 """The entry point: runs a mode, and turns whatever ends it into a message and an exit status."""
 
-from __future__ import annotations
-
 import io
 import json
 import logging

@@ -1,7 +1,5 @@
 """Prints the extras that a command line needs, so that main.sh can install them first."""
 
-from __future__ import annotations
-
 import sys
 
 from ..config import Params

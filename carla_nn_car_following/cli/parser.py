@@ -1,7 +1,5 @@
 """Flags, derived from the declared options and parameters."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Sequence
 from typing import Any, NoReturn

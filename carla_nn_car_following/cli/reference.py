@@ -3,8 +3,6 @@
 After changing a declaration, run `python -m carla_nn_car_following.cli.reference` in the checkout.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import MISSING
 from itertools import groupby

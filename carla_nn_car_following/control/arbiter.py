@@ -1,7 +1,5 @@
 """From a law and what it sees to one pedal. Each part proposes one; the lowest wins, and is named."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Comfort limits after ISO 15622: one value up to 5 m/s, another from 20 m/s, linear between."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..signals import Array, Situation

@@ -1,7 +1,5 @@
 """The limits that make a supervised car pleasant to ride in. Like the supervisor, they read the tracks."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..config import Params

@@ -1,7 +1,5 @@
 """What each vehicle in the path demands of us, and which of them a law is asked about."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..car.vehicle import EGO_WIDTH

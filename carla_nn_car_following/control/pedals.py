@@ -1,7 +1,5 @@
 """The pedal loop: from a wanted acceleration to a pedal, on a car that may differ from its model."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..car.vehicle import Actuator, Vehicle

@@ -1,7 +1,5 @@
 """The states of an ACC after ISO 15622, and the one function that leads from each to the next."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import IntEnum
 

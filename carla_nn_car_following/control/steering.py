@@ -1,7 +1,5 @@
 """Pure pursuit of the lane, or of the lead's trail. Steering is not learned."""
 
-from __future__ import annotations
-
 from collections import deque
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A few rules after the net. They read perception's tracks: never the net's estimate, never the truth."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..car.vehicle import load_vehicle

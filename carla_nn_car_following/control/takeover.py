@@ -1,7 +1,5 @@
 """The request that the person in the car take over."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..config import Params

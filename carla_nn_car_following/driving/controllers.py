@@ -1,7 +1,5 @@
 """The controllers that `--controller` names. To add one, give it a line in `BUILT_IN`."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

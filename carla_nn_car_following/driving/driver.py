@@ -1,7 +1,5 @@
 """From an observation to a command: perception, the ACC's pedal, and the person who may overrule it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A controller rides along in a recorded car. It sees the real radar, and nothing obeys its pedals."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The person in the car, as a scenario scripts them: the ACC's buttons and dials, and the pedals."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The signals of a tick by name: what traces, metrics and datasets are made of."""
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager

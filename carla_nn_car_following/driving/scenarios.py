@@ -1,7 +1,5 @@
 """The scenarios that `--scenario` or `--lead-trace` names."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path

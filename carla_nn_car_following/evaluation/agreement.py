@@ -1,7 +1,5 @@
 """How much the embedded simulator differs from a CARLA server, in the same runs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Whether a collision was avoidable: by the reference driver, or by braking fully after 0.5 s of danger."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial

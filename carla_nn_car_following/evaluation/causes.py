@@ -1,7 +1,5 @@
 """Whether there is, in truth, any cause to brake. Braking without one is phantom braking."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -4,8 +4,6 @@ A variant is a controller with the values that `--vary` gave it. A test is a sui
 SciPy is imported only when an interval is needed, since the import takes a while.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Sequence
 from statistics import fmean, stdev

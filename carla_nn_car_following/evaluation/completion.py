@@ -1,7 +1,5 @@
 """Whether a run put its scenario to the test. A run that ends before that has not passed."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

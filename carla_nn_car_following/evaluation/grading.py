@@ -1,7 +1,5 @@
 """Finds the controller files in a folder that students handed in, and ranks them by their runs."""
 
-from __future__ import annotations
-
 import logging
 import os
 import re

@@ -1,7 +1,5 @@
 """How well perception selects the lead: how late it acquires and releases one, and its false leads."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..signals import Array, Lead, Truth

@@ -1,7 +1,5 @@
 """The figures of a run. Ticks are processed in blocks, so memory does not grow with its length."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain

@@ -4,8 +4,6 @@ We compare its speed with the pace: the speed of a very cautious driver in the e
 speeds up gently to the set speed, and slows only as much as the bends and the traffic ahead require.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Drives cases to their end and judges them. Every scenario and every suite goes this way."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Summary tables: a row for each group of runs, with the parts of the set-up in which the rows differ."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any

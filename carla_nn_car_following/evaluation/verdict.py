@@ -1,7 +1,5 @@
 """Whether a run passes. The same rules judge every run, whatever its scenario came from."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """PointCloud2 messages: radar returns, laid out as carla-ros-bridge does it, and tracks."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

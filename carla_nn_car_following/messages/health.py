@@ -1,7 +1,5 @@
 """Diagnostic messages about the radar, the supervisor and the ACC's state."""
 
-from __future__ import annotations
-
 from ..control.arbiter import SOURCES
 from ..control.states import STATES
 from ..control.supervisor import REASONS, STALE_AFTER

@@ -1,7 +1,5 @@
 """What a viewer draws: the vehicles, the lane's edges, the tracks and the estimated lead."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

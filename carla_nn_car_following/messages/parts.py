@@ -1,7 +1,5 @@
 """The small standard messages that the topics are made of. Frames follow REP 103 and REP 105."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from typing import Any

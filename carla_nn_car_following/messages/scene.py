@@ -1,7 +1,5 @@
 """Each tick of one episode as messages, stamped with simulation time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 

@@ -4,8 +4,6 @@ Nets and datasets use ranges from the standard radar mount, wherever the radar i
 used ranges from the radar itself. They are converted when they are read.
 """
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Mapping
 from contextlib import suppress

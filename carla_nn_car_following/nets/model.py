@@ -112,7 +112,9 @@ class Model:
         return model
 
 
-_ARRAYS = [field.name for field in fields(Model) if field.type == "Array"]
+_ARRAYS = [
+    field.name for field in fields(Model) if field.name not in ("mlp", "inputs", "outputs", "provenance")
+]
 
 
 def save_models(nets: Mapping[Path, Model]) -> None:

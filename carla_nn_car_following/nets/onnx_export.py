@@ -1,7 +1,5 @@
 """Exports a net as an ONNX graph that includes its clipping, scaling and skip connection."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

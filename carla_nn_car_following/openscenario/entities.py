@@ -1,7 +1,5 @@
 """The entities of a scenario: their bodies, and their positions and speeds on the road at time 0."""
 
-from __future__ import annotations
-
 import cmath
 import json
 import math

@@ -4,8 +4,6 @@ A stationary object closes at speed * cos(azimuth). A turned radar tilts that cu
 scales it. A Kalman filter with those two states fits the curve, frame after frame.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..signals import Array

@@ -4,8 +4,6 @@ One frame cannot tell a stopped car from the road. Half a second of frames can: 
 at one station, the road's spread out, and those of a rail or a bridge form a line.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

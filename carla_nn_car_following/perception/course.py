@@ -1,7 +1,5 @@
 """Predicts our own course in a tight bend, where steering for a point ahead makes the car cut the corner."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..car.driver_models import aiming_distance

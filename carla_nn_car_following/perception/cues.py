@@ -1,7 +1,5 @@
 """The selector's inputs for each track, called cues. Left and right are mirrored into near and far."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..car.vehicle import EGO_LENGTH, EGO_WIDTH

@@ -1,7 +1,5 @@
 """A bank of Kalman filters for a position and its derivatives, of which the highest drifts at random."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import factorial
 

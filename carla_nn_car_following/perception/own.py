@@ -1,7 +1,5 @@
 """A user's own perception: a class with `lead(self, seen)`, of which each car gets an instance."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

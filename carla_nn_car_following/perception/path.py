@@ -1,7 +1,5 @@
 """The path ahead as a chain of arcs, and road coordinates on it: a station along, and an offset left."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From an observation to the lead: tracker, selector and perception net, or the user's own class."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

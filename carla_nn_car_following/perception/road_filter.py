@@ -4,8 +4,6 @@ A Kalman filter holds the curvature of each stretch ahead. The stretches slide t
 Rails and vehicles are taken to keep their distance from the path, so any change in it is a measurement.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..signals import LANE_STATIONS, Array

@@ -1,7 +1,5 @@
 """The selector without learning: a track is an obstacle if it passes each of a few threshold tests."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which tracks are obstacles in our path, now or by the time we get there."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import NamedTuple
 

@@ -3,8 +3,6 @@
 The table is one flat list of the M tracks that are alive, sorted by episode and slot.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Follows the objects in our lane and beside it, from frame to frame. It does not say which ones matter."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

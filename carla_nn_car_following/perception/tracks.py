@@ -1,7 +1,5 @@
 """The tracks as perception reports them to control, and which of them is the lead."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Writes a drive's topics as a rosbag2 in MCAP format. It needs the 'bag' extra, and no ROS."""
 
-from __future__ import annotations
-
 import tempfile
 from functools import cache
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Groups and ranks runs for a page: the table of cases, and the few runs that get a replay."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Maps of a control net's output over gap and relative speed, beside its teacher's and the training data."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Signals over time for the page, reduced to the points that a screen can show. Peaks are kept."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One page of how the same runs differ between CARLA and the embedded simulator."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Draws users' names in plots as plain text, not as formulas, and in a font that has their letters."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress

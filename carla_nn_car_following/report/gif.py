@@ -1,7 +1,5 @@
 """Animated GIFs of a run: the view from above beside the curves, and CARLA's dashcam with the returns."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The ranking of a folder of controllers, and the page of a file that did not run to the end."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Results as JUnit XML, which build servers show: a test case for each run."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """The plot and the page of a real radar's log. A log has no truth, so they show only the estimates."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any

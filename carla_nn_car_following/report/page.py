@@ -1,7 +1,5 @@
 """The HTML report of some runs, of bounded size however much was driven."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import isclose

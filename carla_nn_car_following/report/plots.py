@@ -1,7 +1,5 @@
 """Time plots of a run, and loss curves."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """What it takes to make the same results again."""
 
-from __future__ import annotations
-
 import hashlib
 import platform
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """What all pages share. Each is one file that opens offline."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import asdict

@@ -1,7 +1,5 @@
 """A run from above, as frames of bounded size and number. The page and the GIF both draw these."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The page's charts for suites: pass/fail maps of cases on a grid, and the speed waves of a platoon."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

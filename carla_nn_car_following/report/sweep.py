@@ -1,7 +1,5 @@
 """--plot: a metric against one varied value, or a map over two. Sized for a column of a paper."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Mapping, Sequence

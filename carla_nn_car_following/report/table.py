@@ -1,7 +1,5 @@
 """Tables as Markdown, CSV and LaTeX. The printed ones are Markdown, so that they can be pasted."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Sequence

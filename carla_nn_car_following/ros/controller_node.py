@@ -1,7 +1,5 @@
 """acc_controller_node: the cascade alone, for someone else's simulator or bag."""
 
-from __future__ import annotations
-
 import logging
 import re
 import time

@@ -1,7 +1,5 @@
 """The executables: each runs a node, and turns whatever ends it into one line and an exit status."""
 
-from __future__ import annotations
-
 import importlib
 import os
 import sys

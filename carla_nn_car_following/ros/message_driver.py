@@ -1,7 +1,5 @@
 """Runs the ACC on ROS messages. It pairs each radar frame with odometry, in whatever order they arrive."""
 
-from __future__ import annotations
-
 import logging
 from collections import deque
 from collections.abc import Iterator

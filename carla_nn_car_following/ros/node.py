@@ -1,7 +1,5 @@
 """What both nodes share: declared parameters, logging, a wall-clock timer, publishing and the buttons."""
 
-from __future__ import annotations
-
 import importlib
 import logging
 import math

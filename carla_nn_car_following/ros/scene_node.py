@@ -1,7 +1,5 @@
 """acc_scene_node: one scenario, with a step of the shared loop for each call of a timer."""
 
-from __future__ import annotations
-
 import logging
 import time
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """A scenario with the user's parameters applied: all that decides one episode."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Whether a run's events have been played and, for scenarios with `until`, when its outcome is clear."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

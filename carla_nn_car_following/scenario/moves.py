@@ -1,7 +1,5 @@
 """Moves across the road: how long they take, and how far they have come."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Short random scenarios to train on. No suite uses them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 import numpy as np

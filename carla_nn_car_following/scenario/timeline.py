@@ -1,7 +1,5 @@
 """The events and recorded speeds of episodes that began together, and so share a clock."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """When events fire: one mechanism for the vehicles' scripts and for the person in the ego."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

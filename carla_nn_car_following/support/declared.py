@@ -93,7 +93,7 @@ def specs(cls: Any) -> dict[str, Spec]:
     found = {}
     for item in fields(cls):
         if item.metadata:
-            kind, _, optional = str(item.type).partition(" | ")
+            kind, _, optional = getattr(item.type, "__name__", str(item.type)).partition(" | ")
             found[item.name] = Spec(item.name, kind, bool(optional), item.default, **item.metadata)
     return found
 

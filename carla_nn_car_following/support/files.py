@@ -1,7 +1,5 @@
 """Reading and writing our files. Writes are atomic (complete or not at all), and reads have size limits."""
 
-from __future__ import annotations
-
 import csv
 import hashlib
 import json

@@ -4,8 +4,6 @@ Inside the blocks of this module, a signal raises one KeyboardInterrupt. Further
 that exception exists. Python gives signals only to the main thread. In other threads the blocks do nothing.
 """
 
-from __future__ import annotations
-
 import _thread
 import math
 import signal

@@ -1,7 +1,5 @@
 """Tells whether two processes run the same code, also if nobody has raised the version."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from .. import __version__

@@ -1,7 +1,5 @@
 """Parameter files as ROS 2 users write them: a section for each node, and keys that belong to ROS."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Collection, Iterator

@@ -1,7 +1,5 @@
 """Random numbers that depend on an episode's own seed alone, never on its place in a batch."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache
 

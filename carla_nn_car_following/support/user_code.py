@@ -3,8 +3,6 @@
 The code runs with the user's rights. Nothing here is a sandbox.
 """
 
-from __future__ import annotations
-
 import copy
 import copyreg
 import os

@@ -1,7 +1,5 @@
 """Collects the warnings that the package logs, so that they can travel with a result."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Measures a backend's car and radar for a vehicle file: the response to the pedals, and the reflections."""
 
-from __future__ import annotations
-
 import itertools
 from contextlib import closing
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Fits one net to one table of inputs and targets."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

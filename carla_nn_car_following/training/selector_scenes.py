@@ -1,7 +1,5 @@
 """Random scenes that teach the selector net which objects are obstacles. No suite uses them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

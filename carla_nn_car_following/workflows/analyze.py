@@ -1,7 +1,5 @@
 """Compares radar with truth in the recorded datasets, and plots a control net beside its teacher."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Measure the backend's car and reflections as a vehicle file. With CARLA, compare the two backends."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Four checks of the environment. Each gives PASS, SKIP, or FAIL with a remedy."""
 
-from __future__ import annotations
-
 import importlib
 import os
 import platform

@@ -1,7 +1,5 @@
 """The teacher drives, and each scenario's frames become a dataset."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Full throttle from each of CARLA's spawn points, to find those that a car can leave."""
 
-from __future__ import annotations
-
 from contextlib import closing
 from dataclasses import asdict
 

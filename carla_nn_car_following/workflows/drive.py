@@ -1,7 +1,5 @@
 """Drives one run at a time, with a line every half second, and plots each."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial

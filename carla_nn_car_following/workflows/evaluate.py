@@ -1,7 +1,5 @@
 """Drives each variant through the scenarios or the suites, and saves its runs as a CSV file."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Exports the nets as ONNX files, or scenarios as OpenSCENARIO and OpenDRIVE files."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 

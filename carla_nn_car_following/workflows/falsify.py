@@ -1,7 +1,5 @@
 """Search for avoidable collisions and near misses, and save the worst as scenario files."""
 
-from __future__ import annotations
-
 import logging
 import shlex
 from dataclasses import asdict, replace

@@ -1,7 +1,5 @@
 """--controller FOLDER: every .py file in it is evaluated in a process of its own, and ranked."""
 
-from __future__ import annotations
-
 import logging
 import time
 from collections import Counter

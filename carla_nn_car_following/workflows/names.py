@@ -1,7 +1,5 @@
 """Names for the files that a job writes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import compress

@@ -1,7 +1,5 @@
 """--report and --gif, for scene, run and eval alike."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Runs perception and a controller on a real radar's log, in open loop."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 from typing import Any

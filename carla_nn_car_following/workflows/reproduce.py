@@ -1,7 +1,5 @@
 """The command that drives one run again."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import sys

@@ -1,7 +1,5 @@
 """What scene, run and eval do with their runs: the summary, the warnings, the files and the verdict."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager

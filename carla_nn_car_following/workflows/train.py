@@ -1,7 +1,5 @@
 """Fits the nets to the recorded frames, adds DAgger rounds, and saves the nets."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Turns the names and values that a user gives into controllers, suites and cases."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Prove properties of the control nets, or refute them."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import asdict, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Finds settings that are valid, but that the job would not use. This runs before any work."""
 
-from __future__ import annotations
-
 import logging
 import os
 from pathlib import Path

@@ -1,7 +1,5 @@
 """GNSS and IMU for the embedded simulator. Like CARLA's by default, they have no noise."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The ego's response to its pedals, including the effects that the controller does not know of."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

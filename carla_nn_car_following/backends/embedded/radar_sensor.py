@@ -1,7 +1,5 @@
 """CARLA's radar, rebuilt: rays drawn afresh each tick, each giving its first hit and the Doppler there."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any

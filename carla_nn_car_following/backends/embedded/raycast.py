@@ -6,8 +6,6 @@ Arrays are (rays, episodes) or (points, episodes). With episodes as the inner ax
 are long, which about halves the time.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The things in the world that the radar's rays can meet as boxes: road users, bridges and signs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

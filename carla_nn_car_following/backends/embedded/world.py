@@ -1,7 +1,5 @@
 """The embedded backend: a batch of egos, their roads and their traffic."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache, partial
 

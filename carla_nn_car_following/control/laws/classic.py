@@ -1,7 +1,5 @@
 """The classic ACC: the baseline, and the cascade's first teacher."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...car.vehicle import PedalMap, load_vehicle

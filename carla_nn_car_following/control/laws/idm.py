@@ -1,7 +1,5 @@
 """The Intelligent Driver Model (Treiber, Hennecke and Helbing 2000) as a following law."""
 
-from __future__ import annotations
-
 from ...car.driver_models import idm_accel
 from ...signals import GAP_OFFSET, Array, Situation
 

@@ -1,7 +1,5 @@
 """What every following law looks like."""
 
-from __future__ import annotations
-
 from typing import Protocol
 
 from ...signals import Array, Situation

@@ -1,7 +1,5 @@
 """A model-predictive ACC: one small quadratic programme for each decision. docs/mpc.md derives it."""
 
-from __future__ import annotations
-
 from itertools import starmap
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A control net as a following law."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...nets.folder import CONTROL_INPUTS, PEDAL_OUTPUTS, signed_pedal

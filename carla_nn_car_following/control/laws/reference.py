@@ -4,8 +4,6 @@ It is the Intelligent Driver Model on the truth, half a second late. Its numbers
 apart from the `idm` controller's, so that verdicts stay comparable when that one is tuned.
 """
 
-from __future__ import annotations
-
 from collections import deque
 
 import numpy as np

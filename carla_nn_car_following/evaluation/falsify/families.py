@@ -1,7 +1,5 @@
 """Families of scenarios. Each turns a point of the unit cube into one scenario."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial

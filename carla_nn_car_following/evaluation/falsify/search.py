@@ -1,7 +1,5 @@
 """Searches each family with CMA-ES, scores the runs, and finds the root cause of each failure."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """An OpenSCENARIO parameter distribution, or a folder of them, as a suite."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What drivers complain of in real ACCs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

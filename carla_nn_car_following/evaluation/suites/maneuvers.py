@@ -1,7 +1,5 @@
 """openpilot's longitudinal maneuvers: the 11 of 12 that apply to an ACC that is switched on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ...scenario.model import Actor, Ego, Event, Fault, Scenario

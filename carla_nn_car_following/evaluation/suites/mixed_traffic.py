@@ -5,8 +5,6 @@ of our lane. Other vehicles pass in the third lane. All of it is scripted by tim
 every controller meets the same traffic and no vehicle drives through another. Every sixth episode is in town.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from random import Random
 

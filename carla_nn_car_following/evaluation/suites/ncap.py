@@ -1,7 +1,5 @@
 """The 36 car-to-car ACC runs of Euro NCAP's Safe Driving - Vehicle Assistance protocol, v1.1."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

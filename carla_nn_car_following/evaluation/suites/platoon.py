@@ -3,8 +3,6 @@
 A radar looks only ahead, so the cars are driven one after another, each behind replays of those before it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The four UN R157 grids, with the kinematics that the JRC gives them in ec-jrc/JRC-FSM."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Seeded mixed traffic, by the kilometre."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
 

@@ -1,7 +1,5 @@
 """Writes a vehicle's events from exact kinematics, so that its place is known at every moment."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from ...scenario.model import BODY_SIZES, Actor, Event

@@ -1,7 +1,5 @@
 """The town episodes of the random suite: tight bends, queues in them, and harmless things nearby."""
 
-from __future__ import annotations
-
 from random import Random
 
 from ...scenario.model import BODY_SIZES, Actor, Ego, Event, Road, Scenario, Segment

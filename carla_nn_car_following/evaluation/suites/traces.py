@@ -1,7 +1,5 @@
 """Every recording in a folder as the lead, with the real follower's figures beside ours."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path

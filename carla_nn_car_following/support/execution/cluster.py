@@ -1,7 +1,5 @@
 """Workers behind a Dask scheduler. It gives the pieces of a lost worker to another."""
 
-from __future__ import annotations
-
 import logging
 import pkgutil
 import time

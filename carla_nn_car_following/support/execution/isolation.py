@@ -1,7 +1,5 @@
 """Runs work that may crash, hang or print without end: each piece in a process of its own."""
 
-from __future__ import annotations
-
 import io
 import logging
 import math

@@ -1,7 +1,5 @@
 """How many worker processes fit this machine, or the container that we run in."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

@@ -1,7 +1,5 @@
 """What a worker does with a piece, and worker processes on this machine."""
 
-from __future__ import annotations
-
 import io
 import logging
 import multiprocessing
