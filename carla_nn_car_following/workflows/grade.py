@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -16,22 +17,23 @@ from ..evaluation.grading import RANKING_RULE, Submission, find_submissions, ran
 from ..evaluation.runs import Row, Run
 from ..report.table import format_table, write_table
 from ..support.errors import InputError
-from ..support.execution.isolation import map_isolated
+from ..support.execution.isolation import IsolatedResult, map_isolated
 from ..support.files import content_hash, prepare_folder
+from ..support.warnings import collected_warnings
 from .job import Job, Outcome
 from .names import file_name, labelled
 from .results import not_played, saving_results, write_junit_and_plot
 from .variants import swept_names, variants_of
 
 MIN_TIME_LIMIT = 60.0  # s, for each file
-TIME_FACTOR = 6  # a file may take this many times as long as a sound controller
+TIME_FACTOR = 6  # a file may take this many times as long as `_TimingController`
 PAGE_TIME = 60.0  # s, to draw a page of feedback
 
 log = logging.getLogger(__name__)
 
 
-class _SoundController:
-    """It sets the time limit, so it is of the slowest usual kind: on radar, and not batched."""
+class _TimingController:
+    """Its run time sets the time limit. So it is of the slowest usual kind: on radar, and not batched."""
 
     perception = "radar"
 
@@ -78,7 +80,7 @@ def grade(job: Job, folder: Path) -> Outcome:
 
 
 def time_limit(job: Job) -> float:
-    """A sound controller drives first. That shows how long the job takes on this machine.
+    """Drive with `_TimingController` first, to measure how long the job takes on this machine.
 
     It also lets a wrong setting stop the job, before the error could count against a student's file.
     """
@@ -86,21 +88,20 @@ def time_limit(job: Job) -> float:
     if options.time_limit:  # then a short drive is enough
         options = replace(options, sample=1 if options.suite else options.sample, seeds=1, km=1.0)
     start = time.monotonic()
-    controller = load_controller(_SoundController, job.params, job.perception)
-    replace(_for_one_file(replace(job, options=options)), controllers=[controller]).perform()
+    controller = load_controller(_TimingController, job.params, job.perception)
+    with collected_warnings(pass_on=False):  # the user did not ask for this drive
+        replace(_for_one_file(replace(job, options=options)), controllers=[controller]).perform()
     return options.time_limit or max(MIN_TIME_LIMIT, round(TIME_FACTOR * (time.monotonic() - start)))
 
 
 def evaluate_submissions(job: Job, submissions: list[Submission], limit: float) -> list[Submission]:
     """Each with its runs or its error, the best first. A broken file does not stop the others."""
     files, done = [each for each in submissions if not each.error], []
-    for index, ending in map_isolated(partial(_evaluate_file, _for_one_file(job)), files, job.workers, limit):
-        file = Submission(
-            files[index].name, files[index].path, ending.error, ending.printed, *ending.result or ()
-        )
+    for file, outcome in _each_isolated(job, _evaluate_file, files, limit):
+        file = Submission(file.name, file.path, outcome.error, outcome.printed, *outcome.result or ())
         done.append(file)
-        outcome = file.error or f"{file.passes} of {len(file.runs)} passed"
-        job.say(f"[{len(done)}/{len(files)}] {file.name}: {outcome}")
+        verdict = file.error or f"{file.passes} of {len(file.runs)} passed"
+        job.say(f"[{len(done)}/{len(files)}] {file.name}: {verdict}")
     perceptions = Counter(each.runs[0].result["perception"] for each in done if each.runs)
     if len(perceptions) > 1:
         log.warning(
@@ -110,6 +111,21 @@ def evaluate_submissions(job: Job, submissions: list[Submission], limit: float) 
         )
     done += [each for each in submissions if each.error]
     return sorted(done, key=lambda each: (each.score, each.name))
+
+
+def _each_isolated(
+    job: Job, work: Callable[[Job, Any], Any], items: list[Any], limit: float
+) -> Iterator[tuple[Any, IsolatedResult]]:
+    """Each item with its outcome. Automatic workers may slow each other, so a late item gets a try alone."""
+    work_on, late = partial(work, _for_one_file(job)), []
+    may_share_cores = job.workers is None and len(items) > 1
+    for index, outcome in map_isolated(work_on, items, job.workers, limit):
+        if may_share_cores and "(--time-limit)" in outcome.error:
+            late.append(items[index])
+        else:
+            yield items[index], outcome
+    for index, outcome in map_isolated(work_on, late, 1, limit):
+        yield late[index], outcome
 
 
 def _feedback_folder(job: Job) -> Path:
@@ -175,9 +191,9 @@ def _write_feedback(
     ]
     job.say(f"writing a page of feedback for each file in {folder}")
     broken = [each for each in submissions if each.error]
-    for index, ending in map_isolated(partial(_write_page, _for_one_file(job)), ranked, job.workers, limit):
-        if ending.error:
-            broken.append(replace(ranked[index][0], error=f"when driven again for this page: {ending.error}"))
+    for (file, *_), outcome in _each_isolated(job, _write_page, ranked, limit):
+        if outcome.error:
+            broken.append(replace(file, error=f"when driven again for this page: {outcome.error}"))
     for each in broken:
         write_failure_page(pages[each.name], each)
     return pages
@@ -187,9 +203,8 @@ def _write_page(job: Job, task: tuple[Submission, str, Path]) -> None:
     from .pages import write_pages  # only here: it takes long to import
 
     file, rank, path = task
-    with _with_controller(
-        replace(job, options=replace(job.options, report=str(path))), file
-    ).started() as job:
+    job = replace(job, options=replace(job.options, report=str(path)))
+    with _with_controller(job, file).started() as job:
         job.backups.costly = True
         job.warnings[:] = file.document["warnings"]
         (variant,) = variants_of(job, "")

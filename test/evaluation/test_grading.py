@@ -4,7 +4,7 @@ import pytest
 
 from carla_nn_car_following.evaluation.grading import NOT_PYTHON, find_submissions, ranking_of
 from carla_nn_car_following.support.errors import InputError
-from carla_nn_car_following.support.execution.isolation import MAX_PRINTED
+from carla_nn_car_following.support.execution.isolation import MAX_PRINTED, IsolatedResult
 from carla_nn_car_following.workflows import grade
 from carla_nn_car_following.workflows.job import Job
 from carla_nn_car_following.workflows.options import load_settings
@@ -59,6 +59,28 @@ def test_a_file_that_never_returns_is_stopped(tmp_path):
 def test_the_default_time_limit_grows_with_the_examination(monkeypatch, took, limit):
     monkeypatch.setattr(grade, "time", Mock(monotonic=Mock(side_effect=[0, took])))
     assert grade.time_limit(job_with()) == limit
+
+
+@pytest.mark.parametrize(("jobs", "error"), [("auto", ""), (2, "late (--time-limit).")])
+def test_a_file_that_is_late_beside_automatic_workers_gets_a_try_alone(tmp_path, monkeypatch, jobs, error):
+    def late_unless_alone(work, items, workers, limit):
+        for index, item in enumerate(items):
+            is_late = workers != 1 and item.name == "b"
+            yield (
+                index,
+                IsolatedResult(error="late (--time-limit).") if is_late else IsolatedResult(work(item)),
+            )
+
+    monkeypatch.setattr(grade, "map_isolated", late_unless_alone)
+    files = graded(tmp_path, {"a": "return -3", "b": "return -3"}, jobs=jobs)
+    assert [(file.name, file.error) for file in files] == [("a", ""), ("b", error)]
+
+
+def test_the_timing_drive_shows_no_warning(caplog):
+    job = job_with(headway=5, initial_speed=30)  # its desired gap is beyond the radar's reach
+    with job.started() as job:
+        grade.time_limit(job)
+    assert not job.warnings and not caplog.messages
 
 
 def test_an_empty_folder_is_refused(tmp_path):
