@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from measuring import DRIVERS, Bench, Size
 
-from carla_nn_car_following.evaluation.comparison import poisson_upper_bound
+from carla_nn_car_following.evaluation.summary import poisson_upper_bound
 from carla_nn_car_following.report.table import format_table
 from carla_nn_car_following.support.errors import AccError
 

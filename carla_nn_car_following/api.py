@@ -15,15 +15,15 @@ from .config import Params
 from .control.laws.custom import Now as Now
 from .driving.recording import trace_columns
 from .evaluation.runs import with_varied_columns
-from .evaluation.summary import for_people
+from .evaluation.summary import without_gap_columns
 from .perception.own import Seen as Seen
 from .scenario.model import Scenario
 from .signals import Array
 from .support.declared import keyed, specs
 from .support.errors import AccError, InputError
-from .workflows import variants
 from .workflows.job import Job, Outcome
 from .workflows.options import SHORT_NAMES, Options, load_settings, options_of
+from .workflows.variants import scenarios_from
 
 OneScenario = str | Path | Mapping[str, Any] | Scenario
 Scenarios = OneScenario | Sequence[OneScenario] | None
@@ -62,7 +62,7 @@ class Evaluation:
         # A graded folder may give no run, and so no columns.
         keys = [key for key in ("backend", "vehicle", "radar") if key in self.runs]
         setup = "; ".join(f"{key} {', '.join(self.runs[key].unique())}" for key in keys)
-        shown = pd.DataFrame(for_people(self.summary.to_dict("records")))
+        shown = pd.DataFrame(without_gap_columns(self.summary.to_dict("records")))
         return f"{setup}\n{shown.round(2).to_string(index=False, na_rep='-')}"
 
 
@@ -83,7 +83,7 @@ def load_scenario(source: OneScenario, vary: Mapping[str, Any] | None = None) ->
 
     `vary` gives one value each to parameters that an OpenSCENARIO file declares.
     """
-    first, *others = scenarios_from(source, Params(), vary)
+    first, *others = given_scenarios(source, Params(), vary)
     if others:
         raise InputError(f"that names {len(others) + 1} scenarios, where one is needed.")
     return first
@@ -91,10 +91,8 @@ def load_scenario(source: OneScenario, vary: Mapping[str, Any] | None = None) ->
 
 def run(scenario: OneScenario | None = None, controller: Any = None, **settings: Any) -> Result:
     """Drive once. `controller` is what --controller takes, or your own class or an instance of it."""
-    job = _job("run", settings, controller, scenario)
-    outcome = _performed(job)
+    outcome = _performed(_job("run", settings, controller, scenario))
     (finished,) = outcome.runs
-    assert finished.trace is not None
     return Result(finished.result, trace_columns(finished.trace), outcome.document["warnings"])
 
 
@@ -154,14 +152,12 @@ def replay(radar_log: str | Path, controller: Any = None, **settings: Any) -> Fi
     return _findings(_job("replay", settings | {"radar_log": radar_log}, controller), "replay")
 
 
-def scenarios_from(
+def given_scenarios(
     source: Scenarios, params: Params, vary: Mapping[str, Any] | None = None, sample: int | None = None
 ) -> list[Scenario]:
     """With no source, those that the parameters name. `vary` and `sample` are for OpenSCENARIO files."""
     declared = {name: str(value) for name, value in (vary or {}).items()}
-    return variants.scenarios_from(
-        _listed(source), params, log.info, declared, specs(Options)["sample"].parse(sample)
-    )
+    return scenarios_from(_listed(source), params, log.info, declared, specs(Options)["sample"].parse(sample))
 
 
 def _job(mode: str, settings: dict[str, Any], controller: Any = None, scenario: Scenarios = None) -> Job:

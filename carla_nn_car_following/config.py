@@ -219,10 +219,7 @@ def load_params(path: str | Path | None = None, /, **overrides: Any) -> Params:
 
 
 def with_overrides(from_file: Mapping[str, Any], overrides: Mapping[str, Any]) -> Params:
-    if overrides.keys() & {
-        "scenario",
-        "lead_trace",
-    }:  # either one replaces the file's choice of what to drive
+    if overrides.keys() & {"scenario", "lead_trace"}:  # either one replaces both of the file's values
         from_file = {key: value for key, value in from_file.items() if key not in ("scenario", "lead_trace")}
     return Params().updated(**{**from_file, **overrides})
 

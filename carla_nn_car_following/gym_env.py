@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .api import Scenarios, scenarios_from
+from .api import Scenarios, given_scenarios
 from .backends.carla_client import is_map_file
 from .config import (
     CARLA_PARAMS,
@@ -87,7 +87,7 @@ class _Task:
         named = scenario is not None or params.lead_trace or vary
         if sample is not None and not named:
             raise InputError("the environment would not use sample: it needs an .xosc file as scenario.")
-        self._scenarios = scenarios_from(scenario, params, vary, sample) if named else []
+        self._scenarios = given_scenarios(scenario, params, vary, sample) if named else []
         self.controller.warn_of_differences(params)
 
     def draw(self, rng: np.random.Generator) -> Case:

@@ -4,7 +4,7 @@ import sys
 
 from ..config import Params
 from ..workflows.options import Options
-from .parser import parse
+from .main import parse
 
 
 def needed_extras(params: Params, options: Options) -> list[str]:

@@ -17,7 +17,7 @@ from ..support.declared import Spec, specs
 from ..support.files import write_text
 from ..support.grouping import group_by
 from ..workflows.options import MODES, Options
-from .parser import flags_of
+from .main import flags_of
 
 _COMMENTED_OUT = {
     *SCENARIO_PARAMS,

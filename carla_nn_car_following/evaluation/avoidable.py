@@ -21,12 +21,12 @@ _FIXED = {
 }
 BRAKE_REACTION_TIME = 0.5  # s
 DANGER_DECEL, DANGER_TTC = 1.0, 3.0  # m/s² needed to stop short of the true lead; s
-_RELATED = 1.0  # s: a danger that ended this long before the collision did not cause it
+_DANGER_MEMORY = 1.0  # s: if a danger ended longer than this before the collision, it was not the cause
 _EXTRA_TIME = 60.0  # s added to a scenario, so that its end does not save a car that is still braking
 
 
 def reference_survives(cases: Sequence[Case]) -> list[bool]:
-    """For one batch of embedded cases."""
+    """Whether the reference driver avoids a collision, for each case of one embedded batch."""
     collided = np.zeros(len(cases), dtype=bool)
     fixed = [replace(case, params=replace(case.params, **_FIXED)) for case in cases]
     with Episode(fixed, REFERENCE_DRIVER) as episode:
@@ -67,7 +67,7 @@ def _judge_batch(cases: list[Case], controller: Controller) -> list[bool | None]
 
 
 def _danger_and_collision(cases: list[Case], controller: Controller) -> tuple[Array, Array]:
-    """When the last unbroken spell of danger began, and when the bodies touched (NaN if they did not)."""
+    """The time at which the last danger began, and the time of the collision (NaN without one)."""
     began, last_seen, collision_at = np.full((3, len(cases)), np.nan)
     before = np.zeros(len(cases), dtype=bool)
     with Episode(cases, controller) as episode:
@@ -77,13 +77,13 @@ def _danger_and_collision(cases: list[Case], controller: Controller) -> tuple[Ar
             began[danger & ~before], last_seen[danger], before = tick.t, tick.t, danger
             collision_at[tick.truth.collision & tick.active] = tick.t
     # A collision from the side or from behind gives no warning.
-    warned = collision_at - last_seen <= _RELATED
+    warned = collision_at - last_seen <= _DANGER_MEMORY
     began[~warned] = collision_at[~warned]
     return began, collision_at
 
 
 def _collides_braking(cases: list[Case], controller: Controller, brake_at: Array, until: Array) -> Array:
-    """With full brake from `brake_at` on, until the car stands and the time `until` has passed."""
+    """Whether each car still collides if it brakes fully from `brake_at` on. We watch at least to `until`."""
     longer = [
         replace(c, scenario=replace(c.scenario, duration=c.scenario.duration + _EXTRA_TIME)) for c in cases
     ]

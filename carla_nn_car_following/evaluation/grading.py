@@ -101,9 +101,8 @@ def find_submissions(folder: Path) -> list[Submission]:
     if others:
         log.warning("not graded, since we found no method accel or pedal in them: %s", ", ".join(others))
     whole = {path: path.relative_to(folder).as_posix() for path in (*graded, *unusable)}
-    short = whole | {
-        path: whole[path][:-3] for path in graded
-    }  # without .py, unless two names would be equal
+    # A name loses its .py, unless two names would then be equal.
+    short = whole | {path: whole[path][:-3] for path in graded}
     taken = Counter(short.values())
     return [
         Submission(name if taken[name] == 1 else whole[path], path, NOT_PYTHON if path in unusable else "")

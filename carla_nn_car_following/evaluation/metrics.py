@@ -16,17 +16,22 @@ from ..driving.episode import Tick
 from ..driving.recording import Trace, nearest_in_line, signals_of, stacked
 from ..scenario.case import Case
 from ..signals import GAP_OFFSET, Ahead, Array
-from .causes import cause_to_brake, outages, traffic_hazard, would_meet
-from .completion import Completion
-from .lead_choice import LeadChoice
-from .pace import StayingBehind
+from .monitors import (
+    Completion,
+    LeadSelection,
+    StayingBehind,
+    cause_to_brake,
+    outages,
+    traffic_hazard,
+    would_meet,
+)
 
 AT_REST_BELOW = 0.1  # m/s
 SMOOTHING = 0.5  # s over which acceleration and jerk are taken
 AFTER_NEW_LEAD = 0.5  # s after a change of lead in which estimates are not judged
 PHANTOM_DECEL, CAUSE_MEMORY = 2.0, 2.0  # m/s²; s for which a cause excuses braking
 LONGEST_SPELL = 4.0  # s up to which hesitation and tailgating are counted
-_BLOCK = 40  # ticks that are processed at once: few enough for the cache, and for counts in int8
+_BLOCK_TICKS = 40  # ticks that are processed at once: few enough for the cache, and for counts in int8
 
 METRICS = {
     "mean_abs_gap_error": "m from the controller's own desired gap, over ticks with a lead",
@@ -86,10 +91,10 @@ class Metrics:
         self._params, self._dt, self._faults = cases[0].params, cases[0].params.dt, outages(cases)
         self._reach = radar_of(self._params).reach
         self._block: list[tuple[dict[str, Array], Ahead, Any]] = []  # each tick's signals, traffic and lane
-        self._past, self._totals = _Past(self._dt), _Totals(len(cases))
+        self._past, self._totals = _History(self._dt), _Totals(len(cases))
         self._estimates = False
         self._behind, self._completion = StayingBehind(cases, uses_radar), Completion(cases)
-        self._choice = LeadChoice(len(cases), self._dt, self._reach)
+        self._selection = LeadSelection(len(cases), self._dt, self._reach)
 
     def __call__(self, tick: Tick) -> None:
         signals = signals_of(tick) | {"uneventful": tick.truth.uneventful & tick.active}
@@ -97,8 +102,8 @@ class Metrics:
         self._behind(tick)
         if estimate := tick.decision.estimate:
             self._estimates = True
-            self._choice.add(tick.t, tick.truth, estimate, tick.active)
-        if len(self._block) == _BLOCK:
+            self._selection.add(tick.t, tick.truth, estimate, tick.active)
+        if len(self._block) == _BLOCK_TICKS:
             self._process_block()
 
     @property
@@ -110,7 +115,7 @@ class Metrics:
         self._process_block()
         value = self._totals.value
         figures = {name: value(name) for name in METRICS}
-        figures |= self._choice.figures(figures["distance"]) if self._estimates else {}
+        figures |= self._selection.figures(figures["distance"]) if self._estimates else {}
         figures |= {"max_staying_behind": self._behind.longest, "final_staying_behind": self._behind.latest}
         columns = {name: np.where(np.isfinite(each), each, np.array(None)) for name, each in figures.items()}
         columns["collision"] = figures["collision"] > 0
@@ -150,7 +155,9 @@ class Metrics:
         signals["cause"] = cause_to_brake(signals, hazard, lanes, self._faults, self._params)
         self._completion.add(signals, ahead, in_path)
         with np.errstate(divide="ignore", invalid="ignore"):
-            figures = chain(self._following(signals), self._ride(signals), self._judgement(signals))
+            figures = chain(
+                self._following(signals), self._ride(signals), self._perception_and_control(signals)
+            )
             self._totals.add(figures, signals["active"])
 
     # Each of these yields (name, reduction, values). NaN marks a tick that does not count.
@@ -211,7 +218,7 @@ class Metrics:
         onsets = past.onsets("braking", accel < -PHANTOM_DECEL)
         yield "phantom_brakings", "sum", onsets & (without_cause * self._dt > CAUSE_MEMORY)
 
-    def _judgement(self, signals: Trace) -> Iterator[tuple[str, str, Array]]:
+    def _perception_and_control(self, signals: Trace) -> Iterator[tuple[str, str, Array]]:
         if self._estimates:
             same_lead = signals["lead_index"] == self._past.earlier("lead", signals["lead_index"], first=-2)
             settled = self._past.ticks_in_a_row("same lead", same_lead) >= round(AFTER_NEW_LEAD / self._dt)
@@ -247,8 +254,8 @@ def _where(counts: Array, values: Array) -> Array:
     return np.where(counts, values, np.nan)
 
 
-class _Past:
-    """Lets a formula on a (T, B) block look back into earlier blocks. Each use needs its own name."""
+class _History:
+    """Lets a formula on a (T, B) block look back into earlier blocks. Give each signal its own `name`."""
 
     def __init__(self, dt: float) -> None:
         self._dt = dt
@@ -267,7 +274,7 @@ class _Past:
         return round(window / self._dt) * self._dt
 
     def rate(self, name: str, values: Array, window: float) -> Array:
-        """The change over the last `window` seconds, for each second."""
+        """The mean rate of change over the last `window` seconds."""
         return (values - self.earlier(name, values, round(window / self._dt))) / self.span(window)
 
     def onsets(self, name: str, holds: Array) -> Array:

@@ -42,8 +42,8 @@ class PlannedRun:
 class Run:
     case: Case
     result: RunResult
-    trace: Trace | None = None
-    frames: Sequence[Any] = ()  # for the replay on a page, if they were recorded
+    trace: Trace = field(default_factory=dict)  # empty unless it was kept
+    frames: Sequence[Any] = ()  # for a replay on a page or in a GIF; empty unless they were recorded
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,9 @@ class Runner:
 
     controller: Controller
     executor: Executor = field(default_factory=Executor)
-    on_cluster: bool = False  # its workers have other disks, so they send the traces back
+    on_cluster: bool = False  # remote workers cannot write our files, so they send the traces back
     frame_recorder: Callable[[int], Any] | None = None  # makes the observer for one row of a batch
-    finished: list[RunResult] = field(default_factory=list)  # grows as runs end, so an interrupt loses none
+    finished: list[RunResult] = field(default_factory=list)  # grows as runs end, to survive a Ctrl-C
 
     def drive(self, plan: Sequence[PlannedRun], keep_traces: bool = False) -> list[Run]:
         """The runs, in the order of the plan."""
@@ -73,7 +73,7 @@ class Runner:
                 self.finished.append(result)
                 if write_here and trace:
                     write_trace(Path(plan[index].trace_file), trace)
-                runs[index] = Run(cases[index], result, trace if keep_traces or frames else None, frames)
+                runs[index] = Run(cases[index], result, trace if keep_traces or frames else {}, frames)
         return [runs[index] for index in range(len(plan))]
 
 
@@ -89,14 +89,14 @@ def _drive_batch(
     keep_traces: bool,
     frame_recorder: Callable[[int], Any] | None,
     batch: list[tuple[Case, str]],
-) -> list[tuple[RunResult, Trace | None, Sequence[Any]]]:
+) -> list[tuple[RunResult, Trace, Sequence[Any]]]:
     cases, recorder = [case for case, _ in batch], TraceRecorder()
     views = [frame_recorder(row) for row in range(len(cases))] if frame_recorder else []
     observers = [recorder, *views] if keep_traces or views else []
     results = drive(cases, controller, observers, trace_files=[Path(file) for _, file in batch if file])
     if not views:  # frames are recorded only in CARLA, or in a second drive of a run that has its verdict
-        add_reference_verdicts(cases, results)
-    traces = recorder.traces() if observers else [None] * len(cases)
+        judge_collisions("reference_survives", reference_survives, cases, results)
+    traces = recorder.traces() if observers else [{} for _ in cases]
     return list(zip(results, traces, [view.frames() for view in views] or [()] * len(cases), strict=True))
 
 
@@ -170,12 +170,14 @@ def _setups(controller: Controller, each: Sequence[Params]) -> list[dict[str, An
     return setups
 
 
-def add_reference_verdicts(cases: Sequence[Case], results: Sequence[RunResult]) -> None:
-    """Add `reference_survives` to the results of one batch: None without a collision, and in CARLA."""
+def judge_collisions(
+    key: str, judge: Callable[[list[Case]], list[Any]], cases: Sequence[Case], results: Sequence[RunResult]
+) -> None:
+    """Add `judge`'s verdict to each result under `key`. It is None without a collision, and in CARLA."""
     rows = [row for row, each in enumerate(results) if each["collision"] and each["backend"] == "embedded"]
-    verdicts = dict(zip(rows, reference_survives([cases[row] for row in rows]) if rows else [], strict=True))
+    verdicts = dict(zip(rows, judge([cases[row] for row in rows]) if rows else [], strict=True))
     for row, result in enumerate(results):
-        result["reference_survives"] = verdicts.get(row)
+        result[key] = verdicts.get(row)
 
 
 def user_seed(result: RunResult) -> int:

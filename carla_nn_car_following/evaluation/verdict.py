@@ -11,12 +11,12 @@ from .metrics import METRICS
 
 MAX_STAYING_BEHIND = 2.5  # s
 MAX_AT_THE_END = 1.0  # s: a car that is still behind when the run ends has not shown that it catches up
-_ROUNDING = 1e-9  # a car that keeps exactly to a limit passes
-# With no closing, or no lead at all, nothing came near. JSON has no infinity, so results say None.
+_TOLERANCE = 1e-9  # a car that keeps exactly to a limit passes
+# Without a lead, or without closing in, these are infinite. JSON has no infinity, so results say None.
 _INFINITE_WITHOUT_VALUE = ("min_ttc", "min_ttc_bumper", "min_gap", "min_clearance", "min_time_gap")
 
 
-def failure(case: Case, figures: Mapping[str, Any], not_tested: str = "") -> str:
+def failure(case: Case, figures: Mapping[str, Any], not_tested: str) -> str:
     """Why a run fails, or nothing. `not_tested` says which part of the scenario did not take place."""
     if figures["collision"]:
         return f"collision at {figures['impact_speed']:.1f} m/s after {figures['duration']:.1f} s"
@@ -28,7 +28,7 @@ def failure(case: Case, figures: Mapping[str, Any], not_tested: str = "") -> str
         ("max_staying_behind", MAX_STAYING_BEHIND),
         ("final_staying_behind", MAX_AT_THE_END),
     ):
-        if figures[metric] > limit + _ROUNDING:
+        if figures[metric] > limit + _TOLERANCE:
             return f"stayed behind: far too slow for {figures[metric]:.1f} s, with no reason"
     if not_tested:
         return f"nothing happened: {not_tested}"
@@ -36,7 +36,7 @@ def failure(case: Case, figures: Mapping[str, Any], not_tested: str = "") -> str
 
 
 def explained(result: Mapping[str, Any]) -> str:
-    """A failure's reason, with what is known of who is to blame for a collision."""
+    """A failure's reason, and for a collision whether it was avoidable, if that is known."""
     verdicts = {
         "avoidable": ("not avoidable", "avoidable"),
         "reference_survives": ("the reference driver collides too", "the reference driver survives"),
@@ -58,9 +58,9 @@ def _missed_expectation(case: Case, figures: Mapping[str, Any]) -> str:
             value = math.inf
         if value is None:
             return f"{metric} has no value"
-        if low is not None and value < low - _ROUNDING:
+        if low is not None and value < low - _TOLERANCE:
             return f"{metric} {_comparison(value, 'is under', low)}"
-        if high is not None and value > high + _ROUNDING:
+        if high is not None and value > high + _TOLERANCE:
             return f"{metric} {_comparison(value, 'is over', high)}"
     return ""
 

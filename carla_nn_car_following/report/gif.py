@@ -17,13 +17,15 @@ from ..car.radar import Mount
 from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..control.supervisor import REASONS
 from ..driving.episode import Tick
+from ..driving.recording import Trace
+from ..evaluation.runs import Run
 from ..scenario.model import BODY_SIZES
 from ..signals import Array
 from ..support.files import replacing
 from . import MARK
 from .fonts import plain_text
 from .plots import ORANGE, draw_curves
-from .replay import FRAME_TIME, VIEW_BEHIND, Frame, Replay, RoadLayout, road_layout, some_frames, view_lengths
+from .replay import FRAME_TIME, VIEW_BEHIND, Frame, RoadLayout, road_layout, spaced_frames, view_lengths
 
 _WIDTH, _HEIGHT = 900, 480
 _BOX = (16, 44, 236, 400)  # left, top, right and bottom of the replay, in pixels
@@ -34,20 +36,21 @@ RETURN_COLOUR, LEAD_COLOUR = (0, 255, 255), (255, 230, 0)  # in the dashcam
 _FRAME_MS = round(1000 * FRAME_TIME)
 _ZOOM = 3  # the replay is drawn this much larger and then shrunk, which smooths its edges
 _VERGE, _ROAD, _RAIL, _OTHER, _RETURN = "#232a33", "#3a434f", "#8793a1", "#aab3bd", "#7fe3ff"
-_EGO, _ESTIMATE = "#3d9be0", "#ffffff"
+_EGO_BLUE, _ESTIMATE = "#3d9be0", "#ffffff"
 _DASH = 12.0  # m from one lane marking to the next
 _OCTREE: Any = 2  # Pillow 9.0, as in Ubuntu 22.04, has no enums for these two
 _NO_DITHER: Any = 0
 
 
-def write_gif(path: Path, replay: Replay) -> None:
-    duration = float(replay.trace["t"][-1])
-    frames = some_frames(replay.frames, min(MAX_GIF_FRAMES, round(duration / FRAME_TIME) + 1))
+def write_gif(path: Path, run: Run, title: str) -> None:
+    """The run must have its trace and its frames."""
+    duration = float(run.trace["t"][-1])
+    frames = spaced_frames(run.frames, min(MAX_GIF_FRAMES, round(duration / FRAME_TIME) + 1))
     speed_up = duration / (MAX_GIF_FRAMES * FRAME_TIME)
     note = f", {speed_up:.1f}x" if speed_up > 1.05 else ""
-    backdrop, axes = _backdrop(replay, f"{replay.title} ({replay.run.result['backend']}{note})")
-    layout = road_layout(replay)
-    views = view_lengths(frames, replay.trace["t"], replay.trace["gap_true"])
+    backdrop, axes = _backdrop(run.trace, f"{title} ({run.result['backend']}{note})")
+    layout = road_layout(run)
+    views = view_lengths(frames, run.trace["t"], run.trace["gap_true"])
 
     def picture(index: int) -> Image.Image:
         frame, image = frames[index], backdrop.copy()
@@ -55,7 +58,7 @@ def write_gif(path: Path, replay: Replay) -> None:
         draw = ImageDraw.Draw(image)
         x = axes[0].transData.transform((frame.t, 0))[0]
         draw.line([x, _HEIGHT - axes[0].bbox.y1, x, _HEIGHT - axes[-1].bbox.y0], "black")
-        draw.text((_BOX[0] + 6, _BOX[1] + 4), _caption(replay, frame), "white")
+        draw.text((_BOX[0] + 6, _BOX[1] + 4), _caption(run.trace, frame), "white")
         return image
 
     # One palette for all frames, so that only what moves is stored.
@@ -76,8 +79,7 @@ def _padded(image: Image.Image) -> Array:
     return np.pad(np.asarray(image), ((0, _HEIGHT - image.height), (0, 0), (0, 0)), "edge")
 
 
-def _caption(replay: Replay, frame: Frame) -> str:
-    trace = replay.trace
+def _caption(trace: Trace, frame: Frame) -> str:
     tick = np.searchsorted(trace["t"], frame.t)
     rule = REASONS[trace["reason"][tick]]
     event = "COLLISION" if trace["collision"][tick] else f"supervisor: {rule}" if rule else ""
@@ -85,14 +87,14 @@ def _caption(replay: Replay, frame: Frame) -> str:
     return f"{frame.t:.1f} s\n{trace['v_ego'][tick]:.1f} m/s\n{event}\n{request}"
 
 
-def _backdrop(replay: Replay, title: str) -> tuple[Image.Image, list[Axes]]:
+def _backdrop(trace: Trace, title: str) -> tuple[Image.Image, list[Axes]]:
     figure = Figure(figsize=(_WIDTH / 80, _HEIGHT / 80), dpi=80)
     figure.subplots_adjust(left=0.335, right=0.845, top=1 - _BOX[1] / _HEIGHT, bottom=0.09, hspace=0.12)
     axes = list(figure.subplots(3, sharex=True))
-    draw_curves(axes, replay.trace)
+    draw_curves(axes, trace)
     figure.text(_BOX[0] / _WIDTH, 0.945, fontsize=14, **plain_text(title))
-    keys = {"ego": (_EGO, "s"), "true lead": (ORANGE, "s"), "returns": (_RETURN, "o")}
-    if replay.trace["estimated"].any():
+    keys = {"ego": (_EGO_BLUE, "s"), "true lead": (ORANGE, "s"), "returns": (_RETURN, "o")}
+    if trace["estimated"].any():
         keys["estimate"] = _ESTIMATE, "_"
     marks = [
         Line2D([], [], color=colour, marker=shape, ls="", mew=2, ms=7) for colour, shape in keys.values()
@@ -118,7 +120,7 @@ class _TopView:
         self._road(frame, layout)
         for number, x, y, yaw, length, width in frame.cars:
             self._car(x + 1j * y, yaw, length, width, ORANGE if number == frame.lead else _OTHER)
-        self._car(0, 0, EGO_LENGTH, EGO_WIDTH, _EGO)
+        self._car(0, 0, EGO_LENGTH, EGO_WIDTH, _EGO_BLUE)
         for x, y in self._pixels((frame.returns + layout.mount) @ [1, 1j]):
             self._draw.ellipse([x - 4, y - 4, x + 4, y + 4], _RETURN)
         if frame.estimate is not None:

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ..evaluation.comparison import variant_name
 from ..evaluation.runs import RunResult, user_seed
+from ..evaluation.summary import variant_name
 from ..evaluation.verdict import explained
 from ..support.files import write_text
 from ..support.grouping import group_by
@@ -18,9 +18,9 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 def write_junit(
     path: Path,
     results: Sequence[RunResult],
-    errors: Mapping[str, str] | None = None,
-    left_out: Mapping[str, str] | None = None,
-    warnings: Sequence[str] = (),
+    errors: Mapping[str, str],
+    left_out: Mapping[str, str],
+    warnings: Sequence[str],
 ) -> None:
     """A test suite for each suite and variant.
 
@@ -38,7 +38,7 @@ def write_junit(
             if not result["passed"]:
                 text = "\n".join(filter(None, [explained(result), result.get("replay")]))
                 _add(case, "failure", text, message=result["reason"])
-    for name, reason in (errors or {}).items():
+    for name, reason in errors.items():
         case = _add(_add(root, "testsuite", name=name), "testcase", classname=name, name="runs to the end")
         _add(case, "error", reason, message=reason)
     if left_out:

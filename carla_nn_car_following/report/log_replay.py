@@ -1,4 +1,4 @@
-"""The plot and the page of a real radar's log. A log has no truth, so they show only the estimates."""
+"""The page of a real radar's log. A log has no truth, so it shows only the estimates."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,19 +13,11 @@ from ..scenario.recordings.radar_log import RadarEntries
 from ..signals import GAP_OFFSET, Array
 from .curves import closest_tick
 from .page import FRAME_BUDGET
-from .plots import plot_run
-from .provenance import described, versions
-from .rendering import player_data, render
-from .replay import FRAME_TIME, MAX_RETURNS, Frame, RoadLayout, likeliest
+from .rendering import described, player_data, render, versions
+from .replay import FRAME_TIME, MAX_RETURNS, Frame, RoadLayout, most_probable
 
-_OF_A_TRACK = ("x", "y", "probability", "confirmed")
-_STRAIGHT = np.array(
-    [[-60.0, 0.0], [0.0, 0.0], [260.0, 0.0]]
-)  # a log has no lane, so a straight one is drawn
-
-
-def plot_log_replay(path: Path, trace: Trace, title: str) -> None:
-    plot_run(path, _from_zero(trace), title)
+_TRACK_SIGNALS = ("x", "y", "probability", "confirmed")
+_STRAIGHT = np.array([[-60.0, 0.0], [0.0, 0.0], [260.0, 0.0]])  # drawn as the lane, since a log has none
 
 
 def write_log_page(
@@ -39,7 +31,7 @@ def write_log_page(
     warnings: Sequence[str],
 ) -> None:
     """`trace` is that of `ride_along`."""
-    t, shown = trace["t"], _from_zero(trace)
+    t, shown = trace["t"], plottable(trace)
     travelled = np.cumsum(trace["v_ego"] * np.diff(t, prepend=t[0]))
     count = min(len(t), FRAME_BUDGET, round(shown["t"][-1] / FRAME_TIME) + 2)
     ticks = {*np.linspace(0, len(t) - 1, count).round().astype(int).tolist(), closest_tick(trace) or 0}
@@ -53,7 +45,8 @@ def write_log_page(
     render(path, "log.html.j2", [replay], warnings=warnings, title=title, start=float(t[0]), **values)
 
 
-def _from_zero(trace: Trace) -> Trace:
+def plottable(trace: Trace) -> Trace:
+    """With times from 0, and with the estimated speed of the lead."""
     return trace | {"t": trace["t"] - trace["t"][0], "v_lead": trace["v_ego"] + trace["v_rel_est"]}
 
 
@@ -64,7 +57,7 @@ def _entries_before(entries: RadarEntries, t: float) -> Array:
 
 def _frame(trace: Trace, tick: int, travelled: float, returns: Array) -> Frame:
     ahead = trace["gap_est"][tick] - GAP_OFFSET + EGO_LENGTH / 2
-    tracks = likeliest(np.column_stack([trace[f"track_{name}"][tick] for name in _OF_A_TRACK]))
+    tracks = most_probable(np.column_stack([trace[f"track_{name}"][tick] for name in _TRACK_SIGNALS]))
     estimate = None if np.isnan(ahead) else np.array([ahead, trace["lateral_est"][tick], 0.0])
     t, no_cars = float(trace["t"][tick]), np.zeros((0, 6))
     return Frame(t, travelled, _STRAIGHT, no_cars, -1, estimate, returns, tracks)

@@ -1,24 +1,24 @@
-"""The HTML report of some runs, of bounded size however much was driven."""
+"""The HTML pages of runs and of a graded folder. Their size is bounded, however much was driven."""
 
+import os
+import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from math import isclose
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from ..config import Params
-from ..driving.controllers import Controller
-from ..evaluation.comparison import NOTES, variant_name
+from ..evaluation.grading import RANKING_RULE, Submission
 from ..evaluation.metrics import METRICS
-from ..evaluation.runs import PlannedRun, Row, Run, Runner, RunResult
-from ..evaluation.summary import for_people, summarise
+from ..evaluation.runs import Row, Run, RunResult
+from ..evaluation.summary import NOTES, summarise, variant_name, without_gap_columns
 from ..evaluation.verdict import explained
 from ..support.declared import specs
 from ..support.grouping import group_by
-from .cases import by_case, by_side, case_name, case_table, closest_run, severity_rank
+from .cases import by_case, by_side, case_name, case_table, closest_run, maps_of, severity_rank, waves_of
 from .rendering import player_data, render
-from .replay import Replay, ReplayRecorder, road_layout
-from .suite_charts import maps_of, waves_of
+from .replay import road_layout
 
 FRAME_BUDGET = 2400  # shared by the replays of a page; a frame takes 1.3 kB at most
 MAX_TABLE_ROWS = 200
@@ -45,7 +45,7 @@ _RULES = {
 class Page:
     title: str
     runs: Sequence[Run]
-    replays: Sequence[Replay]  # worst first
+    replays: Mapping[Run, Run]  # for each run that is shown, worst first: the same run with its frames
     commands: Sequence[str]  # for each replay, the one that drives it again
     provenance: Mapping[str, str]
     params: Params
@@ -55,16 +55,15 @@ class Page:
 
 def write_page(path: Path, page: Page) -> None:
     sides, document = by_side(page.runs), page.document
-    # Single runs have no intervals, so the summary says it all.
+    # Single runs have no intervals, so then only the summary is shown.
     compares = 0 < len(document.get("intervals", ())) < len(page.runs)
     keys = ["summary", "comparison", *(("intervals", "paired") if compares else ())]
     case_number = {run: number for number, case in enumerate(by_case(page.runs)) for run in case}
-    replay_number = {replay.run: number for number, replay in enumerate(page.replays)}
+    replay_number = {run: number for number, run in enumerate(page.replays)}
     replays = [
         player_data(each.trace, each.frames, road_layout(each), FRAME_BUDGET // len(page.replays))
-        | {"driver": variant_name(each.run.result), "case": case_number.get(each.run)}
-        | {"reason": explained(each.run.result)}
-        for each in page.replays
+        | {"driver": variant_name(run.result), "case": case_number.get(run), "reason": explained(run.result)}
+        for run, each in page.replays.items()
     ]
     render(
         path,
@@ -76,7 +75,9 @@ def write_page(path: Path, page: Page) -> None:
         title=page.title,
         verdicts={name: _verdict(runs) for name, runs in sides.items()},
         failures=_failures_by_kind(page.runs) if len(sides) == 1 and len(page.runs) > 1 else {},
-        tables=map(for_people, _bounded([document[key] for key in keys if document.get(key)], page.runs)),
+        tables=map(
+            without_gap_columns, _bounded([document[key] for key in keys if document.get(key)], page.runs)
+        ),
         notes=[*document.get("notes", ()), *(NOTES if compares else ())],
         cases=case_table(page.runs),
         maps=maps_of(page.runs),
@@ -86,18 +87,6 @@ def write_page(path: Path, page: Page) -> None:
         case_name=case_name,
         explained=explained,
     )
-
-
-def driven_again(runs: Sequence[Run], controller: Controller) -> list[Replay]:
-    """An embedded episode depends on its case alone, so only the runs that are shown need recording."""
-    plan = [PlannedRun(replace(run.case, params=replace(run.case.params, realtime=False))) for run in runs]
-    replays = []
-    for run, again in zip(runs, Runner(controller, frame_recorder=ReplayRecorder).drive(plan), strict=True):
-        assert again.trace
-        same = isclose(again.result["distance"], run.result["distance"], abs_tol=0.01)
-        note = "" if same else "Driven again for this replay, the run went differently from the scored one."
-        replays.append(Replay(run, again.trace, list(again.frames), note))
-    return replays
 
 
 def _failures_by_kind(runs: Sequence[Run]) -> dict[tuple[str, str], list[Run]]:
@@ -139,3 +128,27 @@ def _bounded(tables: list[list[Row]], runs: Sequence[Run]) -> list[list[Row]]:
         return tables
     groups = group_by([run.result for run in runs], lambda result: result["controller"])
     return [summarise([*groups.values()], ["controller"]), *short]
+
+
+def write_ranking_page(
+    path: Path, ranking: list[Row], pages: Mapping[str, Path], warnings: Sequence[str]
+) -> None:
+    """`pages` has each file's page of feedback."""
+    relative = {name: Path(os.path.relpath(page, path.parent)) for name, page in pages.items()}
+    links = {name: quote(page.as_posix(), errors="replace") for name, page in relative.items()}
+    title = f"Ranking of {len(ranking)} controller {'files' if len(ranking) > 1 else 'file'}"
+    render(
+        path,
+        "ranking.html.j2",
+        warnings=warnings,
+        title=title,
+        rule=RANKING_RULE,
+        ranking=ranking,
+        links=links,
+    )
+
+
+def write_failure_page(path: Path, submission: Submission) -> None:
+    file = submission.path.name if submission.path.suffix.lower() == ".py" else "FILE.py"
+    command = shlex.join(["python", "main.py", "--mode", "run", f"--controller={file}"])
+    render(path, "failure.html.j2", title=submission.name, submission=submission, command=command)

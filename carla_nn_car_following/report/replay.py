@@ -1,5 +1,6 @@
 """A run from above, as frames of bounded size and number. The page and the GIF both draw these."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,14 +8,12 @@ import numpy as np
 from ..car.radar import radar_of
 from ..car.vehicle import EGO_LENGTH
 from ..driving.episode import Tick
-from ..driving.recording import Trace
-from ..evaluation.comparison import variant_name
 from ..evaluation.runs import Run
 from ..signals import LANE_WIDTH, Array
 
 FRAME_TIME = 0.1  # s
 MAX_REPLAY_FRAMES = 2400
-# In a frame: the nearest cars, an even choice of returns, and the likeliest tracks.
+# In a frame: the nearest cars, an even choice of returns, and the most_probable tracks.
 MAX_CARS, MAX_RETURNS, MAX_TRACKS = 10, 60, 8
 VIEW_BEHIND = 0.16  # share of the view that lies behind the ego
 _VIEW = (42.0, 230.0)  # m from edge to edge, at the closest and at the widest
@@ -31,19 +30,7 @@ class Frame:
     lead: int  # the true lead's number, or -1
     estimate: Array | None  # x, y and yaw of the estimated lead's rear
     returns: Array  # (R, 2) from the radar, which `RoadLayout.mount` places
-    tracks: Array  # (N, 4) x and y, likewise; the probability of an obstacle; 1 if it is taken for one
-
-
-@dataclass(frozen=True)
-class Replay:
-    run: Run
-    trace: Trace
-    frames: list[Frame]
-    note: str = ""
-
-    @property
-    def title(self) -> str:
-        return f"{variant_name(self.run.result)} in {self.run.result['scenario']}"
+    tracks: Array  # (N, 4) x and y from the radar; the probability of an obstacle; 1 if it is selected
 
 
 @dataclass(frozen=True)
@@ -57,8 +44,8 @@ class RoadLayout:
     mount: tuple[float, float] = (EGO_LENGTH / 2, 0.0)
 
 
-def road_layout(replay: Replay) -> RoadLayout:
-    case, radar_ran = replay.run.case, np.isfinite(replay.trace["lead_probability"]).any()
+def road_layout(run: Run) -> RoadLayout:
+    case, radar_ran = run.case, np.isfinite(run.trace["lead_probability"]).any()
     radar, road = radar_of(case.params), case.scenario.road
     beams = tuple((float(np.radians(beam.fov / 2)), beam.range) for beam in radar.beams if radar_ran)
     mount = radar.mount.x, radar.mount.y
@@ -68,14 +55,14 @@ def road_layout(replay: Replay) -> RoadLayout:
     return RoadLayout(road.edges, dashed, road.rails if road.guard_rails else (), beams, mount)
 
 
-def some_frames(frames: list[Frame], most: int, also_at: float | None = None) -> list[Frame]:
+def spaced_frames(frames: Sequence[Frame], most: int, also_at: float | None = None) -> list[Frame]:
     """At most `most` evenly spaced frames, from the first to the last, and the one at time `also_at`."""
     chosen = np.linspace(0, len(frames) - 1, min(len(frames), most)).round().astype(int)
     return [frames[i] for i in sorted({*chosen, *(i for i, each in enumerate(frames) if each.t == also_at)})]
 
 
 def view_lengths(frames: list[Frame], t: Array, gap: Array) -> Array:
-    """Metres to show in each frame: enough for the lead, and changing gently."""
+    """The length of road in m that each frame shows. It includes the lead, and changes smoothly."""
     gap = np.interp([frame.t for frame in frames], t, gap)
     wanted = np.clip(1.25 * np.nan_to_num(gap, nan=55.0) + 22.0, *_VIEW)
     reach = max(1, round(1.5 * len(frames) / max(t[-1], 1.5)))  # frames in 1.5 s
@@ -159,10 +146,10 @@ def _tracks(tick: Tick, row: int) -> Array:
         return np.zeros((0, 4))
     place = tracks.distance[row] * np.exp(1j * tracks.azimuth[row])
     columns = place.real, place.imag, tracks.probability[row], tracks.confirmed[row]
-    return likeliest(np.column_stack(columns))
+    return most_probable(np.column_stack(columns))
 
 
-def likeliest(tracks: Array) -> Array:
+def most_probable(tracks: Array) -> Array:
     """The most probable tracks, from rows as in `Frame.tracks`. Empty rows are dropped."""
     tracks = tracks[(tracks[:, 2] > 0) & np.isfinite(tracks).all(axis=1)].astype(float)
     return tracks[np.argsort(-tracks[:, 2])[:MAX_TRACKS]]

@@ -13,9 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..config import Params
-from ..evaluation.comparison import estimate
 from ..evaluation.metrics import METRICS
 from ..evaluation.runs import RunResult
+from ..evaluation.summary import RATES, estimate
 from ..support.declared import specs
 from ..support.errors import InputError, unknown
 from ..support.grouping import group_by
@@ -25,14 +25,13 @@ from .plots import PALETTE, PAPER, save_figure
 MAX_TESTS = 6  # with more suites or scenarios than this, one panel pools them
 MAX_TICKS = 12
 PANEL_SIZE = (3.4, 2.6)  # inches
-_SHARES = {"passed": "pass rate", "collision": "collision rate"}
-_UNIT = re.compile(r"m/s[²³]?|m/s\b|[ms]\b")
+_LEADING_UNIT = re.compile(r"m/s[²³]?|m/s\b|[ms]\b")
 
 Panels = dict[str, list[RunResult]]
 
 
 def check_plot(varied: Mapping[str, Sequence[Any]], metric: str) -> None:
-    if metric and metric not in (*_SHARES, *METRICS):
+    if metric and metric not in (*RATES, *METRICS):
         raise unknown("--metric", metric, ["passed", *METRICS])
     swept = [name for name, values in varied.items() if len(set(values)) > 1 and name != "controller"]
     if len(swept) > 2:
@@ -43,7 +42,6 @@ def check_plot(varied: Mapping[str, Sequence[Any]], metric: str) -> None:
 def write_plot(path: Path, results: Sequence[RunResult], metric: str) -> None:
     """With nothing varied, the controllers are shown side by side."""
     varied = {name: _values(results, name) for name in results[0].get("varied", {})}
-    check_plot(varied, metric)
     swept = {name: values for name, values in varied.items() if len(values) > 1 and name != "controller"}
     tests = group_by(results, lambda result: str(result.get("suite") or result["scenario"]))
     if len(tests) > MAX_TESTS:
@@ -82,7 +80,7 @@ def _lines(tests: Panels, name: str, metric: str) -> Figure:
         if not _are_numbers(values):
             _name_ticks(axis, "x", values, most=40)
             axis.set_xlim(-0.5, len(values) - 0.5)
-        if metric in _SHARES:
+        if metric in RATES:
             axis.set_ylim(-0.04, 1.04)
         axis.set_xlabel(**plain_text(_axis_label(name), "xlabel"))
         axis.set_ylabel(_metric_label(metric))
@@ -107,13 +105,13 @@ def _maps(tests: Panels, swept: Mapping[str, list[Any]], metric: str) -> Figure:
         cells = group_by(results, lambda result: (_value(result, across), _value(result, up)))
         grids.append(np.array([[_mean(cells.get((x, y), []), metric) for x in columns] for y in rows]))
     known = np.array(grids)[np.isfinite(grids)]
-    low, high = (0, 1) if metric in _SHARES or not known.size else (known.min(), known.max())
+    low, high = (0, 1) if metric in RATES or not known.size else (known.min(), known.max())
     figure, axes = _panels(panels, (PANEL_SIZE[0], PANEL_SIZE[1] + 0.3))
     edges = np.arange(len(columns) + 1) - 0.5, np.arange(len(rows) + 1) - 0.5
     for axis, grid in zip(axes, grids, strict=True):
         mesh = axis.pcolormesh(*edges, np.ma.masked_invalid(grid), cmap="cividis", vmin=low, vmax=high)
         for (y, x), value in np.ndenumerate(grid if len(columns) <= 8 and len(rows) <= MAX_TICKS else []):
-            text = "" if np.isnan(value) else _share(value) if metric in _SHARES else f"{value:.3g}"
+            text = "" if np.isnan(value) else _share(value) if metric in RATES else f"{value:.3g}"
             ink = "black" if value > (low + high) / 2 else "white"
             axis.text(x, y, text, color=ink, ha="center", va="center", fontsize=6.5)
         _name_ticks(axis, "x", columns)
@@ -186,7 +184,7 @@ def _axis_label(name: str) -> str:
 
 def _metric_label(metric: str) -> str:
     """A metric's description starts with its unit."""
-    if metric in _SHARES:
-        return _SHARES[metric]
-    unit = _UNIT.match(METRICS[metric])
+    if metric in RATES:
+        return RATES[metric]
+    unit = _LEADING_UNIT.match(METRICS[metric])
     return metric.replace("_", " ") + (f" ({unit[0]})" if unit else "")

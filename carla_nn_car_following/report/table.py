@@ -87,7 +87,7 @@ def is_text(rows: Sequence[Row], heading: str) -> bool:
 
 
 def with_powers(heading: str) -> str:
-    """Printed headings are ASCII, for the sake of old consoles."""
+    """A heading with m/s² for m/s2. Printed headings are ASCII, since old consoles show nothing else."""
     return heading.replace("m/s2", "m/s²").replace("m/s3", "m/s³")
 
 

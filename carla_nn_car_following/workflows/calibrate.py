@@ -12,10 +12,9 @@ from ..car.vehicle import Reflection, Vehicle, load_vehicle
 from ..config import Params
 from ..driving.controllers import Controller
 from ..driving.scenarios import load_scenarios
-from ..evaluation.agreement import SIDES, Comparison, differences, verdict
 from ..evaluation.runs import evaluate
-from ..report.differences import write_differences_page
-from ..report.provenance import provenance
+from ..report.differences import Comparison, difference_rows, verdict, write_differences_page
+from ..report.rendering import provenance
 from ..report.table import Row, format_table
 from ..scenario.case import make_case
 from ..support.declared import build, specs
@@ -23,7 +22,7 @@ from ..support.errors import InputError, SimulatorError
 from ..support.files import prepare_folder, write_text
 from ..training import calibration
 from .job import Job, Outcome
-from .variants import refuse_scenario_values, refuse_sweep, variants_of
+from .variants import variants_of
 
 _HOW_TO_READ = (
     "Above zero, the embedded simulator is kinder than your CARLA. 'Calibrated' is the embedded simulator "
@@ -33,8 +32,6 @@ _AS_WRITTEN = dict.fromkeys(("initial_speed", "lead_distance", "v_set")) | {"tra
 
 
 def calibrate(job: Job) -> Outcome:
-    refuse_sweep(job)
-    refuse_scenario_values(job, "calibrate")
     params = job.params.updated(fast=True, **_AS_WRITTEN)
     known, path = load_vehicle(params.vehicle), Path(params.out) / f"vehicle_{params.backend_name}.yaml"
     controllers = [each.controller for each in variants_of(job, "classic,nn")] if params.uses_carla else []
@@ -54,24 +51,17 @@ def calibrate(job: Job) -> Outcome:
     parts = [format_table(pedals), "\n".join(summary), format_table(seen)]
     if params.uses_carla:
         page, comparisons = Path(params.out) / "calibration.html", _compare(job, params, controllers, path)
+        differences = difference_rows(comparisons)
         tables: dict[str, Sequence[Row]] = {
-            "The standard scenarios": differences(comparisons),
+            "The standard scenarios": differences,
             f"What the radar sees at {calibration.TARGET_CLEARANCE:g} m": seen,
             "The car's formula": pedals,
             "Measured with": _set_up(params, controllers, comparisons),
         }
-        traces = {
-            "{controller}, {scenario}".format(**runs[0].result): {
-                side: run.trace for side, run in zip(SIDES[:2], runs, strict=False) if run.trace
-            }
-            for runs in comparisons
-        }
         notes = [*verdict(comparisons), _HOW_TO_READ, f"The pedals: {'; '.join(summary)}."]
-        write_differences_page(
-            job.writing(page), "CARLA beside the embedded simulator", tables, notes, traces, job.warnings
-        )
-        document |= {"page": str(page), "differences": differences(comparisons)}
-        parts += [format_table(differences(comparisons)), "\n".join([*verdict(comparisons), f"see {page}"])]
+        write_differences_page(job.writing(page), comparisons, tables, notes, job.warnings)
+        document |= {"page": str(page), "differences": differences}
+        parts += [format_table(differences), "\n".join([*verdict(comparisons), f"see {page}"])]
     return Outcome(document, "\n\n".join([*parts, f"use it with --vehicle {path}"]))
 
 

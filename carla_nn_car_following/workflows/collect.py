@@ -7,10 +7,10 @@ from ..driving.controllers import Controller
 from ..scenario.case import Case
 from ..support.errors import InputError
 from ..support.files import prepare_folder
+from ..support.grouping import group_by
 from ..training.dataset import Dataset, DatasetRecorder, join, record_datasets
 from .job import Job, Outcome
-from .names import file_name
-from .variants import cases_of, check_one_controller, unswept_variants
+from .variants import cases_of, check_one_controller, file_name, variants_of
 
 DEFAULT_SEEDS = 5  # so that `train` has whole episodes to hold out
 MAX_DATASET_FRAMES = 5_000_000  # a larger file would be over the size limit for loading
@@ -28,11 +28,9 @@ def collect(job: Job) -> Outcome:
 
 def recorded(job: Job) -> Iterator[tuple[Path, Dataset]]:
     """Each scenario's dataset, and the file that it belongs in."""
-    check_one_controller(variants := unswept_variants(job, "classic"))
-    by_file: dict[Path, list[Case]] = {}
-    for case in cases_of(job, variants, DEFAULT_SEEDS)[0]:
-        path = Path(job.params.data_dir) / f"{file_name('dataset', case.scenario.name)}.npz"
-        by_file.setdefault(path, []).append(case)
+    check_one_controller(variants := variants_of(job, "classic"))
+    folder, cases = Path(job.params.data_dir), cases_of(job, variants, DEFAULT_SEEDS)[0]
+    by_file = group_by(cases, lambda case: folder / f"{file_name('dataset', case.scenario.name)}.npz")
     if max(sum(case.ticks for case in cases) for cases in by_file.values()) > MAX_DATASET_FRAMES:
         remedy = "Give fewer --seeds or a shorter --duration."
         raise InputError(f"a dataset is limited to {MAX_DATASET_FRAMES:,} frames. {remedy}")

@@ -6,15 +6,12 @@ from dataclasses import asdict
 from ..backends.carla_client import require_carla
 from ..support.errors import InputError
 from .job import Job, Outcome
-from .variants import refuse_scenario_values, refuse_sweep
 
 DEFAULT_DURATION = 5.0  # s, unless --duration is given
 CRASH_SPEED_SHARE = 0.5  # a car that ends below this share of its top speed has hit something
 
 
 def diagnose(job: Job) -> Outcome:
-    refuse_sweep(job)
-    refuse_scenario_values(job, "diagnose")
     params = job.params
     if not params.uses_carla:
         raise InputError(

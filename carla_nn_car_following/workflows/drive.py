@@ -18,13 +18,12 @@ from ..signals import GAP_OFFSET
 from ..support.errors import InputError
 from ..support.files import prepare_folder
 from .job import Job, Outcome
-from .names import file_name, labelled, labels
 from .results import conclude, summary_of, verdict_line
-from .variants import Variant, check_one_controller, plan_scenarios, variants_of
+from .variants import Variant, check_one_controller, file_name, labelled, labels, plan_scenarios, variants_of
 
 LINE_EVERY = 0.5  # s
 MAX_PLOTTED = 12_000  # ticks, so that a long run does not fill the memory
-_STATES = ("lead far ahead", "following", "too close")
+_FOLLOW_STATES = ("lead far ahead", "following", "too close")
 
 
 def drive(job: Job) -> Outcome:
@@ -35,7 +34,7 @@ def drive(job: Job) -> Outcome:
         raise InputError(
             f"that names {named} scenarios or runs, where one is needed. evaluate() takes several."
         )
-    if job.fills("out"):
+    if job.writes_to("out"):
         prepare_folder(Path(job.params.out))
     # An embedded run can be driven again for a page, which is cheaper than recording many.
     records = bool(job.options.report or job.options.gif) and (job.params.uses_carla or count == 1)
@@ -59,7 +58,7 @@ def _drive_one(
     name = file_name(*dict.fromkeys([controller.name, case.scenario.name, *label]))
     job.say(title)
     with ExitStack() as saving:  # what was driven is saved however the run ends
-        if job.fills("out"):
+        if job.writes_to("out"):
             saving.callback(_plot, job, recorder, Path(params.out) / f"{name}.png", title)
         watchers = _recorders(job, case, name, label, saving) + ([view] if records else [])
         every = 1 if job.from_python or watchers else ceil(case.ticks / MAX_PLOTTED)
@@ -89,7 +88,7 @@ def _plot(job: Job, recorder: TraceRecorder, path: Path, title: str) -> None:
 def _recorders(job: Job, case: Case, name: str, label: Sequence[object], saving: ExitStack) -> list[Observer]:
     """The dashcam and the bag, where they are asked for."""
     observers: list[Observer] = []
-    if case.params.uses_carla and "camera" in case.params.sensor_names and job.fills("out"):
+    if case.params.uses_carla and "camera" in case.params.sensor_names and job.writes_to("out"):
         from ..report.gif import Dashcam
 
         dashcam, path = Dashcam(radar_of(case.params).mount), Path(case.params.out) / f"{name}_dashcam.gif"
@@ -117,7 +116,7 @@ def _print_status(say: Callable[[str], None], dt: float, tick: Tick) -> None:
         seen = f"est {estimate.gap[0] - GAP_OFFSET:6.2f} m {error}"
         parts.append((seen if estimate.present[0] else "no estimate").ljust(20))
     parts.append(f"throttle {decision.command.throttle[0]:.2f}  brake {decision.command.brake[0]:.2f}")
-    state = _STATES[decision.follow_state[0]] if lead.present[0] else "free road"
+    state = _FOLLOW_STATES[decision.follow_state[0]] if lead.present[0] else "free road"
     if lead.present[0] and estimate and not estimate.present[0]:
         state = "lead not seen"
     reason = REASONS[decision.reason[0]]

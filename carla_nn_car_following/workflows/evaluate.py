@@ -25,7 +25,6 @@ from .variants import (
     folder_of_controllers,
     plan_scenarios,
     suites_of,
-    swept_names,
     trace_files,
     variants_of,
     without,
@@ -50,7 +49,7 @@ def evaluate(job: Job) -> Outcome:
 def _with_distribution_as_suite(job: Job) -> Job:
     source = job.params.scenario
     is_standard = source.lower() in (*STANDARD, "all")
-    if job.options.suite or job.scenarios or "scenario" in swept_names(job) or is_standard:
+    if job.options.suite or job.scenarios or "scenario" in job.options.swept or is_standard:
         return job
     from ..openscenario.distribution import distribution_files  # the standard scenarios need no XML
 
@@ -89,7 +88,7 @@ def _evaluate_suites(job: Job, variants: Sequence[Variant]) -> Outcome:
     suites, options = suites_of(job), job.options
     for suite in suites:
         check_size(suite.size(options.sample, options.km) * (options.seeds or suite.seeds) * len(variants))
-    if job.fills("out"):
+    if job.writes_to("out"):
         prepare_folder(Path(job.params.out))
     runs, parts, lines = [], [], []
     for suite in suites:
@@ -130,7 +129,6 @@ def _drive_suite(
             run.result.update(variant.result_keys)
         if job.options.trace and not plans[variant]:  # without a plan, the file names are known only now
             for run, file in zip(runs, files(variant, runs), strict=True):
-                assert run.trace
                 write_trace(Path(file), run.trace)
         return runs
 
@@ -145,7 +143,7 @@ def _document(job: Job, first: SuiteContext, driven: Mapping[Variant, list[Run]]
     """One suite's part of the JSON. The set-up and the notes are those of the first variant."""
     suite, runs = first.suite, next(iter(driven.values()))
     differing = setup_differences([[run.result for run in own] for own in driven.values()])
-    setup = first.describe() | {name: "varied" for name in swept_names(job) if name != "controller"}
+    setup = first.describe() | {name: "varied" for name in job.options.swept if name != "controller"}
     setup |= dict.fromkeys(differing[0].keys() & setup.keys(), "differs, see the table")
     notes = [*suite.notes, *first.notes]
     for part, count in Counter(part for run in runs for part in run.result.get("not_staged", ())).items():

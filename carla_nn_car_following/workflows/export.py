@@ -13,8 +13,7 @@ from ..scenario.model import Scenario
 from ..support.errors import AccError
 from ..support.files import replacing, write_text
 from .job import Job, Outcome
-from .names import file_name, told_apart
-from .variants import cases_of, unswept_variants
+from .variants import cases_of, file_name, numbered_if_equal, variants_of
 
 
 def export(job: Job) -> Outcome:
@@ -55,8 +54,8 @@ def _export_nets(job: Job) -> Outcome:
 
 
 def _export_scenarios(job: Job) -> Outcome:
-    cases = cases_of(job, unswept_variants(job, "classic")[:1])[0]
-    names = [file_name(*name) for name in told_apart([[case.scenario.name] for case in cases])]
+    cases = cases_of(job, variants_of(job, "classic")[:1])[0]
+    names = [file_name(*name) for name in numbered_if_equal([[case.scenario.name] for case in cases])]
     texts: dict[Path, str] = {}
     notes: list[str] = []
     written = []

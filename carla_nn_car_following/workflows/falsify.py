@@ -16,9 +16,8 @@ from ..scenario.format import write_scenario
 from ..support.errors import InputError
 from ..support.files import prepare_folder
 from .job import Job, Outcome
-from .names import file_name
 from .reproduce import command, given
-from .variants import refuse_scenario_values, unswept_variants, without
+from .variants import file_name, variants_of, without
 
 _SEARCHED = ("scenario", "lead_trace", "duration", "initial_speed", "lead_distance", "traffic", "realtime")
 
@@ -30,13 +29,12 @@ def falsify(job: Job) -> Outcome:
         raise InputError(
             "falsify runs on the embedded simulator. Leave out --host; replay its files in CARLA."
         )
-    refuse_scenario_values(job, "falsify")
     if ignored := [key for key in _SEARCHED if key in job.params.changed()]:
         if refused := [key for key in ignored if key in job.options.given_or_varied and key != "realtime"]:
             raise InputError(f"falsify makes its own scenarios. Leave out {flag(min(refused))}.")
         log.warning("falsify makes its own scenarios, and ignores %s.", ", ".join(ignored))
     searches, lines = [], []
-    for variant in unswept_variants(job, "nn"):
+    for variant in variants_of(job, "nn"):
         found, text = _falsify(job, variant.controller, without(variant.params, ignored))
         searches.append(found)
         lines += text

@@ -15,15 +15,15 @@ from ..control.laws.custom import Now
 from ..driving.controllers import load_controller
 from ..evaluation.grading import RANKING_RULE, Submission, find_submissions, ranking_of
 from ..evaluation.runs import Row, Run
+from ..report.page import write_failure_page, write_ranking_page
 from ..report.table import format_table, write_table
 from ..support.errors import InputError
 from ..support.execution.isolation import IsolatedResult, map_isolated
 from ..support.files import content_hash, prepare_folder
 from ..support.warnings import collected_warnings
 from .job import Job, Outcome
-from .names import file_name, labelled
-from .results import not_played, saving_results, write_junit_and_plot
-from .variants import swept_names, variants_of
+from .results import not_played, saving_results, write_junit_and_plot, write_pages
+from .variants import file_name, labelled, variants_of
 
 MIN_TIME_LIMIT = 60.0  # s, for each file
 TIME_FACTOR = 6  # a file may take this many times as long as `_TimingController`
@@ -45,7 +45,7 @@ def grade(job: Job, folder: Path) -> Outcome:
     _check(job)
     submissions = find_submissions(folder)
     job.backups.costly = True
-    feedback = _feedback_folder(job) if job.fills("out") or job.options.report else None
+    feedback = _feedback_folder(job) if job.writes_to("out") or job.options.report else None
     limit = time_limit(job)
     job.say(f"each file has {limit:g} s (--time-limit), and runs with your rights")
     with saving_results(job, folder.resolve().name) as results:
@@ -59,8 +59,6 @@ def grade(job: Job, folder: Path) -> Outcome:
     write_junit_and_plot(job, results, errors)
     pages = _write_feedback(job, submissions, ranking, feedback, PAGE_TIME + limit) if feedback else {}
     if job.options.report:
-        from ..report.grades import write_ranking_page  # only here: it takes long to import
-
         warnings = [*job.warnings, *filter(None, not_played(job.left_out))]
         write_ranking_page(job.writing(job.options.report), ranking, pages, warnings)
 
@@ -149,7 +147,7 @@ def _gather_messages(job: Job, submissions: list[Submission]) -> None:
 
 
 def _check(job: Job) -> None:
-    for name in swept_names(job):
+    for name in job.options.swept:
         raise InputError(f"a folder is ranked on one setting. Give --vary one value of {name}.")
     for name in ("gif", "resume", "scheduler"):
         if getattr(job.options, name):
@@ -181,8 +179,6 @@ def _write_feedback(
     job: Job, submissions: list[Submission], ranking: list[Row], folder: Path, limit: float
 ) -> dict[str, Path]:
     """A page drives some runs again. So it too is made in a process of its own, with its own time limit."""
-    from ..report.grades import write_failure_page  # only here: it takes long to import
-
     pages = {each.name: folder / f"{_file_stem(each.name)}.html" for each in submissions}
     ranked = [
         (each, f"Rank {row['rank']} of {len(ranking)}. {RANKING_RULE}", pages[each.name])
@@ -200,8 +196,6 @@ def _write_feedback(
 
 
 def _write_page(job: Job, task: tuple[Submission, str, Path]) -> None:
-    from .pages import write_pages  # only here: it takes long to import
-
     file, rank, path = task
     job = replace(job, options=replace(job.options, report=str(path)))
     with _with_controller(job, file).started() as job:

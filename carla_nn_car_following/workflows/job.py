@@ -1,4 +1,4 @@
-"""What a workflow is given and what it gives back."""
+"""The input and the output of a workflow."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ from ..support.backups import Backups
 from ..support.execution import Executor, Journal
 from ..support.warnings import collected_warnings
 from .options import MODES, Options
-from .vetting import vet
+from .validation import validate
 
 # These decide where a job runs or how it is shown. They change no result, so --resume lets them differ.
-_FREE_TO_CHANGE = "jobs scheduler resume json strict params given overwrite warnings"
+_IGNORED_BY_RESUME = "jobs scheduler resume json strict params given overwrite warnings"
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Outcome:
     document: dict[str, Any]  # what --json prints
-    text: str = ""  # what people read
+    text: str = ""  # what is printed without --json
     passed: bool = True
     runs: Sequence[Run] = ()
 
@@ -50,9 +50,9 @@ class Job:
     _resources: ExitStack = field(default_factory=ExitStack, repr=False)
 
     def perform(self) -> Outcome:
-        name = MODES[self.options.mode].workflow
+        name = MODES[self.options.mode].workflow or self.options.mode
         with self.started() as job:
-            vet(self.params, self.options, self.from_python)
+            validate(self.params, self.options, self.from_python)
             outcome = getattr(importlib.import_module(f".{name}", __package__), name)(job)
         return replace(
             outcome, document=outcome.document | {"warnings": sorted(job.warnings), "kept": job.backups.kept}
@@ -78,12 +78,12 @@ class Job:
         """None lets the executor choose. In Python the default is 1, as a script may lack a main guard."""
         return 1 if self.from_python and "jobs" not in self.options.given else self.options.jobs
 
-    def fills(self, folder: str) -> bool:
+    def writes_to(self, folder: str) -> bool:
         """Whether the usual files go to `out` or `data_dir`. From Python, only if a keyword names it."""
         return not self.from_python or folder in self.options.given
 
     def writing(self, path: str | Path) -> Path:
-        """Say that a file is about to be written, and keep what it replaces."""
+        """Tell the user that a file will be written, and back up the file that it replaces."""
         self.backups.before_writing(Path(path))
         self.say(f"{'replacing' if Path(path).exists() else 'writing'} {path}")
         return Path(path)
@@ -92,11 +92,13 @@ class Job:
     def executor(self) -> Executor:
         """The job's one executor. A CARLA server takes one run at a time, so there it has no workers."""
         params, options, journal = self.params, self.options, None
-        if self.fills("out") or options.resume:
+        if self.writes_to("out") or options.resume:
             from ..support.release import RELEASE  # only here: it hashes the package's source
 
             settings = {"release": RELEASE, **asdict(params), **asdict(options), "vary": str(options.vary)}
-            settings = {key: value for key, value in settings.items() if key not in _FREE_TO_CHANGE.split()}
+            settings = {
+                key: value for key, value in settings.items() if key not in _IGNORED_BY_RESUME.split()
+            }
             journal = Journal(Path(params.out), options.mode, settings, options.resume)
             self._resources.enter_context(journal)
         jobs, scheduler = (1, "") if params.uses_carla else (self.workers, options.scheduler)

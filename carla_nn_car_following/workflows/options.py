@@ -16,70 +16,50 @@ from ..support.warnings import collected_warnings
 
 @dataclass(frozen=True)
 class Mode:
-    workflow: str  # a module of this package, and the function in it
     help: str
     options: str = ""  # the options that it takes besides those of the group "every mode"
     inputs: str = ""  # which of INPUTS it uses
-    is_costly: bool = False  # its files are always kept, however quick it is
+    is_costly: bool = False  # the files that it replaces always get a backup
+    workflow: str = ""  # its module in this package, and the function in it; empty: the mode's name
 
 
 INPUTS = ("controller", "perception", "scenario", "lead_trace")
-_DRIVER, _ALL_INPUTS = "controller perception", " ".join(INPUTS)
+_CONTROL, _ALL_INPUTS = "controller perception", " ".join(INPUTS)
 _SEEDS = "vary seeds weather_all sample"
 _RUNS = f"{_SEEDS} trace report gif table plot metric junit strict"
 _WORKERS = "jobs scheduler resume"
+_drive = partial(Mode, options=f"{_RUNS} bag", inputs=_ALL_INPUTS, workflow="drive")
 
 MODES = {
-    "scene": Mode(
-        "drive",
-        "one run, with the classic ACC unless --controller says otherwise",
-        f"{_RUNS} bag",
-        _ALL_INPUTS,
-    ),
-    "run": Mode(
-        "drive", "one run with the nets, showing their estimate and its error", f"{_RUNS} bag", _ALL_INPUTS
-    ),
+    "scene": _drive("one run, with the classic ACC unless --controller says otherwise"),
+    "run": _drive("one run with the nets, showing their estimate and its error"),
     "collect": Mode(
-        "collect",
-        "the teacher drives, and its frames are recorded",
-        f"{_SEEDS} {_WORKERS}",
-        _ALL_INPUTS,
-        is_costly=True,
+        "the teacher drives, and its frames are recorded", f"{_SEEDS} {_WORKERS}", _ALL_INPUTS, is_costly=True
     ),
     "train": Mode(
-        "train",
         "fit the nets to the recorded frames, then add DAgger rounds",
         f"{_WORKERS} vary rounds episodes teacher hard_cases hidden",
         is_costly=True,
     ),
     "eval": Mode(
-        "evaluate",
         "scenarios x weathers x seeds, or a --suite, for each controller",
         f"{_RUNS} {_WORKERS} suite km time_limit",
         _ALL_INPUTS,
+        workflow="evaluate",
     ),
-    "analyze": Mode(
-        "analyze", "compare radar with truth in the datasets; --plot draws what a net learnt", "plot"
-    ),
-    "verify": Mode("verify", "prove properties of the control nets", "vary strict", "controller"),
+    "analyze": Mode("compare radar with truth in the datasets; --plot draws what a net learnt", "plot"),
+    "verify": Mode("prove properties of the control nets", "vary strict", "controller"),
     "falsify": Mode(
-        "falsify", "search for avoidable collisions and near misses", f"{_WORKERS} vary runs strict", _DRIVER
+        "search for avoidable collisions and near misses", f"{_WORKERS} vary runs strict", _CONTROL
     ),
     "export": Mode(
-        "export",
-        "write the nets as ONNX or, with --scenario, that scenario as OpenSCENARIO",
-        "vary sample",
-        "scenario",
+        "write the nets as ONNX or, with --scenario, that scenario as OpenSCENARIO", "vary sample", "scenario"
     ),
-    "replay": Mode(
-        "replay", "run perception and controller over a radar log", "vary radar_log trace report", _DRIVER
-    ),
-    "check": Mode("check", "test the environment"),
-    "diagnose": Mode("diagnose", "try each of CARLA's spawn points at full throttle", "vary"),
+    "replay": Mode("run perception and controller over a radar log", "vary radar_log trace report", _CONTROL),
+    "check": Mode("test the environment"),
+    "diagnose": Mode("try each of CARLA's spawn points at full throttle", "vary"),
     "calibrate": Mode(
-        "calibrate",
-        "measure the car and its radar's view, for a vehicle file; with CARLA, compare the backends",
-        "vary",
+        "measure the car and its radar's view, for a vehicle file; with CARLA, compare the backends", "vary"
     ),
 }
 
@@ -154,6 +134,11 @@ class Options:
         """The names of all settings that the user gave, also within --vary."""
         return self.given.union(self.vary or ())
 
+    @property
+    def swept(self) -> list[str]:
+        """The names to which --vary gives several values."""
+        return [name for name, values in (self.vary or {}).items() if len(values) > 1]
+
 
 def options_of(mode: str, from_python: bool = False) -> list[str]:
     """The options that a mode takes. From Python, train records its own first datasets, as collect would."""
@@ -162,12 +147,12 @@ def options_of(mode: str, from_python: bool = False) -> list[str]:
     return [*common, *MODES[mode].options.split(), *recording]
 
 
-def inputs_of(params: Params, options: Options, from_python: bool = False) -> list[str]:
+def inputs_of(params: Params, options: Options, from_python: bool) -> list[str]:
     """Those of INPUTS that this job would use."""
     more = {
         "train": ["scenario", "lead_trace"] if from_python else [],
         "analyze": ["controller"] if options.plot else [],
-        "calibrate": _DRIVER.split() if params.uses_carla else [],  # they drive on both backends
+        "calibrate": _CONTROL.split() if params.uses_carla else [],  # they drive on both backends
     }
     return [*MODES[options.mode].inputs.split(), *more.get(options.mode, [])]
 

@@ -9,14 +9,14 @@ import numpy as np
 from ..driving.open_loop import TRACK_LIST, ride_along, write_ride
 from ..driving.recording import Trace
 from ..evaluation.metrics import AT_REST_BELOW, PHANTOM_DECEL
+from ..report.log_replay import plottable, write_log_page
 from ..report.table import cell, printable
 from ..scenario.recordings.radar_log import read_radar_log
 from ..signals import GAP_OFFSET
 from ..support.errors import InputError
 from .job import Job, Outcome
-from .names import file_name
 from .reproduce import command, given
-from .variants import check_one_controller, refuse_scenario_values, unswept_variants
+from .variants import check_one_controller, file_name, variants_of
 
 _LABELS = {
     "duration": "duration, s",
@@ -31,8 +31,7 @@ _LABELS = {
 
 def replay(job: Job) -> Outcome:
     options = job.options
-    refuse_scenario_values(job, "replay")
-    check_one_controller(variants := unswept_variants(_with_log_radar(job), "nn-mpc"))
+    check_one_controller(variants := variants_of(_with_log_radar(job), "nn-mpc"))
     controller, params = variants[0].controller, variants[0].params
     log = read_radar_log(
         options.radar_log,
@@ -48,15 +47,14 @@ def replay(job: Job) -> Outcome:
     shown = {_LABELS[name]: value for name, value in figures.items()}
     if options.trace:
         write_ride(job.writing(options.trace), trace)
-    if job.fills("out") or options.report:
-        from ..report import log_replay  # only here: it takes long to import
+    if job.writes_to("out"):
+        from ..report.plots import plot_run  # only here: matplotlib takes long to import
 
-    if job.fills("out"):
         path = Path(params.out) / f"{file_name(controller.name, 'replay', log.name)}.png"
-        log_replay.plot_log_replay(job.writing(path), trace, title)
+        plot_run(job.writing(path), plottable(trace), title)
     if options.report:
         again = command(controller, {"mode": "replay", "radar_log": options.radar_log, **given(job.params)})
-        log_replay.write_log_page(
+        write_log_page(
             job.writing(options.report), title, trace, log.radar, shown, again, controller, job.warnings
         )
     labels = {"radar_log": options.radar_log, "controller": controller.name, "sees": controller.sees}

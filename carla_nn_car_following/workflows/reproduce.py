@@ -16,8 +16,7 @@ from ..support.declared import specs
 from ..support.files import content_hash
 from ..support.user_code import UserClass
 from .job import Job
-from .names import file_name
-from .variants import Variant
+from .variants import Variant, file_name
 
 _WITHOUT_EFFECT_ON_A_RUN = ("out", "data_dir", "realtime", "train_epochs", "train_lr", "train_batch")
 

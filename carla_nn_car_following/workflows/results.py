@@ -3,26 +3,37 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from ..car.radar import radar_of
-from ..evaluation.comparison import NOTES, intervals, paired, variant_name, varied_texts
-from ..evaluation.runs import Row, Run, RunResult, user_seed, write_results
-from ..evaluation.summary import for_people, summarise
+from ..evaluation.runs import PlannedRun, Row, Run, Runner, RunResult, user_seed, write_results
+from ..evaluation.suites.suite import grouped
+from ..evaluation.summary import (
+    NOTES,
+    intervals,
+    paired,
+    summarise,
+    variant_name,
+    varied_texts,
+    without_gap_columns,
+)
 from ..evaluation.verdict import explained
-from ..report.cases import mixed_by_test
+from ..report.cases import mixed_by_test, severity_rank, worst_runs
 from ..report.junit import write_junit
+from ..report.page import Page, write_page
+from ..report.rendering import provenance
+from ..report.replay import ReplayRecorder
 from ..report.table import format_table, printable, write_table
 from ..signals import GAP_OFFSET
 from ..support.files import prepare_folder
 from ..support.grouping import group_by
 from .job import Job, Outcome
-from .names import file_name
 from .reproduce import replay_command
-from .variants import Variant, swept_names
+from .variants import Variant, file_name, suites_of
 
 MAX_LISTED = 10  # variants that failed, and failures of each
 MAX_PRINTED_ROWS = 200
@@ -37,14 +48,12 @@ def conclude(
     results, by_name = [run.result for run in runs], {variant.name: variant for variant in variants}
     groups = group_by(runs, lambda run: (run.result.get("suite"), variant_name(run.result)))
     _warn_of_limits(by_name, runs)
-    _warn_of_idle_values(job, results)
+    _warn_of_unused_values(job, results)
     failures = _failures(job, by_name, groups) if job.options.mode == "eval" else []
     tables, comparison = _comparison(job, results) if len(groups) > 1 or job.options.table else ({}, "")
     document = {"runs": results, **document, **tables, "left_out": job.left_out}
-    write_junit_and_plot(job, results)
+    write_junit_and_plot(job, results, errors={})
     if job.options.report or job.options.gif:
-        from .pages import write_pages  # only here: it takes long to import
-
         write_pages(job, by_name, runs, document)
     verdict = verdict_line(results, len(job.left_out))
     passed = all(result["passed"] for result in results) and not job.left_out
@@ -56,7 +65,7 @@ def conclude(
 def saving_results(job: Job, *names: str) -> Iterator[list[RunResult]]:
     """The results that the block adds go to a CSV file. If the block is cut short, to NAME.partial.csv."""
     results: list[RunResult] = []
-    if not job.fills("data_dir"):
+    if not job.writes_to("data_dir"):
         yield results
         return
     table = Path(job.params.data_dir) / f"{file_name('eval', *names)}.csv"
@@ -77,7 +86,7 @@ def with_varied_values(job: Job, result: RunResult, rows: Sequence[Row]) -> list
     values = {
         f"{name} (varied)" if name in figures else name: text
         for name, text in varied_texts(result).items()
-        if name in swept_names(job)
+        if name in job.options.swept
     }
     return [{"controller": result["controller"], **values, **row} for row in rows]
 
@@ -89,7 +98,7 @@ def summary_of(job: Job, runs: Sequence[Run]) -> tuple[dict[str, Any], str]:
     groups = list(group_by(results, lambda result: (variant_name(result), itemgetter(*by)(result))).values())
     rows = zip(groups, summarise(groups, by), strict=True)
     summary = [with_varied_values(job, group[0], [row])[0] for group, row in rows]
-    lines = [f"\nbackend: {job.params.backend_name}", _shortened_table(for_people(summary))]
+    lines = [f"\nbackend: {job.params.backend_name}", _shortened_table(without_gap_columns(summary))]
     if job.options.weather_all:
         lines.append(
             "Weather changes CARLA's picture only: not the radar, and not the tyres (see --friction)."
@@ -125,9 +134,7 @@ def not_played(left_out: Mapping[str, str]) -> list[str]:
     return ["", *lines] if lines else []
 
 
-def write_junit_and_plot(
-    job: Job, results: Sequence[RunResult], errors: dict[str, str] | None = None
-) -> None:
+def write_junit_and_plot(job: Job, results: Sequence[RunResult], errors: Mapping[str, str]) -> None:
     """`errors` holds why controllers could not be driven."""
     if job.options.junit:
         write_junit(job.writing(job.options.junit), results, errors, job.left_out, job.warnings)
@@ -144,7 +151,7 @@ def _comparison(job: Job, results: Sequence[RunResult]) -> tuple[dict[str, Any],
     if job.options.table:
         where = f"Backend: {job.params.backend_name}."
         write_table(job.writing(job.options.table), list(tables.values()), [where, *notes])
-    if len(tables["intervals"]) == len(results):  # single runs have no intervals: the summary says it all
+    if len(tables["intervals"]) == len(results):  # single runs have no intervals to print
         return tables, ""
     return tables, "\n\n".join(["", *map(_shortened_table, filter(None, tables.values())), "\n".join(notes)])
 
@@ -171,7 +178,7 @@ def _failures(job: Job, variants: Mapping[str, Variant], groups: Mapping[Any, li
             lines.append(
                 f"FAILED {printable(result['scenario'])}, seed {user_seed(result)}: {explained(result)}"
             )
-            if job.fills("out"):
+            if job.writes_to("out"):
                 result["replay"] = replay_command(job, variant, run)
                 lines.append(f"  {result['replay']}")
     if len(failing) > MAX_LISTED:
@@ -201,12 +208,59 @@ def _warn_of_limits(variants: Mapping[str, Variant], runs: Sequence[Run]) -> Non
                 break
 
 
-def _warn_of_idle_values(job: Job, results: Sequence[RunResult]) -> None:
+def _warn_of_unused_values(job: Job, results: Sequence[RunResult]) -> None:
     """Warn if a varied setting changes no result. Usually the controller does not use that setting."""
     figures = itemgetter("distance", "min_clearance", "gap_rmse")
-    for name in swept_names(job):
+    for name in job.options.swept:
         by_value: dict[object, list[Any]] = {}
         for result in results:
             by_value.setdefault(result["varied"][name], []).append(figures(result))
         if len(by_value) > 1 and len({*map(tuple, by_value.values())}) == 1:
             log.warning("every value of %s gave the same runs. Check that this set-up uses it.", name)
+
+
+def write_pages(
+    job: Job, variants: Mapping[str, Variant], runs: Sequence[Run], document: dict[str, Any]
+) -> None:
+    """Write the files of --report and --gif. The keys of `variants` are their names."""
+
+    def variant_of(run: Run) -> Variant:
+        return variants[variant_name(run.result)]
+
+    options = job.options
+    worst = worst_runs(runs) if options.report else [min(runs, key=severity_rank)]
+    replays = {run: run for run in worst}
+    # An embedded episode depends on its case alone, so only the runs that are shown need recording.
+    missing = [run for run in worst if not run.frames]
+    for own in group_by(missing, lambda run: variant_of(run).controller_key).values():
+        plan = [PlannedRun(replace(run.case, params=replace(run.case.params, realtime=False))) for run in own]
+        runner = Runner(variant_of(own[0]).controller, frame_recorder=ReplayRecorder)
+        replays.update(zip(own, runner.drive(plan), strict=True))
+
+    if options.report:
+        suites = suites_of(job) if options.suite else []
+        # A controller that several variants share is listed once.
+        sharing = group_by(variants.values(), lambda variant: variant.controller_key).values()
+        controllers = {v.controller.name if others else v.title: v.controller for v, *others in sharing}
+        page = Page(
+            "; ".join(suite.title for suite in suites) or _title(runs),
+            runs,
+            replays,
+            [replay_command(job, variant_of(run), run) for run in worst],
+            provenance(controllers, runs),
+            job.params.defaulting(suites[0].setup) if len(suites) == 1 else job.params,
+            document,
+            job.warnings,
+        )
+        write_page(job.writing(options.report), page)
+    if options.gif:
+        from ..report.gif import write_gif  # only here: matplotlib takes long to import
+
+        title = f"{variant_name(worst[0].result)} in {worst[0].result['scenario']}"
+        write_gif(job.writing(options.gif), replays[worst[0]], title)
+
+
+def _title(runs: Sequence[Run]) -> str:
+    controllers, scenarios = (list(grouped(runs, key)) for key in ("controller", "scenario"))
+    where = scenarios[0] if len(scenarios) == 1 else f"{len(scenarios)} scenarios"
+    return f"{', '.join(controllers)} in {where}"

@@ -18,7 +18,7 @@ from ..training.selector import train_selector
 from ..training.teachers import TEACHERS, Teacher
 from .collect import recorded
 from .job import Job, Outcome
-from .variants import refuse_scenario_values, refuse_sweep
+from .validation import refuse_scenario_values
 
 
 def train(job: Job) -> Outcome:
@@ -35,7 +35,7 @@ def train(job: Job) -> Outcome:
         perception = load_perception(models_dir if has_one else shipped("models"))
     datasets = _datasets(job, teacher)
     prepare_folder((models_dir / teacher.file).parent)
-    for name in filter(job.fills, ("data_dir", "out")):
+    for name in filter(job.writes_to, ("data_dir", "out")):
         prepare_folder(Path(getattr(params, name)))
 
     training = Training(
@@ -51,9 +51,9 @@ def train(job: Job) -> Outcome:
             selector = train_selector(params, options.episodes, job.executor, job.say)
     _save(job, training, selector, models_dir)
     suffix = "" if teacher.trains_perception else f"_{teacher.name}"
-    if job.fills("data_dir"):
+    if job.writes_to("data_dir"):
         write_csv(job.writing(data_dir / f"training_log{suffix}.csv"), LOG_COLUMNS, training.log)
-    if job.fills("out"):
+    if job.writes_to("out"):
         plot_losses(job.writing(out / f"training_loss{suffix}.png"), training.log)
         picture = job.writing(out / f"learnt{suffix}.png")
         plot_control_map(picture, training.control, teacher, training.params, [training.data])
@@ -63,15 +63,14 @@ def train(job: Job) -> Outcome:
 
 def _datasets(job: Job, teacher: Teacher) -> list[Dataset]:
     """The data folder's datasets. From Python, more are recorded if a scenario is given or none exist."""
-    paths = find_datasets(Path(job.params.data_dir)) if job.fills("data_dir") else []
+    paths = find_datasets(Path(job.params.data_dir)) if job.writes_to("data_dir") else []
     datasets = []
     if job.from_python and (job.scenarios or job.options.given & {"scenario", "lead_trace"} or not paths):
         datasets = [data for _, data in recorded(replace(job, controllers=["classic"]))]
     elif not paths:
         raise InputError(f"{job.params.data_dir} holds no dataset_*.npz. Record one with --mode collect.")
     else:
-        refuse_sweep(job)
-        refuse_scenario_values(job, "train")
+        refuse_scenario_values(job.options, "train")
     for path in paths:
         datasets.append(data := Dataset.load(path))
         reused = teacher.can_reuse_labels(job.params, data)

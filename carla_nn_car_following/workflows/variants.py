@@ -1,11 +1,12 @@
-"""Turns the names and values that a user gives into controllers, suites and cases."""
+"""Plans a job from the names and values that a user gives: its controllers, suites, cases and file names."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import compress, product
 from math import prod
 from pathlib import Path
 from typing import Any, TypeGuard
@@ -13,27 +14,29 @@ from typing import Any, TypeGuard
 from ..config import ALL_WEATHERS, SUITES, Params
 from ..driving.controllers import BUILT_IN, Controller, load_controller
 from ..driving.scenarios import scenarios_of
-from ..evaluation.comparison import variant_name
 from ..evaluation.runs import PlannedRun
 from ..evaluation.suites import load_suite
 from ..evaluation.suites.suite import Suite
+from ..evaluation.summary import variant_name
 from ..scenario.case import Case, make_case
 from ..scenario.format import parse_scenario
 from ..scenario.model import Scenario
 from ..scenario.varying import is_path, with_values
 from ..support.declared import specs
 from ..support.errors import InputError, unknown
+from ..support.files import shortened
 from ..support.grouping import group_by
 from ..support.user_code import UserClass
 from .job import Job
-from .names import labelled, labels, told_apart
-from .vetting import is_folder
+from .validation import is_folder, refuse_scenario_values
 
 MAX_CASES = 1_000_000
 MAX_COMBINATIONS = 100_000
 # The parameters that `load_controller` reads. Variants that agree in them share a controller, and so batches.
-_OF_THE_CONTROLLER = ("controller", "perception", "selector", "supervisor", "models_dir")
-_ONE_FOR_A_JOB = ("out", "data_dir", "backend", "host")
+_CONTROLLER_PARAMS = ("controller", "perception", "selector", "supervisor", "models_dir")
+_CANNOT_VARY = ("out", "data_dir", "backend", "host")
+
+MAX_PART_BYTES, MAX_NAME_BYTES = 60, 180  # a file system takes 255, and a scratch file's name is longer
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +46,7 @@ class Variant:
     controller: Controller
     params: Params
     varied: Mapping[str, Any] = field(default_factory=dict)
-    label: Sequence[object] = ()  # tells its files from those of the other variants
+    label: Sequence[object] = ()  # added to its file names, so that they differ from other variants'
 
     @property
     def name(self) -> str:
@@ -53,7 +56,7 @@ class Variant:
     @property
     def controller_key(self) -> tuple[Any, ...]:
         """Equal for the variants that share a controller."""
-        return self.controller.name, *(getattr(self.params, name) for name in _OF_THE_CONTROLLER)
+        return self.controller.name, *(getattr(self.params, name) for name in _CONTROLLER_PARAMS)
 
     @property
     def title(self) -> str:
@@ -83,16 +86,16 @@ def variants_of(job: Job, default: str) -> list[Variant]:
     loaded: dict[tuple[Any, ...], list[Controller]] = {}
     found = []
     for params, varied in _combinations(job):
-        key = tuple(getattr(params, name) for name in _OF_THE_CONTROLLER)
+        key = tuple(getattr(params, name) for name in _CONTROLLER_PARAMS)
         if key not in loaded:
             wanted = job.controllers or _names(params.controller or default)
             loaded[key] = _load_controllers(wanted, params, job.perception)
         found += [Variant(controller, params, varied) for controller in loaded[key]]
-    swept = [name for name in swept_names(job) if name != "controller"]
+    swept = [name for name in job.options.swept if name != "controller"]
     names = [[f"{name}-{each.varied[name]}" for name in swept] for each in found]
     if len({variant.controller.name for variant in found}) > 1:
         names = [[each.controller.name, *own] for each, own in zip(found, names, strict=True)]
-    return [replace(each, label=label) for each, label in zip(found, told_apart(names), strict=True)]
+    return [replace(each, label=label) for each, label in zip(found, numbered_if_equal(names), strict=True)]
 
 
 def folder_of_controllers(job: Job) -> Path | None:
@@ -105,32 +108,9 @@ def _names_a_folder(name: object) -> TypeGuard[str]:
     return isinstance(name, str) and name.strip().lower() not in ("", *BUILT_IN) and is_folder(name)
 
 
-def unswept_variants(job: Job, default: str) -> list[Variant]:
-    """For the modes that make no comparison."""
-    refuse_sweep(job)
-    return variants_of(job, default)
-
-
 def without(params: Params, keys: Sequence[str]) -> Params:
     """As if the user had not given these."""
     return replace(params, **{key: getattr(Params, key) for key in keys}, given=params.given - {*keys})
-
-
-def swept_names(job: Job) -> list[str]:
-    return [name for name, values in (job.options.vary or {}).items() if len(values) > 1]
-
-
-def refuse_sweep(job: Job) -> None:
-    for name in swept_names(job):
-        raise InputError(f"several values of {name} need --mode eval, run or scene. Give --vary one value.")
-
-
-def refuse_scenario_values(job: Job, who: str, takes_declared: bool = False) -> None:
-    for name in (name for name in job.options.vary or () if name not in specs(Params)):
-        if is_path(name):
-            raise InputError(f"{who} makes its own cases, so --vary takes only parameters, not {name}.")
-        if not takes_declared:
-            raise unknown("parameter", name, specs(Params))
 
 
 def check_one_controller(variants: Sequence[Variant]) -> None:
@@ -144,7 +124,7 @@ def _combinations(job: Job) -> Iterator[tuple[Params, dict[str, Any]]]:
     for name, texts in (job.options.vary or {}).items():
         parse = specs(Params)[name].parse if name in specs(Params) else _typed
         sweep[name] = dict.fromkeys(map(parse, texts))
-        if name in _ONE_FOR_A_JOB and len(sweep[name]) > 1:
+        if name in _CANNOT_VARY and len(sweep[name]) > 1:
             raise InputError(f"{name} holds for the whole job, and cannot vary.")
     if prod(map(len, sweep.values())) > MAX_COMBINATIONS:
         raise InputError(f"that is over the limit of {MAX_COMBINATIONS:,} combinations. Vary fewer values.")
@@ -202,8 +182,8 @@ def scenarios_from(
     sources: Sequence[Any],
     params: Params,
     say: Callable[[str], None],
-    declared: Mapping[str, Any] | None = None,
-    sample: int | None = None,
+    declared: Mapping[str, Any],
+    sample: int | None,
     left_out: dict[str, str] | None = None,
 ) -> list[Scenario]:
     """From names, files, mappings and scenarios. With none, those that the parameters name."""
@@ -262,7 +242,7 @@ def plan_scenarios(job: Job, variants: Sequence[Variant]) -> dict[Variant, list[
 
 
 def trace_files(job: Job, prefix: Sequence[object], cases: Sequence[Case]) -> list[str]:
-    """Where --trace puts each case. The files that these will replace are kept."""
+    """Where --trace puts each case. Existing files of these names get a backup."""
     if not job.options.trace:
         return [""] * len(cases)
     paths = [labelled(Path(job.options.trace), [*prefix, *label]) for label in labels(cases)]
@@ -286,5 +266,32 @@ def suites_of(job: Job) -> list[Suite]:
     if not names:
         raise InputError(f"--suite names no suite. Choose from: {', '.join(SUITES)}, all.")
     suites = list(map(load_suite, dict.fromkeys(names)))
-    refuse_scenario_values(job, "a suite", takes_declared=not set(names) & {*SUITES})
+    refuse_scenario_values(job.options, "a suite", takes_declared=not set(names) & {*SUITES})
     return suites
+
+
+def file_name(*parts: object) -> str:
+    """Users' names, joined into one that is safe in any folder and shell."""
+    safe = (re.sub(r"[^\w.-]+", "-", str(part)).strip(".-") or "unnamed" for part in parts)
+    return shortened("_".join(shortened(part, MAX_PART_BYTES) for part in safe), MAX_NAME_BYTES)
+
+
+def labels(cases: Sequence[Case]) -> list[list[object]]:
+    """For each case, its scenario, weather and seed, as far as these differ between the cases."""
+    full = [(case.scenario.name, case.params.weather, f"seed{case.params.seed}") for case in cases]
+    varies = [len(set(column)) > 1 for column in zip(*full, strict=True)]
+    return numbered_if_equal([list(compress(label, varies)) for label in full])
+
+
+def numbered_if_equal(names: Sequence[Sequence[object]]) -> list[list[object]]:
+    """The names, each with a number added if any two would give the same file name."""
+    if len({file_name(*name).lower() for name in names}) == len(names):
+        return list(map(list, names))
+    return [[*name, number] for number, name in enumerate(names, 1)]
+
+
+def labelled(path: Path, label: Sequence[object]) -> Path:
+    """The file of one run among several."""
+    if not label:
+        return path
+    return path.with_name(shortened(f"{path.stem}_{file_name(*label)}", MAX_NAME_BYTES) + path.suffix)

@@ -10,7 +10,7 @@ from ..evaluation.verify.prover import PROPERTIES, ProofResult, prove
 from ..nets.folder import CONTROL_NETS, PEDAL_OUTPUTS, find_model
 from ..support.errors import InputError
 from .job import Job, Outcome
-from .variants import refuse_scenario_values, unswept_variants
+from .variants import variants_of
 
 SCOPE = (
     "The proof covers the net, not the radar: it takes the net's inputs as true, "
@@ -20,12 +20,11 @@ SCOPE = (
 
 
 def verify(job: Job) -> Outcome:
-    refuse_scenario_values(job, "verify")
     folder = job.params.models_dir
     available = [name for name, file in CONTROL_NETS.items() if find_model(folder, file).is_file()]
     on_truth = replace(job, params=job.params.updated(perception="truth"))
     results = []
-    for variant in unswept_variants(on_truth, ",".join(available) or "nn"):
+    for variant in variants_of(on_truth, ",".join(available) or "nn"):
         results += _verify_net(job, variant.controller, variant.controller.adjusted(variant.params))
     proved = sum(result["status"] == "proved" for result in results)
     document = {"properties": results, "scope": " ".join(SCOPE.split())}

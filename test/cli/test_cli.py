@@ -9,8 +9,8 @@ import pytest
 from drives import ROOT
 
 from carla_nn_car_following.cli import reference
+from carla_nn_car_following.cli.main import parse
 from carla_nn_car_following.cli.needs import needed_extras
-from carla_nn_car_following.cli.parser import parse
 from carla_nn_car_following.report.table import format_table
 
 FIRST_SIX = ["weather", "scenario", "mean_abs_gap_error", "min_gap", "min_ttc", "mean_v_ego"]

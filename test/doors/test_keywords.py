@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import carla_nn_car_following as acc
-from carla_nn_car_following.cli.parser import flags_of, parse
+from carla_nn_car_following.cli.main import flags_of, parse
 from carla_nn_car_following.config import Params, flag
 from carla_nn_car_following.support.declared import specs
 from carla_nn_car_following.workflows.job import Job

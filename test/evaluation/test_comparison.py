@@ -7,7 +7,8 @@ from drives import cases_of
 from scipy import stats
 
 from carla_nn_car_following.driving.controllers import load_controller
-from carla_nn_car_following.evaluation.comparison import (
+from carla_nn_car_following.evaluation.runs import evaluate
+from carla_nn_car_following.evaluation.summary import (
     estimate,
     intervals,
     mean_interval,
@@ -16,7 +17,6 @@ from carla_nn_car_following.evaluation.comparison import (
     share_difference,
     share_interval,
 )
-from carla_nn_car_following.evaluation.runs import evaluate
 from carla_nn_car_following.report.junit import write_junit
 from carla_nn_car_following.scenario.case import batches
 
@@ -85,7 +85,7 @@ def test_only_two_variants_are_paired_and_a_missing_figure_is_left_out():
 
 def test_junit_has_a_case_for_each_run_and_keeps_names_as_text(tmp_path):
     crash = result(scenario="<b>&\x1b急刹", passed=False, reason="collision", reference_survives=True)
-    write_junit(tmp_path / "a.xml", [result(), result(), crash], {"broken": "it exited"})
+    write_junit(tmp_path / "a.xml", [result(), result(), crash], {"broken": "it exited"}, {}, [])
     root = ElementTree.parse(tmp_path / "a.xml").getroot()
     assert [root.get(count) for count in ("tests", "failures", "errors")] == ["4", "1", "1"]
     assert len({case.get("name") for case in root.iter("testcase")}) == 4

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from drives import cases_of, fixed_pedal, runs_of, steady, ticks_of
 
-from carla_nn_car_following.evaluation.lead_choice import LeadChoice
 from carla_nn_car_following.evaluation.metrics import Metrics
+from carla_nn_car_following.evaluation.monitors import LeadSelection
 from carla_nn_car_following.signals import Ahead, Lead
 
 
@@ -87,7 +87,7 @@ def test_carlas_snap_to_rest_is_no_deceleration():
 def test_the_choice_of_the_lead_is_timed_and_false_leads_are_counted():
     """A car at 30 m is in the lane from 1 to 3 s, and one at 60 m from 9 s on."""
     estimates = {(15, 33): 30, (50, 55): 80, (70, 200): 60}  # ticks of 0.1 s: late, invented, and early
-    choice, zero = LeadChoice(1, 0.1, reach=100), np.zeros(1)
+    choice, zero = LeadSelection(1, 0.1, reach=100), np.zeros(1)
     for tick in range(120):
         in_lane, clearances = np.array([[10 <= tick < 30, tick >= 90]]), np.array([[30.0, 60.0]])
         index = np.where(in_lane.any(), in_lane.argmax(axis=1), -1)

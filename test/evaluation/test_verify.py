@@ -10,8 +10,14 @@ from carla_nn_car_following.car.vehicle import VEHICLES, Vehicle
 from carla_nn_car_following.cli.main import main
 from carla_nn_car_following.config import Params
 from carla_nn_car_following.control.laws.nets import NetLaw
-from carla_nn_car_following.evaluation.verify.bounds import enclose_net, enclose_tanh, speed_sensitivity
-from carla_nn_car_following.evaluation.verify.prover import PROPERTIES, Claim, prove
+from carla_nn_car_following.evaluation.verify.prover import (
+    PROPERTIES,
+    Claim,
+    enclose_net,
+    enclose_tanh,
+    prove,
+    speed_sensitivity,
+)
 from carla_nn_car_following.nets.folder import CONTROL_INPUTS, PEDAL_OUTPUTS, load_control
 from carla_nn_car_following.nets.mlp import MLP
 from carla_nn_car_following.nets.model import Model

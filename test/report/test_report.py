@@ -16,11 +16,19 @@ from PIL import Image
 
 from carla_nn_car_following.config import Params
 from carla_nn_car_following.driving.controllers import load_controller
-from carla_nn_car_following.evaluation.runs import Run, evaluate
-from carla_nn_car_following.report.cases import MAX_CELLS, MAX_REPLAYS, WORST, case_table, worst_runs
+from carla_nn_car_following.evaluation.runs import PlannedRun, Run, Runner
+from carla_nn_car_following.report.cases import (
+    MAX_CELLS,
+    MAX_REPLAYS,
+    WORST,
+    Cell,
+    case_table,
+    maps_of,
+    worst_runs,
+)
 from carla_nn_car_following.report.curves import MAX_POINTS, curves_of, spells, thinned, thinned_times
-from carla_nn_car_following.report.page import Page, driven_again, write_page
-from carla_nn_car_following.report.suite_charts import Cell, maps_of
+from carla_nn_car_following.report.page import Page, write_page
+from carla_nn_car_following.report.replay import ReplayRecorder
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_controller.py"
 
@@ -34,10 +42,10 @@ def commands_of(path):
     return [shlex.split(html.unescape(command))[1:] for command in found]
 
 
-def replay_of(scenario, **parameters):
-    cases = cases_of(scenario, **parameters)
-    controller = load_controller("nn", cases[0].params)
-    return driven_again(evaluate(cases, controller), controller)[0]
+def replay_of(scenario, controller="nn", **parameters):
+    (case,) = cases_of(scenario, **parameters)
+    runner = Runner(load_controller(controller, case.params), frame_recorder=ReplayRecorder)
+    return runner.drive([PlannedRun(case)])[0]
 
 
 def varied(run, **result):
@@ -60,13 +68,17 @@ def test_in_a_left_bend_the_lead_its_returns_and_its_estimate_lie_on_the_circle(
     rear = np.array([x - np.cos(yaw) * length / 2, y - np.sin(yaw) * length / 2])
     assert frame.estimate[:2] == pytest.approx(rear, abs=0.3)
     assert (np.hypot(*(frame.returns + np.array([2, 0]) - rear).T) < 1.2).sum() >= 3
-    assert frame.travelled == pytest.approx(replay.run.result["distance"], abs=1) and not replay.note
+    assert frame.travelled == pytest.approx(replay.result["distance"], abs=1)
     assert frame.tracks[0] == pytest.approx([rear[0] - 2, rear[1], 1, 1], abs=0.8)
 
 
-def test_a_replay_that_goes_differently_says_so(run):
-    (replay,) = driven_again([run], load_controller("idm", run.case.params))
-    assert "differently" in replay.note
+@pytest.mark.parametrize(("controller", "differs"), [("classic", False), ("idm", True)])
+def test_a_replay_that_goes_differently_says_so(run, tmp_path, controller, differs):
+    replays = {run: replay_of("constant", controller, duration=1)}
+    write_page(
+        tmp_path / "a.html", Page("", [run], replays, [""], {"backend": ""}, Params(), {"left_out": {}}, [])
+    )
+    assert ("went differently" in (tmp_path / "a.html").read_text("utf-8")) == differs
 
 
 @given(st.integers(2, 20_000), st.integers(0, 2**31))
@@ -152,13 +164,13 @@ def test_the_largest_page_is_under_7_mb(tmp_path):
     trace |= {"t": np.arange(36_000) * 0.05, "reason": np.arange(36_000) // 60 % 3}
     long = replace(short, trace=trace, frames=[replace(fullest, t=0.75 * n) for n in range(2400)])
     runs = [
-        varied(
-            short.run, scenario=str(n), group=n % 4, axes={"a": n % 97, "b": n % 89}, controller=str(n % 5)
-        )
+        varied(short, scenario=str(n), group=n % 4, axes={"a": n % 97, "b": n % 89}, controller=str(n % 5))
         for n in range(12_000)
     ]
     document = {"summary": [each.result for each in runs], "left_out": {}}
-    page = Page("big", runs, [long] * 16, [""] * 16, {"backend": ""}, Params(), document, [])
+    page = Page(
+        "big", runs, dict.fromkeys(runs[:16], long), [""] * 16, {"backend": ""}, Params(), document, []
+    )
     write_page(tmp_path / "big.html", page)
     assert (tmp_path / "big.html").stat().st_size < 7e6
 

@@ -11,7 +11,7 @@ import carla_nn_car_following as acc
 from carla_nn_car_following.nets import folder
 from carla_nn_car_following.support import backups
 from carla_nn_car_following.workflows import train
-from carla_nn_car_following.workflows.vetting import OUTPUTS
+from carla_nn_car_following.workflows.validation import OUTPUTS
 
 QUICK = ("--mode=eval", "--controller=classic", "--duration=0.5")
 FILES = [(name, "mine" + (endings or [".csv"])[0]) for name, endings in OUTPUTS.items()]

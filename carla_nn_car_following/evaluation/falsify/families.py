@@ -10,7 +10,7 @@ from ...scenario.model import BODY_SIZES, Actor, Ego, Event, Road, Scenario, Seg
 from ...signals import GAP_OFFSET, LANE_WIDTH
 
 _DURATION = 25.0  # s
-_TOP_SPEED = 36.0  # m/s: 130 km/h
+_DEFAULT_TOP_SPEED = 36.0  # m/s: 130 km/h
 _START = 3.0  # s of steady driving before anything happens
 _MAX_LATERAL = 3.0  # m/s² in a bend at the set speed
 _HIGHWAY_RADIUS, _TOWN_RADIUS = 60.0, 18.0  # m: the tightest bends
@@ -56,7 +56,7 @@ class Family:
         return self._scenario(_Point(point), params)
 
     def _scenario(self, x: _Point, params: Params) -> Scenario:
-        top = _TOP_SPEED if params.v_set is None else params.v_set
+        top = _DEFAULT_TOP_SPEED if params.v_set is None else params.v_set
         speed = round(x.between(*self.speed_shares) * top, 2)
         set_speed = round(min(speed + (10.0 if self.in_town else params.v_set_margin), top), 2)
         bend_speed, min_radius = (speed, _TOWN_RADIUS) if self.in_town else (set_speed, _HIGHWAY_RADIUS)

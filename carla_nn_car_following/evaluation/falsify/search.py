@@ -24,12 +24,12 @@ from ...signals import GRAVITY, Array
 from ...support.errors import InputError, import_extra
 from ...support.execution import Executor
 from ...training.teachers import TEACHERS
-from ..avoidable import BRAKE_REACTION_TIME, avoidable, in_danger
-from ..runs import RunResult, add_reference_verdicts, drive, evaluate
+from ..avoidable import BRAKE_REACTION_TIME, avoidable, in_danger, reference_survives
+from ..runs import RunResult, drive, evaluate, judge_collisions
 from .families import FAMILIES, Family
 
 POPULATION, MIN_POPULATION = 32, 8
-GENERATIONS, MIN_GENERATIONS = 25, 5  # a larger budget buys more optimisers, not more generations
+GENERATIONS, MIN_GENERATIONS = 25, 5  # with more runs there are more optimisers, not more generations
 MAX_OPTIMISERS = 64  # for each family
 FINDINGS_PER_FAMILY = 3
 _SEED_COUNT = 2**31
@@ -94,7 +94,7 @@ def search(controller: Controller, params: Params, runs: int, executor: Executor
     results = {family.name: FamilyResult() for family in FAMILIES}
     generation = population * len(optimisers)
     for spent in tqdm(range(0, runs, generation), "generations", leave=False, delay=1.0, disable=None):
-        # All optimisers advance together, to fill whole batches. They take turns, as the budget may end here.
+        # All optimisers share a batch. Their points alternate, so a last, short batch is shared evenly.
         asked = [(each.family, each.ask()) for _ in range(population) for each in optimisers][: runs - spent]
         cases = [
             _case(family, point, controller, replace(params, seed=(params.seed + number) % _SEED_COUNT))
@@ -160,24 +160,20 @@ def score_runs(cases: Sequence[Case], controller: Controller) -> list[RunScore]:
     """Drive and score one batch. Collisions are driven again to find out whether they were avoidable."""
     demands = _BrakingDemand(cases[0])
     results = drive(cases, controller, [demands])
-    add_reference_verdicts(cases, results)
-    collided = [index for index, result in enumerate(results) if result["collision"]]
-    verdicts = dict(zip(collided, avoidable([cases[index] for index in collided], controller), strict=True))
-    return [
-        _score(result, demand, bool(verdicts.get(index)))
-        for index, (result, demand) in enumerate(zip(results, demands.at_reaction().tolist(), strict=True))
-    ]
+    judge_collisions("reference_survives", reference_survives, cases, results)
+    judge_collisions("avoidable", partial(avoidable, controller=controller), cases, results)
+    return list(map(_score, results, demands.at_reaction().tolist()))
 
 
 def _is_close(result: RunResult) -> bool:
     return result["min_ttc_bumper"] is not None and result["min_ttc_bumper"] < NEAR_MISS_TTC
 
 
-def _score(result: RunResult, demand: float, was_avoidable: bool) -> RunScore:
+def _score(result: RunResult, demand: float) -> RunScore:
     ttc, impact = result["min_ttc_bumper"], result["impact_speed"]
     penalty = _UNAVOIDABLE_COST * float(np.log(max(demand, 1.0)))
     if result["collision"]:
-        survives = result["reference_survives"]
+        survives, was_avoidable = result["reference_survives"], result["avoidable"]
         # If the reference driver collides too, a softer impact is nearer to a case that it survives.
         cost = _COST_OF_IMPACT * impact + (0.0 if was_avoidable else _SAFE_TTC + penalty)
         outcome = "avoidable collision" if was_avoidable else "unavoidable collision"

@@ -1,4 +1,4 @@
-"""What drivers complain of in real ACCs."""
+"""Everyday situations in which drivers complain about real ACCs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -43,7 +43,7 @@ def _nothing_in_the_way() -> Iterator[Scenario]:
 
 
 def _behind(context: SuiteContext, name: str, duration: float, speed: float, *events: Event) -> Scenario:
-    """Steady following, with a set speed that would take the ego into its lead."""
+    """Steady following. The set speed is above the lead's speed."""
     lead = Actor(context.steady_clearance(speed), speed, events=events)
     return Scenario(name, duration, ego=Ego(speed, max(speed + 8, 20)), vehicles=(lead,), expect=STOPS_BEHIND)
 

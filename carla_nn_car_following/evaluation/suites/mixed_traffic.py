@@ -1,22 +1,69 @@
-"""The episodes of the random suite. Training never draws from here.
+"""The episodes of the random suite. Training never uses them.
 
 A lead and a second vehicle, the "weaver", drive one maneuver after another. The weaver changes in and out
 of our lane. Other vehicles pass in the third lane. All of it is scripted by time from exact kinematics, so
 every controller meets the same traffic and no vehicle drives through another. Every sixth episode is in town.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from random import Random
 
-from ...scenario.model import BODY_SIZES, Actor, Ego, Overhead, Road, Scenario, Segment
+from ...scenario.model import BODY_SIZES, Actor, Ego, Event, Overhead, Road, Scenario, Segment
 from ...signals import LANE_WIDTH
-from .scripted import ScriptedVehicle
-from .town_traffic import town
 
 LAST_MANEUVER = 150.0  # s, after which no new maneuver starts
-MAX_SIDEWAYS = 2.3  # m/s² in a bend at the set speed
+MAIN_ROAD_LATERAL_ACCEL = 2.3  # m/s² in a bend at the set speed
 TOWN_EVERY = 6  # episodes
-_BODIES = ("car",) * 11 + ("van",) * 3 + ("truck", "truck", "bus") + ("motorcycle",) * 3
+_TYPE_MIX = ("car",) * 11 + ("van",) * 3 + ("truck", "truck", "bus") + ("motorcycle",) * 3
+
+LAST_STREET = 140.0  # s, after which no new street starts
+TOWN_LATERAL_ACCEL = 2.4  # m/s² of the lead in a bend
+_KERB = 6.5  # m from the middle of our lane, where those who cross start and end
+_CROSSING_SPEEDS = {"pedestrian": (1.2, 2.0), "bicycle": (3.0, 6.0), "car": (4.0, 9.0)}  # m/s
+
+
+@dataclass
+class _ScriptedVehicle:
+    """A vehicle's script so far. At the time `since` its rear is at `rear`, and it then holds `speed`."""
+
+    type: str
+    lane: int
+    offset: float
+    rear: float
+    speed: float
+    since: float = 0.0
+    events: list[Event] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.length, self._start = BODY_SIZES[self.type][0], (self.rear, self.speed)
+
+    def rear_at(self, t: float) -> float:
+        return self.rear + self.speed * (t - self.since)
+
+    def go(self, t: float, speed: float, rate: float) -> float:
+        """Change speed, and return when that is done."""
+        t = _next_tick(max(t, self.since))
+        takes = abs(speed - self.speed) / rate
+        self.rear = self.rear_at(t) + takes * (self.speed + speed) / 2
+        self.speed, self.since = speed, t + takes
+        self.events.append(Event(at=t, speed=speed, rate=rate))
+        return self.since
+
+    def change_lane(self, t: float, lane: int, over: float) -> float:
+        self.events.append(Event(at=_next_tick(t), lane=lane, over=over))
+        return t + over
+
+    def shift(self, t: float, offset: float, over: float) -> float:
+        self.events.append(Event(at=_next_tick(t), offset=offset, over=over))
+        return t + over
+
+    def actor(self) -> Actor:
+        return Actor(*self._start, self.type, self.lane, self.offset, events=tuple(self.events))
+
+
+def _next_tick(t: float) -> float:
+    """Events fire on ticks; the usual tick lengths all divide 0.1 s."""
+    return -(-t * 10 // 1) / 10
 
 
 class _MainRoadTraffic:
@@ -27,11 +74,13 @@ class _MainRoadTraffic:
         self.set_speed = rng.choice((14.0, 19.5, 22.0, 28.0, 28.0, 33.0, 33.0, 36.0))
         self.side, self.t = rng.choice((-1, 1)), 3.0
         self.start_speed = speed = self._cruising_speed()
-        self.lead = ScriptedVehicle(
-            rng.choice(_BODIES), 0, self.uniform(-0.5, 0.5), self._clearance(speed), speed
+        self.lead = _ScriptedVehicle(
+            rng.choice(_TYPE_MIX), 0, self.uniform(-0.5, 0.5), self._clearance(speed), speed
         )
         beside = self.uniform(-10, 50)
-        self.weaver = ScriptedVehicle(rng.choice(_BODIES), self.side, self.uniform(-0.3, 0.3), beside, speed)
+        self.weaver = _ScriptedVehicle(
+            rng.choice(_TYPE_MIX), self.side, self.uniform(-0.3, 0.3), beside, speed
+        )
         self.ego_places = [(0.0, 0.0)]  # times, and how far the ego should have driven by then
         maneuvers = (self._slow_down, self._stop, self._open_road, self._straddle_line, *[self._cut_in] * 3)
         while self.t < LAST_MANEUVER:
@@ -105,9 +154,7 @@ class _MainRoadTraffic:
     def _cut_in(self) -> None:
         lead, weaver = self.lead, self.weaver
         speed, over = lead.speed, self.uniform(2, 4)
-        room = (
-            self._clearance(speed) - weaver.length - 5.0
-        )  # what is left of the ego's clearance, less margins
+        room = self._clearance(speed) - weaver.length - 5.0  # between ego and lead, less the margins
         if room < 3.0:
             self._slow_down()
             return
@@ -172,7 +219,7 @@ class _MainRoadTraffic:
         times = [self.uniform(5, duration) for _ in range(4)]
         for place in sorted(self._ego_near(t) - speed * t for t in times):
             clearance = max(place, clearance + 25.0 + abs(speed))
-            actors.append(Actor(clearance, speed, rng.choice(_BODIES), -self.side, self.uniform(-0.4, 0.4)))
+            actors.append(Actor(clearance, speed, rng.choice(_TYPE_MIX), -self.side, self.uniform(-0.4, 0.4)))
         return actors
 
     def _ego_near(self, t: float) -> float:
@@ -184,7 +231,7 @@ class _MainRoadTraffic:
 
 def _road(rng: Random, length: float, speed: float) -> Road:
     segments, laid, grade = [], 0.0, 0.0
-    tightest = max(speed**2 / MAX_SIDEWAYS, 125.0)
+    tightest = max(speed**2 / MAIN_ROAD_LATERAL_ACCEL, 125.0)
     while laid < length:
         part = rng.uniform(150, 500)
         grade = min(max(grade / 2 + rng.uniform(-0.04, 0.04), -0.06), 0.06)
@@ -205,7 +252,7 @@ def _road(rng: Random, length: float, speed: float) -> Road:
 def episode(seed: int, number: int, headway: float) -> tuple[Scenario, float]:
     """A scenario, and the metres that an ego which keeps up will drive in it."""
     rng = Random(f"mixed traffic/{seed}/{number}")
-    scenario, distance = (town if number % TOWN_EVERY == TOWN_EVERY - 1 else _main_road)(rng, headway)
+    scenario, distance = (_town if number % TOWN_EVERY == TOWN_EVERY - 1 else _main_road)(rng, headway)
     # A van that is parked over the line counts as a reason to be slow, but the car has to get past it.
     expect = {"phantom_brakings": (None, 0), "distance": (round(0.8 * distance), None)}
     # A script may go on past the episode's end. An event that cannot start would fail the run.
@@ -222,3 +269,61 @@ def _main_road(rng: Random, headway: float) -> tuple[Scenario, float]:
     road, ego = _road(rng, distance + 200, traffic.set_speed), Ego(traffic.start_speed, traffic.set_speed)
     vehicles = traffic.lead.actor(), traffic.weaver.actor(), *traffic.stream()
     return Scenario("main road", round(duration, 1), road, ego, vehicles), distance
+
+
+def _town(rng: Random, headway: float) -> tuple[Scenario, float]:
+    """Tight bends, queues in them, and harmless vehicles nearby.
+
+    One episode in three has no lead, and people cross the road. The lead's script only sets its length.
+    """
+    uniform, set_speed, alone = rng.uniform, rng.choice((11.0, 14.0, 17.0)), rng.random() < 1 / 3
+    speed, body = set_speed - 2.0, rng.choice(("car", "car", "van", "bus", "motorcycle"))
+    start = 2.5 + headway * speed
+    lead = _ScriptedVehicle(body, 0, uniform(-0.2, 0.2), start, speed)
+    segments, middles, laid, t, turn = [], [], 0.0, 0.0, rng.choice((-1, 1))
+    while t < LAST_STREET:
+        radius, angle, turn = uniform(20, 70), uniform(0.8, 1.8), -turn
+        in_bend = min((TOWN_LATERAL_ACCEL * radius) ** 0.5, speed)
+        t = lead.go(t + uniform(10, 18), in_bend, uniform(1.0, 2.0))
+        straight = lead.rear_at(t) - laid
+        segments += [Segment(straight=straight), Segment(arc=radius * angle, radius=turn * radius)]
+        middles.append(laid + 0.7 * straight)
+        laid += straight + radius * angle
+        if not alone and rng.random() < 0.4:  # a queue in the bend, which inches forward
+            t = lead.go(t + uniform(0.1, 0.6) * radius * angle / in_bend, 0.0, uniform(1.5, 3.0))
+            t = lead.go(t + uniform(3, 8), uniform(0.4, 1.2), 0.5)
+            t = lead.go(t + uniform(1, 4), 0.0, 0.5)
+            t = lead.go(t + uniform(2, 6), in_bend, 1.5)
+        t = lead.go(t + max(laid - lead.rear_at(t), 0.0) / in_bend, speed, uniform(0.8, 1.5))
+
+    parked = [_over_the_line(rng, "van", -1, uniform(60, laid), 0.0) for _ in range(2)]
+    if abs(parked[0].clearance - parked[1].clearance) < 8:
+        parked.pop()
+    if alone:
+        others = [_crossing(rng, at) for at in middles[:4] if all(abs(at - v.clearance) > 12 for v in parked)]
+    else:
+        oncoming = [
+            _over_the_line(rng, rng.choice(("truck", "bus")), 1, laid * share, -speed) for share in (0.5, 1.3)
+        ]
+        others = [lead.actor(), *oncoming]
+    scenario = Scenario(
+        "town", round(t, 1), Road(segments=tuple(segments)), Ego(speed, set_speed), (*others, *parked)
+    )
+    return scenario, lead.rear_at(t) - start
+
+
+def _over_the_line(rng: Random, body: str, lane: int, clearance: float, speed: float) -> Actor:
+    """In the next lane, and up to 0.15 m over the line."""
+    inwards = (LANE_WIDTH - BODY_SIZES[body][1]) / 2 + rng.uniform(-0.2, 0.15)
+    return Actor(clearance, speed, body, lane, -lane * inwards)
+
+
+def _crossing(rng: Random, clearance: float) -> Actor:
+    """A crossing road user. It has left our lane 2 to 4 s before an ego that holds its speed gets there."""
+    body, side = rng.choice(tuple(_CROSSING_SPEEDS)), rng.choice((-1, 1))
+    speed = rng.uniform(*_CROSSING_SPEEDS[body])
+    takes = (_KERB + (LANE_WIDTH + BODY_SIZES[body][0]) / 2) / speed
+    cross = Event(
+        when_ttc_below=takes + rng.uniform(2, 4), offset=-side * _KERB, lateral_speed=speed, shape="linear"
+    )
+    return Actor(clearance, 0.0, body, 0, side * _KERB, heading=-90.0 * side, events=(cross,))

@@ -13,8 +13,8 @@ from ..runs import Row, Run
 from .suite import KMH, USUAL_SETUP, Suite, SuiteContext, SuiteScenario, grouped, verdict_row
 
 TARGET_LENGTH = 4.023  # m
-INTO_THE_BEND = 78.0  # m to the stationary target: the harder reading of the protocol's figure
-RUN_IN, RUN_OUT = 4.0, 25.0  # s before a test starts, and after the ego would have reached the target
+INTO_THE_BEND = 78.0  # m to the stationary target: the protocol is unclear, and this is the harder case
+TIME_BEFORE, TIME_AFTER = 4.0, 25.0  # s before a test starts, and after the ego would have reached the target
 HALF_POINT_FOR = 15 * KMH  # m/s: a contact earns half a point if the ego has slowed by more than this
 
 _target = partial(Actor, length=TARGET_LENGTH, width=1.712)
@@ -29,9 +29,11 @@ def scenarios(context: SuiteContext) -> Iterator[SuiteScenario]:
         for ego in range(slowest, 131, 10):
             yield _approach("CCRm", ego, target)
     lead = _target(
-        context.steady_clearance(50 * KMH), 50 * KMH, events=(Event(at=RUN_IN, speed=0.0, rate=4.0),)
+        context.steady_clearance(50 * KMH), 50 * KMH, events=(Event(at=TIME_BEFORE, speed=0.0, rate=4.0),)
     )
-    yield _test_run("CCRb", 55, 50, Scenario(duration=RUN_OUT, ego=Ego(50 * KMH, 55 * KMH), vehicles=(lead,)))
+    yield _test_run(
+        "CCRb", 55, 50, Scenario(duration=TIME_AFTER, ego=Ego(50 * KMH, 55 * KMH), vehicles=(lead,))
+    )
     yield _cut_in(50, 10, ttc=0.0, length=14.5, radius=15.0)
     yield _cut_in(120, 70, ttc=1.5, length=60.0, radius=250.0)
     yield _cut_out(context, 70, 50, length=44.0, radius=130.0)
@@ -54,9 +56,9 @@ def _test_run(
 
 def _approach(test: str, ego: int, target: int, in_bend: bool = False) -> SuiteScenario:
     closing = (ego - target) * KMH
-    clearance = min(10 * closing, 250.0) + RUN_IN * closing
+    clearance = min(10 * closing, 250.0) + TIME_BEFORE * closing
     scenario = Scenario(
-        duration=round(clearance / closing + RUN_OUT),
+        duration=round(clearance / closing + TIME_AFTER),
         road=_s_bend(EGO_LENGTH / 2 + clearance - INTO_THE_BEND) if in_bend else Road(),
         ego=Ego(ego * KMH, ego * KMH),
         vehicles=(_target(clearance, target * KMH),),
@@ -77,15 +79,15 @@ def _s_bend(after: float) -> Road:
 def _lane_change(lane: int, speed: float, length: float, radius: float) -> Event:
     """Two opposite arcs, joined by the short straight that makes up the length."""
     in_each_arc = math.sqrt(4 * radius * LANE_WIDTH - LANE_WIDTH**2) / 2 / length
-    return Event(at=RUN_IN, lane=lane, over=length / speed, ease_in=in_each_arc, ease_out=in_each_arc)
+    return Event(at=TIME_BEFORE, lane=lane, over=length / speed, ease_in=in_each_arc, ease_out=in_each_arc)
 
 
 def _cut_in(ego: int, target: int, ttc: float, length: float, radius: float) -> SuiteScenario:
     """`ttc` holds at the end of the lane change, for an ego that has not slowed."""
     change = _lane_change(0, target * KMH, length, radius)
-    clearance = (ego - target) * KMH * (RUN_IN + change.over + ttc)
+    clearance = (ego - target) * KMH * (TIME_BEFORE + change.over + ttc)
     other = _target(clearance, target * KMH, lane=-1, events=(change,))
-    scenario = Scenario(duration=10 + RUN_OUT, ego=Ego(ego * KMH, ego * KMH), vehicles=(other,))
+    scenario = Scenario(duration=10 + TIME_AFTER, ego=Ego(ego * KMH, ego * KMH), vehicles=(other,))
     return _test_run("cut-in", ego, target, scenario, target * KMH)
 
 
@@ -93,8 +95,8 @@ def _cut_out(context: SuiteContext, ego: int, target: int, length: float, radius
     """The lead swerves 3 s before it would hit a stationary car."""
     speed = target * KMH
     lead = _target(context.steady_clearance(speed), speed, events=(_lane_change(1, speed, length, radius),))
-    stopped = _target(lead.clearance + TARGET_LENGTH + speed * (RUN_IN + 3.0), 0.0)
-    scenario = Scenario(duration=10 + RUN_OUT, ego=Ego(speed, ego * KMH), vehicles=(lead, stopped))
+    stopped = _target(lead.clearance + TARGET_LENGTH + speed * (TIME_BEFORE + 3.0), 0.0)
+    scenario = Scenario(duration=10 + TIME_AFTER, ego=Ego(speed, ego * KMH), vehicles=(lead, stopped))
     return _test_run("cut-out", ego, target, scenario)
 
 

@@ -11,8 +11,8 @@ from ...car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ...config import MAX_SPEED
 from ...driving.scenarios import scenarios_of
 from ...scenario.model import Actor, Ego, Scenario, SpeedProfile
-from ..comparison import mean_interval
 from ..runs import Row, Run, Runner, evaluate
+from ..summary import mean_interval
 from .suite import USUAL_SETUP, Suite, SuiteContext, SuiteScenario, grouped, tally, values
 
 CARS = 8
@@ -41,7 +41,6 @@ def drive(context: SuiteContext, runner: Runner, _planned: list[Run]) -> list[Ru
     for _ in range(min(context.sample or CARS, CARS)):
         plan = [context.planned(_last_car(ego, clearance, cars), seed) for seed, cars in ahead.items()]
         for run in runner.drive(plan, keep_traces=True):
-            assert run.trace
             seed = run.result["suite_seed"]
             profiles = ahead.pop(seed)
             run.result.update(_ratios(run, leader))
@@ -79,7 +78,6 @@ def _last_car(ego: Ego, clearance: float, ahead: Sequence[SpeedProfile]) -> Suit
 
 def _ratios(run: Run, leader: SpeedProfile) -> dict[str, float | None]:
     """A dip is measured from the leader's median speed: for a brief dip, that is its steady speed."""
-    assert run.trace
     if run.result["collision"]:
         return dict.fromkeys(RATIOS)
     leader_speed = np.interp(run.trace["t"], leader.t, leader.speed)

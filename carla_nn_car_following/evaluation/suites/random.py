@@ -1,11 +1,12 @@
 """Seeded mixed traffic, by the kilometre."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import count, islice
 
 from ..avoidable import avoidable
-from ..comparison import poisson_upper_bound
-from ..runs import PlannedRun, Row, Run, Runner
+from ..runs import PlannedRun, Row, Run, Runner, judge_collisions
+from ..summary import poisson_upper_bound
 from .mixed_traffic import episode
 from .suite import USUAL_SETUP, Suite, SuiteContext, SuiteScenario, share_of_ticks, tally, values
 
@@ -32,13 +33,9 @@ def plan(context: SuiteContext) -> list[PlannedRun]:
     ]
 
 
-def judge_collisions(context: SuiteContext, runner: Runner, runs: list[Run]) -> list[Run]:
-    """Add `avoidable` to each result: None without a collision, and in CARLA."""
-    collided = [run for run in runs if run.result["collision"] and not context.params.uses_carla]
-    verdicts = avoidable([run.case for run in collided], runner.controller, runner.executor)
-    by_run = dict(zip(collided, verdicts, strict=True))
-    for run in runs:
-        run.result["avoidable"] = by_run.get(run)
+def add_avoidable(_: SuiteContext, runner: Runner, runs: list[Run]) -> list[Run]:
+    judge = partial(avoidable, controller=runner.controller, executor=runner.executor)
+    judge_collisions("avoidable", judge, [run.case for run in runs], [run.result for run in runs])
     return runs
 
 
@@ -88,7 +85,7 @@ SUITE = Suite(
         "The traffic is far more eventful than a real road's, so the rates are not those of real driving.",
     ),
     plan,
-    judge_collisions,
+    add_avoidable,
     summarise,
     rates,
     size=lambda sample, km: min(km / _EPISODE_KM, sample or km),

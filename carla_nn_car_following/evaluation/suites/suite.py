@@ -27,9 +27,9 @@ T = TypeVar("T")
 KMH = 1 / 3.6  # m/s
 MAX_RUNS = 400_000
 USUAL_SETUP = {"vehicle": "model3", "radar": "automotive", "lane": "map", "headway": 1.2, "decel_limit": None}
-# These would rewrite the cases themselves, so that the result would not be the suite's any more.
+# These parameters would change the suite's own cases, so a suite refuses them.
 _REFUSED = ("scenario", "duration", "initial_speed", "lead_distance", "traffic", "v_set", "town")
-# These change the car or its driver, and are named with the set-up.
+# These parameters change the car or its controller. They are listed in the printed set-up.
 CAR_PARAMS = (
     *SETUP_PARAMS,
     *(
@@ -99,10 +99,10 @@ class Suite:
     name: str
     title: str
     setup: Mapping[str, Any]  # the parameters that it fixes
-    notes: tuple[str, ...]  # its rules, and what is unequal in a comparison
+    notes: tuple[str, ...]  # printed below its table: its rules, and limits of the comparison
     # The runs that are known beforehand. Those of several variants share batches.
     plan: Callable[[SuiteContext], list[PlannedRun]] = lambda _: []
-    # Takes the planned runs when they are driven, and gives all runs. It may judge them, or drive more.
+    # Called with the finished planned runs. It may add verdicts or drive more runs, and returns them all.
     finish: Callable[[SuiteContext, Runner, list[Run]], list[Run]] = lambda context, runner, runs: runs
     summarise: Callable[[Sequence[Run]], list[Row]] = summarise_groups
     compare: Callable[[Sequence[Run]], list[Row]] = lambda _: []  # a second table, against outside figures

@@ -85,7 +85,7 @@ def _matched(context: SuiteContext, path: str, trace: LeadTrace, headway: float)
 
 
 def _first_headway(context: SuiteContext, trace: LeadTrace) -> float | None:
-    """A measured time gap includes the clearance kept at rest; a headway does not."""
+    """The headway that matches a real ACC's time gap, which also includes the clearance at rest."""
     real = trace.follower
     if not real or real.driver != "ACC" or not real.time_gap:
         return None
@@ -122,14 +122,14 @@ def _drive_and_compare(
     for run in runs:
         lead = recordings[run.result["recording"]]
         real, trace = lead.follower, run.trace
-        assert real and trace
+        assert real
         run.result.update({f"real_{name}": value for name, value in figures(lead, real).items()})
         run.result.update(dict.fromkeys(FIGURES), real_follower=real.name, real_driver=real.driver)
         if not run.result["collision"]:  # adding 0 * NaN blanks the rows that the real car's data lacks
             speed = np.interp(lead.t, trace["t"], trace["v_ego"]) + 0 * real.speed
             clearance = np.interp(lead.t, trace["t"], trace["gap_true"] - GAP_OFFSET) + 0 * real.clearance
             run.result.update(figures(lead, replace(real, speed=speed, clearance=clearance)))
-    return runs if context.keep_traces else [replace(run, trace=None) for run in runs]
+    return runs if context.keep_traces else [replace(run, trace={}) for run in runs]
 
 
 def figures(lead: LeadTrace, car: RecordedFollower) -> dict[str, float | None]:

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from ..config import CARLA_PARAMS, LEAD_TRACE_PARAMS, RECORDING_PARAMS, STANDARD_RADAR_PARAMS, Params, flag
 from ..report import TABLE_SUFFIXES
-from ..support.errors import InputError
+from ..scenario.varying import is_path
+from ..support.declared import specs
+from ..support.errors import InputError, unknown
 from ..support.files import prepare_folder
 from .options import INPUTS, MODES, Options, inputs_of, options_of
 
@@ -19,13 +21,13 @@ OUTPUTS = {
     "plot": (".png", ".svg", ".pdf"),
     "junit": (".xml",),
 }
-# A mode that does not take one of these refuses it: the user would wait in vain for its file or effect.
+# In the wrong mode, these options give an error and not only a warning: the user expects their result.
 _NEVER_IGNORED = (*OUTPUTS, "bag", "suite", "hard_cases", "vary", "radar_log")
 
 log = logging.getLogger(__name__)
 
 
-def vet(params: Params, options: Options, from_python: bool = False) -> None:
+def validate(params: Params, options: Options, from_python: bool) -> None:
     for name in sorted(options.given & vars(options).keys() - {*options_of(options.mode, from_python)}):
         modes = " or ".join(mode for mode in MODES if name in options_of(mode))
         if name in _NEVER_IGNORED and getattr(options, name):
@@ -38,6 +40,20 @@ def vet(params: Params, options: Options, from_python: bool = False) -> None:
 
         check_plot(options.vary or {}, options.metric)
     _check_dependent_settings(params, options)
+    if options.swept and options.mode not in ("scene", "run", "eval"):
+        name = options.swept[0]
+        raise InputError(f"several values of {name} need --mode eval, run or scene. Give --vary one value.")
+    if "scenario" not in inputs_of(params, options, from_python):
+        refuse_scenario_values(options, options.mode)
+
+
+def refuse_scenario_values(options: Options, who: str, takes_declared: bool = False) -> None:
+    """For a job that has no scenario file to vary. `takes_declared` allows OpenSCENARIO parameters."""
+    for name in (name for name in options.vary or () if name not in specs(Params)):
+        if is_path(name):
+            raise InputError(f"{who} makes its own cases, so --vary takes only parameters, not {name}.")
+        if not takes_declared:
+            raise unknown("parameter", name, specs(Params))
 
 
 def _check_inputs(params: Params, options: Options, from_python: bool) -> None:
