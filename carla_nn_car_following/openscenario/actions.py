@@ -7,6 +7,7 @@ from ..scenario.format import Keys
 from ..scenario.model import MAX_RATE
 from .document import Element
 from .entities import Entity, InitialScene, shifted_lane
+from .read_road import scenario_road
 
 SPEED_ACTION, TRAJECTORY_ACTION = "SpeedAction", "FollowTrajectoryAction"
 LANE_CHANGE_ACTION, LANE_OFFSET_ACTION = "LaneChangeAction", "LaneOffsetAction"
@@ -59,7 +60,7 @@ class ActionConverter:
     ) -> None:
         """`tags` lists the actions of each entity. `ordered` is true if the moves have a fixed order."""
         self._scene, self._entity, self._tags, self._ordered = scene, entity, tags, ordered
-        self._frame, self._pose = scene.frame, entity.pose
+        self._frame, self._pose, self._road = scene.frame, entity.pose, scenario_road(scene.frame)
         self.follows_trajectory = TRAJECTORY_ACTION in tags[entity]
         self.sign = entity.pose.facing * scene.frame.direction  # -1 for an oncoming vehicle
         self.lane, self.offset = self._lane_and_offset(entity.pose.centre, entity.pose.offset)
@@ -164,10 +165,15 @@ class ActionConverter:
         return [{}, *legs] if points[0][0] else legs  # a late first leg waits for an event with no action
 
     def _lane_and_offset(self, centre: float, offset: float) -> tuple[int, float]:
-        return self._frame.lane_and_offset(centre, offset + self._entity.shift.imag)
+        """Our lane and offset for a point that is `offset` from a lane's centre. Both are in the file's t."""
+        road, d = self._road, self._frame.across(centre)
+        lane = min(max(round(d / road.lane_width), -road.lanes_right), road.lanes_left)
+        offset = self._frame.direction * (offset + self._entity.shift.imag)
+        return lane, round(d - lane * road.lane_width, 9) + offset
 
     def _offset_of(self, t: float) -> float:
-        return self._frame.offset_in(self._our_lane, t + self._entity.shift.imag)
+        d = self._frame.across(t + self._entity.shift.imag)
+        return round(d - self._our_lane * self._road.lane_width, 12)
 
     def _check_constant_speed(self, entity: Entity, source: Element) -> None:
         tags = self._tags[entity]

@@ -20,8 +20,8 @@ Assignments = dict[str, str]  # a value for each parameter
 NumberedCases = tuple[int, Callable[[int], Assignments]]  # how many there are, and the case with an index
 
 MAX_DRAWN_CASES = 100_000  # in one call
-MAX_OUTSIDE_A_SUITE = 1000
-MAX_TOTAL = 10**15  # to draw from
+MAX_OUTSIDE_A_SUITE = 1000  # cases of one file with --scenario
+MAX_TOTAL = 10**15  # cases in a distribution
 MAX_MISSES = 10_000  # cases in a row that the constraints rule out
 
 log = logging.getLogger(__name__)

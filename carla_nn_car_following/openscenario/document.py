@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 from ..support.errors import InputError
 from ..support.files import read_limited
 from ..support.xml_io import Node, XmlError, parse_events
 from .expressions import Value, evaluate_expression, parameter
-
-T = TypeVar("T")
 
 MAX_XML_BYTES = 8 * 1024**2
 MAX_XML_DEPTH = 40
@@ -104,7 +101,7 @@ class Element:
         return text
 
     def parameter_name(self, attribute: str, default: str | None = None) -> str:
-        """Files write such a name with or without a `$`."""
+        """The name of a parameter, which files write with or without a `$`."""
         return self.raw(attribute, default).removeprefix("$")
 
     def value(self, attribute: str, default: object = None) -> Value:
@@ -116,18 +113,12 @@ class Element:
                 return evaluate_expression(text[2:-1], self.scope)
             return parameter(text[1:], self.scope)
 
-    def _converted(self, convert: Callable[[Value], T], attribute: str, default: object) -> T:
-        value = self.value(attribute, default)
-        try:
-            return convert(value)
-        except InputError as error:
-            raise self.error(f"{attribute}: {error}") from error
-
     def text(self, attribute: str, default: str | None = None) -> str:
         return as_text(self.value(attribute, default))
 
     def number(self, attribute: str, default: float | None = None) -> float:
-        number = self._converted(as_number, attribute, default)
+        with self.error_context(attribute):
+            number = as_number(self.value(attribute, default))
         return math.copysign(min(abs(number), 1e12), number)  # so that a product of a few cannot overflow
 
     def integer(self, attribute: str) -> int:
@@ -136,7 +127,8 @@ class Element:
         return int(number)
 
     def boolean(self, attribute: str, default: bool | None = None) -> bool:
-        return self._converted(as_boolean, attribute, default)
+        with self.error_context(attribute):
+            return as_boolean(self.value(attribute, default))
 
     def choice(self, attribute: str, *playable: str, default: str | None = None) -> str:
         if (word := self.text(attribute, default)) not in playable:

@@ -20,7 +20,7 @@ _CATEGORIES = {
     **{name: name for name in ("car", "van", "truck", "bus", "bicycle")},
     **{"motorbike": "motorcycle", "trailer": "truck", "semitrailer": "truck", "train": "bus", "tram": "bus"},
 }
-_BODIES = ("CatalogReference", "Vehicle", "Pedestrian", "MiscObject")
+_BODY_TAGS = ("CatalogReference", "Vehicle", "Pedestrian", "MiscObject")
 _LONGEST_VAN = 7.0  # m
 _MIN_YAW = 0.005  # rad; a smaller angle to the road counts as 0
 _EGO_NAMES = (EGO, "hero", "ego_vehicle", "egovehicle", "vut")
@@ -66,7 +66,7 @@ class Entity:
 
     @property
     def top_speed(self) -> float:
-        """The file's limit, or infinity if ours is as low: a speed over our limit must be refused."""
+        """The file's speed limit if it is under ours. Else infinity, so that too high a speed is refused."""
         return top if (top := self.keys.get("max_speed", MAX_SPEED)) < MAX_SPEED else math.inf
 
     @property
@@ -95,8 +95,8 @@ def _read_entities(scenario: Element, catalogs: Catalogs) -> dict[str, Entity]:
             raise element.error(f"is over the limit of {MAX_ENTRIES['vehicles']} entities beside the ego.")
         if (name := element.text("name")) in entities:
             raise element.error(f"repeats the name {name[:60]!r}.")
-        parts = element.children(*_BODIES, "ObjectController")
-        bodies = [part for part in parts if part.tag in _BODIES]
+        parts = element.children(*_BODY_TAGS, "ObjectController")
+        bodies = [part for part in parts if part.tag in _BODY_TAGS]
         body = catalogs.entry(bodies[0] if len(bodies) == 1 else element.one("Vehicle"))
         for trailer in body.all("Trailer"):
             references = (each.text(key, "") for each in trailer.walk() for key in ("entryName", "entityRef"))
@@ -148,7 +148,7 @@ def _our_properties(properties: dict[str, Element]) -> dict[str, Keys]:
 
 
 def shifted_lane(lane: int, steps: int) -> int:
-    """Lane 0 has no width, and does not count."""
+    """The id of the lane `steps` further left. Lane 0 is the reference line, and is skipped."""
     shifted = lane + steps
     return shifted if shifted * lane > 0 or not steps else shifted + (1 if steps > 0 else -1)
 
@@ -159,7 +159,7 @@ class InitialScene:
     def __init__(self, scenario: Element, cache: CatalogCache) -> None:
         self.scenario, self.catalogs = scenario, Catalogs(scenario, cache)
         self.notes: list[str] = []
-        self.left_out: dict[str, Element] = {}  # the actions that move nobody, by tag
+        self.left_out: dict[str, Element] = {}  # the actions that move no vehicle, by tag
         self.entities = _read_entities(scenario, self.catalogs)
         everybody = list(self.entities.values())
         egos = (

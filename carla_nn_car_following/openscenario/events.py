@@ -9,9 +9,9 @@ from ..support.declared import build
 from .actions import CONTROLS, SPEED_ACTION, TRAJECTORY_ACTION, ActionConverter, is_step, vertices
 from .document import Element
 from .entities import Entity, InitialScene
-from .storyboard import StartTrigger, StoryboardElement, TriggerResolver, moves_somebody, read_storyboard
+from .storyboard import StartTrigger, StoryboardElement, TriggerResolver, affects_driving, read_storyboard
 
-_JUMPS = ("TeleportAction", "LongitudinalDistanceAction")
+_PLACING_ACTIONS = ("TeleportAction", "LongitudinalDistanceAction")
 
 
 class EventBuilder:
@@ -42,7 +42,7 @@ class EventBuilder:
     def _moving_actions(self, top: StoryboardElement) -> list[StoryboardElement]:
         found = []
         for action in top.instances():
-            if moves_somebody(action, self._scene):
+            if affects_driving(action, self._scene):
                 found.append(action)
             else:
                 self._scene.left_out.setdefault(action.element.tag, action.element)
@@ -64,7 +64,7 @@ class EventBuilder:
             for action in sorted(own[entity], key=lambda action: action.element.tag != "TeleportAction"):
                 element = action.element
                 self._place(entity, element)
-                if element.tag in _JUMPS:
+                if element.tag in _PLACING_ACTIONS:
                     finished.add(action)
                 elif element.tag == SPEED_ACTION and is_step(element.one("SpeedActionDynamics")):
                     entity.speed = min(scene.target_speed(element), entity.top_speed)
@@ -73,12 +73,9 @@ class EventBuilder:
 
     def _referred_to(self, actions: list[StoryboardElement]) -> set[Entity]:
         """The entities whose initial position or speed these actions need."""
-        used = [
-            each.element for each in actions if each.element.tag in (*_JUMPS, SPEED_ACTION, TRAJECTORY_ACTION)
-        ]
-        return {
-            self._scene.entity(each) for element in used for each in element.walk() if "entityRef" in each
-        }
+        tags = (*_PLACING_ACTIONS, SPEED_ACTION, TRAJECTORY_ACTION)
+        used = [each for action in actions if action.element.tag in tags for each in action.element.walk()]
+        return {self._scene.entity(each) for each in used if "entityRef" in each}
 
     def _place(self, entity: Entity, element: Element) -> None:
         """Sets the initial position, if the action gives one."""
@@ -106,30 +103,24 @@ class EventBuilder:
         if action.actor is scene.ego:
             self._add_set_speed(element, start.time)
             return True
-        if action.actor is None or element.tag not in (*_JUMPS, *CONTROLS):
+        if action.actor is None or element.tag not in (*_PLACING_ACTIONS, *CONTROLS):
             raise element.unplayable()
-        if element.tag in _JUMPS and not start.at_start:
+        if element.tag in _PLACING_ACTIONS and not start.at_start:
             raise element.unplayable("a vehicle can jump only at time 0")
         if start.at_start and action.ancestor("story"):
             self._place(action.actor, element)
-        return element.tag in _JUMPS
+        return element.tag in _PLACING_ACTIONS
 
     def _add_set_speed(self, element: Element, time: float | None) -> None:
-        if (
-            element.tag != SPEED_ACTION
-            or time is None
-            or not element.find("SpeedActionTarget/AbsoluteTargetSpeed")
-        ):
+        scene = self._scene
+        is_absolute = element.tag == SPEED_ACTION and element.find("SpeedActionTarget/AbsoluteTargetSpeed")
+        if time is None or not is_absolute:
             raise element.unplayable(
                 "our controller drives the ego, and takes only a new set speed at a time"
             )
         with element.error_context():
-            self.ego_events.append(
-                build(EgoEvent, {"at": time, "set_speed": self._scene.target_speed(element)})
-            )
-        self._scene.notes.append(
-            element.message("changes the ego's set speed; our controller chooses the pace.")
-        )
+            self.ego_events.append(build(EgoEvent, {"at": time, "set_speed": scene.target_speed(element)}))
+        scene.notes.append(element.message("changes the ego's set speed; our controller chooses the pace."))
 
     def _check_runs_once(self, action: StoryboardElement) -> None:
         event, group, act = (action.ancestor(kind) for kind in ("event", "maneuverGroup", "act"))
@@ -166,7 +157,7 @@ class EventBuilder:
         return ", ".join(names[0] for names in stopped)
 
     def _mark_idle_overrides(self, root: StoryboardElement) -> None:
-        """An overriding event stops the others of its maneuver, even if it moves nobody itself."""
+        """An overriding event stops the others of its maneuver, even if it moves no vehicle itself."""
         busy = {action.ancestor("event") for action in self._actions}
         for event in root.walk():
             stops = self._stopped_by(event) if event.kind == "event" and event not in busy else ""

@@ -1,6 +1,6 @@
 """A scenario as OpenSCENARIO XML 1.1, with its road as OpenDRIVE.
 
-Standard elements hold all that they can. Properties named `acc.*` hold the rest, which only we read back.
+What standard elements cannot express goes into properties named `acc.*`, which only our importer reads.
 """
 
 import json
@@ -13,7 +13,6 @@ from lxml import etree
 from ..car.vehicle import EGO_HEIGHT, EGO_LENGTH, EGO_WIDTH
 from ..scenario.format import Keys, document_of
 from ..scenario.model import BODY_SIZES, EGO, MAX_RATE, Actor, Event, Scenario, split_names
-from ..scenario.moves import move_time
 from ..support.errors import InputError
 from ..support.xml_io import Node, add, xml_text
 from .actions import LATERAL_TRAJECTORY, SHAPES
@@ -105,12 +104,12 @@ class _Writer:
 
         ego = replace(_EGO_BODY, speed=scenario.ego.speed, pivot=scenario.ego.pivot)
         self._entity(entities, init, "Ego", ego, self._ego_properties())
-        self._group(act, "Ego")
+        _maneuver_group(act, "Ego")
         first = 0  # the index of the vehicle's first event among all events
         for actor, name in zip(scenario.vehicles, self._names, strict=True):
             properties = {"vehicle": self._vehicle_properties(actor)}
             if actor.events:
-                properties |= self._maneuver(self._group(act, name), actor, name, first)
+                properties |= self._maneuver(_maneuver_group(act, name), actor, name, first)
             self._entity(entities, init, name, actor, properties)
             first += len(actor.events)
         _at_time(add(act, "StartTrigger/ConditionGroup"), 0.0)
@@ -150,21 +149,15 @@ class _Writer:
         private = add(init, "Private", entityRef=name)
         position = add(private, "PrivateAction/TeleportAction/Position")
         place = {"laneId": lane_id(self._scenario.road, actor.lane), "offset": float(actor.offset)}
-        lane = add(position, "LanePosition", roadId=ROAD_ID, s=self._s(actor), **place)
+        lane = add(position, "LanePosition", roadId=ROAD_ID, s=self._start_s(actor), **place)
         add(lane, "Orientation", type="relative", h=heading)
         speed = add(private, "PrivateAction/LongitudinalAction/SpeedAction")
         add(speed, "SpeedActionDynamics", dynamicsShape="step", value=0, dynamicsDimension="time")
         add(speed, "SpeedActionTarget/AbsoluteTargetSpeed", value=sign * actor.speed)
 
-    def _s(self, actor: Actor) -> float:
+    def _start_s(self, actor: Actor) -> float:
         middle = actor.clearance + (actor.size[0] + EGO_LENGTH) / 2
         return self.behind + middle - (0.0 if actor.heading else actor.pivot)
-
-    @staticmethod
-    def _group(act: Node, name: str) -> Node:
-        group = add(act, "ManeuverGroup", maximumExecutionCount=1, name=f"{name}.group")
-        add(add(group, "Actors", selectTriggeringEntities=False), "EntityRef", entityRef=name)
-        return group
 
     def _maneuver(self, group: Node, actor: Actor, name: str, first: int) -> dict[str, Keys]:
         """Writes a vehicle's events. Returns the properties for what their elements cannot express."""
@@ -185,11 +178,11 @@ class _Writer:
                 lane = lane if event.lane is None else event.lane
                 offset = offset if event.offset is None else event.offset
                 end = road.lateral_position(lane, offset)
-                action = self._action(element, index, "move")
+                action, over = self._action(element, index, "move"), event.move_time(end - start)
                 if stationary:
-                    self._trajectory(action, actor, start, end, move_time(event, end - start))
+                    self._trajectory(action, actor, start, end, over)
                 else:
-                    _lateral_action(action, event, lane_id(road, lane), offset, move_time(event, end - start))
+                    _lateral_action(action, event, lane_id(road, lane), offset, over)
                 actions["move"] = self._move_overrides(event, stationary)
             if not actions:  # an event needs an action, and this one changes nothing
                 action = self._action(element, index, "mark")
@@ -211,13 +204,13 @@ class _Writer:
         )
         for time, t in ((0.0, start), (float(over), end), (over + 0.1, end)):
             vertex = add(line, "Vertex", time=time)
-            place = add(vertex, "Position/RoadPosition", roadId=ROAD_ID, s=self._s(actor), t=t)
+            place = add(vertex, "Position/RoadPosition", roadId=ROAD_ID, s=self._start_s(actor), t=t)
             add(place, "Orientation", type="relative", h=_facing(actor)[0])
         add(follow, "TimeReference/Timing", domainAbsoluteRelative="relative", scale=1, offset=0)
         add(follow, "TrajectoryFollowingMode", followingMode="position")
 
     def _move_overrides(self, event: Event, stationary: bool) -> Keys:
-        """A move that names only its lane or its offset keeps the other, whatever that is by then."""
+        """The keys that restore a move on import. A move may give only its lane, or only its offset."""
         overrides: Keys = {key: None for key in ("lane", "offset") if getattr(event, key) is None}
         if stationary:
             overrides |= {"lane": event.lane, "offset": event.offset}
@@ -288,6 +281,12 @@ class _Writer:
 
 def _action_kinds(event: Event) -> list[str]:
     return [kind for kind, used in (("speed", event.changes_speed), ("move", event.moves)) if used]
+
+
+def _maneuver_group(act: Node, name: str) -> Node:
+    group = add(act, "ManeuverGroup", maximumExecutionCount=1, name=f"{name}.group")
+    add(add(group, "Actors", selectTriggeringEntities=False), "EntityRef", entityRef=name)
+    return group
 
 
 def _condition(group: Node, delay: float = 0.0, edge: str = "none") -> Node:

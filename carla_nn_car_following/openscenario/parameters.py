@@ -17,7 +17,7 @@ CatalogCache = dict[tuple[str, ...], CatalogEntries]  # by folders; the cases of
 MAX_CATALOG_FILES = 64
 MAX_CATALOG_BYTES = 16 * 1024**2
 
-_RULES: dict[str, Callable[[Any, Any], bool]] = {
+_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "equalTo": operator.eq,
     "notEqualTo": operator.ne,
     "lessThan": operator.lt,
@@ -74,7 +74,7 @@ def with_parameters(element: Element, given: Mapping[str, Value] | None = None) 
 
 def meets_rule(value: Value, test: Element) -> bool:
     """Whether a value meets the `rule` and `value` of an element."""
-    rule, other = _RULES[test.choice("rule", *_RULES)], test.value("value")
+    rule, other = _COMPARISONS[test.choice("rule", *_COMPARISONS)], test.value("value")
     if isinstance(value, bool):
         return rule(value, test.boolean("value"))
     try:
@@ -108,12 +108,8 @@ class Catalogs:
 
     @cached_property
     def _entries(self) -> CatalogEntries:
-        key = tuple(each.text("path") for each in self._folders)
-        if key not in self._cache:
-            self._cache[key] = self._read()
-        return self._cache[key]
-
-    def _read(self) -> CatalogEntries:
+        if (key := tuple(each.text("path") for each in self._folders)) in self._cache:
+            return self._cache[key]
         found: CatalogEntries = {}
         count = size = 0
         for folder, element in {each.path("path"): each for each in self._folders}.items():
@@ -129,4 +125,4 @@ class Catalogs:
                 for catalog in read_xml(file, "OpenSCENARIO").all("Catalog"):
                     entries = {entry.raw("name", ""): entry for entry in catalog.children()}
                     found.setdefault(catalog.raw("name", ""), {}).update(entries)
-        return found
+        return self._cache.setdefault(key, found)

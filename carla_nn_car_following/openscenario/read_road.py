@@ -237,15 +237,6 @@ class EgoFrame:
     def across(self, t: float) -> float:
         return self.direction * (t - self.t)
 
-    def lane_and_offset(self, centre: float, offset: float) -> tuple[int, float]:
-        """Our lane and offset for a point that is `offset` from a lane's centre. Both are in the file's t."""
-        road, d = scenario_road(self), self.across(centre)
-        lane = min(max(round(d / road.lane_width), -road.lanes_right), road.lanes_left)
-        return lane, round(d - lane * road.lane_width, 9) + self.direction * offset
-
-    def offset_in(self, lane: int, t: float) -> float:
-        return round(self.across(t) - lane * scenario_road(self).lane_width, 12)
-
 
 @lru_cache(maxsize=256)
 def scenario_road(frame: EgoFrame) -> Road:
@@ -255,7 +246,7 @@ def scenario_road(frame: EgoFrame) -> Road:
     width = road.lane(frame.lane, road.element).width
     narrowest, widest = specs(Road)["lane_width"].within
     left, right = (_lanes_beside(frame, side * frame.direction) for side in (1, -1))
-    if width > widest:  # a test track: only the offsets mean anything
+    if width > widest:  # a wide test track has no real lanes, so we use the default ones
         width, left, right = LANE_WIDTH, 1, 1
     objects = road.element.all("objects/object")
     overhead = []

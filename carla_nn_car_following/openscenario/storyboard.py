@@ -30,7 +30,7 @@ _WRAPPERS = (
     *("RoutingAction", "ControllerAction", "AppearanceAction"),
 )
 # Actions that move no vehicle.
-_HARMLESS = (
+_IGNORED_ACTIONS = (
     *("EnvironmentAction", "InfrastructureAction", "LightStateAction", "AnimationAction"),
     *("VariableAction", "ParameterAction", "SetMonitorAction"),
     "ActivateControllerAction",  # only the ego can have a controller
@@ -66,7 +66,7 @@ class StoryboardElement:
         return self if self.kind == kind else self.parent.ancestor(kind) if self.parent else None
 
 
-def moves_somebody(instance: StoryboardElement, scene: InitialScene) -> bool:
+def affects_driving(instance: StoryboardElement, scene: InitialScene) -> bool:
     element = instance.element
     if element.tag in _CONTROLLERS:
         overrides = (each.boolean("active", False) for each in element.walk())
@@ -76,7 +76,7 @@ def moves_somebody(instance: StoryboardElement, scene: InitialScene) -> bool:
     if element.tag == "EnvironmentAction":
         ground = scene.catalogs.entry(element.one()).find("RoadCondition")
         return ground is not None and ground.number("frictionScaleFactor", 1) < 1
-    return element.tag not in _HARMLESS
+    return element.tag not in _IGNORED_ACTIONS
 
 
 def read_storyboard(scene: InitialScene) -> tuple[StoryboardElement, StoryboardElement]:
@@ -154,7 +154,7 @@ def _edge(condition: Element, *playable: str) -> str:
 class TriggerResolver:
     """Finds when each storyboard element starts and ends. A trigger of None means never.
 
-    A marker is an event with no action. Other events wait for it, where one trigger is not enough.
+    A marker is an event with no action. An event has only one trigger, so for more it waits for markers.
     """
 
     def __init__(self, scene: InitialScene, init: StoryboardElement, root: StoryboardElement) -> None:
@@ -214,7 +214,7 @@ class TriggerResolver:
         return self._starts[part]
 
     def _started(self, part: StoryboardElement) -> StartTrigger | None:
-        """The trigger for waiting on its start. It waits for the event itself, so that no tick is lost."""
+        """The trigger that waits for this element to start. It names our event, to fire in the same tick."""
         start = self.start(part)
         instances = part.instances() if start and part.kind in ("event", "action") else []
         names = [name for instance in instances for name in self.event_names(instance)]

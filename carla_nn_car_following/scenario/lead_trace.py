@@ -65,21 +65,24 @@ def read_lead_trace(
     path: Path,
     column: str | None = None,
     unit: str | None = None,
-    *,
     time_column: str | None = None,
     vehicle: str | None = None,
     time_unit: str | None = None,
 ) -> LeadTrace:
     """Read a recording. Raises NotARecording if the file is something else, InputError if it is damaged."""
-    return _read_and_warn(Path(path), ReadOptions(column, unit, time_column, vehicle, time_unit))
+    options = ReadOptions(column, unit, time_column, vehicle, time_unit)
+    with error_prefix(path := Path(path)):
+        trace = _read(path, options)
+    for warning in trace.warnings:
+        log.warning("%s: %s.", path, warning)
+    return trace
 
 
 def recording_of(path: Path, params: Params) -> LeadTrace:
     """Read a recording with the columns and units that the parameters name."""
-    options = ReadOptions(
-        params.lead_column, params.speed_unit, params.time_column, params.lead_vehicle, params.time_unit
+    return read_lead_trace(
+        path, params.lead_column, params.speed_unit, params.time_column, params.lead_vehicle, params.time_unit
     )
-    return _read_and_warn(path, options)
 
 
 def find_recordings(
@@ -92,7 +95,7 @@ def find_recordings(
 
 
 def recordings_of(folder: Path, params: Params) -> Recordings:
-    """A folder in which nothing can be played is refused."""
+    """Read every file below a folder. It is an error if none of them can be played."""
     found = _read_folder(folder, lambda path: recording_of(path, params))
     if not found.playable:
         path, reason = next(iter(found.refused.items()))
@@ -123,14 +126,6 @@ def _read_folder(folder: Path, read: Callable[[Path], LeadTrace]) -> Recordings:
             "Give one file as --lead-trace to see why it is none."
         )
     return found
-
-
-def _read_and_warn(path: Path, options: ReadOptions) -> LeadTrace:
-    with error_prefix(path):
-        trace = _read(path, options)
-    for warning in trace.warnings:
-        log.warning("%s: %s.", path, warning)
-    return trace
 
 
 def _read(path: Path, options: ReadOptions) -> LeadTrace:
@@ -188,7 +183,7 @@ def _table(path: Path, options: ReadOptions, notes: list[str]) -> Table:
 
 
 def _filled_rows(table: Table, time: int, speeds: list[int]) -> TableRows:
-    """Without the rows that have neither a time nor a speed."""
+    """The rows that have a time or a speed."""
     rows = table.rows()
     rows = rows.where(np.any([rows[at].filled() for at in (time, *speeds[:20])], axis=0))
     if not rows.lines:

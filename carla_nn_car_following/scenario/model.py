@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, MISSING, dataclass, field
 from functools import partial
@@ -36,6 +37,9 @@ BODY_SIZES = {
     "obstacle": (1.0, 1.0, 1.0),
 }
 OVERHEAD_SIZES = {"bridge": (10.0, 30.0, 1.5), "sign": (0.3, 5.0, 2.0)}  # m along, across and up
+# The highest sideways speed and acceleration in a move of 1 m in 1 s, by its shape.
+_PEAK_SPEED = {"linear": 1.0, "sine": math.pi / 2, "cubic": 1.5}
+_PEAK_ACCEL = {"sine": math.pi**2 / 2, "cubic": 6.0}
 
 # Fields that share a unit and a range.
 _time = partial(declare, unit="s", within=(0, MAX_DURATION))
@@ -252,7 +256,7 @@ class Event(Trigger):
             raise InputError("give only one of 'over', 'lateral_speed' and 'lateral_accel'.")
         if rates > 1 or None not in (self.speed, self.relative_speed):
             raise InputError("give only one of 'speed' and 'relative_speed', and of 'rate' and 'speed_over'.")
-        if self.lateral_accel is not None and self.shape not in ("sine", "cubic"):
+        if self.lateral_accel is not None and self.shape not in _PEAK_ACCEL:
             raise InputError("'lateral_accel' needs 'shape: sine' or 'shape: cubic'.")
         if self.ease_in + self.ease_out > 1 + 1e-9:
             raise InputError("ease_in and ease_out must not add up to more than 1.")
@@ -267,6 +271,16 @@ class Event(Trigger):
     @property
     def moves(self) -> bool:
         return self.lane is not None or self.offset is not None
+
+    def move_time(self, distance: float) -> float:
+        """How long its move across the road takes, in s."""
+        distance = max(abs(distance), 1e-9)
+        if self.lateral_speed is not None:
+            peak = _PEAK_SPEED.get(self.shape, 1 / (1 - (self.ease_in + self.ease_out) / 2))
+            return peak * distance / self.lateral_speed
+        if self.lateral_accel is not None:
+            return math.sqrt(_PEAK_ACCEL[self.shape] * distance / self.lateral_accel)
+        return self.over
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,7 +66,7 @@ class Roads:
             self._store(rows)
 
     def _pack(self, room: int) -> None:
-        """A new table with only the lines in use, `room` times as long as they need."""
+        """Makes a new table for the lines in use, `room` times as long as they need."""
         # Its rows are the heading, x, y, z, and the heading's cosine and sine.
         self._table = np.empty((6, room * _table_length(set(self._lines))))
         self._used = 0
@@ -115,7 +115,7 @@ class Roads:
             return RoadView(
                 first, ego, (_STATIONS + 0.0) + (first - ego.x), -ego.y, -ego.z, lambda: (1.0, 0.0)
             )
-        # Beyond the end of a line, the stations are those of its run-out, moved on.
+        # Beyond the end of a line, we shift the straight points that follow it in the table.
         on_table = np.minimum(first, self._high)
         index = _STATIONS + (self._index_of_zero + on_table)
         _, x, y, z, cos, sin = self._table

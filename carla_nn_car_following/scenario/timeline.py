@@ -1,4 +1,4 @@
-"""The events and recorded speeds of episodes that began together, and so share a clock."""
+"""The course of episodes in time: which events are due, the recorded speeds, and when a run may end."""
 
 from collections.abc import Sequence
 
@@ -6,14 +6,64 @@ import numpy as np
 
 from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..signals import Array
-from .ending import EndCondition
-from .model import EGO, Event, Scenario
+from .model import EGO, Event, Scenario, Until
 from .road import Bodies
-from .triggers import Spacing, Triggers
+from .triggers import SPEED_TOLERANCE, Spacing, Triggers
+
+STEADY_TIME = 3.0  # s for which speeds must be steady before a run may end
+CONTACT_HORIZON = 30.0  # s: a run goes on while the time to collision is under this
+# The ego has met a vehicle once it is within this distance plus this time gap of it.
+MEETING_DISTANCE, MEETING_TIME_GAP = 10.0, 6.0  # m, s
+
+
+def event_times(scenario: Scenario, untimed_too: bool = False) -> list[float]:
+    """When the faults and timed events start. An untimed event counts from its `not_before`."""
+    events = [*scenario.ego.events, *(event for actor in scenario.vehicles for event in actor.events)]
+    times = [event.at or event.not_before for event in events if untimed_too or event.at is not None]
+    return times + [fault.at for fault in scenario.faults]
+
+
+class EndCondition:
+    """Decides when a scenario with `until` ends. `settled` and `uneventful` are (B,), as in `Truth`."""
+
+    def __init__(self, scenarios: Sequence[Scenario]) -> None:
+        untils = [scenario.until or Until(np.inf) for scenario in scenarios]
+        last_events = np.array([max(event_times(each), default=0.0) for each in scenarios])
+        self._not_before = np.fmax([until.not_before for until in untils], last_events + STEADY_TIME)
+        self._after_events = np.array([until.after_events for until in untils], dtype=float)
+        # Whether any event is `coming` or `unmet`, as in `Triggers`. `Timeline` keeps them up to date.
+        self.coming, self.unmet = np.zeros((2, len(scenarios)), dtype=bool)
+        # Whether the vehicles' events have been played. `Traffic` keeps it up to date.
+        self.played = np.array([not any(actor.events for actor in each.vehicles) for each in scenarios])
+        self._met = np.array([not scenario.vehicles for scenario in scenarios])
+        self._steady_since, self._steady_speed = np.zeros((2, len(scenarios)))
+        self.settled, self.uneventful = np.zeros((2, len(scenarios)), dtype=bool)
+
+    def event_runs(self, row: int, end: float) -> None:
+        self._not_before[row] = max(self._not_before[row], end + max(self._after_events[row], STEADY_TIME))
+
+    def update(self, t: Array, ego: Bodies, others: Bodies) -> None:
+        there, ahead, speed = others.half_length > 0, others.s > ego.s, ego.speed[:, 0]
+        distance = np.maximum(np.abs(others.s - ego.s) - others.half_length - EGO_LENGTH / 2, 0.0)
+        closing = np.where(ahead, 1.0, -1.0) * (ego.speed - others.speed)
+        contact_soon = (distance > 0) & (closing * CONTACT_HORIZON > distance)
+        nearing = there & ((closing > SPEED_TOLERANCE) | contact_soon)
+        changing = nearing.any(axis=1) | (np.abs(speed - self._steady_speed) > SPEED_TOLERANCE) | self.coming
+        self._steady_since = np.where(changing, t, self._steady_since)
+        self._steady_speed = np.where(changing, speed, self._steady_speed)
+        self.settled = (t >= self._steady_since + STEADY_TIME) & (t >= self._not_before)
+
+        if not self._met.all():
+            reach = MEETING_DISTANCE + MEETING_TIME_GAP * ego.speed * ahead
+            self._met |= (there & (distance < reach)).any(axis=1)
+        self.uneventful = (~self._met | self.unmet) & np.isfinite(self._not_before)
 
 
 class Timeline:
-    """`rows` says where each episode is in the batch, or -1 once another has taken its place."""
+    """The events and recorded speeds of episodes that began together, and so share a clock.
+
+    `rows` says where each episode is in the batch, or -1 once another has taken its place.
+    """
 
     def __init__(self, scenarios: Sequence[Scenario], dt: float) -> None:
         self.rows, self.ticks = np.arange(len(scenarios)), 0
@@ -35,7 +85,7 @@ class Timeline:
         ]
         self._pairs = np.array(pairs, dtype=float).reshape(-1, 7).T.copy()
         self.running: dict[tuple[int, int, str], int] = {}  # the last change of speed, and the last move
-        self._watching = True  # some event waits for a condition, so `report_to` has news in every tick
+        self._watching = True  # an event waits for a condition, so `report_to` must work in every tick
 
         # All recordings end to end, with a sample for each tick.
         profiles = {

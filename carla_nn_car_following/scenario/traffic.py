@@ -11,18 +11,18 @@ import numpy as np
 from ..car.driver_models import idm_braking
 from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..signals import Array
-from .ending import EndCondition
 from .model import MAX_RATE, Actor, Event, Scenario
-from .moves import LateralMoves
 from .road import Bodies, Roads
-from .timeline import Timeline
+from .timeline import EndCondition, Timeline
 
 _MAX_TURN = 0.5  # rad: without this limit, a very slow car would turn across the road to change lane
-_UNUSED = Actor(clearance=-1e7, speed=0.0)
-_STAY = Event(0.0, offset=0.0, over=0.01)
+_UNUSED = Actor(clearance=-1e7, speed=0.0)  # fills the columns that a scenario does not need
+_STOP_MOVING = Event(0.0, offset=0.0, over=0.01)  # replaces a move that another event stops
+_SINE, _CUBIC = 1, 2
+_CURVES = {"sine": _SINE, "cubic": _CUBIC}
 
 
-def _numbers(actor: Actor) -> tuple[float, ...]:
+def _table_row(actor: Actor) -> tuple[float, ...]:
     return (
         *((0, 0, 0) if actor is _UNUSED else actor.size),
         *(actor.lane, actor.offset, actor.clearance, actor.speed),
@@ -36,15 +36,15 @@ def _numbers(actor: Actor) -> tuple[float, ...]:
 class Traffic:
     """`bodies` holds where the scripts have put each vehicle; `step` moves them on by one tick.
 
-    Only vehicles with a `pivot` or `path_speed` feel the bends of `roads`; without it, the road is straight.
+    The bends of `roads` affect only vehicles with a `pivot` or `path_speed`. By default the road is straight.
     """
 
     def __init__(
         self, scenarios: Sequence[Scenario], dt: float, roads: Roads | None = None, columns: int = 1
     ) -> None:
         columns = max(columns, *(len(scenario.vehicles) for scenario in scenarios))
-        unused = _numbers(_UNUSED)
-        rows = [[*map(_numbers, s.vehicles), *[unused] * (columns - len(s.vehicles))] for s in scenarios]
+        unused = _table_row(_UNUSED)
+        rows = [[*map(_table_row, s.vehicles), *[unused] * (columns - len(s.vehicles))] for s in scenarios]
         table = np.array(rows, dtype=float, order="F")
         size, numbers = table[..., :3], table[..., 3:].transpose(2, 0, 1)
         self._lane, self._offset, clearance, speed, turn = numbers[:5]
@@ -56,14 +56,14 @@ class Traffic:
         self.bodies = Bodies(s, d, np.radians(turn), speed, np.zeros_like(s), size)
         self.along_speed, self.lateral_speed = speed, np.zeros_like(s)  # how fast s and d change
         self._target_speed, self._rate = np.copy(speed), np.full_like(s, 2.0)
-        self._moves = LateralMoves(s.shape, dt)
+        self._moves = _LateralMoves(s.shape, dt)
         self._axles = self._with_axles(pivot, own_path) if pivot.any() or own_path.any() else None
         self._timelines = [Timeline(scenarios, dt)]  # each restart adds one
-        self._end, self._ends = EndCondition(scenarios), any(scenario.until for scenario in scenarios)
+        self._end, self._has_until = EndCondition(scenarios), any(scenario.until for scenario in scenarios)
 
     @property
     def plain(self) -> Array:
-        return self._end.plain
+        return self._end.settled
 
     @property
     def uneventful(self) -> Array:
@@ -79,7 +79,7 @@ class Traffic:
         for whole, part in ((self, fresh), (self.bodies, fresh.bodies), (self._moves, fresh._moves)):
             _put_rows(whole, rows, part)
         _put_rows(self._end, rows, fresh._end)
-        self._ends |= fresh._ends
+        self._has_until |= fresh._has_until
         restarted = np.zeros(len(self._ticks), dtype=bool)
         restarted[rows] = True
         for timeline in self._timelines:
@@ -96,11 +96,11 @@ class Traffic:
             due = timeline.triggers.due(now, partial(timeline.spacing, bodies, ego))
             for index in due:
                 self._start(timeline, index, now, ego)
-            if self._ends:
+            if self._has_until:
                 timeline.report_to(self._end, bool(due))
             timeline.ticks += 1
         t = self._ticks * dt
-        if self._ends:
+        if self._has_until:
             self._end.update(t, ego, bodies)
         self._ticks += 1
 
@@ -156,11 +156,11 @@ class Traffic:
         episode, column, actor, event = timeline.events[index]
         if (row := int(timeline.rows[episode])) < 0:
             return
-        at, takes = (row, column), {}  # `takes`: how long the change of speed and the move will last
+        at, durations = (row, column), {}  # of the change of speed, and of the move
         for other in timeline.triggers.stopped_by.get(index, ()):
             self._stop(timeline, other, t)
         if event.changes_speed:
-            takes["speed"] = self._change_speed(at, actor, event, ego.speed[row, 0])
+            durations["speed"] = self._change_speed(at, actor, event, ego.speed[row, 0])
         if event.lane is not None:
             self._lane[at] = event.lane
         if event.offset is not None:
@@ -168,18 +168,18 @@ class Traffic:
         if event.moves:
             start = (self._axles or self.bodies).d[at]
             distance = self._lane[at] * self._lane_width[row, 0] + self._offset[at] - start
-            takes["move"] = self._moves.start(at, event, t, start, distance)
+            durations["move"] = self._moves.start(at, event, t, start, distance)
             if self._axles:
                 self._axles.changing_lane[at] = event.lane is not None
-        for kind in takes:
+        for kind in durations:
             if (replaced := timeline.running.get((*at, kind))) is not None:
                 timeline.triggers.completes(replaced, t)
             timeline.running[(*at, kind)] = index
-        end = t + max(takes.values(), default=0.0)
+        end = t + max(durations.values(), default=0.0)
         timeline.triggers.completes(index, end)
         self._end.played[row] = timeline.played(episode, column)
-        if self._ends:
-            self._end.event_runs(row, t + max([0.0, *filter(np.isfinite, takes.values())]))
+        if self._has_until:
+            self._end.event_runs(row, t + max([0.0, *filter(np.isfinite, durations.values())]))
 
     def _change_speed(self, at: tuple[int, int], actor: Actor, event: Event, ego_speed: float) -> float:
         """Returns how long it will take. At a rate of 0, that is infinite."""
@@ -200,11 +200,11 @@ class Traffic:
             self._rate[at] = 0.0
             timeline.triggers.completes(index, t)
         if timeline.running.get((*at, "move")) == index:
-            self._moves.start(at, _STAY, t, (self._axles or self.bodies).d[at], 0.0)
+            self._moves.start(at, _STOP_MOVING, t, (self._axles or self.bodies).d[at], 0.0)
             timeline.triggers.completes(index, t)
 
     def _following_accel(self, ego: Bodies) -> Array:
-        """The most that each vehicle may speed up, given the nearest one in its way, the ego included."""
+        """Each vehicle's acceleration limit (IDM) behind the nearest one ahead, which may be the ego."""
         me = self.bodies
         rear = np.hstack([me.s - me.half_length, ego.s - EGO_LENGTH / 2])
         half_width = np.hstack([me.half_width, np.full_like(ego.s, EGO_WIDTH / 2)])
@@ -219,6 +219,40 @@ class Traffic:
         return np.where((self._time_gap > 0) & (me.speed >= 0), np.maximum(2.0 - braking, -8.0), np.inf)
 
 
+class _LateralMoves:
+    """The move across the road that each vehicle of a (B, V) table is making."""
+
+    def __init__(self, shape: tuple[int, ...], dt: float) -> None:
+        self.moving = np.zeros(shape, dtype=bool)
+        self._table = np.zeros((*shape, 7))  # start time, duration, ease in and out, start d, distance, curve
+        self._dt, self._curved = dt, False
+
+    def start(self, at: tuple[int, int], event: Event, t: float, start: float, distance: float) -> float:
+        """Returns how long it will take."""
+        over, curve = event.move_time(distance), _CURVES.get(event.shape, 0)
+        eases = (event.ease_in, event.ease_out) if event.shape == "eased" else (0.0, 0.0)
+        self._table[at] = t, over, *eases, start, distance, curve
+        self.moving[at] = True
+        self._curved |= bool(curve)
+        return over
+
+    def advance(self, times: Array, before: Array) -> Array:
+        """Every vehicle's d at the (B,) `times`. In an eased move, sideways speed rises, holds and falls."""
+        moving = self.moving.nonzero()
+        t = times[moving[0]]
+        began, over, ease_in, ease_out, start, distance, curve = self._table[moving].T
+        progress = np.minimum((t - began) / over, 1.0)
+        rising, falling = np.minimum(progress, ease_in), np.maximum(progress - (1 - ease_out), 0.0)
+        covered = progress - rising + rising**2 / (2 * ease_in + 1e-12) - falling**2 / (2 * ease_out + 1e-12)
+        if self._curved:
+            covered = np.where(curve == _SINE, (1 - np.cos(np.pi * progress)) / 2, covered)
+            covered = np.where(curve == _CUBIC, progress**2 * (3 - 2 * progress), covered)
+        d = before.copy(order="F")
+        d[moving] = start + distance * covered / (1 - (ease_in + ease_out) / 2)
+        self.moving[moving] = t - self._dt < began + over  # one tick longer, to bring the speed back to zero
+        return d
+
+
 @dataclass
 class _Axles:
     """(B, V) the points that vehicles turn about."""
@@ -226,9 +260,9 @@ class _Axles:
     s: Array
     d: Array
     pivot: Array
-    own_path: Array
+    own_path: Array  # as `Actor.path_speed`
     changing_lane: Array
-    swing: Array  # rad
+    swing: Array  # rad by which a move across the road turns the body
 
 
 def _put_rows(whole: object, rows: Array, part: object) -> None:

@@ -1,4 +1,4 @@
-"""When events fire: one mechanism for the vehicles' scripts and for the person in the ego."""
+"""When events fire: the triggers of the vehicles' events, and of the ego's."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -48,8 +48,8 @@ class Triggers:
         self._due_at = np.array([np.inf if event.at is None else event.at for event in events], dtype=float)
         self._next = self._due_at.min(initial=np.inf)
         self._fired = np.zeros(len(events), dtype=bool)
-        self._followers: dict[int, list[int]] = defaultdict(list)
-        self._awaited: dict[int, dict[int, float]] = {}  # for each follower, when its events fire or end
+        self._dependents: dict[int, list[int]] = defaultdict(list)  # the events that wait for each event
+        self._awaited: dict[int, dict[int, float]] = {}  # for each waiting event: when the others fire or end
         self.stopped_by: dict[int, list[int]] = {}
         first = 0
         for script in scripts:
@@ -59,7 +59,7 @@ class Triggers:
                     awaited = [named[name] for name in split_names(event.since)] or [index - 1]
                     self._awaited[index] = dict.fromkeys(awaited, np.inf)
                     for other in awaited:
-                        self._followers[other].append(index)
+                        self._dependents[other].append(index)
                 if stops := getattr(event, "stops", ""):
                     self.stopped_by[index] = [named[name] for name in split_names(stops)]
             first += len(script)
@@ -73,7 +73,7 @@ class Triggers:
         self._armed = np.array([not event.on_change for event in events], dtype=bool)
         self.unmet = np.array([e.at is None and bool(e.condition) for e in events], dtype=bool)
         self._approaching = np.zeros(len(events), dtype=bool)  # unmet, but coming nearer
-        self._guarded = self._not_before.any() or not self._armed.all()
+        self._has_preconditions = self._not_before.any() or not self._armed.all()
 
     def due(self, t: float, measure: Callable[[Array], Spacing]) -> list[int]:
         """The events that fire now. Ask once a tick. `measure` takes the indices of events."""
@@ -85,12 +85,12 @@ class Triggers:
         self._due_at[due], self._fired[due] = np.inf, True
         self._next = self._due_at.min()
         for index in due:
-            self._notify_followers(index, "after", t)
+            self._notify_dependents(index, "after", t)
         return due
 
     def completes(self, index: int, t: float) -> None:
         """Say when an event that has fired is completed. An earlier time may follow, if it is cut short."""
-        self._notify_followers(index, "after_end", t)
+        self._notify_dependents(index, "after_end", t)
 
     def coming(self) -> Array:
         """For each event, whether it has a time to fire, or its condition is coming nearer."""
@@ -100,17 +100,17 @@ class Triggers:
         """Whether one of these events has a time to fire, and has not fired yet."""
         return bool(self._due_at[events].min() < np.inf)
 
-    def _notify_followers(self, index: int, key: str, t: float) -> None:
-        for follower in self._followers.get(index, ()):
-            event, awaited = self._events[follower], self._awaited[follower]
-            if (event.after_end is not None) != (key == "after_end") or self._fired[follower]:
+    def _notify_dependents(self, index: int, key: str, t: float) -> None:
+        for dependent in self._dependents.get(index, ()):
+            event, awaited = self._events[dependent], self._awaited[dependent]
+            if (event.after_end is not None) != (key == "after_end") or self._fired[dependent]:
                 continue
             awaited[index] = min(awaited[index], t)
             ready = max(max(awaited.values()) + (getattr(event, key) or 0.0), event.not_before)
             if event.condition:
-                self._not_before[follower] = ready
+                self._not_before[dependent] = ready
             else:
-                self._schedule(follower, ready)
+                self._schedule(dependent, ready)
 
     def _schedule(self, index: int, t: float) -> None:
         self._due_at[index] = min(self._due_at[index], t)
@@ -119,7 +119,7 @@ class Triggers:
     def _test(self, key: str, t: float, measure: Callable[[Array], Spacing]) -> None:
         events, limits = self._watched[key]
         met, approach = _condition(key, measure(events), limits)
-        if self._guarded:
+        if self._has_preconditions:
             tested = self._not_before[events] <= t + 1e-9
             self._armed[events] |= tested & ~met
             met &= tested & self._armed[events]

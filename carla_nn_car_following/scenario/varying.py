@@ -26,12 +26,14 @@ def with_values(scenario: Scenario, values: Mapping[str, object]) -> Scenario:
 
 
 def _replaced(part: Any, steps: Sequence[str], value: object) -> Any:
+    if not steps:
+        raise InputError("the path must end at a single value, as vehicles.0.speed does.")
     step, *rest = steps
     if isinstance(part, tuple):
         if step not in map(str, range(len(part))) or not is_dataclass(part[0]):
             raise InputError(f"there is no entry {step[:20]!r} among {len(part)}. The first is 0.")
         index = int(step)
-        return (*part[:index], _replaced_inside(part[index], rest, value), *part[index + 1 :])
+        return (*part[:index], _replaced(part[index], rest, value), *part[index + 1 :])
     declared = specs(part.__class__)
     if step in declared and not rest:
         return replace(part, **{step: declared[step].parse(value)})
@@ -43,10 +45,4 @@ def _replaced(part: Any, steps: Sequence[str], value: object) -> Any:
     nested = {name: each for name, each in values.items() if isinstance(each, tuple) or is_dataclass(each)}
     if step not in nested:
         raise unknown("key", step, [*declared, *nested])
-    return replace(part, **{step: _replaced_inside(nested[step], rest, value)})
-
-
-def _replaced_inside(part: Any, steps: Sequence[str], value: object) -> Any:
-    if not steps:
-        raise InputError("the path must end at a single value, as vehicles.0.speed does.")
-    return _replaced(part, steps, value)
+    return replace(part, **{step: _replaced(nested[step], rest, value)})

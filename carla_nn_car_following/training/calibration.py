@@ -21,7 +21,7 @@ from ..support.errors import SimulatorError
 TEST_SPEEDS = (3.0, 7.0, 12.0, 17.0, 22.0)  # m/s; one run stays around each
 SPEEDING_UP = (1.0, 0.7, 0.9, 0.5, 0.8, 0.6)  # pedals
 SLOWING_DOWN = (-1.0, 0.0, -0.5, 0.15, -0.2, 0.3, -0.75)
-HOLD, HOLDS = 0.8, 15  # s for which a pedal is held, and their number in a run
+STEP_TIME, PEDAL_STEPS = 0.8, 15  # s for which a pedal is held, and the number of such steps in a run
 DELAYS, LAGS = (0.0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4), (0.0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6)  # s
 MIN_USABLE_SPEED = 0.5  # m/s; braking cannot be measured at rest
 MAX_USABLE_LATERAL = 2.0  # m/s²; in a tighter bend the tyres drag
@@ -73,8 +73,8 @@ def fit_measurements(measured: Measurements, start: Vehicle) -> Vehicle:
 
 def _pedal_steps(params: Params, around: float) -> Array:
     """One run. Gives (4, ticks): pedal, speed, gravity along the slope, and whether the tick is usable."""
-    scenario = Scenario("calibration", HOLD * HOLDS, ego=Ego(around, set_speed=around + 2))
-    case, hold = make_case(scenario, params), round(HOLD / params.dt)
+    scenario = Scenario("calibration", STEP_TIME * PEDAL_STEPS, ego=Ego(around, set_speed=around + 2))
+    case, hold = make_case(scenario, params), round(STEP_TIME / params.dt)
     up, down = itertools.cycle(SPEEDING_UP), itertools.cycle(SLOWING_DOWN)
     table, pedal = np.zeros((4, case.ticks)), 0.0
     with closing(open_backend([case], with_radar=False)) as backend:
@@ -104,8 +104,8 @@ def _fit_steady_part(measured: Measurements, vehicle: Vehicle) -> Vehicle:
 def fit_vehicle(start: Vehicle, pedal: Array, speed: Array, accel: Array) -> Vehicle:
     """`start` with its pedal terms refitted by least squares to (signed pedal, speed, acceleration) samples.
 
-    Samples at its grip or power limit say nothing of those terms, and are left out. Engine braking
-    must level off within the measured speeds, so that it is not extrapolated to grow.
+    Samples at its grip or power limit do not depend on those terms, and are left out. Engine braking
+    must level off within the measured speeds, or it would go on growing at higher speeds.
     """
     pushed = accel + start.rolling + start.aero * speed**2
     free = (accel > -0.98 * start.grip) & (pushed * speed < 0.98 * start.power)

@@ -26,7 +26,7 @@ from .teachers import Teacher
 
 LOG_COLUMNS = ("round", "net", "epoch", "train_loss", "val_loss")
 FIRST_TRAINING_SEED = 1 << 30  # far from any seed that a user or a suite reports on
-KEEP_EVERY = 6  # ticks: neighbouring frames add little
+KEEP_EVERY = 6  # ticks between the frames that are kept; neighbouring frames are nearly equal
 COVERAGE_PER_EPISODE = 100  # states drawn from the whole input range, for each episode of a round
 HELD_OUT_SHARE = 0.2  # of episodes
 OTHER_OBJECT = 5.0  # m or m/s: a track that differs more from the true lead is another object
@@ -84,7 +84,7 @@ class Training:
     def _controller(self, number: int) -> Controller:
         """A law drives round 1, because a net that has seen only a few drives would mostly crash.
 
-        The rule selects the obstacles, so that a new selector net needs no new control net.
+        The rule selects the obstacles, so that the control net does not depend on the selector net.
         """
         if number == 1:
             return Controller(self.teacher.name, self.teacher.fast_law or self.teacher.make_law)
@@ -181,7 +181,7 @@ def _samples(data: Dataset, inputs: Sequence[str], targets: Array, rows: Array) 
 
 
 def split_by_episode(data: Dataset, rng: np.random.Generator) -> Array:
-    """The frames to hold out: whole episodes, as neighbouring frames are alike. Of one episode, its end."""
+    """The validation frames: whole episodes, since neighbouring frames are alike, or a lone one's end."""
     episodes = np.unique(data["episode"][data["lead_present"]])
     if len(episodes) < 2:
         return np.arange(len(data)) >= (1 - HELD_OUT_SHARE) * len(data)

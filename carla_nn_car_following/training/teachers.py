@@ -49,7 +49,7 @@ class Teacher:
         return np.array(list(self.ranges.values())).T
 
     def with_hidden(self, hidden: str) -> Teacher:
-        """With other hidden layers for its student, such as "64,64". An empty text changes nothing."""
+        """This teacher with other hidden layers for its student, such as "64,64". "" changes nothing."""
         sizes = hidden.replace(",", " ").split()
         if len(sizes) > MAX_LAYERS or not all(n.isdecimal() and 1 <= float(n) <= MAX_WIDTH for n in sizes):
             raise InputError(
@@ -105,7 +105,7 @@ def _near_states(d0: float, count: int, rng: np.random.Generator) -> Array:
 
 
 def situation_of(states: Mapping[str, Array], params: Params) -> Situation:
-    """Behind a lead and with no set speed. An acceleration that is not given is zero."""
+    """A law's input for these states: a lead, and no set speed. A missing acceleration is zero."""
     speed = states["v_ego"]
     zero = np.zeros_like(speed)
     lead = Lead(zero == 0, states["gap"], states["v_rel"], states.get("a_lead", zero))

@@ -36,7 +36,7 @@ MIN_TIME_GAP_SPEED = 5.0  # m/s; below it, the clearance at rest distorts the ti
 VEHICLE_WORDS = "vehicle|veh|car|actor|agent|object|obj|role|车辆"
 _RUN = "test|run|trip|track|trajectory|episode|scenario|seed"
 _LABEL = f"({VEHICLE_WORDS}|{_RUN})( ?(id|name|no|nr|number|编号))?|id|name|label"
-_UNIT = "units?|uom|einheit|unit é|unidad|eenheid|единица|单位"
+_UNIT_WORDS = "units?|uom|einheit|unit é|unidad|eenheid|единица|单位"
 _LAYOUTS = (
     ("NGSIM", {"x leader", "x follower", "v leader", "v follower", "leader length", "spacing"}),
     ("NGSIM", {"vehicle id", "global time", "v vel", "v length"}),
@@ -92,7 +92,7 @@ class RecordedFollower:
         return float(np.median(self.clearance[moving] / self.speed[moving])) if moving.any() else None
 
 
-def named(header: list[str], wanted: str) -> list[int]:
+def columns_named(header: list[str], wanted: str) -> list[int]:
     """The columns with that name. If none matches exactly, letter case and units are ignored."""
     spellings = [
         (spell, spell(wanted)) for spell in (str.strip, words, lambda name: words(without_brackets(name)))
@@ -104,19 +104,19 @@ def named(header: list[str], wanted: str) -> list[int]:
 
 
 def is_header(row: list[str], options: ReadOptions) -> bool:
-    asked_for = bool(options.column and named(row, options.column))
+    asked_for = bool(options.column and columns_named(row, options.column))
     has_speed = any(map(is_speed, row)) or asked_for or len(geographic_columns(row)) == 2
     return has_speed and has_time(row, options.time_column)
 
 
 def has_time(row: list[str], wanted: str | None) -> bool:
-    return bool(_time_columns(row) or (wanted and named(row, wanted)))
+    return bool(_time_columns(row) or (wanted and columns_named(row, wanted)))
 
 
 def _time_columns(header: list[str]) -> list[int]:
     """Ultra-AV's Time_Index is in seconds. In other tables such an index may count frames."""
     if _layout_by_names(header) == "Ultra-AV":
-        return named(header, "time index")
+        return columns_named(header, "time index")
     return [at for at, name in enumerate(header) if is_time(name)]
 
 
@@ -146,7 +146,7 @@ def time_column_of(table: Table, wanted: str | None) -> int:
 
 
 def stated_time_unit(table: Table, time: int) -> float | None:
-    """In s: what a unit column, the column's name or the layout says."""
+    """The time's unit in s, if a unit column, the column's name or the layout states it."""
     name = table.header[time]
     for at in _unit_columns(table, time):
         unit = "".join(table.first_cells(at)[:1])
@@ -178,7 +178,7 @@ def speed_columns(table: Table, options: ReadOptions, time: int) -> list[int]:
 
 def log_column(header: list[str], name: str, own_name: str | None) -> list[int]:
     """The column `name` of a radar log, or none. `own_name` is the user's name for it."""
-    found = named(header, own_name or name)
+    found = columns_named(header, own_name or name)
     if own_name and not found:
         raise unknown("column in --log-columns", own_name, [each[:60] for each in header[:20]])
     if name == "speed" and not found:
@@ -197,11 +197,9 @@ def log_column(header: list[str], name: str, own_name: str | None) -> list[int]:
 def y_component(header: list[str], speed: int) -> int | None:
     """The column vy, if the column `speed` is vx."""
     stem = split_unit(header[speed])[0]
-    found = (
-        named(header, re.sub(r"\bx\b", "y", stem))
-        if has_word("x", stem) and has_word(SPEED_WORDS, stem)
-        else []
-    )
+    if not (has_word("x", stem) and has_word(SPEED_WORDS, stem)):
+        return None
+    found = columns_named(header, re.sub(r"\bx\b", "y", stem))
     if found and speed_unit(header[found[0]]) != speed_unit(header[speed]):
         raise InputError(f"{quoted([header[speed], header[found[0]]])} differ in their units. Give both one.")
     return found[0] if found else None
@@ -217,11 +215,11 @@ def unit_column(table: Table, speed: int) -> int | None:
 
 def _unit_columns(table: Table, of: int) -> list[int]:
     """The columns named like 'unit' or 'speed unit'. The nearest to the right of column `of` comes first."""
-    own = "|".join([_UNIT, "of|measure(ment)?", *words(table.header[of]).split()])
+    own = "|".join([_UNIT_WORDS, "of|measure(ment)?", *words(table.header[of]).split()])
     found = [
         at
         for at, name in enumerate(table.header)
-        if has_word(_UNIT, name) and at != of and re.fullmatch(f"(({own}) ?)+", words(name))
+        if has_word(_UNIT_WORDS, name) and at != of and re.fullmatch(f"(({own}) ?)+", words(name))
     ]
     return sorted(found, key=lambda at: (at - of) % len(table.header))
 
@@ -269,32 +267,24 @@ def follower_of(rows: TableRows, lead: int, unit: str, kept: Array) -> RecordedF
     gaps = [at for at, name in enumerate(names) if name in ("spatial gap", "space gap")]
     cars = [_car_number(name) for name in table.header]
     if layout == "NGSIM" and names[lead] == "v leader":
-        name, driver, speed, clearance = (
-            "follower",
-            "human",
-            names.index("v follower"),
-            names.index("spacing"),
-        )
+        name, driver = "follower", "human"
+        speed, clearance = names.index("v follower"), names.index("spacing")
     elif layout == "Ultra-AV" and names[lead] == "speed lv" and gaps:
-        name, driver, speed, clearance = "FAV", "ACC", names.index("speed fav"), gaps[0]
+        name, driver = "FAV", "ACC"
+        speed, clearance = names.index("speed fav"), gaps[0]
     elif layout == "OpenACC" and (car := cars[lead]) and car + 1 in cars and f"ivs {car}" in names:
         name = "".join(_title(table, "vehicle order")[car : car + 1]) or f"car {car + 1}"
-        driver, speed, clearance = (
-            _openacc_driver(rows, car + 1),
-            cars.index(car + 1),
-            names.index(f"ivs {car}"),
-        )
+        driver = _openacc_driver(rows, car + 1)
+        speed, clearance = cars.index(car + 1), names.index(f"ivs {car}")
     else:
         return None
     speeds = rows[speed].numbers()[kept] * SPEED_UNITS[speed_unit(table.header[speed]) or unit]
-    metres = FOOT if unit == "ft/s" else 1.0  # lengths are in feet where speeds are
-    return RecordedFollower(
-        name, table.header[speed], driver, speeds, rows[clearance].numbers()[kept] * metres
-    )
+    clearances = rows[clearance].numbers()[kept] * (FOOT if unit == "ft/s" else 1.0)  # feet go with ft/s
+    return RecordedFollower(name, table.header[speed], driver, speeds, clearances)
 
 
 def _openacc_driver(rows: TableRows, car: int) -> str:
-    """Who drives in most rows. If no column says so, a title row may."""
+    """Whether the ACC or a human drives in most rows. Without such a column, a title row may say it."""
     names = [words(name) for name in rows.table.header]
     if f"driver {car}" in names:
         drivers = [cell.lower() for cell in rows[names.index(f"driver {car}")].text]
@@ -314,7 +304,7 @@ def _car_number(name: str) -> int:
 
 
 def _one_named(header: list[str], flag: str, wanted: str, likely: list[str]) -> int:
-    found = named(header, wanted)
+    found = columns_named(header, wanted)
     if not found:
         raise unknown(flag, wanted, [name[:60] for name in likely or header][:20])
     if len(found) > 1:

@@ -18,9 +18,9 @@ from .table import decode_text, find_table, read_bytes
 
 YAW_RATES = ("yaw_rate", "yaw_rate_gyro", "yaw_rate_can")  # the first one that has values is used
 RADAR_COLUMNS = ("x", "y", "v_rel")
-_QUANTITIES = {"x": "length", "y": "length", "v_rel": "speed", "speed": "speed"}
-_QUANTITIES |= dict.fromkeys(YAW_RATES, "turn rate")
-_BOOLEANS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_COLUMN_QUANTITIES = {"x": "length", "y": "length", "v_rel": "speed", "speed": "speed"}
+_COLUMN_QUANTITIES |= dict.fromkeys(YAW_RATES, "turn rate")
+_AS_DIGIT = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 TYRE_LATERAL_ACCEL = 12.0  # m/s², more than tyres give
 NOISE_SPEED = 1.0  # m/s; below it, a ratio of speeds is mostly noise
 MIN_YAW_RATE = 0.05  # rad/s; a lower one may be a gyro's bias
@@ -166,8 +166,8 @@ def _read_file(
     order = np.argsort(start + t, kind="stable")
     file = _LogFile(np.array(rows.lines)[order], {"t": start + t[order]}, {})
     for name, at in found.items():
-        cells = replace(rows[at], text=[_BOOLEANS.get(cell.lower(), cell) for cell in rows[at].text])
-        if unit := stated_unit(_QUANTITIES.get(name), cells.name, own_names.get(name, "")):
+        cells = replace(rows[at], text=[_AS_DIGIT.get(cell.lower(), cell) for cell in rows[at].text])
+        if unit := stated_unit(_COLUMN_QUANTITIES.get(name), cells.name, own_names.get(name, "")):
             file.stated_units[name] = unit
         values = cells.checked_numbers("is not a number. Write it like 12.5.") * (unit or 1.0)
         if name in required or not np.isnan(values).all():

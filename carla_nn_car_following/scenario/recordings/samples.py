@@ -190,14 +190,14 @@ def one_vehicle(rows: TableRows, time: int, wanted: str | None, notes: list[str]
     return rows
 
 
-def _plain(name: str) -> str:
+def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def _unify_spelling(label: Column) -> Column:
     """'LEAD' and 'lead' are one vehicle, in the spelling that came first."""
-    first = {_plain(name): name for name in reversed(dict.fromkeys(label.text))}
-    return replace(label, text=[first[_plain(name)] for name in label.text])
+    first = {_folded(name): name for name in reversed(dict.fromkeys(label.text))}
+    return replace(label, text=[first[_folded(name)] for name in label.text])
 
 
 def _separates_vehicles(label: Column, time: Column) -> bool:
@@ -219,7 +219,7 @@ def _text_columns(rows: TableRows, time: int) -> list[int]:
 
 def _rows_named(rows: TableRows, columns: list[int], wanted: str) -> TableRows:
     for at in columns:
-        matches = {name for name in set(rows[at].text) if _plain(name) in (_plain(wanted), f"{wanted}.0")}
+        matches = {name for name in set(rows[at].text) if _folded(name) in (_folded(wanted), f"{wanted}.0")}
         if matches:
             return rows.where([name in matches for name in rows[at].text])
     if not label_columns(rows.table.header):

@@ -37,14 +37,14 @@ SAME_UNIT = 0.045  # relative tolerance; the two closest units, km/h and ft/s, d
 MAX_SPEED_RATIO = 1.25  # the factor by which positions and a speedometer may differ
 TYRE_RADII = (0.26, 0.4)  # m, of cars
 CRAWL_SPEED = 1.0  # m/s
-SHORTEST_IN_FEET, LONGEST_IN_METRES = 6.0, 19.0  # of vehicles: a moped, and a truck with its trailer
-TRUCK_SPEED, TRUCK_ACCEL = 30.0, 2.0  # m/s and m/s², the most that one reaches
+SHORTEST_IN_FEET, LONGEST_IN_METRES = 6.0, 19.0  # vehicle lengths: a moped in ft, a long truck in m
+TRUCK_SPEED, TRUCK_ACCEL = 30.0, 2.0  # m/s and m/s², the most that a truck reaches
 EARTH_RADIUS = 6_371_000.0  # m
 WINDOW = 1.0  # s; over a shorter time, the noise of positions would count as speed
 MIN_SAMPLES = 5
 MAX_RATIO_SPREAD = 0.15  # interquartile range over median, up to which a ratio counts as constant
-_ASK = f"Give --speed-unit, one of {', '.join(SPEED_UNITS)}"
-_NOT_A_SPEED = "is not a speed. Write it like 12.5, or leave the cell empty."
+_ASK_SPEED_UNIT = f"Give --speed-unit, one of {', '.join(SPEED_UNITS)}"
+_BAD_CELL = "is not a speed. Write it like 12.5, or leave the cell empty."
 _WITH_UNIT = re.compile(r"([-+]?[\d.,]+) ?([^\W\d].{0,20})")  # 54 km/h
 
 
@@ -100,9 +100,9 @@ def _from_positions(rows: TableRows, t: Array) -> LeadSpeed:
 
 def _read(rows: TableRows, at: int, t: Array, given: str | None, notes: list[str]) -> LeadSpeed:
     cells, row_units = _split_units(rows, at)
-    written = cells.checked_numbers(_NOT_A_SPEED)
+    written = cells.checked_numbers(_BAD_CELL)
     if (across := y_component(rows.table.header, at)) is not None:
-        written = np.hypot(written, _split_units(rows, across)[0].checked_numbers(_NOT_A_SPEED))
+        written = np.hypot(written, _split_units(rows, across)[0].checked_numbers(_BAD_CELL))
         notes.append(f"the speed is the magnitude of {quoted([cells.name, rows[across].name])}")
     no_fix_yet = np.logical_and.accumulate((written == -1) | np.isnan(written))  # as phones write it
     written[no_fix_yet] = np.nan
@@ -154,7 +154,7 @@ def _with_stated_unit(
     strange = [unit for unit in spellings if not spellings[unit]]
     if strange and not given:
         raise InputError(
-            f"the unit {strange[0][:40]!r} is not one that we know. {_ASK}, or convert the column."
+            f"the unit {strange[0][:40]!r} is not one that we know. {_ASK_SPEED_UNIT}, or convert the column."
         )
     if len(strange) < len(spellings):
         unit = first = next(filter(None, spellings.values()))
@@ -164,7 +164,9 @@ def _with_stated_unit(
             factors.append(SPEED_UNITS[unit] / SPEED_UNITS[first])
         return replace(speed, written=speed.written * factors, unit=first, source="the rows' unit")
     if hints_at_unit(name) and not given:
-        raise InputError(f"{name[:60]!r} may name a unit that we do not know. {_ASK}, or convert the column.")
+        raise InputError(
+            f"{name[:60]!r} may name a unit that we do not know. {_ASK_SPEED_UNIT}, or convert the column."
+        )
     for title in map(" ".join, rows.table.titles):
         said = re.search(rf"\b(({SPEED_WORDS}) (units? |is |are )?(in )?|units? )(?P<unit>\D+)", words(title))
         if said and not given and (unit_in_title := speed_unit(" ".join(said["unit"].split()[:3]))):
@@ -173,7 +175,7 @@ def _with_stated_unit(
 
 
 def _with_layout_unit(speed: LeadSpeed, rows: TableRows, t: Array, given: str | None) -> LeadSpeed | None:
-    """All known layouts but NGSIM are in m/s."""
+    """The unit of a known data set: ft/s for NGSIM, and m/s for the others."""
     layout, table = layout_of(rows.table), rows.table
     if layout == "OpenACC" and not table.titles and not position_columns(table.header, speed.column):
         return None  # the column names alone do not prove that it is OpenACC
@@ -216,7 +218,7 @@ def _cross_checked(speed: LeadSpeed, rows: TableRows, t: Array, given: str | Non
 
 
 def _with_measured_unit(speed: LeadSpeed, rows: TableRows, t: Array) -> LeadSpeed:
-    """Where nothing states the unit, only positions in a known unit or a wheel's rotation can settle it."""
+    """Finds a unit that the file does not state, from positions in a known unit or a wheel's rotation."""
     ratio, in_metres, columns = _against_positions(speed, rows, t)
     shown = _unit_of(ratio, speed)
     if shown and in_metres:
@@ -238,7 +240,7 @@ def _with_measured_unit(speed: LeadSpeed, rows: TableRows, t: Array) -> LeadSpee
         reason = f", and the positions in {quoted(columns)} fit none: check --time-unit too"
     raise InputError(
         f"nothing states the unit of {speed.cells.name[:60]!r}{reason}. "
-        f"{_ASK}, or name the column like 'speed_kmh'."
+        f"{_ASK_SPEED_UNIT}, or name the column like 'speed_kmh'."
     )
 
 

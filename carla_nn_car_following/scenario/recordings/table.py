@@ -51,7 +51,7 @@ class NotARecording(InputError):
 
 @dataclass(frozen=True)
 class Table:
-    """The cells stay as text until asked for: a recording has many columns that nobody needs."""
+    """A table as text. Only the columns that are used get converted to numbers."""
 
     text: str
     separator: str
@@ -163,7 +163,7 @@ def is_time_series(text: str) -> bool:
         values = [seconds(cells, separator) for cells in columns]
         numeric = [each[~np.isnan(each)] for each in values if np.isnan(each).mean() <= 0.5]
         rises = any((np.diff(each) >= 0).all() and each[-1] > each[0] for each in numeric)
-        # An index gives each row a name, and a look-up table has numbers for a header.
+        # A list that names each row is not a log. Nor is a look-up table, whose header holds numbers.
         is_index = any(len(set(cells)) == len(cells) and not _is_data(cells) for cells in columns)
         is_lookup = data[0] is rows[0] and not _is_data(data[0][:1]) and _is_data(data[1][:1])
         if rises and len(numeric) > 1 and not is_index and not is_lookup:

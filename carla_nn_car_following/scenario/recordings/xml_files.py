@@ -12,7 +12,7 @@ from .table import NotARecording, Table, check_file_size
 def xml_table(data: bytes, named_gpx: bool) -> Table:
     """It takes bytes, since an XML file declares its own encoding."""
     events = parse_events(data)
-    # Most XML files beside recordings are something else, however large or damaged.
+    # Until its root shows that it is a recording, a damaged XML file counts as some other kind of file.
     refusal = InputError if named_gpx else NotARecording
     try:
         _, root = next(events)
@@ -22,11 +22,9 @@ def xml_table(data: bytes, named_gpx: bool) -> Table:
             raise refusal(f"this XML file holds <{kind[:60]}>, and is neither GPX nor SUMO's --fcd-output.")
         refusal = InputError
         check_file_size(data)
-        return (
-            _gpx_table(_complete(events, "trk"))
-            if kind == "gpx"
-            else _fcd_table(_complete(events, "timestep"))
-        )
+        if kind == "gpx":
+            return _gpx_table(_complete(events, "trk"))
+        return _fcd_table(_complete(events, "timestep"))
     except XmlError as error:
         if error.unknown_encoding:
             raise InputError(f"cannot read this XML file's encoding ({error}). Save it as UTF-8.") from error
