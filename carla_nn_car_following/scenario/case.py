@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Any
 
 import numpy as np
 
-from ..car.radar import radar_of
 from ..config import MAX_SPEED, Params
 from ..signals import GAP_OFFSET
 from ..support.errors import InputError
 from .model import BODY_SIZES, Actor, Ego, Road, Scenario, SpeedProfile, Until
 
 # Episodes in a batch: enough to spread the cost of a NumPy call, and few enough for the cache.
-BATCH_SIZE, RADAR_BATCH_SIZE = 2000, 1000  # without a radar, and with a radar of one beam
+BATCH_SIZE, RADAR_BATCH_SIZE = 2000, 1000  # episodes at most, without and with a radar
+_SHARED_FROM = 600_000  # ticks of all cases, which take a core about 10 s with a radar
 _SMALL_BATCH = 40
 _SETTLING = 20.0  # s
 
@@ -143,7 +144,15 @@ def _background_cars(params: Params, road: Road, ego_speed: float, scripted: lis
 
 
 def batches(cases: Sequence[Case], with_radar: bool = True) -> list[list[int]]:
-    """Indices of cases that can run together. They share a setup, and have similar lengths."""
+    """Indices of cases that can run together. They share a setup, and have similar lengths.
+
+    A long job gets several batches, so that workers can share it. The cut does not depend on the number of
+    workers, because another batch may round differently.
+    """
+    shares = min(ceil(sum(case.likely_ticks for case in cases) / _SHARED_FROM), 8) or 1
+    size = (
+        min(max(ceil(len(cases) / shares), 2 * _SMALL_BATCH), RADAR_BATCH_SIZE) if with_radar else BATCH_SIZE
+    )
     found: list[list[int]] = []
     filling: dict[Params, list[int]] = {}
     for index in sorted(range(len(cases)), key=lambda index: -cases[index].likely_ticks):
@@ -151,7 +160,6 @@ def batches(cases: Sequence[Case], with_radar: bool = True) -> list[list[int]]:
         batch = filling.get(setup, [])
         # A small batch costs hardly more than one case, so short cases may join it.
         wasteful = len(batch) >= _SMALL_BATCH and case.likely_ticks < cases[batch[0]].likely_ticks / 2
-        size = RADAR_BATCH_SIZE // len(radar_of(setup).beams) if with_radar else BATCH_SIZE
         if not batch or wasteful or len(batch) >= size or setup.uses_carla:
             batch = filling[setup] = []
             found.append(batch)
