@@ -73,7 +73,7 @@ class ClutterMap:
         values = np.empty(len(at), np.complex64)
         values.real = returns.solid[at] * episodes.repeat(self._weight.astype(np.float32))
         values.imag = values.real * returns.height[at]
-        cells = self._cell_index(episodes.numbers(), returns.distance[at], returns.lateral[at], 0, 0)
+        cells = self._cell_index(episodes.numbers, returns.distance[at], returns.lateral[at], 0, 0)
         np.add.at(self._flat, cells, values)
 
     def contrast(self, episode: Array, distance: Array, lateral: Array) -> Array:

@@ -61,7 +61,7 @@ class Path:
         """Of points in the frames of their cars. `near` is their rough station, by default their range."""
         metre = np.sqrt(x * x + y * y) if near is None else near
         piece = self._first_at_metre.take(metre.astype(np.intp), mode="clip") + episode
-        rows = pick(self._table.reshape(len(self._table), -1), piece, axis=1)
+        rows = [pick(row, piece) for row in self._table.reshape(len(self._table), -1)]
         cos, sin, start, offset, length, station, curvature, error, growth, *height = rows
         along = x * cos + y * sin - start
         lateral = y * cos - x * sin - offset + curvature / 2 * along * (length - along)

@@ -103,7 +103,7 @@ def place_returns(
     level, rise = np.cos(altitude), np.sin(altitude)
     ahead, left = level * np.cos(azimuth), level * np.sin(azimuth)
     forward, rise = ahead * cos_tilt - rise * sin_tilt, ahead * sin_tilt + rise * cos_tilt
-    place = path.locate(depth * forward + mount_x, depth * left + mount.y, episodes.numbers())
+    place = path.locate(depth * forward + mount_x, depth * left + mount.y, episodes.numbers)
 
     along, across = ahead * place.cos + left * place.sin, left * place.cos - ahead * place.sin
     along = np.maximum(along, 0.3)

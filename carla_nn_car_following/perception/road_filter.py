@@ -75,7 +75,7 @@ class RoadFilter:
     def see_rails(self, still: Returns) -> None:
         """Finds a rail on each side nearby. Then each return counts as far as it is likely to be on one."""
         episode, distance, lateral, path_error = (
-            still.episodes.numbers(),
+            still.episodes.numbers,
             still.distance,
             still.lateral,
             still.path_error,

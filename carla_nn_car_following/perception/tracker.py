@@ -104,7 +104,7 @@ class Tracker:
         still = free.still & (aside < START_WITHIN_STILL) & (free.solid > 0.3)
         if still.any():
             episodes, at = free.episodes.select(still)
-            contrast = self._clutter.contrast(episodes.numbers(), free.distance[at], free.lateral[at])
+            contrast = self._clutter.contrast(episodes.numbers, free.distance[at], free.lateral[at])
             still[at] = contrast > START_CONTRAST
         if rounds := [self._best_of(free, mask) for mask in (moving, still) if mask.any()]:
             self.table.start(rounds)

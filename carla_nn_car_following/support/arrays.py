@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+# In NumPy 2, `take` and `repeat` are faster than plain indexing. In NumPy 1.21, which ROS 2 Humble has,
+# they are several times slower. The results are the same.
+_NUMPY_2 = not np.__version__.startswith("1.")
 
-def pick(array: NDArray[Any], index: NDArray[Any], axis: int | None = None) -> NDArray[Any]:
-    """`array.take` for indices that are known to be in range. "wrap" skips the slower bounds check."""
-    return array.take(index, axis, mode="wrap")
+
+def pick(array: NDArray[Any], index: NDArray[Any]) -> NDArray[Any]:
+    """Entries of the flattened array. The index must be in range, since "wrap" skips that check."""
+    return array.take(index, mode="wrap") if _NUMPY_2 else array.ravel()[index]
 
 
 class Groups:
@@ -26,11 +31,12 @@ class Groups:
 
     def repeat(self, per_group: NDArray[Any]) -> NDArray[Any]:
         """For each entry, the value of its group."""
-        return per_group.repeat(self.sizes, axis=-1)
+        return per_group.repeat(self.sizes) if _NUMPY_2 else per_group[self.numbers]
 
+    @cached_property
     def numbers(self) -> NDArray[Any]:
         """For each entry, the number of its group."""
-        return self.repeat(np.arange(len(self.sizes)))
+        return np.arange(len(self.sizes)).repeat(self.sizes)
 
     def sum(self, values: NDArray[Any]) -> NDArray[Any]:
         sums = np.zeros(len(self.sizes))

@@ -89,9 +89,7 @@ def test_full_braking_tips_the_car_by_a_degree():
 @given(st.floats(6, 30), st.floats(-4, 4), st.floats(-3.1, 3.1), st.integers(0, 99))
 def test_a_box_is_entered_where_a_march_along_the_ray_first_lies_inside(x, y, yaw, seed):
     dy, dz = np.random.default_rng(seed).uniform([[-0.3], [-0.05]], [[0.3], [0.05]], (2, 30))
-    t = hit_box(
-        Rays(np.ones(30), dy, dz), box_terms(x, y, -1.2, yaw, 0.0, np.array([4.0, 2.0, 1.5]))[:, None]
-    )
+    t = hit_box(Rays(np.ones(30), dy, dz), box_terms(x, y, -1.2, yaw, 0.0, np.array([4.0, 2.0, 1.5])))
     steps = np.arange(0, 40, 0.002)[:, None]
     local = (steps - x + 1j * (steps * dy - y)) * np.exp(-1j * yaw)
     inside = (np.abs(local.real) < 2) & (np.abs(local.imag) < 1) & (np.abs(steps * dz + 0.45) < 0.75)

@@ -91,7 +91,7 @@ class Radar(Sensor):
         size = vehicle.size - [min(2 * recess, 0.9 * vehicle.size[0]), 0, 0]
         with np.errstate(divide="ignore", invalid="ignore"):
             place = vehicle.position - [0, 0, vehicle.raised] - self.position
-            return hit_box(Rays(*rays.T), box_terms(*place, yaw, math.tan(pitch), size)[:, None])
+            return hit_box(Rays(*rays.T), box_terms(*place, yaw, math.tan(pitch), size))
 
 
 class Camera(Sensor):

@@ -16,7 +16,7 @@ def flat(groups):
 
 
 def nested(groups, values):
-    return [values[groups.numbers() == number].tolist() for number in range(len(groups.sizes))]
+    return [values[groups.numbers == number].tolist() for number in range(len(groups.sizes))]
 
 
 @given(lists)

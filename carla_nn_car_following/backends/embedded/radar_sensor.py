@@ -89,7 +89,8 @@ class RadarSensor:
         valid, on_box = t <= self._range, (box > 0).astype(np.float32)
         surfaces = np.zeros((2, len(t), len(placed) + 1), np.float32)  # the first column is for "no box"
         surfaces[..., 1:] = placed[:, -2:].transpose(1, 2, 0)
-        recess, share = pick(surfaces.reshape(2, -1), box + np.arange(len(t))[:, None] * surfaces.shape[2], 1)
+        box = box + np.arange(len(t))[:, None] * surfaces.shape[2]
+        recess, share = pick(surfaces[0], box), pick(surfaces[1], box)
         scatter, doppler_error, chance = (each * on_box for each in self._surface.draw(for_surface))
         return [
             depth + recess + scatter,
@@ -121,9 +122,11 @@ class RadarSensor:
             episode = aimed - aimed // t.shape[1] * t.shape[1]  # NumPy divides far faster than it takes %
             x, y, z, yaw, grade = placed[column, :5]
             own = Rays(*(pick(each, aimed) for each in rays))
-            hit = hit_box(own, pick(box_terms(x, y, z, yaw, grade, placed[column, 5:8]), episode, axis=1))
+            hit = hit_box(
+                own, [pick(term, episode) for term in box_terms(x, y, z, yaw, grade, placed[column, 5:8])]
+            )
             (nearer,) = (hit < pick(t, aimed)).nonzero()
-            ends, (vx, vy, vz) = pick(aimed, nearer), pick(placed[column, 8:11], episode, axis=1)
+            ends, (vx, vy, vz) = pick(aimed, nearer), (pick(each, episode) for each in placed[column, 8:11])
             t.ravel()[ends], box[ends] = pick(hit, nearer), column + 1
             radial[ends] = pick(vx * own.dx + vy * own.dy + vz * own.dz, nearer)
         return radial.reshape(t.shape), box.reshape(t.shape)

@@ -6,6 +6,8 @@ Arrays are (rays, episodes) or (points, episodes). With episodes as the inner ax
 are long, which about halves the time.
 """
 
+from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +74,7 @@ def hit_rails(rays: Rays, ray_bearing: Array, x: Array, y: Array, z: Array, s: A
     return _or_miss(t, (on_rail | on_pole) & (passed < pieces) & (t > 0))
 
 
-def box_terms(x: Array, y: Array, z: Array, yaw: Array, grade: Array, size: Array) -> Array:
+def box_terms(x: Array, y: Array, z: Array, yaw: Array, grade: Array, size: Array) -> list[Array]:
     """What `hit_box` needs of boxes: the cosine and sine of their yaw, their grade, and their six faces.
 
     A box is placed by the middle of its underside, and `size` is its length, width and height.
@@ -80,16 +82,19 @@ def box_terms(x: Array, y: Array, z: Array, yaw: Array, grade: Array, size: Arra
     cos, sin, half = np.cos(yaw), np.sin(yaw), size / 2
     lengthways = x * cos + y * sin
     middle = np.array([lengthways, y * cos - x * sin, z - grade * lengthways + half[2]])
-    return np.array([cos, sin, grade, *(middle - half), *(middle + half)])
+    return [cos, sin, grade, *(middle - half), *(middle + half)]
 
 
-def hit_box(rays: Rays, terms: Array) -> Array:
+def hit_box(rays: Rays, terms: Sequence[Array]) -> Array:
     """One box for each ray. The ray is inside where it is between all three pairs of faces."""
-    cos, sin, grade = terms[:3]
+    cos, sin, grade, *faces = terms
     lengthways = rays.dx * cos + rays.dy * sin
-    direction = np.array([lengthways, rays.dy * cos - rays.dx * sin, rays.dz - grade * lengthways])
-    one, other = terms[3:6] / direction, terms[6:] / direction
-    enter, leave = np.minimum(one, other).max(axis=0), np.maximum(one, other).min(axis=0)
+    directions = lengthways, rays.dy * cos - rays.dx * sin, rays.dz - grade * lengthways
+    one, other = (
+        [face / each for face, each in zip(side, directions, strict=True)] for side in (faces[:3], faces[3:])
+    )
+    enter = reduce(np.maximum, map(np.minimum, one, other))
+    leave = reduce(np.minimum, map(np.maximum, one, other))
     return _or_miss(enter, (enter < leave) & (enter > 0))
 
 
