@@ -155,3 +155,9 @@ def test_runs_that_end_by_themselves_are_batched_by_their_likely_length():
         {"duration": 600, "until": {}, "vehicles": [{"clearance": m, "speed": 0}]} for m in (5000, 50)
     )
     assert batches(cases_of([near, far] * 50)) == [list(range(1, 100, 2)), list(range(0, 100, 2))]
+
+
+@pytest.mark.parametrize(("duration", "sizes"), [(30, [400]), (150, [200, 200]), (3000, [80] * 5)])
+def test_a_long_job_is_cut_into_batches_that_workers_can_share(duration, sizes):
+    cases = cases_of({"duration": duration}) * 400
+    assert list(map(len, batches(cases))) == sizes
