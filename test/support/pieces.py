@@ -8,6 +8,14 @@ from pathlib import Path
 
 from carla_nn_car_following.support.errors import InputError
 
+LOGS = []  # files that stay open, as a user's module may keep them
+
+
+def write_log(item):
+    folder, number = item
+    LOGS.append(Path(folder, f"log-{number}").open("w"))  # noqa: SIM115
+    LOGS[-1].write("written")
+
 
 def square(number):
     return number * number
@@ -63,6 +71,6 @@ def fail_in_a_worker(item):
     if os.getpid() != home:
         return os._exit(1) if how == "crash" else 1 / 0
     for thread in threading.enumerate():  # the first piece lasts until the other has been handed out
-        if isinstance(thread, threading.Timer) and thread.function.__name__ == "hand_out":
+        if isinstance(thread, threading.Timer) and thread.function.__name__ == "start_workers":
             thread.join(60)
     return home

@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import sys
 import threading
 from types import SimpleNamespace
 
@@ -62,6 +63,38 @@ def test_a_script_without_a_main_guard_runs_once(launch, tmp_path):
     (tmp_path / "met").mkdir()
     (tmp_path / "script.py").write_text(UNGUARDED)
     assert launch("script.py").communicate(timeout=90) == ("began\n2\n", "")
+
+
+INTERRUPTED = """
+import multiprocessing, os, signal, threading, time
+from multiprocessing import util
+from carla_nn_car_following.support.execution import Executor, resources
+
+def interrupt_then_spawn(path, arguments, descriptors, spawn=util.spawnv_passfds):
+    if "--multiprocessing-fork" in arguments:
+        time.sleep(0.6)
+        os.killpg(0, signal.SIGINT)
+        time.sleep(0.5)
+    return spawn(path, arguments, descriptors)
+
+util.spawnv_passfds = interrupt_then_spawn
+resources.LONG_JOB, resources.usable_workers = 0.0, lambda: 2
+try:
+    list(Executor(None).map(time.sleep, [{first_piece}, 60], ""))
+except KeyboardInterrupt:
+    for thread in threading.enumerate():
+        if isinstance(thread, threading.Timer):
+            thread.join()
+    print(multiprocessing.active_children())
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it signals a process group")
+@pytest.mark.parametrize("first_piece", [60, 0.3])
+def test_ctrl_c_while_workers_join_leaves_none_behind(launch, first_piece):
+    """After the short first piece, the signal comes while the process waits for the timer's thread."""
+    script = INTERRUPTED.format(first_piece=first_piece)
+    assert launch("-c", script).communicate(timeout=50) == ("[]\n", "")
 
 
 def test_isolated_pieces_of_a_long_job_run_side_by_side(long_job, tmp_path):

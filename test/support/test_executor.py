@@ -66,3 +66,20 @@ def test_leaving_a_map_early_ends_the_piece_under_way(tmp_path):
     assert next(results) == (0, 9)
     results.close()
     assert not multiprocessing.active_children()
+
+
+def test_files_that_the_work_leaves_open_are_saved(tmp_path):
+    list(Executor(2).map(pieces.write_log, [(tmp_path, number) for number in range(2)], ""))
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["written"] * 2
+
+
+UNFINISHED = """
+import pieces
+from carla_nn_car_following.support.execution import Executor
+results = Executor(2).map(pieces.gated, [(".", 3, False), (".", 4, True)], "")
+print(next(results))
+"""
+
+
+def test_a_program_can_exit_in_the_middle_of_a_map(launch):
+    assert launch("-c", UNFINISHED).communicate(timeout=60) == ("(0, 9)\n", "")

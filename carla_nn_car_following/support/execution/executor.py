@@ -7,13 +7,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
 from tqdm import tqdm
 
+from ..interrupts import interrupts_deferred
 from ..user_code import working_folder
 from ..warnings import collected_warnings, log_again
 from . import resources
@@ -27,9 +28,9 @@ Output = TypeVar("Output")
 
 
 class Executor:
-    """Workers start when first needed. Inside `with`, they serve every `map`; otherwise each has its own.
+    """Workers start when first needed. Inside `with`, all calls of `map` share them.
 
-    With `jobs=None` it chooses by itself. It works in this process, and workers join once the job has taken
+    With `jobs=None`, the work starts in this process, and workers join once the job has taken
     `resources.LONG_JOB` seconds. If a piece fails in such a worker, the job goes on in this process alone.
     """
 
@@ -81,69 +82,61 @@ class Executor:
     def _run(
         self, work: Callable[[Any], Any], items: Sequence[Any], indices: Sequence[int]
     ) -> Iterator[tuple[int, Any]]:
-        pieces = _Pieces(work, items, indices)
+        waiting, running = deque(indices), set[int]()
+
+        def hand_out(reserved: int = 0) -> Workers:
+            """Give waiting pieces to the idle workers, but leave `reserved` of them idle."""
+            workers = self._started_workers()
+            for _ in range(min(workers.room() - reserved, len(waiting))):
+                workers.submit(waiting[0], pack(work, items[waiting[0]]))
+                running.add(waiting.popleft())
+            return workers
+
         try:
-            while pieces.unfinished:
-                if pieces.sent or self._scheduler or min(self._jobs or 1, len(pieces.unfinished)) > 1:
-                    yield from self._results_of_workers(pieces)
-                else:
-                    index = pieces.waiting.popleft()
-                    with self._workers_joining(pieces):
-                        result = work(items[index])
-                    pieces.unfinished.remove(index)
-                    yield index, result
+            while waiting or running:
+                if not (running or self._scheduler or min(self._jobs or 1, len(waiting)) > 1):
+                    index = waiting.popleft()
+                    yield index, self._run_here(partial(work, items[index]), hand_out)
+                    continue
+                try:
+                    if finished := hand_out().wait():
+                        hand_out()  # at once, so that no worker idles while the result is used
+                        index, result = finished[0], unpack(finished[1])
+                        running.remove(index)
+                        yield index, result
+                except Exception:
+                    if not self._automatic:
+                        raise
+                    # Workers that nobody asked for must not fail the job. A real error happens again here.
+                    log.info("the work failed in a worker process, so the job goes on without workers.")
+                    self._jobs = 1
+                    self._stop_workers()
+                    waiting.extendleft(sorted(running, reverse=True))
+                    running.clear()
         finally:
-            if pieces.unfinished or not self._keeps_workers:
+            if waiting or running or not self._keeps_workers:
                 self._stop_workers()
 
-    def _results_of_workers(self, pieces: _Pieces) -> Iterator[tuple[int, Any]]:
-        with self._falling_back(pieces):
-            if not pieces.outcomes:
-                pieces.exchange(self._started_workers())
-            while pieces.outcomes:
-                index, outcome = pieces.outcomes.popleft()
-                result = unpack(outcome)
-                pieces.sent.remove(index)
-                pieces.unfinished.remove(index)
-                yield index, result
-
-    @contextmanager
-    def _workers_joining(self, pieces: _Pieces) -> Iterator[None]:
-        """Around a piece in this process. If the job turns long meanwhile, a thread hands out the others."""
+    def _run_here(self, piece: Callable[[], Output], hand_out: Callable[[int], object]) -> Output:
+        """If the job turns long during this piece, a timer thread gives each worker its first piece."""
         if self._jobs is not None:
-            yield
-            return
-        done, began = threading.Event(), time.monotonic()
+            return piece()
 
-        def hand_out() -> None:
-            with self._falling_back(pieces):
+        def start_workers() -> None:
+            with suppress(Exception):  # `_run` meets the same error later, and handles it
                 self._jobs = resources.usable_workers()
-                while self._jobs > 1 and pieces.waiting and not done.is_set():
-                    pieces.exchange(self._started_workers(), reserved=1)
+                hand_out(1)  # this process still needs its own core
 
-        timer = threading.Timer(resources.LONG_JOB - self._time_spent, hand_out)
-        try:
+        timer, began = threading.Timer(resources.LONG_JOB - self._time_spent, start_workers), time.monotonic()
+        with interrupts_deferred():  # or the thread could start workers after we have stopped them
             timer.start()
-            yield
-        finally:
-            done.set()
-            timer.cancel()
-            if timer.is_alive():
+            try:
+                with interrupts_deferred(False):
+                    return piece()
+            finally:
+                timer.cancel()
                 timer.join()
-            self._time_spent += time.monotonic() - began
-
-    @contextmanager
-    def _falling_back(self, pieces: _Pieces) -> Iterator[None]:
-        """Workers that nobody asked for must not fail the job. A real error happens again in this process."""
-        try:
-            yield
-        except Exception:
-            if not self._automatic:
-                raise
-            log.info("the work failed in a worker process, so the job goes on without workers.")
-            self._jobs = 1
-            self._stop_workers()
-            pieces.take_back()
+                self._time_spent += time.monotonic() - began
 
     def _started_workers(self) -> Workers:
         if not self._workers and self._scheduler:
@@ -158,34 +151,6 @@ class Executor:
         workers, self._workers = self._workers, None
         if workers:
             workers.close()
-
-
-class _Pieces:
-    """The state of one call of `map`. Pieces are known by their indices."""
-
-    def __init__(self, work: Callable[[Any], Any], items: Sequence[Any], indices: Sequence[int]) -> None:
-        self._work, self._items = work, items
-        self.unfinished = set(indices)
-        self.waiting = deque(indices)
-        self.sent: set[int] = set()
-        self.outcomes: deque[tuple[int, bytes]] = deque()  # back from the workers, and still packed
-
-    def exchange(self, workers: Workers, reserved: int = 0) -> None:
-        """Keep all workers busy but `reserved`, and wait a moment for an outcome."""
-        self._send(workers, reserved)
-        if outcome := workers.wait():
-            self.outcomes.append(outcome)
-            self._send(workers, reserved)  # at once, so that no worker idles while the result is used
-
-    def take_back(self) -> None:
-        self.waiting = deque(sorted({*self.waiting, *self.sent}))
-        self.sent.clear()
-        self.outcomes.clear()
-
-    def _send(self, workers: Workers, reserved: int) -> None:
-        for _ in range(min(workers.room() - reserved, len(self.waiting))):
-            self.sent.add(index := self.waiting.popleft())
-            workers.submit(index, pack(self._work, self._items[index]))
 
 
 def _with_warnings(work: Callable[[Any], Any], item: object) -> tuple[Any, list[str]]:

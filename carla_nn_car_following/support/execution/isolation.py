@@ -56,13 +56,13 @@ def map_isolated(
                     pool.submit(index, pack(partial(_quietly, work), items[index]))
                     running[pool] = index, time.monotonic() + time_limit
                 elif outcome or time.monotonic() > deadline:
-                    pool.close()
+                    pool.close(exit_time=0.0)
                     del running[pool]
                     late = f"it did not finish within the time limit of {time_limit:g} s (--time-limit)."
                     yield index, outcome or IsolatedResult(error=late)
     finally:
         for pool in running:
-            pool.close()
+            pool.close(exit_time=0.0)
 
 
 def _import_only(_: object) -> IsolatedResult:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 LONG_JOB = 3.0  # s of work in one process. After that, workers are worth the second that they take to start.
 WORKER_MEMORY = 500e6  # bytes; a batch of 1,000 short episodes of `nn` was measured at 260 MB
-MAX_WINDOWS_WORKERS = 61  # a limit of the standard library's pool
 
 # Linux limits a container through control groups (cgroups). Versions 1 and 2 name their files differently.
 CGROUP_ROOT = Path("/sys/fs/cgroup")
@@ -21,8 +20,6 @@ def usable_workers() -> int:
     import psutil  # not at the top: a short job does not need it
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if os.name == "nt":
-        cores = min(cores, MAX_WINDOWS_WORKERS)
     memory = psutil.virtual_memory().available
     for group in _control_groups():
         with suppress(ValueError):  # the group sets no limit

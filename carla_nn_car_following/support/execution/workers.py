@@ -1,35 +1,36 @@
 """What a worker does with a piece, and worker processes on this machine."""
 
+import atexit
 import io
 import logging
 import multiprocessing
 import os
 import pickle
-import shutil
 import signal
 import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any, Protocol
 
 from tqdm import tqdm
 
 from ..errors import AccError, InputError
-from ..interrupts import interrupts_deferred
+from ..interrupts import in_background, interrupts_deferred
 from ..user_code import folder_restored
 from ..warnings import collected_warnings, log_again
 
 # Our matrices are tiny: more threads would only slow the other workers. BLAS reads these as it loads.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 POLL_TIME = 0.05  # s that one call of `wait` may take
+EXIT_TIME = 2.0  # s for idle workers to exit by themselves, which saves the open files of a user's code
 
 
 class WorkerError(AccError):
@@ -48,7 +49,7 @@ class Workers(Protocol):
         """A piece's index and outcome, or None after a short wait for one."""
 
     def close(self) -> None:
-        """Drop whatever is unfinished."""
+        """End the workers, and drop the unfinished pieces."""
 
 
 def pack(work: Callable[[Any], Any], item: object) -> bytes:
@@ -103,81 +104,93 @@ def unpack(outcome: bytes) -> Any:
 
 
 class Processes:
-    """The standard library's pool, whose workers can be ended at any moment.
+    """Worker processes, each with a pipe of its own. So any of them can die or be killed at any moment.
 
-    Pieces and outcomes travel as files. If a worker died halfway through a long message, the pool would hang.
+    The standard library's pools share one pipe, and hang if a worker dies halfway through a long message.
     """
 
     def __init__(self, jobs: int, working_folder: str, import_script: bool = True) -> None:
         """Without `import_script`, workers do not run the user's main script, nor find classes in it."""
+        self._jobs, self._folder = jobs, working_folder
         self._modules = {} if import_script else {"__main__": ModuleType("__main__")}
-        self._jobs, self._folder = jobs, TemporaryDirectory(prefix="carla-acc-")
-        # Not forked: a fork would inherit the BLAS threads' settings, and Windows has none.
-        context = multiprocessing.get_context("spawn")
-        self._pool = ProcessPoolExecutor(jobs, context, _prepare_worker, (self._folder.name, working_folder))
-        self._running: dict[Future[None], int] = {}
-        self._processes: set[BaseProcess] = set()
+        self._processes: dict[Connection, BaseProcess] = {}
+        self._idle: list[Connection] = []
+        self._running: dict[Future[bytes], tuple[int, Connection]] = {}
+        atexit.register(self.close)  # or Python would wait for the workers for ever
 
     def room(self) -> int:
         return self._jobs - len(self._running)
 
     def submit(self, index: int, piece: bytes) -> None:
-        self._file(index).write_bytes(piece)
-        others = multiprocessing.active_children()
-        with _patched(os.environ, ONE_THREAD), _patched(sys.modules, self._modules), _ctrl_c_blocked():
-            try:
-                self._running[self._pool.submit(_run_file, self._file(index))] = index
-            except BrokenExecutor as error:
-                raise self._loss() from error
-            self._processes |= {*multiprocessing.active_children()} - {*others}
+        pipe = self._idle.pop() if self._idle else self._start_worker()
+
+        def exchange() -> bytes:
+            pipe.send_bytes(piece)
+            return pipe.recv_bytes()
+
+        self._running[in_background(exchange)] = index, pipe
 
     def wait(self) -> tuple[int, bytes] | None:
         for future in wait(self._running, POLL_TIME, FIRST_COMPLETED).done:
-            if isinstance(future.exception(), BrokenExecutor):
-                raise self._loss()
-            future.result()
-            index = self._running.pop(future)
-            outcome = self._file(index).read_bytes()
-            self._file(index).unlink()
-            return index, outcome
-        if not all(process.is_alive() for process in self._processes):  # the pool may not notice it
-            raise self._loss()
+            index, pipe = self._running[future]
+            if not future.exception():
+                del self._running[future]
+                self._idle.append(pipe)
+                return index, future.result()
+            self._processes[pipe].join(EXIT_TIME)  # its pipe has broken, so it is about to exit
+            self._processes[pipe].kill()
+        for process in self._processes.values():
+            if not process.is_alive():
+                raise WorkerError(
+                    f"worker process {process.pid} ended with status {process.exitcode}. "
+                    "If it ran out of memory, give fewer --jobs."
+                )
         return None
 
-    def close(self) -> None:
-        for process in self._processes:
-            process.kill()
-        self._pool.shutdown()
-        self._folder.cleanup()
+    def close(self, exit_time: float = EXIT_TIME) -> None:
+        deadline = time.monotonic() + exit_time
+        with interrupts_deferred():
+            atexit.unregister(self.close)
+            for pipe in self._idle:
+                pipe.close()
+            for pipe, process in self._processes.items():
+                process.join(max(deadline - time.monotonic(), 0.0) if pipe.closed else 0.0)
+                process.kill()
+                process.join()
 
-    def _file(self, index: int) -> Path:
-        return Path(self._folder.name, str(index))
+    def _start_worker(self) -> Connection:
+        # Not forked: a fork would inherit the BLAS threads' settings, and Windows cannot fork.
+        context = multiprocessing.get_context("spawn")
+        ours, theirs = context.Pipe()
+        process = context.Process(target=_serve, args=(theirs, self._folder))
+        with (
+            theirs,
+            _patched(os.environ, ONE_THREAD),
+            _patched(sys.modules, self._modules),
+            _sigint_blocked(),
+        ):
+            process.start()
+            self._processes[ours] = process
+        return ours
 
-    def _loss(self) -> WorkerError:
-        time.sleep(0.2)  # for the exit status to arrive; the pool ends the other workers with SIGTERM
-        lost = min(self._processes, key=lambda each: each.exitcode in (None, -signal.SIGTERM), default=None)
-        how = f"{lost.pid} ended with status {lost.exitcode}" if lost else "ended as it started"
-        return WorkerError(f"worker process {how}. If it ran out of memory, give fewer --jobs.")
 
-
-def _prepare_worker(folder: str, working_folder: str) -> None:
+def _serve(pipe: Connection, working_folder: str) -> None:
+    """The main function of a worker. It returns when the parent closes the pipe."""
     os.chdir(working_folder)  # the user's script has just been imported, and may have changed it
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches us too, but the parent acts on it
-    threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     tqdm.set_lock(threading.RLock())  # tqdm's own lock is a semaphore, which a killed worker would leak
     logging.basicConfig(format="%(levelname)s: %(message)s")
     sys.stdout = sys.stderr  # what a user's controller prints must stay out of the --json document
+    with suppress(EOFError, OSError):
+        while True:
+            pipe.send_bytes(run_piece(pipe.recv_bytes()))
 
 
-def _run_file(file: Path) -> None:
-    file.write_bytes(run_piece(file.read_bytes()))
-
-
-def _end_with_parent(folder: str) -> None:
+def _end_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent
     parent.join()
-    shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)
 
 
@@ -194,10 +207,11 @@ def _patched(target: MutableMapping[str, Any], values: Mapping[str, Any]) -> Ite
 
 
 @contextmanager
-def _ctrl_c_blocked() -> Iterator[None]:
+def _sigint_blocked() -> Iterator[None]:
     """Ctrl-C must neither stop us halfway through starting a worker, nor break into that worker's imports."""
     with interrupts_deferred(), ExitStack() as stack:
         if sys.platform != "win32":  # the worker inherits the mask
+            resource_tracker.ensure_running()  # first, because starting it unblocks the signal
             before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield
