@@ -1,4 +1,4 @@
-"""From a law and what it sees to one pedal. Each part proposes one; the lowest wins, and is named."""
+"""The law, the set speed, the limits and the supervisor each propose a pedal. The lowest wins."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -99,7 +99,7 @@ class Arbiter:
         return Arbitration(pedal, source, reason, excess, needed, fault)
 
     def _proposals(self, situation: Situation, further: Sequence[Lead], excess: Array) -> tuple[Array, Array]:
-        """The law's pedal for the lead and for each further vehicle, then the set speed's; and the excess."""
+        """Pedals for the lead, each further vehicle and the set speed. Also `excess`, with the law's own."""
         answers = [self._law.propose(situation)]
         excess = np.maximum(excess, getattr(self._law, "excess", 0.0))
         answers += [self._law.propose(replace(situation, lead=lead)) for lead in further]

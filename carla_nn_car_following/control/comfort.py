@@ -27,17 +27,17 @@ def max_negative_jerk(speed: Array) -> Array:
 
 
 def urgency(needed: Array) -> Array:
-    """By how many m/s² a limit on braking gives way, when the road ahead calls for `needed`."""
+    """By how many m/s² a limit on braking is relaxed. `needed` is the deceleration that is required."""
     return URGENCY * np.maximum(needed - URGENT_FROM, 0.0)
 
 
 def gentle_accel(speed: Array) -> Array:
-    """The most that a law asks for."""
+    """The highest acceleration that a law asks for."""
     return np.minimum(0.75 * max_accel(speed), 0.9 * ACCEL_LIMIT)
 
 
 def cruise_accel(situation: Situation) -> Array:
-    """A gentle way up to the set speed. Slowing down to it is left to the set-speed cap."""
+    """The acceleration up to the set speed. Slowing down to it is left to the set-speed cap."""
     towards_set_speed = 0.1 + 0.6 * np.fmax(situation.goal.v_set - situation.speed, 0.0)
     return np.minimum(towards_set_speed, gentle_accel(situation.speed))
 

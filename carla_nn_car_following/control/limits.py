@@ -1,4 +1,4 @@
-"""The limits that make a supervised car pleasant to ride in. Like the supervisor, they read the tracks."""
+"""Comfort limits for a car with a supervisor. Like the supervisor, they read the tracks."""
 
 import numpy as np
 
@@ -28,10 +28,12 @@ MATCH_DISTANCE, MATCH_SPEED = 3.0, 1.0  # m and m/s between a track and the vehi
 NOISE_BAND, NOISE_TIME = 0.02, 0.5  # changes of the pedal up to this size are spread over this many s
 
 
-def slowing_for(speed: Array, target: Array | float, room: Array, decel: float, settling: float) -> Array:
+def accel_to_reach_speed(
+    speed: Array, target: Array | float, room: Array, decel: float, settling: float
+) -> Array:
     """The highest acceleration with which the speed is down to `target` after `room` metres.
 
-    Braking waits until it takes `decel`. With no room left, the excess dies away in `settling` seconds.
+    Braking waits until it takes `decel`. With no room left, the excess speed decays in `settling` seconds.
     """
     room = np.maximum(room, 0.0)
     steady = (target**2 - speed**2) / (2 * np.maximum(room, settling * speed + 0.01))
@@ -54,7 +56,7 @@ def bend_limit(path: Array, speed: Array, max_lateral_accel: float) -> Array:
     target, lengths, speed = np.sqrt(allowed / np.fmax(curvature, 1e-5)), lengths[:, rows], speed[rows]
     # The bend may already begin at the point before the turn.
     room = (np.add.accumulate(lengths) - lengths)[:-1] - BEND_EARLY * np.minimum(target, speed)
-    limits = slowing_for(speed, target, room, BEND_DECEL, settling=1.0)
+    limits = accel_to_reach_speed(speed, target, room, BEND_DECEL, settling=1.0)
     found[rows] = np.maximum(np.fmin.reduce(limits, initial=np.inf), -HARDEST_BEND_DECEL)
     return found
 
@@ -117,7 +119,7 @@ class Ceilings:
         self.stopping = arrived | (self.stopping & (to_go < 2.0) & (lead_speed < PULLING_AWAY))
         closing = speed - np.maximum(lead_speed, 0.0)
         room = np.minimum(clearance, QUEUE_WITHIN) - MIN_CLEARANCE
-        rolling_up = slowing_for(np.maximum(closing, 0.0), 0.0, room, STOP_DECEL, settling=0.15)
+        rolling_up = accel_to_reach_speed(np.maximum(closing, 0.0), 0.0, room, STOP_DECEL, settling=0.15)
         queue = (clearance < QUEUE_WITHIN) & (lead_speed < QUEUE_SPEED) & (closing > -0.1)
         limit = np.where(queue, np.maximum(rolling_up, -comfort.max_decel(speed)), np.inf)
         return np.where(self.stopping, np.minimum(limit, -LAST_DECEL), limit)

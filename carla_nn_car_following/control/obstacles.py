@@ -1,4 +1,4 @@
-"""What each vehicle in the path demands of us, and which of them a law is asked about."""
+"""Which vehicles in our path a law is asked about, and how hard we must brake for each."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ _LATERAL_DEADBAND = 0.5  # m/s sideways that are ignored: drivers wander, and so
 # The braking reserve is the room that we have to stop in, if the lead starts to brake fully right now.
 FULL_BRAKING = 8.0  # m/s², of either car
 RESERVE_DELAY, RESERVE_MARGIN = 0.3, 1.0  # s until we brake; m that must remain
-RESERVE_RATE = 2.0  # 1/s: how fast the reserve may shrink, or must grow back, for its size
+RESERVE_RATE = 2.0  # 1/s: the share of the reserve that may be used up in a second
 _SPEED_OFFSET = 2.0  # m/s added to the speed, so that the limit stays finite at rest
 
 
@@ -26,7 +26,7 @@ def passes_beside(lateral: Array, lateral_speed: Array, half_width: Array, margi
 
 
 class InPathFilter:
-    """For a supervised law on truth: of the vehicles in our lane, those that we could not drive past."""
+    """Selects the vehicles in our lane that we could not drive past. For a law on truth with a supervisor."""
 
     def __init__(self, dt: float, episodes: int) -> None:
         self._dt = dt
@@ -82,7 +82,7 @@ def needed_decel(lead: Lead, speed: Array) -> Array:
     return np.where(lead.present, decel_to_stop_short(room, speed, speed + lead.v_rel, -lead.accel), 0.0)
 
 
-def keeping_reserve(clearance: Array, speed: Array, lead_speed: Array, lead_accel: Array) -> Array:
+def reserve_accel_limit(clearance: Array, speed: Array, lead_speed: Array, lead_accel: Array) -> Array:
     """The highest acceleration under which d(reserve)/dt >= -RESERVE_RATE * reserve: a control barrier."""
     longer_stop = (speed**2 - lead_speed * np.abs(lead_speed)) / (2 * FULL_BRAKING)
     reserve = clearance - RESERVE_MARGIN - RESERVE_DELAY * speed - longer_stop
@@ -92,6 +92,6 @@ def keeping_reserve(clearance: Array, speed: Array, lead_speed: Array, lead_acce
 
 
 def safe_accel(lead: Lead, speed: Array) -> Array:
-    """No limit that serves comfort may ask for more than this."""
-    highest = keeping_reserve(lead.clearance, speed, speed + lead.v_rel, lead.accel)
+    """The highest acceleration that keeps the braking reserve. No comfort limit may ask for more."""
+    highest = reserve_accel_limit(lead.clearance, speed, speed + lead.v_rel, lead.accel)
     return np.where(lead.present, highest, np.inf)

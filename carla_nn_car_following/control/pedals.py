@@ -4,7 +4,7 @@ import numpy as np
 
 from ..car.vehicle import Actuator, Vehicle
 from ..signals import GRAVITY, Array, Observation
-from .states import STANDING
+from .states import STANDSTILL_SPEED
 
 LEARNING_TIME = 0.7  # s; well above any unmodelled delay, or the loop would oscillate
 
@@ -42,7 +42,7 @@ class PedalLoop:
         self._model.restart((np.arange(3)[:, None] * len(self.last) + rows).ravel())
 
     def observe(self, now: Observation, learns: bool = True) -> None:
-        moving = (now.speed > STANDING) & ~snaps_to_rest(now.speed, now.accel) & ~np.isnan(self.last)
+        moving = (now.speed > STANDSTILL_SPEED) & ~snaps_to_rest(now.speed, now.accel) & ~np.isnan(self.last)
         if learns:
             self._learn(now.accel, moving)
         self.map, self._gravity = self._vehicle.at(now.speed), GRAVITY * now.slope

@@ -1,13 +1,12 @@
 """The states of an ACC after ISO 15622, and the one function that leads from each to the next."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 
 from ..signals import Array, Situation
 
-STANDING = 0.05  # m/s
+STANDSTILL_SPEED = 0.05  # m/s
 _CLOSING_TIME = 4.0  # s
 
 
@@ -23,7 +22,7 @@ class Button(IntEnum):
     NONE = 0
     ENGAGE = 1  # from off or standby
     CANCEL = 2
-    RESUME = 3  # from standby alone
+    RESUME = 3  # only from standby
     OFF = 4
 
 
@@ -34,37 +33,30 @@ _, _ENGAGE, _CANCEL, _RESUME, _SWITCH_OFF = map(int, Button)
 STATES = tuple(state.name.lower().replace("_", "-") for state in State)  # as traces and topics name them
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """What decides the next state. Each is a value, or an array with one for each car."""
-
-    button: Array | Button = Button.NONE
-    braking: Array | bool = False  # the person presses the brake
-    faulty: Array | bool = False  # the radar is dead
-    held_back: Array | bool = False  # by a vehicle ahead, below what the set speed allows
-    standing: Array | bool = False
-
-
 def is_active(state: Array) -> Array:
     return state >= _SPEED_CONTROL
 
 
 def held_back(situation: Situation, state: Array) -> Array:
-    """Whether the speed that would close the gap lies below the set speed. `state` adds hysteresis."""
+    """Whether a lead keeps the car below the set speed. `state` adds hysteresis."""
     lead, speed, goal = situation.lead, situation.speed, situation.goal
     allowed = speed + lead.v_rel + (lead.gap - goal.desired_gap(speed)) / _CLOSING_TIME
     return lead.present & (allowed < goal.v_set + np.where(state == _FOLLOWING, 1.0, 0.3))
 
 
-def transition(state: Array, inputs: Inputs) -> Array:
-    """The next state. A fault prevents a start. It does not end control, as the person may not be ready."""
-    moving = np.where(inputs.held_back, _FOLLOWING, _SPEED_CONTROL)
-    engaged = np.where(inputs.standing, _HOLD, moving)
-    if not (np.count_nonzero(inputs.button) or np.count_nonzero(inputs.braking | ~is_active(state))):
+def transition(
+    state: Array, button: Array, braking: Array, faulty: Array, held_back: Array, standing: Array
+) -> Array:
+    """The next state. `braking` is the person's brake pedal, and `faulty` is a dead radar.
+
+    A fault prevents a start. It does not end control, as the person may not be ready.
+    """
+    engaged = np.where(standing, _HOLD, np.where(held_back, _FOLLOWING, _SPEED_CONTROL))
+    if not (np.count_nonzero(button) or np.count_nonzero(braking | ~is_active(state))):
         return engaged
-    button, off = inputs.button, state == _OFF
+    off = state == _OFF
     starts = (button == _ENGAGE) | ((button == _RESUME) & ~off)
-    stops = (button == _CANCEL) | inputs.braking
-    active = (is_active(state) | (starts & np.logical_not(inputs.faulty))) & np.logical_not(stops)
+    stops = (button == _CANCEL) | braking
+    active = (is_active(state) | (starts & ~faulty)) & ~stops
     switched_on = np.where(active, engaged, _STANDBY)
     return np.where((button == _SWITCH_OFF) | (off & (button != _ENGAGE)), _OFF, switched_on)

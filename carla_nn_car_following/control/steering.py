@@ -13,7 +13,7 @@ _MIN_AHEAD = 3.0  # m: a point of the trail that is nearer than this is under th
 _MAX_AHEAD = 40.0  # m: steering straight at a farther one would cut across bends
 
 
-def pursue(x: Array, y: Array, look_ahead: Array) -> Array:
+def pure_pursuit(x: Array, y: Array, look_ahead: Array) -> Array:
     """The steering, as a share of full lock, whose arc leads to a point in the car's frame."""
     angle = np.arctan(2 * WHEELBASE * y / (np.sqrt(x * x + y * y) * look_ahead))
     return np.minimum(np.maximum(angle / MAX_STEER, -1.0), 1.0)
@@ -30,7 +30,7 @@ def steer_along_lane(now: Observation) -> Array:
     index = (nearer + np.array([[0], [1]])) * episodes + np.arange(episodes)
     x, y, distance = x.take(index), y.take(index), np.sqrt(squares.take(index))
     share = (look_ahead - distance[0]) / np.maximum(distance[1] - distance[0], 0.01)
-    return pursue(x[0] + (x[1] - x[0]) * share, y[0] + (y[1] - y[0]) * share, look_ahead)
+    return pure_pursuit(x[0] + (x[1] - x[0]) * share, y[0] + (y[1] - y[0]) * share, look_ahead)
 
 
 class Breadcrumbs:
@@ -55,5 +55,5 @@ class Breadcrumbs:
         usable = same_lead & (ahead > _MIN_AHEAD) & (ahead < _MAX_AHEAD)
         usable &= len(self._trail) == self._trail.maxlen
         ahead = np.maximum(ahead, _MIN_AHEAD)
-        towards_crumb = pursue(ahead, left, np.maximum(np.hypot(ahead, left), MIN_LOOK_AHEAD))
+        towards_crumb = pure_pursuit(ahead, left, np.maximum(np.hypot(ahead, left), MIN_LOOK_AHEAD))
         return np.where(usable, towards_crumb, steer_along_lane(now))

@@ -9,7 +9,7 @@ from . import comfort
 # The reasons for a request, the most serious first. 0 stands for no request.
 REQUESTS = ("", "radar", "braking", "fault")
 
-DEAD_AFTER = 0.5  # s without a fresh frame
+RADAR_TIMEOUT = 0.5  # s without a fresh frame
 SHOWN_FOR = 2.0  # s after its cause has gone, so that a person can notice it
 
 

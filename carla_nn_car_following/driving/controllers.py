@@ -1,4 +1,4 @@
-"""The controllers that `--controller` names. To add one, give it a line in `BUILT_IN`."""
+"""The controllers that `--controller` names. To add one, give it a line in `LAWS`."""
 
 import logging
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from functools import partial
 
 from ..car.radar import radar_of, warn_of_blind_zone
 from ..config import Params
-from ..control.laws import custom, idm, reference
+from ..control.laws import custom, idm, mpc, reference
 from ..control.laws.classic import ClassicACC
 from ..control.laws.law import Law
 from ..control.laws.nets import NetLaw
@@ -18,7 +18,7 @@ from ..perception.pipeline import PerceptionSetup
 from ..perception.selector import load_selector
 from ..scenario.case import with_fields
 from ..support.errors import unknown
-from ..support.user_code import names_a_file
+from ..support.user_code import load_class, names_a_file
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Controller:
 
     @property
     def sees(self) -> str:
-        """For tables, so that an unequal comparison shows."""
+        """Its perception and supervisor in words. Tables show it, so that readers notice unequal set-ups."""
         return self.perception_setup.name + (", supervised" if self.supervised else "")
 
     def adjusted(self, params: Params) -> Params:
@@ -49,7 +49,7 @@ class Controller:
 
     def warn_of_differences(self, params: Params) -> None:
         """Warn if the nets were trained for another set-up, or if the radar has a blind zone."""
-        warn_of_blind_zone(radar_of(params))  # first, so that a wrong radar file gets only its error
+        warn_of_blind_zone(radar_of(params))  # first, so that no warning precedes a radar file's error
         for role, net, settings in (
             ("perception", self.perception_setup.net, radar_settings),
             ("control", self.control, pedal_settings),
@@ -74,40 +74,28 @@ def _make_idm(_: Params) -> Law:
     return idm.IDM()
 
 
-def _mpc(name: str, _: Params) -> Controller:
-    from ..control.laws import mpc  # only here: it needs an extra
-
-    return Controller(name, mpc.MPC, min_d0=mpc.MIN_D0)
-
-
-def _net(name: str, params: Params) -> Controller:
-    return cascade(name, None, load_control(params.models_dir, CONTROL_NETS[name]), supervised=True)
-
-
-def _law(make_law: Callable[[Params], Law], min_d0: float = 0.0) -> Callable[[str, Params], Controller]:
-    return lambda name, _: Controller(name, make_law, min_d0=min_d0)
-
-
-BUILT_IN: dict[str, Callable[[str, Params], Controller]] = {
-    "classic": _law(ClassicACC),
-    "idm": _law(_make_idm, idm.MIN_D0),
-    "mpc": _mpc,
-    **dict.fromkeys(CONTROL_NETS, _net),
-    "reference": _law(reference.ReferenceDriver, reference.MIN_D0),
+LAWS = {
+    "classic": Controller("classic", ClassicACC),
+    "idm": Controller("idm", _make_idm, min_d0=idm.MIN_D0),
+    "mpc": Controller("mpc", mpc.MPC, min_d0=mpc.MIN_D0),
+    "reference": Controller("reference", reference.ReferenceDriver, min_d0=reference.MIN_D0),
 }
+BUILT_IN = sorted([*LAWS, *CONTROL_NETS])
 
 
 def load_controller(name: object, params: Params, perception: object = None) -> Controller:
-    """The controller of that name or user's class, perceiving and supervised as the parameters ask.
+    """The controller for a name or a user's class. The parameters choose its perception and supervisor.
 
     `perception` is a user's class or an instance of one, in place of `params.perception`.
     """
     if not isinstance(name, str) or names_a_file(name):
-        maker = custom.load_law(name)
-        controller, on_radar = Controller(maker.name, maker), maker.on_radar
-    elif (key := name.strip().lower()) in BUILT_IN:
-        controller = BUILT_IN[key](key, params)
-        on_radar = controller.control is not None  # by default, only a net drives on radar
+        user_class = custom.UserController(**vars(load_class(name, "controller", custom.METHODS)))
+        controller, on_radar = Controller(user_class.name, user_class), user_class.on_radar
+    elif (key := name.strip().lower()) in LAWS:
+        controller, on_radar = LAWS[key], False
+    elif key in CONTROL_NETS:
+        control = load_control(params.models_dir, CONTROL_NETS[key])
+        controller, on_radar = cascade(key, None, control, supervised=True), True
     else:
         raise unknown("controller", name, BUILT_IN)
     setup = load_perception_setup(

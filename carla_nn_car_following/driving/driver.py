@@ -12,7 +12,7 @@ from ..control.laws.classic import follow_state
 from ..control.obstacles import InPathFilter, further_leads, nearest_and_others
 from ..control.pedals import PedalLoop
 from ..control.steering import Breadcrumbs, steer_along_lane
-from ..control.takeover import DEAD_AFTER, TakeOver
+from ..control.takeover import RADAR_TIMEOUT, TakeOver
 from ..perception.pipeline import Perception
 from ..perception.tracks import Tracks
 from ..signals import Array, Command, Goal, Lead, Observation, Situation, Truth
@@ -21,7 +21,7 @@ from .controllers import Controller
 
 @dataclass(frozen=True)
 class DecisionInput:
-    """What perception has found in a tick, before the law is asked. A learning agent reads it."""
+    """What perception has found in a tick, before the law is asked. The Gymnasium agent reads it."""
 
     observation: Observation
     truth: Truth | None
@@ -48,7 +48,7 @@ class Decision:
 
 
 class Driver:
-    """One controller at the wheel of a batch of cars. It starts engaged."""
+    """One controller that drives a batch of cars. It starts engaged."""
 
     def __init__(
         self,
@@ -94,12 +94,12 @@ class Driver:
         """`truth` is read only by a controller on truth and by steering."""
         found = self.perception(now) if self.perception else None
         tracks, excess = (found.tracks, found.excess) if found else (None, np.zeros(len(now.speed)))
-        estimate, minds_further = found.lead if found else None, getattr(self._law, "minds_further", ())
+        estimate, further_leads_on = found.lead if found else None, getattr(self._law, "further_leads_on", ())
         if found and estimate:
-            lead, others = estimate, found.others if "radar" in minds_further else None
+            lead, others = estimate, found.others if "radar" in further_leads_on else None
         else:
             assert truth is not None, "a controller on truth needs the truth"
-            lead, others = self._true_leads(truth, "truth" in minds_further)
+            lead, others = self._true_leads(truth, "truth" in further_leads_on)
         situation = Situation(lead, now.speed, now.accel, self.goal, tracks.features if tracks else {})
         further = further_leads(others, now.speed) if others else []
         built_in = found.built_in_tracks if found else None
@@ -110,16 +110,18 @@ class Driver:
         tracks, situation = perceived.tracks, perceived.situation
         never = np.zeros(len(now.speed), dtype=bool)
         ready = tracks.ready if tracks and perceived.estimate else ~never
-        dead_radar = tracks.stale_for > DEAD_AFTER if tracks and self._uses_radar else never
+        dead_radar = tracks.stale_for > RADAR_TIMEOUT if tracks and self._uses_radar else never
         self._pedals.observe(now, learns=not self._open_loop)
         if self._open_loop:  # or the jerk limit would hold every request near the recorded acceleration
             situation = replace(situation, accel=np.nan_to_num(self._pedals.accel(self._pedals.last)))
         choice = self._arbiter(situation, perceived.further, tracks, perceived.excess, ready)
 
         held_back = states.held_back(situation, self.state)
-        standing = (now.speed < states.STANDING) & (self.foot <= 0)
-        inputs = states.Inputs(self._button, self.foot < 0, dead_radar, held_back, standing)
-        self.state, self._button = states.transition(self.state, inputs), np.zeros(len(never), dtype=int)
+        standing = (now.speed < states.STANDSTILL_SPEED) & (self.foot <= 0)
+        self.state = states.transition(
+            self.state, self._button, self.foot < 0, dead_radar, held_back, standing
+        )
+        self._button = np.zeros(len(never), dtype=int)
         active, pedal, source = states.is_active(self.state), choice.pedal, choice.source
         if np.count_nonzero(overruled := ~active | ((self.foot > 0) & (self.foot > pedal))):
             pedal, source = np.where(overruled, self.foot, pedal), np.where(overruled, DRIVER, source)

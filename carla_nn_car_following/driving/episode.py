@@ -66,14 +66,14 @@ class Episode:
         return isinstance(self.backend, EmbeddedBackend) and self.backend.can_restart
 
     def is_last(self, truth: Truth) -> Array:
-        """(B,) whether the tick that was just sensed ends each episode, leaving collisions aside."""
+        """(B,) whether the tick that was just sensed ends each episode. Collisions are not counted."""
         return (self._ages + 1 >= self._lengths) | truth.plain
 
     def step(self) -> Tick:
         return self.act(self.sense())
 
     def sense(self, restarts: Mapping[int, Case] | None = None) -> DecisionInput:
-        """The first half of `step`. If `can_restart`, rows may begin new cases of the same setup with it."""
+        """The first half of `step`. If `can_restart`, `restarts` gives rows new cases of the same setup."""
         if self.ticks:
             self.backend.tick()
         if restarts:
@@ -99,14 +99,17 @@ class Episode:
 
     def __iter__(self) -> Iterator[Tick]:
         """Every tick to the end, in real time where the parameters ask for that."""
-        params = self.params
-        pacer = Pacer(params.dt) if not params.fast and (params.realtime or params.uses_carla) else None
+        params, overruns, due = self.params, 0, time.monotonic()
+        real_time = not params.fast and (params.realtime or params.uses_carla)
         while not self.done:
             yield self.step()
-            if pacer:
-                pacer.wait()
-        if pacer and pacer.overruns:
-            log.warning("%d of %d ticks overran their %g s.", pacer.overruns, self.ticks, params.dt)
+            if real_time:
+                spare = due + params.dt - time.monotonic()
+                overruns += spare < 0
+                time.sleep(max(spare, 0.0))
+                due += params.dt - min(spare, 0.0)  # lost time is not made up
+        if overruns:
+            log.warning("%d of %d ticks overran their %g s.", overruns, self.ticks, params.dt)
 
     def close(self) -> None:
         self.backend.close()
@@ -129,17 +132,3 @@ class Episode:
         self.driver.restart(rows)
         for part in (self.backend, self._own_sensors, self._person):
             part.restart(rows, cases)
-
-
-class Pacer:
-    """Keeps a loop to the wall clock, and counts the ticks that came too late."""
-
-    def __init__(self, dt: float) -> None:
-        self.overruns = 0
-        self._dt, self._due = dt, time.monotonic() + dt
-
-    def wait(self) -> None:
-        spare = self._due - time.monotonic()
-        self.overruns += spare < 0
-        time.sleep(max(spare, 0.0))
-        self._due += self._dt - min(spare, 0.0)  # lost time is not made up

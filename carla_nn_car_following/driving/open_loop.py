@@ -1,4 +1,4 @@
-"""A controller rides along in a recorded car. It sees the real radar, and nothing obeys its pedals."""
+"""Open-loop replay: a controller gets a recorded car's radar, and its pedals have no effect."""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -72,7 +72,7 @@ def observations(log: RadarLog, t: Array, columns: int) -> Iterator[Observation]
 def _returns(
     entries: RadarEntries, rows: Array, t: float, columns: int
 ) -> tuple[Array, Array, Array, Array, Array]:
-    """The nearest entries, each moved on to the tick's time."""
+    """The nearest entries as radar returns, each extrapolated to the tick's time."""
     rows = rows[entries.valid[rows]]
     v_rel = entries.v_rel[rows]
     place = entries.x[rows] + v_rel * (t - entries.t[rows]) + 1j * entries.y[rows]

@@ -71,7 +71,7 @@ def nearest_in_line(ahead: Ahead) -> tuple[Array, Array]:
 def _traced(tick: Tick) -> dict[str, Array]:
     """`signals_of`, and what only a trace needs."""
     probability = np.full(len(tick.active), np.nan)
-    if tracks := tick.decision.tracks:  # of the surest obstacle; while there is none, of the likeliest track
+    if tracks := tick.decision.tracks:  # the highest of the confirmed tracks, or else of all tracks
         counts = tracks.confirmed | ~tracks.has_lead[:, None]
         probability = (tracks.probability * counts).max(axis=1, initial=0.0)
     return signals_of(tick) | {
@@ -87,7 +87,7 @@ def _traced(tick: Tick) -> dict[str, Array]:
 
 
 def stacked(ticks: Sequence[dict[str, Array]]) -> Trace:
-    """(T, B) arrays from the `signals_of` T ticks."""
+    """(T, B) arrays from what `signals_of` gave for T ticks."""
     signals = {name: np.array([tick[name] for tick in ticks]) for name in ticks[0]}
     signals["lead_present"] = signals["lead_index"] >= 0
     for name in ("gap_true", "v_rel_true", "a_lead"):
@@ -142,7 +142,7 @@ def write_trace(path: Path, trace: Trace) -> None:
 def trace_writer(*paths: Path) -> Iterator[Callable[[Tick], None]]:
     """An observer that writes each episode's trace to its path, a few seconds at a time.
 
-    The files take their names at the end, also if the run breaks off after its first tick.
+    The files get their final names at the end, also if the run fails or is interrupted after its first tick.
     """
     latest: list[dict[str, Array]] = []
     broke_off: BaseException | None = None

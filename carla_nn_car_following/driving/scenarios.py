@@ -16,27 +16,9 @@ from ..support.errors import InputError, unknown
 log = logging.getLogger(__name__)
 
 
-def load_scenarios(
-    what: str | Path,
-    declared: Mapping[str, Any] | None = None,
-    say: Callable[[str], None] = log.info,
-    sample: int | None = None,
-    seed: int = 0,
-    left_out: dict[str, str] | None = None,
-) -> list[Scenario]:
-    """The scenarios that a built-in name, `all`, a file or a folder stands for.
-
-    `declared` sets the parameters of OpenSCENARIO files, and `sample` draws from their distributions.
-    `left_out` receives the cases that cannot be played, with the reasons.
-    """
-    files = scenario_files(what)
-    if files[0].suffix.lower() == ".xosc":
-        from ..openscenario.distribution import read_files  # it builds on this module
-
-        return read_files(files, declared or {}, say, sample, seed, left_out)
-    for name in declared or ():
-        raise unknown("parameter", name, specs(Params))
-    return [read_scenario(file) for file in files]
+def load_scenarios(what: str | Path, declared: Mapping[str, Any] | None = None) -> list[Scenario]:
+    """The scenarios that a built-in name, `all`, a file or a folder stands for."""
+    return scenarios_of(Params(scenario=str(what)), log.info, declared)
 
 
 def scenarios_of(
@@ -46,11 +28,19 @@ def scenarios_of(
     sample: int | None = None,
     left_out: dict[str, str] | None = None,
 ) -> list[Scenario]:
-    """`declared`, `sample` and `left_out` are for OpenSCENARIO files, as in `load_scenarios`."""
-    if not params.lead_trace:
-        return load_scenarios(params.scenario, declared, say, sample, params.seed, left_out)
+    """`declared` sets the parameters of OpenSCENARIO files, and `sample` draws from their distributions.
+
+    `left_out` receives the cases that cannot be played, with the reasons.
+    """
+    files = [] if params.lead_trace else scenario_files(params.scenario)
+    if files and files[0].suffix.lower() == ".xosc":
+        from ..openscenario.distribution import read_files  # only here: most runs do not need it
+
+        return read_files(files, declared or {}, say, sample, params.seed, left_out)
     for name in declared or ():
         raise unknown("parameter", name, specs(Params))
+    if files:
+        return [read_scenario(file) for file in files]
     if "scenario" in params.given:
         raise InputError("a lead trace is a scenario of its own. Give --scenario or --lead-trace, not both.")
     trace = recording_of(Path(params.lead_trace), params)

@@ -157,8 +157,9 @@ class MessageDriver:
         self._previous, lane = sample, None
         if self._path_frame == sample.frame and self._params.lane != "none":
             lane = lane_on_path(self._path, sample.position, sample.yaw)
-        if lane is not None:
-            lane = (as_from_a_camera(lane) if self._params.lane == "camera" else lane)[None]
+        if lane is not None and self._params.lane == "camera":  # it sees less far, and gives no height
+            lane = np.column_stack([np.interp(CAMERA_STATIONS, LANE_STATIONS, each) for each in lane.T[:2]])
+        lane = None if lane is None else lane[None]
         own = np.array([[sample.speed], [self._accel], [sample.pitch], [sample.yaw_rate]])
         speed, accel, pitch, yaw_rate = own
         return Observation(frame, speed, accel, pitch, yaw_rate, lane, t=frame.stamp + self._radar.delay)
@@ -187,11 +188,6 @@ def _seconds(header: Any) -> float:
 
 def _point(point: Any) -> Array:
     return np.array([point.x, point.y, point.z])
-
-
-def as_from_a_camera(lane: Array) -> Array:
-    """The lane as (K, 2) points: only as far as a camera sees, and without the height."""
-    return np.column_stack([np.interp(CAMERA_STATIONS, LANE_STATIONS, column) for column in lane.T[:2]])
 
 
 def lane_on_path(path: Array, position: Array, yaw: float) -> Array | None:

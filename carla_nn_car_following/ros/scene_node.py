@@ -2,14 +2,14 @@
 
 import logging
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from importlib.util import find_spec
 from typing import Any
 
 from std_srvs.srv import Trigger
 
 from ..control.states import Button
-from ..control.takeover import DEAD_AFTER
+from ..control.takeover import RADAR_TIMEOUT
 from ..driving.controllers import load_controller
 from ..driving.episode import Episode
 from ..driving.scenarios import scenarios_of
@@ -49,9 +49,9 @@ class SceneNode(AccNode):
         self._timer = self.every(0.0 if case.params.fast else case.params.dt, self._step)
         if self.options.paused:
             self._timer.cancel()
-        self.create_service(Trigger, "acc/pause", self._pause)
-        self.create_service(Trigger, "acc/resume", self._resume)
-        self.create_service(Trigger, "acc/reset", self._reset)
+        self._offer("acc/pause", self._timer.cancel, "paused")
+        self._offer("acc/resume", self._timer.reset, "driving")
+        self._offer("acc/reset", self._reset, "reset")
         self.offer_buttons("acc/cruise", self._press, lambda: self._radar_is_dead)
 
     def retune(self, changed: Collection[str]) -> None:
@@ -117,7 +117,7 @@ class SceneNode(AccNode):
         self._metrics(tick)
         self._measured, tracks = True, tick.decision.tracks
         self._radar_is_dead = bool(
-            self._controller.uses_radar and tracks and tracks.stale_for[0] > DEAD_AFTER
+            self._controller.uses_radar and tracks and tracks.stale_for[0] > RADAR_TIMEOUT
         )
         for topic, fields in self._topics.messages(tick, [self._loop_status(tick.t)]):
             self.send(topic, fields)
@@ -133,27 +133,22 @@ class SceneNode(AccNode):
         assert self._episode
         self._episode.driver.press(button)
 
-    def _pause(self, _: Any, response: Any) -> Any:
-        self._timer.cancel()
-        return self._answer(response, "paused")
-
-    def _resume(self, _: Any, response: Any) -> Any:
-        self._timer.reset()
-        return self._answer(response, "driving")
-
-    def _reset(self, _: Any, response: Any) -> Any:
+    def _reset(self) -> None:
         """Back to t = 0 with the present headway and set speed. A paused scene stays paused."""
         assert self._episode
         self._episode.close()
         self._episode = None
         self._open()
-        return self._answer(response, "reset")
 
-    def _answer(self, response: Any, state: str) -> Any:
-        assert self._episode
-        response.success = True
-        response.message = (
-            f"{state}; the next tick is t = {self._episode.ticks * self._episode.params.dt:.2f} s"
-        )
-        log.info(response.message)
-        return response
+    def _offer(self, service: str, action: Callable[[], None], outcome: str) -> None:
+        def answer(_: Any, response: Any) -> Any:
+            action()
+            assert self._episode
+            response.success, response.message = (
+                True,
+                f"{outcome}; the next tick is t = {self._episode.t:.2f} s",
+            )
+            log.info(response.message)
+            return response
+
+        self.create_service(Trigger, service, answer)

@@ -7,7 +7,7 @@ import pytest
 from drives import cases_of, runs_of
 
 from carla_nn_car_following.control.arbiter import SOURCES
-from carla_nn_car_following.control.states import STATES, Button, Inputs, State, is_active, transition
+from carla_nn_car_following.control.states import STATES, Button, State, is_active, transition
 from carla_nn_car_following.control.takeover import REQUESTS
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode
@@ -28,14 +28,15 @@ from carla_nn_car_following.driving.episode import Episode
     ],
 )
 def test_transitions(before, inputs, after):
-    assert transition(np.array([before]), Inputs(**inputs)) == after
+    usual = {"button": Button.NONE} | dict.fromkeys(("braking", "faulty", "held_back", "standing"), False)
+    assert transition(np.array([before]), **{k: np.array([v]) for k, v in (usual | inputs).items()}) == after
 
 
 def test_the_brake_always_ends_control_and_only_a_button_starts_it():
     state, button, *flags = np.array(list(product(State, Button, *[(0, 1)] * 4))).T
-    inputs = Inputs(button, *(flag > 0 for flag in flags))
-    active = is_active(transition(state, inputs))
-    assert not active[inputs.braking | (button == Button.CANCEL)].any()
+    braking, *others = (flag > 0 for flag in flags)
+    active = is_active(transition(state, button, braking, *others))
+    assert not active[braking | (button == Button.CANCEL)].any()
     assert set(button[active & ~is_active(state)]) == {Button.ENGAGE, Button.RESUME}
 
 

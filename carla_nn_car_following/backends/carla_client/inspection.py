@@ -47,7 +47,7 @@ def try_spawn_points(params: Params, duration: float) -> Generator[SpawnReport, 
                 trial = throttle_trial(session, np.array(axes.place_of(start)), duration)
             road_ahead = min(len(trace_lane(session.map, start, 0, ROAD_VIEW).points) - 1, ROAD_VIEW)
             yield SpawnReport(
-                town_name(session.map), index, start.location.x, start.location.y, road_ahead, trial
+                town_name(session.map.name), index, start.location.x, start.location.y, road_ahead, trial
             )
 
 

@@ -15,7 +15,7 @@ from ...support.errors import SimulatorError, unknown
 from ...support.interrupts import in_background
 from . import is_map_file, load_request
 from .planning import GeneratedRoad
-from .routes import load_town_file
+from .routes import load_town_file, town_name
 
 log = logging.getLogger(__name__)
 
@@ -81,10 +81,10 @@ def load_for(town: str | GeneratedRoad, client: carla.Client, present: carla.Map
     if is_map_file(town):
         text = load_town_file(town).to_opendrive()
         return None if _is_loaded(present, text) else MapLoad(town, text, TOWN_WALLS)
-    wanted = _short_name(town).lower()
-    if wanted in ("", _short_name(present.name).lower()):
+    wanted = town_name(town).lower()
+    if wanted in ("", town_name(present.name).lower()):
         return None
-    names = {_short_name(path).lower(): _short_name(path) for path in client.get_available_maps()}
+    names = {town_name(path).lower(): town_name(path) for path in client.get_available_maps()}
     if wanted not in names:
         raise unknown("town", town, sorted(names.values()))
     return MapLoad(town, names[wanted])
@@ -101,7 +101,3 @@ def _text_of(generated: GeneratedRoad) -> str:
 
 def _is_loaded(present: carla.Map, text: str) -> bool:
     return text.split() == present.to_opendrive().split()
-
-
-def _short_name(map_path: str) -> str:
-    return map_path.rsplit("/", 1)[-1]

@@ -56,7 +56,7 @@ class Route:
     lane_width: float = LANE_WIDTH
 
     def announce(self, town: carla.Map, required: RoadRequirements) -> None:
-        log.info("%s, spawn point %d", town_name(town), self.spawn_index)
+        log.info("%s, spawn point %d", town_name(town.name), self.spawn_index)
         if self.to_tight_bend < math.inf:
             log.warning(
                 "every free route in this town has a bend too tight for %.1f m/s; on the best it comes after "
@@ -105,7 +105,7 @@ def routes_for(town: carla.Map, required: RoadRequirements, first: int, friction
 
     It raises InputError after the last one.
     """
-    starts, name = dict(spawn_order(town, first)), town_name(town)
+    starts, name = dict(spawn_order(town, first)), town_name(town.name)
     judged = min(required.ahead, COMPARED_LENGTH)
     tight, long_enough, offered = [], False, 0
 
@@ -249,12 +249,14 @@ def spawn_order(town: carla.Map, first: int) -> list[tuple[int, carla.Transform]
     """The starting points with their numbers, from `first` on and round to the one before it."""
     starts = list(enumerate(starting_points(town)))
     if first >= len(starts):
-        raise InputError(f"spawn_index is {first}, but {town_name(town)} has only 0 to {len(starts) - 1}.")
+        raise InputError(
+            f"spawn_index is {first}, but {town_name(town.name)} has only 0 to {len(starts) - 1}."
+        )
     return starts[first:] + starts[:first]
 
 
-def town_name(town: carla.Map) -> str:
-    return town.name.rsplit("/", 1)[-1]
+def town_name(map_path: str) -> str:
+    return map_path.rsplit("/", 1)[-1]
 
 
 def geo_reference(town: carla.Map) -> GeoReference:

@@ -45,7 +45,6 @@ class Session:
         self.address = f"{host}:{port}"
         self._undo: list[Callable[[], object]] = []
         self._actors: dict[int, carla.Actor] = {}  # a sensor's callbacks end when its object is dropped
-        self._original_settings: carla.WorldSettings | None = None
         self._closed = self._silent = False
         try:
             self.client = self.connect()
@@ -95,29 +94,30 @@ class Session:
                 f"{SUBSTEP} s). Use a dt of at most {SUBSTEP * MAX_SUBSTEPS:g}."
             )
         with self.longer_timeout(SETUP_TIMEOUTS):
-            self.world = self._join()
-            self.map, self.library = self.world.get_map(), self.world.get_blueprint_library()
+            self._join_world()
+            self.library = self.world.get_blueprint_library()
             load = load_for(town, self.client, self.map)
         original = self.world.get_settings()
-        if original.synchronous_mode:
+        if was_synchronous := original.synchronous_mode:
             self._refuse_if_in_use()
         if load:  # before we change the settings, so that a failure leaves nothing to undo
             load.run(self.client, self._host, self._params.port, LOADING_TIMEOUTS * self._params.timeout)
             self.client = self.connect()  # the old one may still hold the old map
             with self.longer_timeout(SETUP_TIMEOUTS):
-                self.world = self._join()
-                self.map = self.world.get_map()
+                self._join_world()
 
         settings = self.world.get_settings()
         settings.synchronous_mode, settings.fixed_delta_seconds = True, dt
         settings.substepping, settings.max_substep_delta_time = True, SUBSTEP
         settings.max_substeps, settings.no_rendering_mode = MAX_SUBSTEPS, not rendering
-        self._original_settings = original
+        original.synchronous_mode, original.fixed_delta_seconds = False, None
+        self.on_close(lambda: self.world.apply_settings(original))
+        self.on_close(lambda: self.destroy(list(self._actors.values())))
         with self.longer_timeout(SETUP_TIMEOUTS if load else 1):
             self.world.apply_settings(settings)
             self.tick()  # a client sees no actors in a synchronous world until it has ticked
         leftovers = self._our_actors()
-        if original.synchronous_mode or leftovers:
+        if was_synchronous or leftovers:
             log.warning(
                 "an earlier run did not clean up: freeing the clock and removing its %d actors",
                 len(leftovers),
@@ -126,7 +126,7 @@ class Session:
             self.destroy(leftovers)
 
     def on_close(self, undo: Callable[[], object]) -> None:
-        """Register a step of the clean-up. The last one registered runs first, all before the actors go."""
+        """Register a step of the clean-up. The last one registered runs first."""
         self._undo.append(undo)
 
     def blueprint(self, name: str, attributes: Mapping[str, object] | None = None) -> carla.ActorBlueprint:
@@ -204,11 +204,10 @@ class Session:
         return client
 
     def _clean_up(self) -> None:
-        actors = list(self._actors.values())
-        self._stop_listening(actors)
-        if self._original_settings is None or not self._answers():
+        self._stop_listening(list(self._actors.values()))
+        if not self._undo or not self._answers():
             return
-        for step in [*reversed(self._undo), lambda: self.destroy(actors), self._free_the_clock]:
+        for step in reversed(self._undo):
             try:
                 step()
             except RuntimeError as error:
@@ -225,14 +224,6 @@ class Session:
         self.client.set_timeout(self.timeout)
         return True
 
-    def _free_the_clock(self) -> None:
-        if self._original_settings is not None:
-            self._original_settings.synchronous_mode, self._original_settings.fixed_delta_seconds = (
-                False,
-                None,
-            )
-            self.world.apply_settings(self._original_settings)
-
     @staticmethod
     def _stop_listening(actors: Sequence[carla.Actor]) -> None:
         for actor in actors:
@@ -247,14 +238,15 @@ class Session:
             f"CARLA at {self.address} stopped answering. Restart it, or raise --timeout if it is only slow."
         )
 
-    def _join(self) -> carla.World:
+    def _join_world(self) -> None:
         try:
-            return self.client.get_world()
+            self.world = self.client.get_world()
         except RuntimeError as error:
             raise SimulatorError(
                 f"CARLA answers at {self.address}, but its world state does not arrive. Wait until it has "
                 f"started, and open TCP port {self._params.port + 1} in its firewall too."
             ) from error
+        self.map = self.world.get_map()
 
     def _refuse_if_in_use(self) -> None:
         """If a synchronous world advances, another client is ticking it."""

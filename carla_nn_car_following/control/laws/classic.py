@@ -11,7 +11,7 @@ class ClassicACC:
     """A constant-time-gap law with a feed-forward throttle."""
 
     output = "pedal"
-    minds_further = ("radar",)
+    further_leads_on = ("radar",)
 
     def __init__(self, params: Params) -> None:
         self._params, self._vehicle = params, load_vehicle(params.vehicle)

@@ -10,7 +10,7 @@ import numpy as np
 from ...config import Params
 from ...signals import GAP_OFFSET, Array, Situation
 from ...support.errors import InputError
-from ...support.user_code import UserClass, load_class, methods_of, running
+from ...support.user_code import UserClass, methods_of, running
 
 METHODS = ("accel(self, now)", "pedal(self, now)")
 NO_LEAD_GAP = 250.0  # m: without a lead, a user's law sees one this far ahead, at our own speed
@@ -92,10 +92,10 @@ class NowBuilder:
         )
 
 
-class OwnLaw:
-    """Each episode has an instance of its own, so that a class may remember; a batched class has one."""
+class UserLaw:
+    """Each episode has its own instance, so a class may keep state. A batched class has one for all."""
 
-    def __init__(self, own: OwnLawMaker, dt: float) -> None:
+    def __init__(self, own: UserController, dt: float) -> None:
         self._own, self._build_now = own, NowBuilder(dt)
         (self.output,) = methods_of(own.template, METHODS)
         self._method_name = f"{own.name}.{self.output}"
@@ -112,10 +112,10 @@ class OwnLaw:
             answers = [method(view) for method, view in zip(self._methods, views, strict=True)]
         values = self._checked(answers, situation, when)
         if self._batched and not np.ndim(answers[0]) and not self._tried_two_cars:
-            self._try_two_cars(now, when)
+            self._check_with_two_cars(now, when)
         return values
 
-    def _try_two_cars(self, now: Now, when: str) -> None:
+    def _check_with_two_cars(self, now: Now, when: str) -> None:
         """For one car, a single number may be right, as after `squeeze`. So we also try two cars."""
         radar = (
             RadarFeatures(*np.repeat(now.radar, 2, axis=1))
@@ -159,7 +159,9 @@ def _rows(now: Now) -> list[Now]:
 
 
 @dataclass(frozen=True)
-class OwnLawMaker(UserClass):
+class UserController(UserClass):
+    """A user's controller class. Calling it makes the law for one batch."""
+
     @property
     def on_radar(self) -> bool:
         perception = getattr(self.template, "perception", "truth")
@@ -167,9 +169,5 @@ class OwnLawMaker(UserClass):
             raise InputError(f"{self.name}.perception must be 'truth' or 'radar', not {perception!r}.")
         return bool(perception == "radar")
 
-    def __call__(self, params: Params) -> OwnLaw:
-        return OwnLaw(self, params.dt)
-
-
-def load_law(what: object) -> OwnLawMaker:
-    return OwnLawMaker(**vars(load_class(what, "controller", METHODS)))
+    def __call__(self, params: Params) -> UserLaw:
+        return UserLaw(self, params.dt)

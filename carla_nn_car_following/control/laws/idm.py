@@ -9,7 +9,7 @@ MIN_D0 = GAP_OFFSET + 2.0  # m: the textbook clearance at rest
 
 class IDM:
     output = "accel"
-    minds_further = ("radar",)
+    further_leads_on = ("radar",)
 
     def propose(self, situation: Situation) -> Array:
         lead, speed, goal = situation.lead, situation.speed, situation.goal

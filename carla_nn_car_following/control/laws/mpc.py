@@ -9,7 +9,7 @@ from ...config import Params
 from ...signals import GAP_OFFSET, Array, Situation
 from ...support.errors import import_extra
 from .. import comfort
-from ..obstacles import MIN_CLEARANCE, keeping_reserve
+from ..obstacles import MIN_CLEARANCE, reserve_accel_limit
 
 MIN_D0 = GAP_OFFSET + 2.5  # m: the gap at rest
 COMFORT_SHARE = 0.9  # of the comfort limits; the rest is room for the errors of pedals and student
@@ -34,11 +34,11 @@ _CHUNK = 2048  # programmes built at once, to bound memory
 
 
 class MPC:
-    """It keeps nothing between decisions, so it can label any state."""
+    """It keeps no state between decisions, so it can label any state."""
 
     output = "accel"
     jerk_limited = True
-    minds_further = ("radar", "truth")
+    further_leads_on = ("radar", "truth")
 
     def __init__(self, params: Params) -> None:
         self._solve = import_extra("daqp", "mpc").solve
@@ -50,7 +50,7 @@ class MPC:
         spans = np.append(comfort.JERK_WINDOW, (STEP_LENGTHS[:-1] + STEP_LENGTHS[1:]) / 2)
         jerk = changes / spans[:, None]
         self._ride_cost = np.diag(np.append(0.0, STEP_LENGTHS)) + JERK_WEIGHT * jerk.T @ changes
-        # The unknowns are the commands, then how far comfort and clearance give way.
+        # The unknowns are the commands, then the slack variables of comfort and of clearance.
         ones, zeros = np.ones((_N, 1)), np.zeros((_N, 1))
         self._constraints = np.block(
             [
@@ -97,7 +97,7 @@ class MPC:
         gradient[:, :_N] = np.einsum("bij,bi->bj", gain, residual) + a_ego * self._ride_cost[1:, 0]
 
         upper = self._upper_bounds(gap, speed, free_gap)
-        in_reserve = keeping_reserve(gap - GAP_OFFSET, speed, speed + v_rel, a_lead)
+        in_reserve = reserve_accel_limit(gap - GAP_OFFSET, speed, speed + v_rel, a_lead)
         upper[:, :1] = np.clip(in_reserve, -self._grip, upper[:, :1])
         return np.array(list(starmap(self._commands, zip(hessian, gradient, upper, strict=True))))
 
@@ -126,7 +126,7 @@ class MPC:
 def lagged_motion(lag: float) -> tuple[Array, Array]:
     """Speed and distance gained at `TIMES` behind a first-order lag.
 
-    Each is (N, 1 + N): the answer to a unit of present acceleration, then to a unit of each command.
+    Each is (N, 1 + N): the response to a unit of present acceleration, then to a unit of each command.
     """
     since = np.maximum(TIMES[:, None] - np.append(0.0, TIMES), 0.0)
     accel = 1 - np.exp(-since / lag)  # the step response, and its two integrals

@@ -8,14 +8,8 @@ from ...signals import Array, Situation
 from ..comfort import cruise_accel
 
 
-def control_inputs(situation: Situation) -> dict[str, Array]:
-    lead = situation.lead
-    values = lead.gap, lead.v_rel, situation.speed, lead.accel, situation.accel, situation.goal.headway
-    return dict(zip(CONTROL_INPUTS, values, strict=True))
-
-
 class NetLaw:
-    minds_further = ("radar",)
+    further_leads_on = ("radar",)
 
     def __init__(self, control: Model) -> None:
         self._net, self._trained_d0 = control, control.provenance["d0"]
@@ -25,12 +19,12 @@ class NetLaw:
         self.excess: Array | float = 0.0  # of the last inputs over the trained range
 
     def propose(self, situation: Situation) -> Array:
-        goal, present = situation.goal, situation.lead.present
-        values = control_inputs(situation)
-        # Another d0, or a headway outside the trained ones, is a shift of its gap input.
-        values["headway"] = np.minimum(np.maximum(goal.headway, self._headways[0]), self._headways[1])
-        trained_for = self._trained_d0 + values["headway"] * situation.speed
-        values["gap"] = values["gap"] + trained_for - goal.desired_gap(situation.speed)
+        lead, speed, goal, present = situation.lead, situation.speed, situation.goal, situation.lead.present
+        # For another d0, or a headway outside the trained range, the net's gap input is shifted.
+        headway = np.minimum(np.maximum(goal.headway, self._headways[0]), self._headways[1])
+        gap = lead.gap + (self._trained_d0 + headway * speed) - goal.desired_gap(speed)
+        state = gap, lead.v_rel, speed, lead.accel, situation.accel, headway
+        values = dict(zip(CONTROL_INPUTS, state, strict=True))
         inputs, outputs = self._net.columns(values)[present], np.zeros((len(present), len(self._net.outputs)))
         self.excess = np.zeros(len(present))
         outputs[present], self.excess[present] = self._net(inputs), self._net.excess(inputs)

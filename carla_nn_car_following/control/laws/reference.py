@@ -1,4 +1,4 @@
-"""The reference driver: a yardstick that says whether an ordinary driver would have come through.
+"""The reference driver: it shows whether an ordinary driver would have avoided a collision.
 
 It is the Intelligent Driver Model on the truth, half a second late. Its numbers are fixed here,
 apart from the `idm` controller's, so that verdicts stay comparable when that one is tuned.
