@@ -13,7 +13,7 @@ from ..signals import LANE_WIDTH, Array
 
 FRAME_TIME = 0.1  # s
 MAX_REPLAY_FRAMES = 2400
-# In a frame: the nearest cars, an even choice of returns, and the most_probable tracks.
+# In a frame: the nearest cars, an even choice of returns, and the likeliest tracks.
 MAX_CARS, MAX_RETURNS, MAX_TRACKS = 10, 60, 8
 VIEW_BEHIND = 0.16  # share of the view that lies behind the ego
 _VIEW = (42.0, 230.0)  # m from edge to edge, at the closest and at the widest

@@ -16,7 +16,7 @@ const PLOTS = [
   },
   { title: "Acceleration, m/s²", includes: [-1, 1], lines: [["a_ego", "ego", "blue"], ["accel_request", "asked for", "blue"]] },
   { title: "Pedals", includes: [0, 1], lines: [["brake", "brake", "blue"], ["throttle", "throttle", "orange dotted"]] },
-  { title: "Probability of an obstacle in our path", includes: [0, 1], lines: [["lead_probability", "most_probable track", "blue"]] },
+  { title: "Probability of an obstacle in our path", includes: [0, 1], lines: [["lead_probability", "likeliest track", "blue"]] },
 ];
 const KEY_STEPS = { ArrowLeft: -0.1, ArrowDown: -0.1, ArrowRight: 0.1, ArrowUp: 0.1 }; // s
 
