@@ -106,7 +106,7 @@ class Truth:
     ego: Poses  # (B,)
     others: Poses  # (B, V)
     sizes: Array  # (B, V, 3) length, width and height of `others`; zero in unused columns
-    plain: Array | bool = False  # (B,) for scenarios with `until`: the outcome is plain, so the run ends
+    settled: Array | bool = False  # (B,) for scenarios with `until`: the outcome is clear, so the run ends
     uneventful: Array | bool = False  # (B,) so far, the scenario's events have not all taken place
     exact: Observation | None = None  # the car's own state and lane without errors; `Episode` fills it in
 

@@ -67,7 +67,7 @@ class Episode:
 
     def is_last(self, truth: Truth) -> Array:
         """(B,) whether the tick that was just sensed ends each episode. Collisions are not counted."""
-        return (self._ages + 1 >= self._lengths) | truth.plain
+        return (self._ages + 1 >= self._lengths) | truth.settled
 
     def step(self) -> Tick:
         return self.act(self.sense())

@@ -12,8 +12,8 @@ from ..control.obstacles import PASSING_MARGIN, decel_to_stop_short
 from ..driving.episode import Tick
 from ..driving.recording import Trace
 from ..scenario.case import Case
-from ..scenario.ending import HORIZON, NEAR, NEAR_TIME, event_times
 from ..scenario.model import Fault
+from ..scenario.timeline import CONTACT_HORIZON, MEETING_DISTANCE, MEETING_TIME_GAP, event_times
 from ..signals import GAP_OFFSET, LANE_WIDTH, Ahead, Array, Lead, Truth
 
 HAZARD_TTC = 6.0  # s
@@ -163,7 +163,7 @@ class Completion:
         """A block of ticks. `in_path` is (T, B, V): the vehicles that the ego would hit if it drove on."""
         active = signals["active"]
         if not self._met.all():
-            near = ahead.clearance < NEAR + NEAR_TIME * signals["v_ego"][..., None]
+            near = ahead.clearance < MEETING_DISTANCE + MEETING_TIME_GAP * signals["v_ego"][..., None]
             self._met |= ((near & in_path).any(axis=2) & active).any(axis=0)
 
         rows = np.flatnonzero(active[0])
@@ -173,7 +173,7 @@ class Completion:
         limit = np.where(clearance < HAZARD_TTC * -v_rel, DANGER, EMERGENCY)
         braking = -signals["a_ego"][last][:, None]
         self._in_danger[rows] = (in_path[last] & (needed > limit) & (needed > 2 * braking)).any(axis=1)
-        self._approaching[rows] = (in_path[last] & (clearance < HORIZON * -v_rel)).any(axis=1)
+        self._approaching[rows] = (in_path[last] & (clearance < CONTACT_HORIZON * -v_rel)).any(axis=1)
         self._collided[rows], self._uneventful[rows] = signals["collision"][last], signals["uneventful"][last]
         self._last_time[rows] = signals["t"][last]
 

@@ -11,11 +11,11 @@ from .folder import PEDAL_OUTPUTS, applied_outputs
 from .model import Model
 
 OPSET, IR_VERSION = 13, 7  # of 2020, so that old runtimes read the file too
-TOLERANCE = 1e-5
+ONNX_TOLERANCE = 1e-5
 
 
 def to_onnx(model: Model, name: str) -> bytes:
-    """From "inputs" (N, inputs) to "outputs" (N, outputs). In float64, as float32 would miss TOLERANCE."""
+    """From "inputs" (N, inputs) to "outputs" (N, outputs). In float64, as float32 is too inexact."""
     onnx = import_extra("onnx", "onnx")
     nodes: list[Any] = []
     constants: list[Any] = []
@@ -64,7 +64,7 @@ def to_onnx(model: Model, name: str) -> bytes:
     return bytes(proto.SerializeToString())
 
 
-def disagreement(model: Model, graph: bytes) -> float:
+def max_onnx_error(model: Model, graph: bytes) -> float:
     """The largest difference between onnxruntime and NumPy, inside the trained range and beyond it."""
     session = import_extra("onnxruntime", "onnx").InferenceSession(graph, providers=["CPUExecutionProvider"])
     margin = 0.1 * (model.high - model.low)

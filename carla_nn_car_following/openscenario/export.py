@@ -40,7 +40,7 @@ class ExportedFiles:
     notes: tuple[str, ...]  # what other players will do differently
 
 
-def export(scenario: Scenario, road_file: str) -> ExportedFiles:
+def to_openscenario(scenario: Scenario, road_file: str) -> ExportedFiles:
     """`road_file` is the name under which the road will be saved beside the scenario."""
     if any(actor.profile for actor in scenario.vehicles):
         raise InputError(f"'{scenario.name}' replays a recording, which we cannot write as OpenSCENARIO.")

@@ -1,10 +1,10 @@
-"""Scenario files: finding, reading and writing them."""
+"""Scenario files: finding, reading and writing them, and changing single values."""
 
 from __future__ import annotations
 
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ from .model import (
 
 Keys = dict[str, Any]  # a mapping of a scenario file, such as one event
 
-STANDARD = ("constant", "decelerate", "emergency", "cutin")
+STANDARD_SCENARIOS = ("constant", "decelerate", "emergency", "cutin")
 MAX_ENTRIES = {"vehicles": 64, "events": 200, "segments": 1000, "overhead": 64, "faults": 64, "tags": 64}
 # A scenario may fix how the car is set up, but not where it connects, what it runs or where it writes.
 SCENARIO_PARAMS = [
@@ -49,8 +49,8 @@ log = logging.getLogger(__name__)
 def scenario_files(what: str | Path) -> list[Path]:
     """The files that a built-in name, `all`, a file or a folder stands for."""
     name, path = str(what).lower(), Path(what)
-    if name == "all" or name in STANDARD:
-        return [_BUILT_IN / f"{each}.yaml" for each in STANDARD if name in ("all", each)]
+    if name == "all" or name in STANDARD_SCENARIOS:
+        return [_BUILT_IN / f"{each}.yaml" for each in STANDARD_SCENARIOS if name in ("all", each)]
     if name and path.is_dir():
         ours, others = files_in(path, ".yaml", ".yml"), files_in(path, ".xosc")
         if not (ours or others):
@@ -61,7 +61,7 @@ def scenario_files(what: str | Path) -> list[Path]:
         return [path]
     if "," in name:
         raise InputError("--scenario takes one name or file. For several, give 'all' or a folder.")
-    raise unknown("scenario", what, [*STANDARD, "all"])
+    raise unknown("scenario", what, [*STANDARD_SCENARIOS, "all"])
 
 
 def _warn_of_unused(folder: Path, used: list[Path]) -> None:
@@ -228,3 +228,41 @@ def _as_plain_data(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _as_plain_data(item) for key, item in value.items()}
     return value.item() if isinstance(value, np.generic) else value
+
+
+def is_path(name: str) -> bool:
+    """Whether a name is a path in a scenario. If not, it may be a parameter of an OpenSCENARIO file."""
+    return not name.startswith("$") and ("." in name or name in (each.name for each in fields(Scenario)))
+
+
+def with_values(scenario: Scenario, values: Mapping[str, object]) -> Scenario:
+    """A scenario with other values, each named by its path in the file, such as `vehicles.0.speed`."""
+    for path, value in values.items():
+        with error_prefix(f"{path} in '{scenario.name}'"):
+            scenario = _replaced(scenario, path.lower().replace("-", "_").split("."), value)
+    if values:
+        check_scenario(scenario)
+    return scenario
+
+
+def _replaced(part: Any, steps: Sequence[str], value: object) -> Any:
+    if not steps:
+        raise InputError("the path must end at a single value, as vehicles.0.speed does.")
+    step, *rest = steps
+    if isinstance(part, tuple):
+        if step not in map(str, range(len(part))) or not is_dataclass(part[0]):
+            raise InputError(f"there is no entry {step[:20]!r} among {len(part)}. The first is 0.")
+        index = int(step)
+        return (*part[:index], _replaced(part[index], rest, value), *part[index + 1 :])
+    declared = specs(part.__class__)
+    if step in declared and not rest:
+        return replace(part, **{step: declared[step].parse(value)})
+    if step == "params" and len(rest) == 1 and rest[0] in SCENARIO_PARAMS:
+        return replace(part, params={**part.params, rest[0]: specs(Params)[rest[0]].parse(value)})
+    if step in declared:
+        raise InputError(f"{step} is a single value, with nothing inside it.")
+    values = {name: each for name, each in vars(part).items() if name != "profile"}
+    nested = {name: each for name, each in values.items() if isinstance(each, tuple) or is_dataclass(each)}
+    if step not in nested:
+        raise unknown("key", step, [*declared, *nested])
+    return replace(part, **{step: _replaced(nested[step], rest, value)})

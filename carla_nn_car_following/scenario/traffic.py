@@ -62,7 +62,7 @@ class Traffic:
         self._end, self._has_until = EndCondition(scenarios), any(scenario.until for scenario in scenarios)
 
     @property
-    def plain(self) -> Array:
+    def settled(self) -> Array:
         return self._end.settled
 
     @property

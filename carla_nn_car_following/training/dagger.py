@@ -189,7 +189,7 @@ def split_by_episode(data: Dataset, rng: np.random.Generator) -> Array:
     return np.isin(data["episode"], rng.permutation(episodes)[:count])
 
 
-def left_out(data: Dataset) -> dict[str, Array]:
+def unused_frames(data: Dataset) -> dict[str, Array]:
     """The frames that the perception net is not fitted to, by reason. The control net needs only a lead."""
     present, tracked = data["lead_present"], data["lead_tracked"]
     apart = np.maximum(
@@ -204,4 +204,4 @@ def left_out(data: Dataset) -> dict[str, Array]:
 
 
 def _tracks_the_lead(data: Dataset) -> Array:
-    return ~np.any(list(left_out(data).values()), axis=0)
+    return ~np.any(list(unused_frames(data).values()), axis=0)

@@ -13,7 +13,7 @@ from ..evaluation.suites.suite import Suite, SuiteContext, check_size
 from ..evaluation.summary import setup_differences
 from ..report.replay import ReplayRecorder
 from ..report.table import format_table
-from ..scenario.format import STANDARD
+from ..scenario.format import STANDARD_SCENARIOS
 from ..support.errors import InputError
 from ..support.files import prepare_folder
 from ..support.grouping import group_by
@@ -48,7 +48,7 @@ def evaluate(job: Job) -> Outcome:
 
 def _with_distribution_as_suite(job: Job) -> Job:
     source = job.params.scenario
-    is_standard = source.lower() in (*STANDARD, "all")
+    is_standard = source.lower() in (*STANDARD_SCENARIOS, "all")
     if job.options.suite or job.scenarios or "scenario" in job.options.swept or is_standard:
         return job
     from ..openscenario.distribution import distribution_files  # the standard scenarios need no XML

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..nets.folder import CONTROL_NETS, find_model, load_control, load_perception
-from ..nets.onnx_export import TOLERANCE, disagreement, to_onnx
-from ..openscenario.export import export as to_openscenario
+from ..nets.onnx_export import ONNX_TOLERANCE, max_onnx_error, to_onnx
+from ..openscenario.export import to_openscenario
 from ..perception.selector import SELECTOR_FILE, load_selector
 from ..scenario.case import Case
 from ..scenario.format import SCENARIO_PARAMS
@@ -38,8 +38,8 @@ def _export_nets(job: Job) -> Outcome:
     written = []
     for name, net in nets.items():
         graph = to_onnx(net, name)
-        difference = disagreement(net, graph)
-        if not difference <= TOLERANCE:
+        difference = max_onnx_error(net, graph)
+        if not difference <= ONNX_TOLERANCE:
             raise AccError(
                 f"onnxruntime and NumPy differ by {difference:.1e} on {name}. Upgrade onnxruntime."
             )

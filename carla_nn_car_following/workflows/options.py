@@ -196,7 +196,7 @@ def _varied_name(name: str, source: str) -> str:
     key = name.lower().replace("-", "_")
     if source.lower().endswith(".xosc") and "," not in source:
         from ..openscenario.distribution import declared_names
-        from ..scenario.varying import is_path
+        from ..scenario.format import is_path
 
         if (key in specs(Params) or is_path(name)) and name in declared_names(Path(source)):
             return f"${name}"

@@ -11,7 +11,7 @@ from ..config import LEAD_TRACE_PARAMS, RECORDING_PARAMS, Params, flag
 from ..driving.controllers import Controller
 from ..evaluation.runs import Run, user_seed
 from ..evaluation.suites.suite import CAR_PARAMS
-from ..scenario.format import SCENARIO_PARAMS, STANDARD, write_scenario
+from ..scenario.format import SCENARIO_PARAMS, STANDARD_SCENARIOS, write_scenario
 from ..support.declared import specs
 from ..support.files import content_hash
 from ..support.user_code import UserClass
@@ -52,7 +52,7 @@ def _scenario_flags(job: Job, variant: Variant, run: Run) -> dict[str, Any]:
     values = {"vary": [f"{name}={value}" for name, value in variant.scenario_values.items()]}
     if params.lead_trace:
         return flags | values
-    if params.scenario.lower() in (*STANDARD, "all") and not job.scenarios:
+    if params.scenario.lower() in (*STANDARD_SCENARIOS, "all") and not job.scenarios:
         return flags | {"scenario": run.case.scenario.name} | values
     # Save a copy, since the user's file may change. These parameters are already applied in the copy.
     built_in = ["duration", "initial_speed", "lead_distance", *([] if params.uses_carla else ["traffic"])]

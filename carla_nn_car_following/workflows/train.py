@@ -12,7 +12,7 @@ from ..report.control_map import plot_control_map
 from ..report.plots import plot_losses
 from ..support.errors import InputError
 from ..support.files import content_hash, prepare_folder, shipped, write_csv
-from ..training.dagger import LOG_COLUMNS, Training, left_out
+from ..training.dagger import LOG_COLUMNS, Training, unused_frames
 from ..training.dataset import Dataset, find_datasets
 from ..training.selector import train_selector
 from ..training.teachers import TEACHERS, Teacher
@@ -42,7 +42,7 @@ def train(job: Job) -> Outcome:
         params, teacher, options.rounds, options.episodes, hard_cases, job.executor, job.say, perception
     ).run(datasets)
     frames, selector = len(training.data), None
-    unused = {why: int(rows.sum()) for why, rows in left_out(training.data).items()}
+    unused = {why: int(rows.sum()) for why, rows in unused_frames(training.data).items()}
     if teacher.trains_perception:
         job.say(f"of {frames:,} frames, left out of the perception fit (the first, of both fits):")
         for why, count in unused.items():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..config import CARLA_PARAMS, LEAD_TRACE_PARAMS, RECORDING_PARAMS, STANDARD_RADAR_PARAMS, Params, flag
 from ..report import TABLE_SUFFIXES
-from ..scenario.varying import is_path
+from ..scenario.format import is_path
 from ..support.declared import specs
 from ..support.errors import InputError, unknown
 from ..support.files import prepare_folder

@@ -19,9 +19,8 @@ from ..evaluation.suites import load_suite
 from ..evaluation.suites.suite import Suite
 from ..evaluation.summary import variant_name
 from ..scenario.case import Case, make_case
-from ..scenario.format import parse_scenario
+from ..scenario.format import is_path, parse_scenario, with_values
 from ..scenario.model import Scenario
-from ..scenario.varying import is_path, with_values
 from ..support.declared import specs
 from ..support.errors import InputError, unknown
 from ..support.files import shortened

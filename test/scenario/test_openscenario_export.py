@@ -10,7 +10,7 @@ from drives import ROOT
 import carla_nn_car_following as acc
 from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.evaluation.suites.mixed_traffic import episode
-from carla_nn_car_following.openscenario.export import export
+from carla_nn_car_following.openscenario.export import to_openscenario
 from carla_nn_car_following.scenario.format import read_scenario
 from carla_nn_car_following.scenario.randomised import random_scenario
 from carla_nn_car_following.scenario.road import Bodies, Roads, centre_line
@@ -20,7 +20,7 @@ STORED = ROOT / "test" / "formats" / "v2"
 
 
 def again(scenario, folder, change=lambda text: text):
-    files = export(scenario, "road.xodr")
+    files = to_openscenario(scenario, "road.xodr")
     (folder / "road.xodr").write_text(files.road, encoding="utf-8")
     (folder / "out.xosc").write_text(change(files.scenario), encoding="utf-8")
     return load_scenarios(folder / "out.xosc")[0]

@@ -22,9 +22,9 @@ def played(*vehicles, seconds=12, **more):
     zero, rows = np.zeros((1, 1)), []
     for tick in range(round(seconds / DT)):
         traffic.step(Bodies(zero + 20 * tick * DT, zero, zero, zero + 20, zero, np.zeros(3)))
-        ending = traffic.plain[0], traffic.uneventful[0]
+        ending = traffic.settled[0], traffic.uneventful[0]
         rows.append(((tick + 1) * DT, traffic.bodies.speed[0, 0], traffic.bodies.d[0, 0], *ending))
-    names = ("t", "speed", "d", "plain", "uneventful")
+    names = ("t", "speed", "d", "settled", "uneventful")
     return SimpleNamespace(**dict(zip(names, np.transpose(rows), strict=True)))
 
 
@@ -74,7 +74,7 @@ def test_a_vehicle_keeps_to_its_limits():
 
 def test_an_outcome_is_plain_three_seconds_after_the_last_change():
     run = played(AHEAD | {"events": [{"at": 2, "speed": 20, "rate": 5}]}, until={})
-    assert run.t[run.plain == 0][-1] == pytest.approx(7, abs=0.1)
+    assert run.t[run.settled == 0][-1] == pytest.approx(7, abs=0.1)
     assert not run.uneventful[-1]
 
 
@@ -84,7 +84,7 @@ def test_an_outcome_is_plain_three_seconds_after_the_last_change():
 )
 def test_nothing_happens_if_nobody_is_met_or_an_event_never_fires(vehicle):
     run = played(vehicle, seconds=15, until={})
-    assert run.plain[-1]
+    assert run.settled[-1]
     assert run.uneventful[-1]
 
 

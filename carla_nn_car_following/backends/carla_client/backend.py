@@ -86,7 +86,7 @@ class CarlaBackend:
             ego=ego_pose,
             others=Poses(x[:, 1:], y[:, 1:], z[:, 1:], yaw[:, 1:]),
             sizes=others.size,
-            plain=self._scene.scripts.traffic.plain,
+            settled=self._scene.scripts.traffic.settled,
             uneventful=self._scene.scripts.traffic.uneventful,
         )
         return observation, truth

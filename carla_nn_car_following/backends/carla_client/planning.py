@@ -11,7 +11,7 @@ import numpy as np
 from ...car.vehicle import VEHICLES
 from ...config import Params
 from ...scenario.case import Case
-from ...scenario.format import STANDARD, read_scenario, scenario_files
+from ...scenario.format import STANDARD_SCENARIOS, read_scenario, scenario_files
 from ...scenario.model import Road, Scenario
 from ...scenario.road import Roads, centre_line
 from ...signals import LANE_STATIONS
@@ -44,7 +44,7 @@ class GeneratedRoad:
 
 
 def is_standard(scenario: Scenario) -> bool:
-    return scenario.name in STANDARD and scenario.road == _standard_road(scenario.name)
+    return scenario.name in STANDARD_SCENARIOS and scenario.road == _standard_road(scenario.name)
 
 
 def wants_town(case: Case) -> bool:

@@ -123,7 +123,7 @@ class EmbeddedBackend:
             impact = np.maximum((relative * touches).max(axis=1), ego.speed[:, 0] * on_rail)
         leads = true_lead(ego, others, self._lane_width)
         places = self._ego_pose, self._other_poses, others.size
-        return Truth(*leads, collision, impact, *places, traffic.plain, traffic.uneventful)
+        return Truth(*leads, collision, impact, *places, traffic.settled, traffic.uneventful)
 
 
 def _centre_lines(scenarios: Sequence[Scenario]) -> list[CentreLine]:
