@@ -6,7 +6,7 @@ from typing import Any
 
 from ..config import Params
 from ..driving.controllers import Controller
-from ..evaluation.verify.prover import PROPERTIES, ProofResult, prove
+from ..evaluation.prover import PROPERTIES, ProofResult, prove
 from ..nets.folder import CONTROL_NETS, PEDAL_OUTPUTS, find_model
 from ..support.errors import InputError
 from .job import Job, Outcome

@@ -10,7 +10,7 @@ from carla_nn_car_following.car.vehicle import VEHICLES, Vehicle
 from carla_nn_car_following.cli.main import main
 from carla_nn_car_following.config import Params
 from carla_nn_car_following.control.laws.nets import NetLaw
-from carla_nn_car_following.evaluation.verify.prover import (
+from carla_nn_car_following.evaluation.prover import (
     PROPERTIES,
     Claim,
     enclose_net,

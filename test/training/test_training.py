@@ -9,7 +9,7 @@ import pytest
 from drives import ROOT
 
 from carla_nn_car_following.config import Params
-from carla_nn_car_following.evaluation.verify.prover import PROPERTIES, prove
+from carla_nn_car_following.evaluation.prover import PROPERTIES, prove
 from carla_nn_car_following.nets.model import Model
 from carla_nn_car_following.training.dagger import split_by_episode
 from carla_nn_car_following.training.dataset import Dataset

@@ -14,12 +14,12 @@ from math import inf
 
 import numpy as np
 
-from ...car.vehicle import BOOST_FROM, Vehicle, load_vehicle
-from ...config import Params
-from ...nets.folder import PEDAL_OUTPUTS, signed_pedal
-from ...nets.model import Model
-from ...signals import GAP_OFFSET, Array
-from ...support.errors import InputError
+from ..car.vehicle import BOOST_FROM, Vehicle, load_vehicle
+from ..config import Params
+from ..nets.folder import PEDAL_OUTPUTS, signed_pedal
+from ..nets.model import Model
+from ..signals import GAP_OFFSET, Array
+from ..support.errors import InputError
 
 MAX_BOXES = 2_000_000  # for one property; a count and not a time, so that every machine agrees
 ROUNDING = 1e-6  # safety margin of every bound; float64 errors are a million times smaller

@@ -1,1 +1,0 @@
-"""Proofs about a control net over its whole trained range. They cover the net, not the radar."""
