@@ -13,7 +13,7 @@ import pandas as pd
 import carla_nn_car_following as acc
 from carla_nn_car_following.config import Params
 from carla_nn_car_following.driving.controllers import load_controller
-from carla_nn_car_following.support.execution import Executor
+from carla_nn_car_following.support.execution.executor import Executor
 from carla_nn_car_following.support.execution.journal import fingerprint
 from carla_nn_car_following.support.files import prepare_folder, write_text
 

@@ -25,7 +25,7 @@ from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.scenario.model import Segment
 from carla_nn_car_following.scenario.randomised import random_scenario
 from carla_nn_car_following.signals import GAP_OFFSET
-from carla_nn_car_following.support.execution import Executor
+from carla_nn_car_following.support.execution.executor import Executor
 from carla_nn_car_following.training.calibration import rms
 from carla_nn_car_following.training.dataset import STATE_COLUMNS, join, record_datasets
 from carla_nn_car_following.training.fitting import Samples, fit

@@ -18,7 +18,7 @@ from carla_nn_car_following.perception.rule import RuleSelector
 from carla_nn_car_following.perception.selector import load_selector
 from carla_nn_car_following.scenario.case import make_case
 from carla_nn_car_following.signals import LANE_WIDTH, Array
-from carla_nn_car_following.support.execution import Executor
+from carla_nn_car_following.support.execution.executor import Executor
 from carla_nn_car_following.training.selector import (
     SCENES_PER_BATCH,
     LabelledTracks,

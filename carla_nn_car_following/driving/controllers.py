@@ -7,7 +7,7 @@ from functools import partial
 
 from ..car.radar import radar_of, warn_of_blind_zone
 from ..config import Params
-from ..control.laws import custom, idm, mpc, reference
+from ..control.laws import custom, idm, mpc
 from ..control.laws.classic import ClassicACC
 from ..control.laws.law import Law
 from ..control.laws.nets import NetLaw
@@ -70,15 +70,11 @@ def cascade(
     return Controller(name, partial(_net_law, control), perception_setup, supervised, min_d0, control)
 
 
-def _make_idm(_: Params) -> Law:
-    return idm.IDM()
-
-
 LAWS = {
     "classic": Controller("classic", ClassicACC),
-    "idm": Controller("idm", _make_idm, min_d0=idm.MIN_D0),
+    "idm": Controller("idm", idm.make_idm, min_d0=idm.MIN_D0),
     "mpc": Controller("mpc", mpc.MPC, min_d0=mpc.MIN_D0),
-    "reference": Controller("reference", reference.ReferenceDriver, min_d0=reference.MIN_D0),
+    "reference": Controller("reference", idm.ReferenceDriver, min_d0=idm.REFERENCE_D0),
 }
 BUILT_IN = sorted([*LAWS, *CONTROL_NETS])
 

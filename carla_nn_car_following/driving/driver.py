@@ -11,8 +11,8 @@ from ..control.arbiter import DRIVER, SUPERVISOR, Arbiter
 from ..control.laws.classic import follow_state
 from ..control.obstacles import InPathFilter, further_leads, nearest_and_others
 from ..control.pedals import PedalLoop
+from ..control.states import RADAR_TIMEOUT, TakeOver
 from ..control.steering import Breadcrumbs, steer_along_lane
-from ..control.takeover import RADAR_TIMEOUT, TakeOver
 from ..perception.pipeline import Perception
 from ..perception.tracks import Tracks
 from ..signals import Array, Command, Goal, Lead, Observation, Situation, Truth

@@ -31,7 +31,7 @@ _NUMBERS = (
 )
 
 
-def ride_along(log: RadarLog, controller: Controller, params: Params) -> Trace:
+def replay_open_loop(log: RadarLog, controller: Controller, params: Params) -> Trace:
     """`t` is on the log's own clock. The three `track_` signals are (T, N), in the radar's frame."""
     params, t = controller.adjusted(params), tick_times(log.radar.t, params.dt)
     v_set = log.ego.speed.max() + params.v_set_margin if params.v_set is None else params.v_set
@@ -108,7 +108,7 @@ def _signals(now: Observation, decision: Decision) -> dict[str, Array | float]:
     }
 
 
-def write_ride(path: Path, trace: Trace) -> None:
+def write_open_loop_trace(path: Path, trace: Trace) -> None:
     # A Unix time needs more digits than the CSV writer gives to a float.
     t = (round(Decimal(each), 3) for each in trace["t"].tolist())
     names = ([words[index] for index in trace[name]] for name, words in NAMED_SIGNALS.items())

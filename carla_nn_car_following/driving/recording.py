@@ -9,9 +9,8 @@ import numpy as np
 
 from ..car.vehicle import EGO_WIDTH
 from ..control.arbiter import SOURCES
-from ..control.states import STATES
+from ..control.states import REQUESTS, STATES
 from ..control.supervisor import REASONS
-from ..control.takeover import REQUESTS
 from ..signals import Ahead, Array
 from ..support.files import csv_cell, replacing, write_csv
 from .episode import Tick

@@ -12,7 +12,7 @@ from ..driving.controllers import Controller, load_controller
 from ..driving.episode import Episode, Tick
 from ..scenario.case import Case, batches
 from ..signals import Array, Command
-from ..support.execution import Executor
+from ..support.execution.executor import Executor
 
 REFERENCE_DRIVER = load_controller("reference", Params())
 # These keep their defaults. The run's own values would change the reference driver, or slow it down.

@@ -15,7 +15,7 @@ from ..driving.episode import Episode, Tick
 from ..driving.recording import Trace, TraceRecorder, trace_writer, write_trace
 from ..scenario.case import Case, batches
 from ..scenario.format import SCENARIO_PARAMS
-from ..support.execution import Executor
+from ..support.execution.executor import Executor
 from ..support.files import write_csv
 from ..support.grouping import group_by
 from .avoidable import reference_survives

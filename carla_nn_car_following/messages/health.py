@@ -1,9 +1,8 @@
 """Diagnostic messages about the radar, the supervisor and the ACC's state."""
 
 from ..control.arbiter import SOURCES
-from ..control.states import STATES
+from ..control.states import REQUESTS, STATES
 from ..control.supervisor import REASONS, STALE_AFTER
-from ..control.takeover import REQUESTS
 from ..driving.driver import Decision
 from ..signals import Observation
 from .parts import ERROR, OK, WARN, Message, header, status

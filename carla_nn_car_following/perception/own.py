@@ -10,7 +10,7 @@ from ..car.radar import RANGE_TO_GAP, Mount
 from ..nets.folder import FEATURES
 from ..signals import Array, Lead, Observation
 from ..support.errors import InputError
-from ..support.user_code import UserClass, load_class, running
+from ..support.user_code import UserClass, load_class
 from .tracks import Tracks
 
 __all__ = ["Seen"]
@@ -50,13 +50,13 @@ class OwnPerception:
         self.restart(np.arange(episodes))
 
     def restart(self, rows: Array) -> None:
-        with running(f"cannot create the perception {self._class.name}"):
+        with self._class.running(f"cannot create the perception {self._class.name}"):
             for row in rows:
                 self._instances[row] = self._class.instance()
         self._speed[rows] = np.nan
 
     def __call__(self, now: Observation) -> Lead:
-        with running(f"the perception {self._class.name} failed"):
+        with self._class.running(f"the perception {self._class.name} failed"):
             answers = [own.lead(self._seen(now, row)) for row, own in enumerate(self._instances)]
         gap, v_rel = np.array([self._checked(answer) for answer in answers]).T
         change = now.speed + v_rel - self._speed

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..control.arbiter import SOURCES
-from ..control.states import STATES
+from ..control.states import REQUESTS, STATES
 from ..control.supervisor import REASONS
-from ..control.takeover import REQUESTS
 from ..driving.recording import Trace
 from ..signals import GAP_OFFSET, Array
 

@@ -30,7 +30,7 @@ def write_log_page(
     controller: Controller,
     warnings: Sequence[str],
 ) -> None:
-    """`trace` is that of `ride_along`."""
+    """`trace` is that of `replay_open_loop`."""
     t, shown = trace["t"], plottable(trace)
     travelled = np.cumsum(trace["v_ego"] * np.diff(t, prepend=t[0]))
     count = min(len(t), FRAME_BUDGET, round(shown["t"][-1] / FRAME_TIME) + 2)

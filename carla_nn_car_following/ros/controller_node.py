@@ -10,8 +10,7 @@ from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from ..control.states import Button, State
-from ..control.takeover import REQUESTS
+from ..control.states import REQUESTS, Button, State
 from ..messages.cloud import track_cloud
 from ..messages.health import Diagnostics, acc_status, health
 from ..messages.parts import OK, STALE, Message, header, status, xyz

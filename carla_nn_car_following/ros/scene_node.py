@@ -8,8 +8,7 @@ from typing import Any
 
 from std_srvs.srv import Trigger
 
-from ..control.states import Button
-from ..control.takeover import RADAR_TIMEOUT
+from ..control.states import RADAR_TIMEOUT, Button
 from ..driving.controllers import load_controller
 from ..driving.episode import Episode
 from ..driving.scenarios import scenarios_of

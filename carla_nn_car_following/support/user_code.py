@@ -11,10 +11,9 @@ import re
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from types import FunctionType, GeneratorType, ModuleType, SimpleNamespace
 from typing import Any
@@ -24,10 +23,8 @@ from .interrupts import interrupts_enforced
 
 _PACKAGE_FOLDER = Path(__file__).parents[1]
 
-# The folder to which each user's code has changed with os.chdir. The key is its owner: the name of the
-# module for code from a file, or else the class.
+# The folder to which each user's code has changed with os.chdir, by that code's module or class.
 _folders: dict[object, str] = {}
-_owner: ContextVar[object] = ContextVar("owner", default=None)  # of the code that is running
 
 # Objects of these modules wrap a lock, a file or a session. A copy would not work, or would close it.
 _SHARED_WHOLE = {
@@ -58,31 +55,14 @@ class UserClass:
         """The class, or the instance that was given."""
         return getattr(_imported(self.role, self.path, self.source), self.name) if self.path else self.given
 
+    def running(self, failure: str) -> AbstractContextManager[None]:
+        """Put this around `instance` and around each call of the instance's methods."""
+        if self.path:
+            return running(failure, _imported(self.role, self.path, self.source))
+        return running(failure, self.given if isinstance(self.given, type) else type(self.given))
+
     def instance(self) -> Any:
-        """A new instance. This runs the user's code, so call it and its methods within `running`."""
-        template = self.template
-        kind = template if isinstance(template, type) else type(template)
-        owner = _imported(self.role, self.path, self.source).__name__ if self.path else kind
-        _enter_folder_of(owner)
-        return _InOwnFolder(template() if template is kind else independent_copy(template), owner)
-
-
-class _InOwnFolder:
-    """Wraps an instance, and calls its methods in the folder that its code last changed to."""
-
-    def __init__(self, instance: Any, owner: object) -> None:
-        self._instance, self._owner = instance, owner
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):  # copy and pickle look up such names before __init__ has run
-            raise AttributeError(name)
-        found = getattr(self._instance, name)
-        return partial(self._call, found) if callable(found) else found
-
-    def _call(self, method: Any, *arguments: Any) -> Any:
-        if _owner.get() != self._owner:  # once for all cars of a tick
-            _enter_folder_of(self._owner)
-        return method(*arguments)
+        return self.template() if isinstance(self.template, type) else independent_copy(self.template)
 
 
 def names_a_file(argument: str) -> bool:
@@ -113,9 +93,9 @@ def methods_of(template: Any, methods: Sequence[str]) -> list[str]:
 
 
 @contextmanager
-def running(failure: str) -> Iterator[None]:
+def running(failure: str, owner: object) -> Iterator[None]:
     """Around a user's code: whatever goes wrong in it becomes one line that starts with `failure`."""
-    with interrupts_enforced(), folder_restored():
+    with interrupts_enforced(), folder_of(owner):
         try:
             yield
         except KeyboardInterrupt:
@@ -125,25 +105,18 @@ def running(failure: str) -> Iterator[None]:
 
 
 @contextmanager
-def folder_restored() -> Iterator[None]:
-    """An os.chdir in a user's code must not change what our relative paths mean."""
-    ours, token = working_folder(), _owner.set(None)
+def folder_of(owner: object) -> Iterator[None]:
+    """An os.chdir in a user's code holds for that code, and does not change what our relative paths mean."""
+    ours = working_folder()
     try:
+        if owner in _folders:
+            with suppress(FileNotFoundError):  # a temporary folder may be gone
+                os.chdir(_folders.pop(owner))
         yield
     finally:
-        theirs, owner = working_folder(), _owner.get()
-        _owner.reset(token)
-        _folders.pop(owner, None)
-        if ours and theirs != ours:
+        if ours and (theirs := working_folder()) != ours:
             os.chdir(ours)
             _folders[owner] = theirs
-
-
-def _enter_folder_of(owner: object) -> None:
-    _owner.set(owner)
-    if folder := _folders.get(owner):
-        with suppress(FileNotFoundError):  # a temporary folder may be gone
-            os.chdir(folder)
 
 
 def working_folder() -> str:
@@ -180,8 +153,7 @@ def _imported(role: str, path: str, source: bytes) -> ModuleType:
     sys.modules[module.__name__] = module  # dataclasses look their module up
     if str(file.parent) not in sys.path:
         sys.path.append(str(file.parent))  # it may import its neighbours, as a script can
-    with running(f"cannot load the {role} {path}"):
-        _enter_folder_of(module.__name__)
+    with running(f"cannot load the {role} {path}", module):
         exec(compile(source, file, "exec", dont_inherit=True), vars(module))
     return module
 

@@ -19,7 +19,7 @@ from ..scenario.model import Scenario
 from ..scenario.randomised import training_scenario
 from ..signals import Array
 from ..support.errors import InputError
-from ..support.execution import Executor
+from ..support.execution.executor import Executor
 from .dataset import Dataset, join, label_settings, record_datasets
 from .fitting import Architecture, Samples, fit
 from .teachers import Teacher

@@ -21,7 +21,7 @@ from ..nets.model import pedal_settings, radar_settings
 from ..scenario.case import Case, batches
 from ..signals import Array, Situation
 from ..support.errors import InputError
-from ..support.execution import Executor
+from ..support.execution.executor import Executor
 from ..support.files import read_npz, write_npz
 
 # The dataset's column for each input of the perception net, and of a control net.

@@ -20,7 +20,7 @@ from ..perception.track_table import SLOTS
 from ..perception.tracker import Tracker
 from ..scenario.case import Case, make_case
 from ..signals import Array, Situation
-from ..support.execution import Executor
+from ..support.execution.executor import Executor
 from .fitting import Architecture, Samples, fit
 from .selector_scenes import HARMLESS, selector_scene
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..config import Params
 from ..control.laws import mpc
 from ..control.laws.classic import SmoothedClassicACC
-from ..control.laws.idm import IDM
+from ..control.laws.idm import make_idm
 from ..control.laws.law import Law
 from ..nets.folder import ACCEL_OUTPUTS, CONTROL_NETS, PEDAL_OUTPUTS, split_pedal
 from ..signals import Array, Goal, Lead, Situation
@@ -113,10 +113,6 @@ def situation_of(states: Mapping[str, Array], params: Params) -> Situation:
     return Situation(lead, speed, states.get("a_ego", zero), goal, {})
 
 
-def _idm(_: Params) -> Law:
-    return IDM()
-
-
 TEACHERS = {
     "classic": Teacher(
         "classic", "nn", SmoothedClassicACC, Architecture(tuple(STATE_RANGES), PEDAL_OUTPUTS), STATE_RANGES
@@ -132,6 +128,6 @@ TEACHERS = {
         epoch_factor=4,
         near_share=1.0,
         range_weight=0.25,
-        fast_law=_idm,
+        fast_law=make_idm,
     ),
 }

@@ -14,7 +14,8 @@ from typing import Any
 from ..config import Params
 from ..evaluation.runs import Run
 from ..support.backups import Backups
-from ..support.execution import Executor, Journal
+from ..support.execution.executor import Executor
+from ..support.execution.journal import Journal
 from ..support.warnings import collected_warnings
 from .options import MODES, Options
 from .validation import validate

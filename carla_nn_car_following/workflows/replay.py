@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..driving.open_loop import TRACK_LIST, ride_along, write_ride
+from ..driving.open_loop import TRACK_LIST, replay_open_loop, write_open_loop_trace
 from ..driving.recording import Trace
 from ..evaluation.metrics import AT_REST_BELOW, PHANTOM_DECEL
 from ..report.log_replay import plottable, write_log_page
@@ -42,11 +42,11 @@ def replay(job: Job) -> Outcome:
     )
     title = f"{controller.name} on the radar log {printable(log.name)} (open loop)"
     job.say(title)
-    trace = ride_along(log, controller, params)
+    trace = replay_open_loop(log, controller, params)
     figures = _figures(trace, params.dt)
     shown = {_LABELS[name]: value for name, value in figures.items()}
     if options.trace:
-        write_ride(job.writing(options.trace), trace)
+        write_open_loop_trace(job.writing(options.trace), trace)
     if job.writes_to("out"):
         from ..report.plots import plot_run  # only here: matplotlib takes long to import
 

@@ -7,8 +7,7 @@ import pytest
 from drives import cases_of, runs_of
 
 from carla_nn_car_following.control.arbiter import SOURCES
-from carla_nn_car_following.control.states import STATES, Button, State, is_active, transition
-from carla_nn_car_following.control.takeover import REQUESTS
+from carla_nn_car_following.control.states import REQUESTS, STATES, Button, State, is_active, transition
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.episode import Episode
 

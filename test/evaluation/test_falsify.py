@@ -16,7 +16,7 @@ from carla_nn_car_following.evaluation.falsify.search import RunScore, root_caus
 from carla_nn_car_following.scenario.format import read_scenario, write_scenario
 from carla_nn_car_following.scenario.road import Bodies
 from carla_nn_car_following.scenario.traffic import Traffic
-from carla_nn_car_following.support.execution import Executor
+from carla_nn_car_following.support.execution.executor import Executor
 
 pytest.importorskip("cmaes", reason="it needs the 'falsify' extra")
 

@@ -11,7 +11,8 @@ import pieces
 import pytest
 
 from carla_nn_car_following.support.errors import InputError
-from carla_nn_car_following.support.execution import Executor, resources
+from carla_nn_car_following.support.execution import resources
+from carla_nn_car_following.support.execution.executor import Executor
 from carla_nn_car_following.support.execution.isolation import map_isolated
 
 
@@ -52,7 +53,8 @@ def test_a_real_error_still_ends_the_job(long_job):
 
 UNGUARDED = """
 import pieces
-from carla_nn_car_following.support.execution import Executor, resources
+from carla_nn_car_following.support.execution import resources
+from carla_nn_car_following.support.execution.executor import Executor
 print("began")
 resources.LONG_JOB, resources.usable_workers = 0.0, lambda: 2
 print(len({pid for _, pid in Executor(None).map(pieces.meet, [("met", n, 2) for n in range(2)], "")}))
@@ -68,7 +70,8 @@ def test_a_script_without_a_main_guard_runs_once(launch, tmp_path):
 INTERRUPTED = """
 import multiprocessing, os, signal, threading, time
 from multiprocessing import util
-from carla_nn_car_following.support.execution import Executor, resources
+from carla_nn_car_following.support.execution import resources
+from carla_nn_car_following.support.execution.executor import Executor
 
 def interrupt_then_spawn(path, arguments, descriptors, spawn=util.spawnv_passfds):
     if "--multiprocessing-fork" in arguments:

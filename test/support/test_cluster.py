@@ -11,7 +11,7 @@ import pytest
 
 from carla_nn_car_following import __version__
 from carla_nn_car_following.cli.main import main
-from carla_nn_car_following.support.execution import Executor
+from carla_nn_car_following.support.execution.executor import Executor
 from carla_nn_car_following.support.execution.workers import WorkerError
 from carla_nn_car_following.support.release import RELEASE
 from carla_nn_car_following.support.warnings import collected_warnings

@@ -10,7 +10,8 @@ import pytest
 
 import carla_nn_car_following as acc
 from carla_nn_car_following.support.errors import InputError
-from carla_nn_car_following.support.execution import Executor, Journal
+from carla_nn_car_following.support.execution.executor import Executor
+from carla_nn_car_following.support.execution.journal import Journal
 from carla_nn_car_following.support.execution.workers import pack
 from carla_nn_car_following.support.user_code import independent_copy
 

@@ -7,7 +7,7 @@ import pieces
 import pytest
 
 from carla_nn_car_following.support.errors import InputError
-from carla_nn_car_following.support.execution import Executor
+from carla_nn_car_following.support.execution.executor import Executor
 
 
 class Counted(list):
@@ -75,7 +75,7 @@ def test_files_that_the_work_leaves_open_are_saved(tmp_path):
 
 UNFINISHED = """
 import pieces
-from carla_nn_car_following.support.execution import Executor
+from carla_nn_car_following.support.execution.executor import Executor
 results = Executor(2).map(pieces.gated, [(".", 3, False), (".", 4, True)], "")
 print(next(results))
 """

@@ -96,7 +96,7 @@ AT_START = """
 import os, signal, sys, threading, time
 from multiprocessing import util
 import pieces
-from carla_nn_car_following.support.execution import Executor
+from carla_nn_car_following.support.execution.executor import Executor
 
 def spawn_then_interrupt(path, arguments, descriptors, spawn=util.spawnv_passfds):
     pid = spawn(path, arguments, descriptors)

@@ -10,8 +10,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from carla_nn_car_following.config import Params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.support.errors import InputError
-from carla_nn_car_following.support.execution import Executor, Journal
-from carla_nn_car_following.support.execution.journal import fingerprint, load_result, save_result
+from carla_nn_car_following.support.execution.executor import Executor
+from carla_nn_car_following.support.execution.journal import Journal, fingerprint, load_result, save_result
 from carla_nn_car_following.support.files import write_npz
 from carla_nn_car_following.training.dataset import Dataset
 

@@ -75,7 +75,7 @@ def test_a_caught_interrupt_comes_back_in_our_own_program():
 def test_users_code_cannot_keep_an_interrupt_from_any_job_of_a_notebook():
     kept = []
     for _ in range(2):
-        with pytest.raises(KeyboardInterrupt) as caught, running("failed"):
+        with pytest.raises(KeyboardInterrupt) as caught, running("failed", None):
             with suppress(KeyboardInterrupt):
                 signal.raise_signal(signal.SIGINT)
             signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -86,7 +86,7 @@ def test_users_code_cannot_keep_an_interrupt_from_any_job_of_a_notebook():
 DEAF = """
 import signal
 from carla_nn_car_following.support.user_code import running
-with running("failed"):
+with running("failed", None):
     for _ in range(2):
         try:
             signal.raise_signal(signal.SIGINT)

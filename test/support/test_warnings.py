@@ -6,8 +6,9 @@ import pieces
 import pytest
 
 from carla_nn_car_following.support.errors import InputError
-from carla_nn_car_following.support.execution import Executor, Journal
+from carla_nn_car_following.support.execution.executor import Executor
 from carla_nn_car_following.support.execution.isolation import map_isolated
+from carla_nn_car_following.support.execution.journal import Journal
 from carla_nn_car_following.support.warnings import ADVICE, collected_warnings, package_log
 
 log = logging.getLogger("carla_nn_car_following.some.module")

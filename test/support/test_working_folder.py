@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from carla_nn_car_following.support.errors import InputError
-from carla_nn_car_following.support.execution import Executor
-from carla_nn_car_following.support.user_code import load_class, running
+from carla_nn_car_following.support.execution.executor import Executor
+from carla_nn_car_following.support.user_code import load_class
 
 SOURCE = """
 import os
@@ -48,11 +48,11 @@ def student(tmp_path, monkeypatch):
 
 
 def two_calls(own):
-    with running("failed"):
+    with own.running("failed"):
         accel = own.instance().accel
     answers = []
     for _ in range(2):
-        with running("failed"):
+        with own.running("failed"):
             answers.append(accel(None))
     return answers, Path.cwd()
 

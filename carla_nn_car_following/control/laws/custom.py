@@ -10,7 +10,7 @@ import numpy as np
 from ...config import Params
 from ...signals import GAP_OFFSET, Array, Situation
 from ...support.errors import InputError
-from ...support.user_code import UserClass, methods_of, running
+from ...support.user_code import UserClass, methods_of
 
 METHODS = ("accel(self, now)", "pedal(self, now)")
 NO_LEAD_GAP = 250.0  # m: without a lead, a user's law sees one this far ahead, at our own speed
@@ -107,7 +107,7 @@ class UserLaw:
         now = self._build_now(situation)
         when = f"at tick {self._build_now.tick} (t = {now.t[0]:g} s)"
         views = [now] if self._batched else _rows(now)
-        with running(f"{self._own.name} failed {when}"):
+        with self._own.running(f"{self._own.name} failed {when}"):
             self._methods = self._methods or [getattr(self._own.instance(), self.output) for _ in views]
             answers = [method(view) for method, view in zip(self._methods, views, strict=True)]
         values = self._checked(answers, situation, when)
@@ -123,7 +123,9 @@ class UserLaw:
             else now.radar
         )
         doubled = Now._make([*(np.repeat(column, 2) for column in now[:-1]), radar])
-        with running(f"{self._own.name} has batched = True, but failed on a batch of two cars {when}"):
+        with self._own.running(
+            f"{self._own.name} has batched = True, but failed on a batch of two cars {when}"
+        ):
             answer = getattr(self._own.instance(), self.output)(doubled)
         self._numbers([answer], 2, when)
         self._tried_two_cars = True

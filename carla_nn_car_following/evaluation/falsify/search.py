@@ -22,7 +22,7 @@ from ...scenario.case import Case, make_case
 from ...scenario.format import SCENARIO_PARAMS
 from ...signals import GRAVITY, Array
 from ...support.errors import InputError, import_extra
-from ...support.execution import Executor
+from ...support.execution.executor import Executor
 from ...training.teachers import TEACHERS
 from ..avoidable import BRAKE_REACTION_TIME, avoidable, in_danger, reference_survives
 from ..runs import RunResult, drive, evaluate, judge_collisions

@@ -24,7 +24,7 @@ from tqdm import tqdm
 
 from ..errors import AccError, InputError
 from ..interrupts import in_background, interrupts_deferred
-from ..user_code import folder_restored
+from ..user_code import folder_of
 from ..warnings import collected_warnings, log_again
 
 # Our matrices are tiny: more threads would only slow the other workers. BLAS reads these as it loads.
@@ -85,7 +85,7 @@ def run_piece(piece: bytes) -> bytes:
     """In a worker: the result, or the error with its traceback, and the warnings in both cases."""
     with collected_warnings(pass_on=False) as warnings:
         try:
-            with folder_restored():  # this imports the module of a user's class
+            with folder_of(object()):  # this imports the module of a user's class, which may call os.chdir
                 work, item = _Unpickler(io.BytesIO(piece)).load()
             return pickle.dumps((work(item), warnings, None, ""))
         except Exception as error:
