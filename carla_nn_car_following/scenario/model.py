@@ -181,7 +181,7 @@ class EgoEvent(Trigger):
     set_speed: float | None = declare(None, "the new set speed", "m/s", (0, MAX_SPEED))
     headway: float | None = declare(None, "the new time gap", "s", specs(Params)["headway"].within)
     cancel: bool = declare(False, "switch the ACC to standby")
-    resume: bool = declare(False, "let it drive again")
+    resume: bool = declare(False, "switch the ACC on again")
     pedal: float | None = declare(None, "press the throttle (above 0) or the brake (below 0)", "", (-1, 1))
     over: float = declare(1.0, "how long the pedal is pressed", "s", (0.01, MAX_DURATION))
 
@@ -220,7 +220,7 @@ class Event(Trigger):
     )
     over: float = declare(3.0, "how long the move takes", "s", (0.001, 600))
     ease_in: float = declare(0.5, "share of the move spent gaining sideways speed", "", (0, 1))
-    ease_out: float = declare(0.5, "share of the move spent losing it", "", (0, 1))
+    ease_out: float = declare(0.5, "share of the move spent losing sideways speed", "", (0, 1))
     shape: str = declare("eased", "of the move", choices=("eased", "linear", "sine", "cubic"))
     lateral_speed: float | None = declare(
         None, "the move's highest sideways speed, in place of `over`", "m/s", (0.01, MAX_SPEED)
@@ -233,7 +233,7 @@ class Event(Trigger):
         None, "how long the change of speed takes, in place of `rate`", "s", (0.001, MAX_DURATION)
     )
     follower: str = declare(EGO, "the name of the vehicle that a `when_` trigger measures from")
-    leader: str = declare("", "and of the one that it measures to, if not this one")
+    leader: str = declare("", "the name of the vehicle that it measures to, if not this one")
     between: str = declare("bodies", "what it measures between", choices=("bodies", "pivots"))
     direct: bool = declare(False, "it counts the distance across the road too")
     stops: str = declare("", "events that end where they are when this one fires, a comma list")
@@ -306,7 +306,7 @@ class Actor:
     width: float | None = declare(None, "auto: its type's", "m", (0.1, 30))
     yaws: bool = declare(True, "it turns into a lane change; if not, it slides")
     keeps_distance: bool = declare(False, "it slows for whoever is ahead of it (IDM)")
-    time_gap: float = declare(1.5, "that it then keeps", "s", (0.3, 5))
+    time_gap: float = declare(1.5, "the time gap that it keeps with `keeps_distance`", "s", (0.3, 5))
     events: tuple[Event, ...] = ()
     profile: SpeedProfile | None = None
     name: str = declare("", "for `follower` and `leader` in an event")
@@ -316,9 +316,15 @@ class Actor:
     )
     pivot: float = declare(0.0, "how far behind its middle it turns: its rear axle", "m", (-15, 15))
     path_speed: bool = declare(False, "its speed is along its own path, not along the ego's lane")
-    max_speed: float = declare(MAX_SPEED, "its events ask for no more", "m/s", (0, MAX_SPEED))
-    max_accel: float = declare(MAX_RATE, "nor for a faster rise of speed", "m/s²", (0, MAX_RATE))
-    max_decel: float = declare(MAX_RATE, "nor for a faster fall", "m/s²", (0, MAX_RATE))
+    max_speed: float = declare(
+        MAX_SPEED, "the highest speed that its events may ask for", "m/s", (0, MAX_SPEED)
+    )
+    max_accel: float = declare(
+        MAX_RATE, "the highest acceleration that its events may ask for", "m/s²", (0, MAX_RATE)
+    )
+    max_decel: float = declare(
+        MAX_RATE, "the highest deceleration that its events may ask for", "m/s²", (0, MAX_RATE)
+    )
 
     def __post_init__(self) -> None:
         _check_first(self.events, "a vehicle's")

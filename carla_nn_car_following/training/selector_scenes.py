@@ -16,8 +16,8 @@ _OVERHEAD = ("bridge", "sign", "sign")
 _SMALL = ("pedestrian", "bicycle", "obstacle")
 
 
-def selector_scene(rng: Rng, pattern: TrafficPattern | None = None) -> Scenario:
-    pattern = pattern or TRAFFIC_PATTERNS[rng.integers(len(TRAFFIC_PATTERNS))]
+def selector_scene(rng: Rng) -> Scenario:
+    pattern = TRAFFIC_PATTERNS[rng.integers(len(TRAFFIC_PATTERNS))]
     speed = rng.uniform(3.0, 15.0) if rng.random() < 0.25 else rng.uniform(12.0, 39.0)
     speed = rng.uniform(*_EGO_SPEEDS[pattern]) if pattern in _EGO_SPEEDS else speed
     vehicles = [*pattern(rng, speed)]

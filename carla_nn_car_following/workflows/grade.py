@@ -118,7 +118,7 @@ def _each_isolated(
     work_on, late = partial(work, _for_one_file(job)), []
     may_share_cores = job.workers is None and len(items) > 1
     for index, outcome in map_isolated(work_on, items, job.workers, limit):
-        if may_share_cores and "(--time-limit)" in outcome.error:
+        if may_share_cores and outcome.timed_out:
             late.append(items[index])
         else:
             yield items[index], outcome

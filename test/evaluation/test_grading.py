@@ -61,14 +61,14 @@ def test_the_default_time_limit_grows_with_the_examination(monkeypatch, took, li
     assert grade.time_limit(job_with()) == limit
 
 
-@pytest.mark.parametrize(("jobs", "error"), [("auto", ""), (2, "late (--time-limit).")])
+@pytest.mark.parametrize(("jobs", "error"), [("auto", ""), (2, "late")])
 def test_a_file_that_is_late_beside_automatic_workers_gets_a_try_alone(tmp_path, monkeypatch, jobs, error):
     def late_unless_alone(work, items, workers, limit):
         for index, item in enumerate(items):
             is_late = workers != 1 and item.name == "b"
             yield (
                 index,
-                IsolatedResult(error="late (--time-limit).") if is_late else IsolatedResult(work(item)),
+                IsolatedResult(error="late", timed_out=True) if is_late else IsolatedResult(work(item)),
             )
 
     monkeypatch.setattr(grade, "map_isolated", late_unless_alone)

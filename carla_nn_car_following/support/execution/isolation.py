@@ -28,6 +28,7 @@ class IsolatedResult:
     result: Any = None
     error: str = ""
     printed: str = ""
+    timed_out: bool = False
 
 
 def map_isolated(
@@ -59,7 +60,7 @@ def map_isolated(
                     pool.close(exit_time=0.0)
                     del running[pool]
                     late = f"it did not finish within the time limit of {time_limit:g} s (--time-limit)."
-                    yield index, outcome or IsolatedResult(error=late)
+                    yield index, outcome or IsolatedResult(error=late, timed_out=True)
     finally:
         for pool in running:
             pool.close(exit_time=0.0)
