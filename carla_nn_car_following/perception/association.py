@@ -128,7 +128,7 @@ def associate(returns: Returns, gates: Gates, face_depth: float) -> tuple[Measur
 
 
 def _distance_gate(returns: Returns, gates: Gates) -> Pairs:
-    """Of each track with all returns of its episode, the pairs that fit along the road."""
+    """Pairs each track with the returns of its episode that lie at its distance."""
     tracks, index = returns.episodes.gather(gates.episode)
     distance = returns.distance + np.float32(1e6) * (returns.solid <= 0.05)  # the road fits no track
     rear, before, behind = np.array([gates.distance, -gates.distance_gate, gates.length], np.float32)

@@ -84,21 +84,19 @@ class RadarSensor:
             placed = self._place(boxes, car, at_x, at_z)
             radial, box = self._hit_boxes(rays, bearing, t, placed)
 
-        t, box = t.T.copy(), box.T.copy()
+        t = t.T.copy()
         depth, velocity = np.minimum(t, self._range) * length, (radial - own_velocity).T.copy() / length
-        valid, on_box = t <= self._range, (box > 0).astype(np.float32)
-        surfaces = np.zeros((2, len(t), len(placed) + 1), np.float32)  # the first column is for "no box"
+        recess, scatter, doppler_error, reflects = self._reflect(box.T.copy(), placed, for_surface)
+        valid = (t <= self._range) & reflects
+        return [depth + recess + scatter, azimuth, altitude, velocity + doppler_error, valid]
+
+    def _reflect(self, box: Array, placed: Array, offsets: Array) -> tuple[Array, Array, Array, Array]:
+        """(B, R) for rays on a box: its recess, the errors in range and Doppler, and whether they return."""
+        surfaces = np.zeros((2, len(box), len(placed) + 1), np.float32)  # the first column is for "no box"
         surfaces[..., 1:] = placed[:, -2:].transpose(1, 2, 0)
-        box = box + np.arange(len(t))[:, None] * surfaces.shape[2]
-        recess, share = pick(surfaces[0], box), pick(surfaces[1], box)
-        scatter, doppler_error, chance = (each * on_box for each in self._surface.draw(for_surface))
-        return [
-            depth + recess + scatter,
-            azimuth,
-            altitude,
-            velocity + doppler_error,
-            valid & (chance <= share),
-        ]
+        index, on_box = box + np.arange(len(box))[:, None] * surfaces.shape[2], (box > 0).astype(np.float32)
+        scatter, doppler_error, chance = (each * on_box for each in self._surface.draw(offsets))
+        return pick(surfaces[0], index), scatter, doppler_error, chance <= pick(surfaces[1], index)
 
     def _place(self, boxes: Array, car: Array, at_x: Array, at_z: Array) -> Array:
         """The boxes as (N, 13, B), in the level frame at the sensor."""
@@ -122,9 +120,8 @@ class RadarSensor:
             episode = aimed - aimed // t.shape[1] * t.shape[1]  # NumPy divides far faster than it takes %
             x, y, z, yaw, grade = placed[column, :5]
             own = Rays(*(pick(each, aimed) for each in rays))
-            hit = hit_box(
-                own, [pick(term, episode) for term in box_terms(x, y, z, yaw, grade, placed[column, 5:8])]
-            )
+            terms = box_terms(x, y, z, yaw, grade, placed[column, 5:8])
+            hit = hit_box(own, [pick(term, episode) for term in terms])
             (nearer,) = (hit < pick(t, aimed)).nonzero()
             ends, (vx, vy, vz) = pick(aimed, nearer), (pick(each, episode) for each in placed[column, 8:11])
             t.ravel()[ends], box[ends] = pick(hit, nearer), column + 1
@@ -144,7 +141,7 @@ class RadarSensor:
 
 @lru_cache(maxsize=12)
 def _ray_patterns(beam: Beam) -> RandomTables:
-    """RandomTables of the ray (1, left, up), its length, its azimuth and its altitude.
+    """Tables of the ray (1, left, up), its length, its azimuth and its altitude.
 
     As in CARLA, radius and angle are uniform, so the cone is elliptical and densest in the middle.
     """
