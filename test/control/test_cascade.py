@@ -69,6 +69,7 @@ def test_it_never_brakes_for_rails_slopes_or_parked_cars():
         assert not run.trace["estimated"].any()
 
 
+@pytest.mark.slow
 def test_another_headway_and_d0_shift_the_gap_that_it_keeps():
     near, far = (
         runs_of("constant", **goal)[0].trace["gap_true"][-1] for goal in ({}, {"headway": 2, "d0": 7})

@@ -147,6 +147,7 @@ def test_the_student_agrees_with_its_teacher_in_ordinary_following():
 
 
 @pytest.mark.parametrize("change", [{"pedal_gain": 0.7}, {"extra_delay": 0.2}, {"vehicle": "sedan"}], ids=str)
+@pytest.mark.slow
 def test_the_student_drives_another_car_without_retraining(change, caplog):
     load_controller("nn-mpc", PARAMS).warn_of_differences(Params(**change))
     assert "control net" not in caplog.text

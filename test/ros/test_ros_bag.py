@@ -324,6 +324,7 @@ def test_a_cancelled_acc_stays_so_when_time_jumps(bag):
 
 
 @pytest.mark.parametrize("controller", ["nn", "nn-mpc"])
+@pytest.mark.slow
 def test_with_the_bridges_high_radar_it_warns_and_stays_behind_a_stopped_car(controller, caplog):
     params = load_params(radar_z=2.0, radar_vertical_fov=10, controller=controller, v_set=18.67, duration=25)
     follower, case = MessageDriver(params), make_case(load_scenarios("emergency")[0], params)

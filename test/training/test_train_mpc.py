@@ -19,6 +19,7 @@ def dataset(cli):
     assert cli("--mode", "collect", "--seeds", 2, "--duration", 6).status == 0
 
 
+@pytest.mark.slow
 def test_the_mpc_teacher_leaves_the_other_nets_and_their_log_alone(cli):
     Path("models").mkdir()
     for name in ("perception.npz", "control.npz"):

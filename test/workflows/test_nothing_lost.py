@@ -66,6 +66,7 @@ def test_every_dataset_is_kept_and_only_the_newest_is_trained_on(cli):
     assert len(json.loads(cli("--mode=analyze", "--json").out)["datasets"]) == 1
 
 
+@pytest.mark.slow
 def test_all_trained_nets_are_kept_and_an_odd_pair_is_pointed_out(cli, monkeypatch, tmp_path):
     def nets(place):
         files = (*Path(place).glob("*.npz"), *Path(place).glob("mpc/*.npz"))
