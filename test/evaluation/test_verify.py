@@ -163,7 +163,7 @@ def test_nothing_is_proved_of_states_that_the_net_never_met():
 def test_the_shipped_nets_are_proved(capsys):
     assert main(["--mode", "verify", "--models-dir", str(shipped("models")), "--json"]) == 0
     document = json.loads(capsys.readouterr().out)
-    nets = len(list(shipped("models").glob("**/control.npz")))
+    nets = sum((shipped("models") / name).exists() for name in ("control.npz", "mpc/control.npz"))
     assert [each["status"] for each in document["properties"]] == ["proved"] * 3 * nets
     assert "not the radar" in document["scope"]
 
