@@ -14,7 +14,7 @@ from .model import BODY_SIZES, Actor, Ego, Road, Scenario, SpeedProfile, Until
 
 # Episodes in a batch: enough to spread the cost of a NumPy call, and few enough for the cache.
 BATCH_SIZE, RADAR_BATCH_SIZE = 2000, 1000  # episodes at most, without and with a radar
-_SHARED_FROM = 600_000  # ticks of all cases, which take a core about 10 s with a radar
+_TICKS_PER_SHARE, _MAX_SHARES = 600_000, 8  # a long job is cut into up to 8 shares of about this much work
 _SMALL_BATCH = 40
 _SETTLING = 20.0  # s
 
@@ -143,16 +143,20 @@ def _background_cars(params: Params, road: Road, ego_speed: float, scripted: lis
     return cars
 
 
-def batches(cases: Sequence[Case], with_radar: bool = True) -> list[list[int]]:
-    """Indices of cases that can run together. They share a setup, and have similar lengths.
+def _radar_batch_size(cases: Sequence[Case]) -> int:
+    """A long job is cut into several batches, so that workers can share it.
 
-    A long job gets several batches, so that workers can share it. The cut does not depend on the number of
-    workers, because another batch may round differently.
+    The size does not depend on the number of workers, because another batch may round differently.
     """
-    shares = min(ceil(sum(case.likely_ticks for case in cases) / _SHARED_FROM), 8) or 1
-    size = (
-        min(max(ceil(len(cases) / shares), 2 * _SMALL_BATCH), RADAR_BATCH_SIZE) if with_radar else BATCH_SIZE
-    )
+    ticks = sum(case.likely_ticks for case in cases)
+    shares = min(ceil(ticks / _TICKS_PER_SHARE), _MAX_SHARES) or 1
+    size = max(ceil(len(cases) / shares), 2 * _SMALL_BATCH)
+    return min(size, RADAR_BATCH_SIZE)
+
+
+def batches(cases: Sequence[Case], with_radar: bool = True) -> list[list[int]]:
+    """Indices of cases that can run together. They share a setup, and have similar lengths."""
+    size = _radar_batch_size(cases) if with_radar else BATCH_SIZE
     found: list[list[int]] = []
     filling: dict[Params, list[int]] = {}
     for index in sorted(range(len(cases)), key=lambda index: -cases[index].likely_ticks):
