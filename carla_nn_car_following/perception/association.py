@@ -47,12 +47,12 @@ class Gates(NamedTuple):
 
 
 class Measurement(NamedTuple):
-    """(M,) what one frame says of each track. All after `through` hold only where there are `hits`."""
+    """(M,) what one frame says of each track. A track without `hits` has only `through`."""
 
     hits: Array  # returns on its body
     through: Array  # rays that went through its place, or met something else there
     moving_hits: Array
-    rise: Array  # mean, of the rays that hit it
+    rise: Array  # the mean sine of the elevation of the rays that hit it
     speed_error: Array
     speed_variance: Array
     distance_error: Array
@@ -130,7 +130,7 @@ def associate(returns: Returns, gates: Gates, face_depth: float) -> tuple[Measur
 def _distance_gate(returns: Returns, gates: Gates) -> Pairs:
     """Pairs each track with the returns of its episode that lie at its distance."""
     tracks, index = returns.episodes.gather(gates.episode)
-    distance = returns.distance + np.float32(1e6) * (returns.solid <= 0.05)  # the road fits no track
+    distance = returns.distance + np.float32(1e6) * (returns.solid <= 0.05)  # no gate reaches the road
     rear, before, behind = np.array([gates.distance, -gates.distance_gate, gates.length], np.float32)
     offset = pick(distance, index) - tracks.repeat(rear)
     inside = (offset > tracks.repeat(before)) & (offset < tracks.repeat(behind))
@@ -189,9 +189,8 @@ def _edges(
     lateral, variance = hits.of(returns.lateral), hits.of(returns.lateral_variance)
     face_lateral, band_width = face.of(returns.lateral), 2 * np.sqrt(variance)
     flank, flank_at = hits.where(~on_face & reliable & (variance < FLANK_SIGMA**2))
-    heading = np.abs(gates.lateral_speed) / np.maximum(
-        np.abs(gates.speed), 4.0
-    )  # rad; speeds under 4 m/s count as 4
+    # The heading is in rad. A speed under 4 m/s counts as 4, so that it stays small for a slow track.
+    heading = np.abs(gates.lateral_speed) / np.maximum(np.abs(gates.speed), 4.0)
     flank_gate = FLANK_GATE + flank.tracks.repeat(heading) * (flank.offset - flank.tracks.repeat(nearest))
     # With n returns on a face, its edge lies about width / (n + 1) beyond the outermost of them.
     rim = np.minimum(np.maximum(gates.width_in_view, 0.4), 2.0) / (np.maximum(face.tracks.sizes, 1) + 1)

@@ -99,7 +99,7 @@ class ClutterMap:
         return Clutter._make([*counts, height])
 
     def _strips(self, first: Array, count: int) -> Array:
-        """`count` cells from each `first` on. As one opaque item, a strip is copied in one piece."""
+        """The `count` cells that begin at each `first`. NumPy copies them faster as one block of bytes."""
         size, starts = self._flat.itemsize, len(self._flat) - count + 1
         strips: Array = np.ndarray(starts, f"V{count * size}", self._flat.data, strides=(size,))
         return strips[first].view(np.complex64).reshape(*first.shape, count)

@@ -8,10 +8,8 @@ from .path import Path
 from .tracker import Tracker
 
 COURSE_LENGTH, COURSE_STEPS = 27.0, 9  # m of the course that are predicted, and in how many steps
-_BENT = (
-    2.0,
-    0.25,
-)  # m that the lane lies to the side, at COURSE_LENGTH and here. With less, the car keeps to it.
+# The lane counts as bent if it lies this many m to the side, at COURSE_LENGTH ahead or at the car.
+_BENT = 2.0, 0.25
 CAUTION = 0.05  # more for each m ahead: the lane's points round off a bend, and the car's corners swing out
 _NEAR = 2.5  # m: the car never strays as far from the path
 _ALONGSIDE = np.array([[2.0], [7.0]])  # m more to drive, until we are beside a body's rear and its front

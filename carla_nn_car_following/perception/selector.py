@@ -23,7 +23,7 @@ SELECTOR_FILE, SELECTOR_OUTPUTS = "selector.npz", ("log_odds",)
 # Thresholds, as log-odds. A track that has never moved needs more, since most such tracks are clutter.
 SELECT_MOVING, SELECT_STANDING, SUSPECT_ABOVE, RELEASE_BELOW = 0.1, 1.9, 0.0, -1.5
 TIME_TO_SPARE_MARGIN = 1.8  # added to the threshold while there is still time to brake
-URGENT_DECEL = 4.0  # m/s²: the margin starts to shrink when staying behind takes half of this
+URGENT_DECEL = 4.0  # m/s²: the margin shrinks once we need half of this deceleration to stay behind
 URGENT_TIME = 2.5  # s to the object, at which the margin is gone
 UNSURE_PATH = 0.2  # m of error in the path from which the whole margin is added
 HARMLESS_SPEED = 10.0  # m/s: below it the threshold falls, since phantom braking does less harm
@@ -107,7 +107,7 @@ class Selector:
 
     def __init__(self, net: Model | None, episodes: int) -> None:
         self._net = net
-        # Of the tick before, by `TrackTable.index`. A new track overwrites them before they count.
+        # Each slot's values from the last tick. They need no reset, since a new track overwrites them first.
         self._confirmed, self._log_odds = np.zeros(episodes * SLOTS, dtype=bool), np.zeros(episodes * SLOTS)
 
     def __call__(self, tracker: Tracker) -> Selection:

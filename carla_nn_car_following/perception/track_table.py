@@ -39,14 +39,14 @@ MAX_OVERHANG = 0.8  # m: a track that sticks out farther beside a body is anothe
 # Existence, as log-odds.
 AT_BIRTH, DELETE_BELOW, MAX_EXISTENCE = -3.0, -5.0, 8.0
 FOR_A_HIT, FOR_A_RAY_THROUGH = 3.0, -0.7
-FADING, FADING_OUT_OF_VIEW, FADING_UNCONFIRMED = 1.0, 0.4, 5.0  # in a second without either
+FADING, FADING_OUT_OF_VIEW, FADING_UNCONFIRMED = 1.0, 0.4, 5.0  # per second with no hit or ray through
 COUNT_TIME = 0.5  # s over which hits and rays through are counted
 YOUNG_AGE = 0.5  # s: a younger track may not share an older one's place
 LOST_AFTER = 0.5  # s without a return, after which a track is only predicted
 BODY_HEIGHT = 1.3  # m under which a ray cannot pass over a car
 
 # Close by, a high radar looks over a car, and any radar looks over something low.
-BELOW_BEAM_SHARE = 0.5  # of the angle from the beam's axis to its floor. Such a body's returns lie lower.
+BELOW_BEAM_SHARE = 0.5  # a track is below the beam if its returns lie lower than this share of the half cone
 CLOSE_BY = 10.0  # m
 LOWEST_BODY = 0.5  # m: where the beam reaches lower, low returns are the road's
 BELOW_BEAM_DECEL = 1.0  # m/s² by which a track that is lost below the beam is assumed to slow
@@ -137,7 +137,7 @@ class TrackTable:
 
     @property
     def _below_beam(self) -> Array:
-        """Tracks of which the beam shows the top at most. Rays that miss them are no evidence."""
+        """Near tracks that lie mostly below the beam. A ray that misses one does not count against it."""
         state, height, reach = self.state, self._radar.mount.z, np.maximum(self.distance, 0.5)
         elevation = state.elevation if self._radar.has_elevation else (BODY_HEIGHT - height) / reach
         low = elevation < -BELOW_BEAM_SHARE * self._beam_floor
@@ -190,7 +190,7 @@ class TrackTable:
         )
 
     def gates(self, has_map: bool) -> Gates:
-        """They widen with the covariance while a track goes unseen."""
+        """Where each track expects its returns. The gates grow wider while a track is unseen."""
         state, mount, noise, edges = self.state, self._radar.mount, self._noise, self.edges
         x, y = state.x - mount.x, state.y - mount.y
         reach, (left, right) = np.maximum(np.sqrt(x * x + y * y), 0.5), edges.mean[0]
@@ -198,7 +198,7 @@ class TrackTable:
         top = state.road_height + BODY_HEIGHT + 2 * np.sqrt(noise.of_road_height(reach, has_map))
         return Gates(
             episode=self.episode,
-            distance=self.distance.copy(),
+            distance=self.distance,
             distance_gate=np.minimum(0.5 + GATE_SIGMAS * np.sqrt(self.along.variance(0) + noise.range), 2.5),
             length=np.where(self.slow, 1.5 + 1.5 * state.moved, MAX_BODY_LENGTH),
             speed=self.speed,
@@ -324,7 +324,7 @@ class TrackTable:
         on_flank = (behind > np.where(older, -0.5, 0.5)) & (behind < MAX_BODY_LENGTH / 2)
         twin = same_speed & (overhang <= MAX_OVERHANG)
         twin &= np.where(self.slow[seen], older & (np.abs(behind) < 1.5), on_flank)
-        # The seen track may have started on the vehicle that the other has lost.
+        # A successor is a new track on the same vehicle as an older track that is no longer seen.
         successor = (state.age[seen] < state.unseen_for[other]) & ((state.moved[seen] > 0) | (behind > -2.0))
         successor &= ~(self._below_beam[other] & (behind < 0) & (np.abs(self.speed[seen]) < ROOF_SPEED))
         lost = state.unseen_for[other] > np.where(successor, LOST_AFTER, 2.5 * LOST_AFTER)
