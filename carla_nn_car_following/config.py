@@ -100,7 +100,9 @@ class Params:
         choices=("truth", "radar", "tracker"),
         or_file=r"\.py(:.*)?",
     )
-    selector: str | None = _control(None, "what picks the obstacles; auto: the net", choices=("net", "rule"))
+    selector: str | None = _control(
+        None, "what picks the obstacles; auto: the net", choices=("net", "rule", "truth")
+    )
     supervisor: bool | None = _control(None, "the safety rules; auto: on for cascades")
     steering: str = _control("lane", "follow the lane, or the lead's trail", choices=("lane", "breadcrumb"))
     models_dir: str = _control("models", "the nets' folder; without a local 'models', the shipped ones")

@@ -108,6 +108,7 @@ class Truth:
     sizes: Array  # (B, V, 3) length, width and height of `others`; zero in unused columns
     settled: Array | bool = False  # (B,) for scenarios with `until`: the outcome is clear, so the run ends
     uneventful: Array | bool = False  # (B,) so far, the scenario's events have not all taken place
+    radar_hits: Array | None = None  # (B, V) a ray returned from it in this tick; embedded simulator only
     exact: Observation | None = None  # the car's own state and lane without errors; `Episode` fills it in
 
 

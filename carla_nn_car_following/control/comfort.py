@@ -8,8 +8,12 @@ _SPEEDS = (5.0, 20.0)  # m/s
 MAX_DECELS = (5.0, 3.5)  # m/s²
 DECEL_WINDOW, ACCEL_WINDOW, JERK_WINDOW = 2.0, 1.0, 1.0  # s over which each is averaged
 ACCEL_LIMIT = 2.0  # m/s²: our own, at any speed
-URGENT_FROM = 3.3  # m/s²: above this needed deceleration, the limits on braking are relaxed
-URGENCY = 4.0  # m/s² by which they are relaxed, for each m/s² above that
+ACCEL_STEP, ACCEL_RAMP = 0.5, 2.0  # m/s² that are allowed at once; m/s³ above that
+GENTLE_DECEL = 1.0  # m/s² that need no reason, such as down to a lower set speed or to open a gap
+BRAKING_PER_NEED, FIRM_DECEL = 1.5, 3.2  # m/s² more that are allowed for each m/s² that is needed, up to this
+SAFETY_FACTOR = 1.15  # this multiple of the needed deceleration is always allowed
+URGENT_FROM = 2.9  # m/s²: above this needed deceleration, the jerk limit is relaxed
+URGENCY = 4.0  # m/s² by which it is relaxed, for each m/s² above that
 # Braking may rise at once by this share of a second's jerk limit. More is allowed with this time constant.
 JERK_STEP_SHARE, JERK_TIME_CONSTANT = 0.55, 1.6
 
@@ -26,36 +30,40 @@ def max_negative_jerk(speed: Array) -> Array:
     return np.interp(speed, _SPEEDS, (5.0, 2.5))
 
 
-def urgency(needed: Array) -> Array:
-    """By how many m/s² a limit on braking is relaxed. `needed` is the deceleration that is required."""
-    return URGENCY * np.maximum(needed - URGENT_FROM, 0.0)
-
-
 def gentle_accel(speed: Array) -> Array:
-    """The highest acceleration that a law asks for."""
+    """The highest acceleration that the car uses."""
     return np.minimum(0.75 * max_accel(speed), 0.9 * ACCEL_LIMIT)
 
 
-def cruise_accel(situation: Situation) -> Array:
-    """The acceleration up to the set speed. Slowing down to it is left to the set-speed cap."""
-    towards_set_speed = 0.1 + 0.6 * np.fmax(situation.goal.v_set - situation.speed, 0.0)
-    return np.minimum(towards_set_speed, gentle_accel(situation.speed))
+def cruise_accel(now: Situation, capped: Array) -> Array:
+    """What the set speed proposes. `capped` is the acceleration that the classic set-speed cap gives."""
+    towards_set_speed = 0.1 + 0.6 * np.maximum(now.goal.v_set - now.speed, 0.0)
+    return np.maximum(np.fmin(capped, towards_set_speed), -GENTLE_DECEL)
 
 
-class JerkLimit:
-    """Lets braking set in no faster than is comfortable, unless there is too little room for that."""
+class ComfortClip:
+    """The range of accelerations that is comfortable. It gives way as far as braking is needed."""
 
     def __init__(self, dt: float, episodes: int) -> None:
-        self._blend = dt / JERK_TIME_CONSTANT
+        self._dt = dt
         self._filtered = np.zeros(episodes)  # the car's acceleration; it rises at once and falls slowly
 
     def restart(self, rows: Array) -> None:
         self._filtered[rows] = 0.0
 
-    def __call__(self, speed: Array, accel: Array, needed: Array) -> Array:
-        """The lowest acceleration allowed. `needed` is the deceleration that the road ahead calls for."""
-        accel = np.minimum(accel, ACCEL_LIMIT)  # only the person's own pedal gives more
-        self._filtered = np.fmax(accel, self._filtered + self._blend * (accel - self._filtered))
-        allowance = JERK_STEP_SHARE * JERK_WINDOW * max_negative_jerk(speed) + urgency(needed)
-        # The limit never reduces braking that has already begun, and never makes the car speed up.
-        return np.minimum(self._filtered - allowance, np.minimum(accel, 0.0))
+    def __call__(self, now: Situation, last: Array, needed: Array) -> tuple[Array, Array, Array]:
+        """The highest acceleration, the lowest that the need justifies, and the lowest that the jerk allows.
+
+        `last` is the acceleration that was asked for a tick ago.
+        """
+        highest = np.minimum(np.fmax(last + ACCEL_RAMP * self._dt, ACCEL_STEP), gentle_accel(now.speed))
+        justified = np.minimum(GENTLE_DECEL + BRAKING_PER_NEED * needed, FIRM_DECEL)
+
+        accel = np.minimum(now.accel, ACCEL_LIMIT)  # only the person's own pedal gives more
+        blend = self._dt / JERK_TIME_CONSTANT
+        self._filtered = np.fmax(accel, self._filtered + blend * (accel - self._filtered))
+        step = JERK_STEP_SHARE * JERK_WINDOW * max_negative_jerk(now.speed)
+        step += URGENCY * np.maximum(needed - URGENT_FROM, 0.0)
+        # The jerk limit never reduces braking that has already begun, and never makes the car speed up.
+        for_jerk = np.minimum(self._filtered - step, np.minimum(accel, 0.0))
+        return highest, -np.maximum(justified, SAFETY_FACTOR * needed), for_jerk

@@ -1,18 +1,15 @@
-"""Comfort limits for a car with a supervisor. Like the supervisor, they read the tracks."""
+"""Proposals for what a following law does not know of: bends, a lead outside the beam, and the final stop."""
 
 import numpy as np
 
 from ..config import Params
+from ..perception.track_table import LOST_AFTER
 from ..perception.tracks import Tracks
-from ..signals import GAP_OFFSET, Array, Goal, Lead
-from . import comfort
-from .obstacles import MIN_CLEARANCE, passes_beside
+from ..signals import GAP_OFFSET, Array, Goal
+from .comfort import max_decel
+from .stopping import MIN_CLEARANCE
 
-CEILINGS = ("accel-limit", "bend", "lead-unseen", "stop")
-BEND = CEILINGS.index("bend")
-
-LIMIT_SHARE = 0.95  # of a limit that is used; the rest is room for the errors of pedals and steering
-ACCEL_STEP, ACCEL_RAMP = 0.5, 2.0  # m/s² that are allowed at once; m/s³ above that
+LIMIT_SHARE = 0.95  # of the lateral limit that is used; the rest is room for the errors of steering
 BEND_DECEL, HARDEST_BEND_DECEL = 1.2, 6.0  # m/s²: for a bend that is known in time, and for any other
 BEND_EARLY = 0.7  # s before a bend at which its speed is reached, as the steering turns in early
 BEND_SPARE = 2.0  # m/s: a bend that could be taken this much faster does not limit the acceleration
@@ -22,10 +19,7 @@ QUEUE_CLEARANCE = 2.5  # m at rest behind a queue
 QUEUE_SPEED, QUEUE_WITHIN = 2.0, 12.0  # m/s and m of a vehicle that counts as the end of a queue
 STOP_DECEL, LAST_DECEL = 2.0, 0.8  # m/s²: up to a queue, and for the last of the speed
 STOPPED_SPEED, PULLING_AWAY = 0.2, 0.3  # m/s of an object
-GENTLE_DECEL = 1.0  # m/s² down to a lower set speed, or to open a gap that does not shrink
-BESIDE_DECEL = 1.7  # m/s² for a vehicle that is still beside our path
-MATCH_DISTANCE, MATCH_SPEED = 3.0, 1.0  # m and m/s between a track and the vehicle that a law is asked about
-NOISE_BAND, NOISE_TIME = 0.02, 0.5  # changes of the pedal up to this size are spread over this many s
+NOISE_BAND, NOISE_TIME = 0.15, 0.25  # changes of up to this many m/s² are spread over this many s
 
 
 def accel_to_reach_speed(
@@ -61,50 +55,24 @@ def bend_limit(path: Array, speed: Array, max_lateral_accel: float) -> Array:
     return found
 
 
-def opening_gap_floor(lead: Lead, speed: Array) -> Array:
-    """The lowest acceleration behind a vehicle. It applies only while the gap is not shrinking."""
-    floor = -GENTLE_DECEL + 4.0 * np.minimum(lead.v_rel, 0.0) + 2.0 * np.minimum(lead.accel, 0.0)
-    return np.where(lead.present & (speed > CREEP_SPEED), floor, -np.inf)
+def smoothed(accel: Array, last: Array, dt: float) -> Array:
+    """Takes the radar's noise out of a law's answer, and never differs from it by more than NOISE_BAND."""
+    behind = np.where(np.isnan(last), 0.0, last - accel) * (1 - dt / NOISE_TIME)
+    return accel + np.minimum(np.maximum(behind, -NOISE_BAND), NOISE_BAND)
 
 
-def still_beside(leads: Lead, speed: Array, tracks: Tracks) -> Array:
-    """Which of the (L, B) vehicles are near our path, but not in it. Most of them never enter it."""
-    at, found = np.nonzero(tracks.confirmed), np.zeros(leads.gap.shape, dtype=bool)
-    beside = passes_beside(tracks.lateral[at], tracks.lateral_speed[at], tracks.width[at] / 2, margin=0.0)
-    if not np.count_nonzero(beside):
-        return found
-    level = np.abs(tracks.clearance[at] - leads.clearance[:, at[0]]) < MATCH_DISTANCE
-    alike = np.abs(tracks.speed[at] - (speed + leads.v_rel)[:, at[0]]) < MATCH_SPEED
-    lead, track = np.nonzero(level & alike)
-    for kind in (True, False):  # of two vehicles side by side, the one in the path counts
-        chosen = beside[track] == kind
-        found[lead[chosen], at[0][track[chosen]]] = kind
-    return found & leads.present & (speed > CREEP_SPEED)
-
-
-def smoothed(pedal: Array, last: Array, dt: float) -> Array:
-    """Takes the radar's noise out of the pedal, and never differs from it by more than NOISE_BAND."""
-    behind = np.where(np.isnan(last), 0.0, last - pedal) * (1 - dt / NOISE_TIME)
-    band = np.minimum(NOISE_BAND, 1 - np.abs(pedal))  # full brake and full throttle are not delayed
-    return pedal + np.minimum(np.maximum(behind, -band), band)
-
-
-class Ceilings:
+class RoadLimits:
     def __init__(self, params: Params, episodes: int) -> None:
-        self._dt, self._max_lateral_accel = params.dt, params.max_lateral_accel
+        self._max_lateral_accel = params.max_lateral_accel
         self.stopping = np.zeros(episodes, dtype=bool)  # behind a stopped object, until that pulls away
 
-    def __call__(self, tracks: Tracks, speed: Array, goal: Goal, last_asked: Array) -> Array:
-        """(len(CEILINGS), B): the highest acceleration that each allows. `last_asked` is the last tick's."""
-        ramp = np.fmax(last_asked + ACCEL_RAMP * self._dt, ACCEL_STEP)
-        return np.array(
-            [
-                np.minimum(ramp, LIMIT_SHARE * comfort.ACCEL_LIMIT),
-                bend_limit(tracks.path, speed, self._max_lateral_accel),
-                _while_unseen(tracks, speed),
-                self._stop(tracks, speed, goal),
-            ]
-        )
+    def restart(self, rows: Array) -> None:
+        self.stopping[rows] = False
+
+    def __call__(self, tracks: Tracks, speed: Array, goal: Goal) -> Array:
+        """(3, B): the highest acceleration for bends, for an unseen lead, and for the final stop."""
+        for_bends = bend_limit(tracks.path, speed, self._max_lateral_accel)
+        return np.array([for_bends, _while_unseen(tracks, speed), self._stop(tracks, speed, goal)])
 
     def _stop(self, tracks: Tracks, speed: Array, goal: Goal) -> Array:
         """Behind a queue, a linear law would creep closer for ever. This stops the car as a driver would."""
@@ -121,13 +89,13 @@ class Ceilings:
         room = np.minimum(clearance, QUEUE_WITHIN) - MIN_CLEARANCE
         rolling_up = accel_to_reach_speed(np.maximum(closing, 0.0), 0.0, room, STOP_DECEL, settling=0.15)
         queue = (clearance < QUEUE_WITHIN) & (lead_speed < QUEUE_SPEED) & (closing > -0.1)
-        limit = np.where(queue, np.maximum(rolling_up, -comfort.max_decel(speed)), np.inf)
+        limit = np.where(queue, np.maximum(rolling_up, -max_decel(speed)), np.inf)
         return np.where(self.stopping, np.minimum(limit, -LAST_DECEL), limit)
 
 
 def _while_unseen(tracks: Tracks, speed: Array) -> Array:
     """The car does not speed up behind a lead that has left the beam, since it may still be in the lane."""
-    if not np.count_nonzero(unseen := tracks.confirmed & ~tracks.in_view):
+    if not np.count_nonzero(unseen := tracks.confirmed & (tracks.unseen_for > LOST_AFTER)):
         return np.full(len(speed), np.inf)
     clearance = np.where(unseen, tracks.clearance, np.inf).min(axis=1)
     lost = clearance < UNSEEN_WITHIN[0] + UNSEEN_WITHIN[1] * speed

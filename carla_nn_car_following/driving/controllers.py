@@ -41,7 +41,9 @@ class Controller:
     @property
     def sees(self) -> str:
         """Its perception and supervisor in words. Tables show it, so that readers notice unequal set-ups."""
-        return self.perception_setup.name + (", supervised" if self.supervised else "")
+        setup = self.perception_setup
+        true_selector = self.uses_radar and setup.selector_name == "truth"
+        return setup.name + ", selector on truth" * true_selector + ", supervised" * self.supervised
 
     def adjusted(self, params: Params) -> Params:
         """The parameters with the gap at rest that this controller really keeps."""
@@ -103,9 +105,11 @@ def load_controller(name: object, params: Params, perception: object = None) -> 
 
 def load_perception_setup(perception: object, params: Params) -> PerceptionSetup:
     """`perception` is a value of the parameter of that name, or a user's class."""
-    selector = load_selector(params)
+    setup = PerceptionSetup(
+        perception != "truth", None, load_selector(params), None, params.selector == "truth"
+    )
     if perception == "radar":
-        return PerceptionSetup(True, load_perception(params.models_dir), selector)
-    if perception in ("truth", "tracker"):
-        return PerceptionSetup(perception == "tracker", None, selector)
-    return PerceptionSetup(True, None, selector, load_perception_class(perception))
+        return replace(setup, net=load_perception(params.models_dir))
+    return (
+        setup if perception in ("truth", "tracker") else replace(setup, own=load_perception_class(perception))
+    )

@@ -1,6 +1,8 @@
 """From an observation to a command: perception, the ACC's pedal, and the person who may overrule it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from ..perception.pipeline import Perception
 from ..perception.tracks import Tracks
 from ..signals import Array, Command, Goal, Lead, Observation, Situation, Truth
 from .controllers import Controller
+from .labeller import TrackLabeller
 
 
 @dataclass(frozen=True)
@@ -67,11 +70,16 @@ class Driver:
         self._button = np.zeros(episodes, dtype=int)
         self._law, self._uses_radar = controller.make_law(params), controller.uses_radar
         self._pedals = PedalLoop(load_vehicle(params.vehicle), params.dt, episodes, params.decel_limit)
-        self._arbiter = Arbiter(self._law, controller.supervised, self._pedals, params, episodes)
+        on_radar = controller.perception_setup.on_radar
+        self._arbiter = Arbiter(self._law, controller.supervised, on_radar, self._pedals, params, episodes)
         self._takeover = TakeOver(params, episodes)
         self._in_path = InPathFilter(params.dt, episodes) if controller.supervised else None
         with_tracker |= self._uses_radar
         self.perception = Perception(controller.perception_setup, params, episodes) if with_tracker else None
+        # It judges the tracks from the truth, in place of the selector's net or rule.
+        self.judge: Callable[[Truth, Array, dict[str, Array]], Array] | None = None
+        if self.perception and controller.perception_setup.true_selector:
+            self.judge = TrackLabeller(self.perception.tracker, episodes)
         self._breadcrumbs = Breadcrumbs(params.dt) if params.steering == "breadcrumb" else None
 
     def press(self, button: states.Button, episode: int | slice = slice(None)) -> None:
@@ -91,8 +99,9 @@ class Driver:
         return self.act(self.perceive(now, truth))
 
     def perceive(self, now: Observation, truth: Truth | None = None) -> DecisionInput:
-        """`truth` is read only by a controller on truth and by steering."""
-        found = self.perception(now) if self.perception else None
+        """`truth` is read only by a controller or a selector on truth, and by steering."""
+        judge = partial(self.judge, truth) if self.judge and truth else None
+        found = self.perception(now, judge) if self.perception else None
         tracks, excess = (found.tracks, found.excess) if found else (None, np.zeros(len(now.speed)))
         estimate, further_leads_on = found.lead if found else None, getattr(self._law, "further_leads_on", ())
         if found and estimate:

@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from ..car.vehicle import load_vehicle
 from ..config import Params
-from ..control.obstacles import decel_to_stop_short
+from ..control.stopping import decel_to_stop_short
 from ..driving.controllers import Controller, load_controller
-from ..driving.episode import Episode, Tick
+from ..driving.episode import Episode
 from ..scenario.case import Case, batches
-from ..signals import Array, Command
+from ..signals import GRAVITY, Array, Command, Lead
 from ..support.execution.executor import Executor
 
 REFERENCE_DRIVER = load_controller("reference", Params())
@@ -51,10 +52,19 @@ def avoidable(
     return [verdicts[index] for index in range(len(cases))]
 
 
-def in_danger(tick: Tick) -> Array:
-    lead, speed = tick.truth.lead, tick.observation.speed
+def in_danger(lead: Lead, speed: Array) -> Array:
     needed = decel_to_stop_short(lead.clearance, speed, speed + lead.v_rel, -lead.accel)
     return lead.present & ((needed > DANGER_DECEL) | (lead.clearance < DANGER_TTC * -lead.v_rel))
+
+
+def braking_demand(lead: Lead, speed: Array, slope: Array, params: Params) -> Array:
+    """The braking that it takes to stop short of a true vehicle, as a share of the car's full braking."""
+    vehicle, closing = load_vehicle(params.vehicle), np.maximum(-lead.v_rel, 0.0)
+    room = lead.clearance - closing * (params.dt + vehicle.delay + vehicle.lag + params.extra_delay)
+    needed = decel_to_stop_short(room, speed, speed + lead.v_rel, -lead.accel)
+    full_brake = -vehicle.acceleration(np.full_like(speed, -params.pedal_gain), speed - closing / 2)
+    available = np.minimum(full_brake, min(vehicle.grip * params.friction, params.decel_limit or np.inf))
+    return needed / np.maximum(available + GRAVITY * slope, 0.1)
 
 
 def _judge_batch(cases: list[Case], controller: Controller) -> list[bool | None]:
@@ -73,7 +83,7 @@ def _danger_and_collision(cases: list[Case], controller: Controller) -> tuple[Ar
     with Episode(cases, controller) as episode:
         while not episode.done:
             tick = episode.step()
-            danger = in_danger(tick) & tick.active
+            danger = in_danger(tick.truth.lead, tick.observation.speed) & tick.active
             began[danger & ~before], last_seen[danger], before = tick.t, tick.t, danger
             collision_at[tick.truth.collision & tick.active] = tick.t
     # A collision from the side or from behind gives no warning.

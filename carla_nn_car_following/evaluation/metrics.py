@@ -16,6 +16,7 @@ from ..driving.episode import Tick
 from ..driving.recording import Trace, nearest_in_line, signals_of, stacked
 from ..scenario.case import Case
 from ..signals import GAP_OFFSET, Ahead, Array
+from .causes import Causes
 from .monitors import (
     Completion,
     LeadSelection,
@@ -94,12 +95,14 @@ class Metrics:
         self._past, self._totals = _History(self._dt), _Totals(len(cases))
         self._estimates = False
         self._behind, self._completion = StayingBehind(cases, uses_radar), Completion(cases)
+        self.causes = Causes(cases)
         self._selection = LeadSelection(len(cases), self._dt, self._reach)
 
     def __call__(self, tick: Tick) -> None:
         signals = signals_of(tick) | {"uneventful": tick.truth.uneventful & tick.active}
         self._block.append((signals, tick.truth.ahead, tick.observation.lane))
         self._behind(tick)
+        self.causes(tick)
         if estimate := tick.decision.estimate:
             self._estimates = True
             self._selection.add(tick.t, tick.truth, estimate, tick.active)
@@ -216,7 +219,10 @@ class Metrics:
         yield "comfort_share", "mean", ~uncomfortable
         without_cause = past.ticks_in_a_row("no cause", ~signals["cause"], before=round(1e3 / self._dt))
         onsets = past.onsets("braking", accel < -PHANTOM_DECEL)
-        yield "phantom_brakings", "sum", onsets & (without_cause * self._dt > CAUSE_MEMORY)
+        phantoms = onsets & (without_cause * self._dt > CAUSE_MEMORY)
+        for tick, row in np.argwhere(phantoms).tolist():
+            self.causes.add_phantom(signals["t"][tick, row], row)
+        yield "phantom_brakings", "sum", phantoms
 
     def _perception_and_control(self, signals: Trace) -> Iterator[tuple[str, str, Array]]:
         if self._estimates:

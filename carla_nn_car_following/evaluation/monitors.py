@@ -8,7 +8,8 @@ from ..car.vehicle import EGO_WIDTH
 from ..config import Params
 from ..control.arbiter import DRIVER
 from ..control.limits import bend_limit
-from ..control.obstacles import PASSING_MARGIN, decel_to_stop_short
+from ..control.obstacles import PASSING_MARGIN
+from ..control.stopping import decel_to_stop_short
 from ..driving.episode import Tick
 from ..driving.recording import Trace
 from ..scenario.case import Case

@@ -125,7 +125,7 @@ def results_of(episode: Episode, metrics: Metrics) -> list[RunResult]:
     controller, results = episode.controller, []
     setups = _setups(controller, [controller.adjusted(case.params) for case in episode.cases])
     judged = zip(episode.cases, metrics.results(), metrics.completion.missing(), setups, strict=True)
-    for case, figures, missing, setup in judged:
+    for row, (case, figures, missing, setup) in enumerate(judged):
         params, reason = case.params, failure(case, figures, missing)
         result = {
             "weather": params.weather,
@@ -136,6 +136,7 @@ def results_of(episode: Episode, metrics: Metrics) -> list[RunResult]:
             "passed": not reason,
             "reason": reason,
             **figures,
+            **metrics.causes.of(row),
             "nothing_happened": bool(missing),
             "perception": controller.perception_setup.name,
             "supervisor": controller.supervised,
@@ -178,6 +179,8 @@ def judge_collisions(
     verdicts = dict(zip(rows, judge([cases[row] for row in rows]) if rows else [], strict=True))
     for row, result in enumerate(results):
         result[key] = verdicts.get(row)
+        if result[key]:  # somebody avoids it, so it was not unavoidable after all
+            result["cause"] = result["late_stage"]
 
 
 def user_seed(result: RunResult) -> int:

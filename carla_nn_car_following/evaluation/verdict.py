@@ -7,6 +7,7 @@ from typing import Any
 from ..car.vehicle import load_vehicle
 from ..scenario.case import Case
 from ..support.errors import InputError, unknown
+from .causes import CAUSES, DISTANCES
 from .metrics import METRICS
 
 MAX_STAYING_BEHIND = 2.5  # s
@@ -36,13 +37,24 @@ def failure(case: Case, figures: Mapping[str, Any], not_tested: str) -> str:
 
 
 def explained(result: Mapping[str, Any]) -> str:
-    """A failure's reason, and for a collision whether it was avoidable, if that is known."""
+    """A failure's reason, with what is known of its cause."""
     verdicts = {
         "avoidable": ("not avoidable", "avoidable"),
         "reference_survives": ("the reference driver collides too", "the reference driver survives"),
     }
     known = [words[result[key]] for key, words in verdicts.items() if result.get(key) is not None]
-    return result["reason"] + (f" ({'; '.join(known)})" if known else "")
+    sentences = [result["reason"] + (f" ({'; '.join(known)})" if known else "")]
+    if cause := result.get("cause"):
+        distances = [
+            f"{words} {result[key]:.1f} m" for key, words in DISTANCES.items() if result[key] is not None
+        ]
+        sentences += [
+            f"Cause: {cause}, since {CAUSES[cause]}",
+            ", ".join([f"It hit {result['collided_with']}", *distances]),
+        ]
+    if result["reason"] and (phantoms := result.get("phantom_objects")):
+        sentences.append(f"Phantom braking for {phantoms[0]}")
+    return ". ".join(sentences)
 
 
 def check_expectations(cases: Sequence[Case]) -> None:

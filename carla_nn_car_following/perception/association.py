@@ -31,6 +31,7 @@ class Gates(NamedTuple):
     distance: Array
     distance_gate: Array
     length: Array  # of the body behind its rear
+    nearest_within: Array  # m behind its rear within which its returns must begin
     speed: Array
     speed_variance: Array
     left: Array
@@ -52,7 +53,8 @@ class Measurement(NamedTuple):
     hits: Array  # returns on its body
     through: Array  # rays that went through its place, or met something else there
     moving_hits: Array
-    rise: Array  # the mean sine of the elevation of the rays that hit it
+    rise: Array  # the mean sine of the elevation of the rays that hit its rear
+    height: Array  # the mean height of those returns
     speed_error: Array
     speed_variance: Array
     distance_error: Array
@@ -60,8 +62,7 @@ class Measurement(NamedTuple):
     edges: Array  # (2, M) left and right
     edge_variances: Array
     azimuth: Array
-    slant: Array  # range minus distance along the path
-    spread: Array  # mean range minus nearest range
+    spread: Array  # m from its rear to the mean of its returns
     points: Array
 
 
@@ -99,10 +100,8 @@ def associate(returns: Returns, gates: Gates, face_depth: float) -> tuple[Measur
     face, _ = hits.where(on_face)
     weight = face.of(returns.solid)
     distance_error = face.tracks.sum(face.offset * weight) / np.maximum(face.tracks.sum(weight), 1e-6)
-    slant = face.tracks.min(face.of(returns.depth - returns.distance))
     on_car = hits.offset < hits.tracks.repeat(nearest + FEATURE_DEPTH)
     points = np.maximum(hits.tracks.sum(on_car), 1)
-    mean_depth = hits.tracks.sum(hits.of(returns.depth) * on_car) / points
 
     reliable = _reliable_for_edges(hits, on_face, pick(outside, kept), returns, gates, face_depth)
     edges, edge_variances = _edges(hits, face, on_face, reliable, nearest, returns, gates)
@@ -111,7 +110,8 @@ def associate(returns: Returns, gates: Gates, face_depth: float) -> tuple[Measur
         hits=hits.tracks.sum(hits.of(returns.solid)),
         through=_rays_through(returns, gates) + others.tracks.sum(others.of(returns.solid) * in_its_place),
         moving_hits=hits.tracks.sizes - hits.tracks.sum(hits.of(returns.still)),
-        rise=hits.mean(hits.of(returns.rise)),
+        rise=face.mean(face.of(returns.rise)),
+        height=face.mean(face.of(returns.height)),
         speed_error=hits.mean(pick(speed_error, kept)),
         speed_variance=hits.mean(hits.of(returns.speed_variance)) / np.maximum(hits.tracks.sizes, 1)
         + hits.mean(pick(sideways_variance, kept)),
@@ -120,8 +120,7 @@ def associate(returns: Returns, gates: Gates, face_depth: float) -> tuple[Measur
         edges=edges,
         edge_variances=edge_variances,
         azimuth=face.mean(face.of(returns.azimuth)),
-        slant=slant,
-        spread=mean_depth - gates.distance - distance_error - slant,
+        spread=hits.tracks.sum(hits.offset * on_car) / points - distance_error,
         points=points,
     )
     return measurement, _explained(hits, others, len(returns.depth))
@@ -161,7 +160,7 @@ def _speed_gate(pairs: Pairs, returns: Returns, gates: Gates) -> tuple[Array, Ar
 def _hits(pairs: Pairs, matching: Array, gates: Gates) -> tuple[Pairs, Array, Array]:
     """The matching pairs of the tracks that are seen, their places in `pairs`, and each nearest offset."""
     nearest = pairs.tracks.min(pairs.offset + np.float32(1e6) * ~matching).astype(float)
-    seen = (nearest < gates.distance_gate + FEATURE_DEPTH) & (pairs.tracks.sum(matching) >= gates.min_hits)
+    seen = (nearest < gates.nearest_within) & (pairs.tracks.sum(matching) >= gates.min_hits)
     return *pairs.where(matching & pairs.tracks.repeat(seen)), nearest
 
 

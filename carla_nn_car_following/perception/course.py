@@ -10,28 +10,24 @@ from .tracker import Tracker
 COURSE_LENGTH, COURSE_STEPS = 27.0, 9  # m of the course that are predicted, and in how many steps
 # The lane counts as bent if it lies this many m to the side, at COURSE_LENGTH ahead or at the car.
 _BENT = 2.0, 0.25
-CAUTION = 0.05  # more for each m ahead: the lane's points round off a bend, and the car's corners swing out
 _NEAR = 2.5  # m: the car never strays as far from the path
 _ALONGSIDE = np.array([[2.0], [7.0]])  # m more to drive, until we are beside a body's rear and its front
 _AT_COURSE_END = int(np.searchsorted(LANE_STATIONS, COURSE_LENGTH))
 
 
-def correct_for_course(tracker: Tracker, at: Array, cues: dict[str, Array]) -> None:
-    """Moves the cues of a stationary object beside the lane nearer, where the car will stray towards it."""
-    path, table, edge = tracker.path, tracker.table, cues["near_edge"]
-    beside = (cues["standing"] > 0) & (table.distance[at] < COURSE_LENGTH) & (edge > 0) & (edge < _NEAR)
-    if not (tracker.has_lane and beside.any()):
-        return
-    beside &= (np.abs(path.points[:, [_AT_COURSE_END, 0], 1]) > _BENT)[table.episode[at]].any(axis=1)
-    if beside.any():
-        chosen = at[beside]
-        distances = table.distance[chosen] + _ALONGSIDE
-        episode = np.tile(table.episode[chosen], len(distances))
-        left = course_offset(path, tracker.car.speed, episode, distances.ravel())
-        towards = left.reshape(distances.shape) * np.sign(table.lateral[chosen])
-        nearer = (1 + CAUTION * distances[0]) * towards.max(axis=0, initial=0.0)
-        edge[beside] -= nearer
-        cues["intrusion"][beside] = np.arcsinh(np.sinh(cues["intrusion"][beside]) + nearer)
+def course_shift(tracker: Tracker, at: Array, near_edge: Array) -> Array:
+    """How many m the car will stray towards each of these tracks, if it stands beside the lane."""
+    path, table, shift = tracker.path, tracker.table, np.zeros(len(at))
+    beside = table.standing[at] & (table.distance[at] < COURSE_LENGTH) & (near_edge > 0) & (near_edge < _NEAR)
+    if tracker.has_lane and beside.any():
+        beside &= (np.abs(path.points[:, [_AT_COURSE_END, 0], 1]) > _BENT)[table.episode[at]].any(axis=1)
+        if len(chosen := at[beside]):
+            distances = table.distance[chosen] + _ALONGSIDE
+            episode = np.tile(table.episode[chosen], len(distances))
+            left = course_offset(path, tracker.car.speed, episode, distances.ravel())
+            towards = left.reshape(distances.shape) * np.sign(table.lateral[chosen])
+            shift[beside] = towards.max(axis=0, initial=0.0)
+    return shift
 
 
 def course_offset(path: Path, speed: Array, episode: Array, distance: Array) -> Array:

@@ -5,22 +5,32 @@ import numpy as np
 from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..signals import Array
 from .clutter_map import Clutter
+from .course import course_shift
+from .track_table import TrackTable
 from .tracker import Tracker
 
 CORRIDOR = EGO_WIDTH / 2 + 0.25  # m to each side of the path that an obstacle reaches into
 PASSING = EGO_LENGTH + 2.0  # m that we drive alongside an object
 OVERTAKING_WITHIN = 2.5  # s until we are level with a vehicle, under which we look farther ahead
 OVERTAKING_HORIZON = 5.0  # s that we then look ahead
-NEVER = 10.0  # s: stands for any later time
+NEVER, LONG_AGO = 10.0, 3.0  # s that stand for any later time, and for any earlier one
 
 CUES = (
-    *("distance", "own_speed", "speed", "reached_in", "existence", "age", "unseen_for"),
-    *("near_edge", "width", "near_edge_speed", "far_edge_speed", "strayed", "intrusion"),
-    *("edge_error", "edge_speed_error", "path_error", "off_own_course", "off_axis"),
-    "standing",
+    *("distance", "own_speed", "speed", "accel", "reached_in"),
+    *("existence", "age", "seen_for", "unseen_for", "detectable", "standing"),
+    *("near_edge", "width", "crossing_nearby", "near_edge_speed", "far_edge_speed", "strayed", "intrusion"),
+    *(
+        "edge_error",
+        "edge_speed_error",
+        "path_error",
+        "curvature",
+        "off_own_course",
+        "course_shift",
+        "off_axis",
+    ),
     # Zero for a moving track, so that its selection does not depend on how dense a radar is.
     *("contrast", "peak", "before", "behind", "less_beside", "more_beside", "far_beside"),
-    *("corners", "hits", "through", "height", "height_error"),
+    *("corners", "hits", "through", "height", "height_error", "in_beam", "above_road"),
 )
 
 
@@ -47,6 +57,17 @@ def intrusion(near_edge: Array, width: Array, outward_speed: Array, first: Array
     return CORRIDOR + width / 2 - nearest
 
 
+def _crossing_nearby(table: TrackTable, at: Array) -> Array:
+    """The lateral speed of the fastest crossing track at the same distance, which may be the same body."""
+    distance, sideways = (
+        table.in_slots(table.distance),
+        table.in_slots(table.edges.mean[1].mean(axis=0) * table.slow),
+    )
+    level = np.abs(distance[table.episode[at]] - table.distance[at, None]) < EGO_WIDTH
+    speeds = sideways[table.episode[at]] * level
+    return speeds[np.arange(len(at)), np.abs(speeds).argmax(axis=1)]
+
+
 def cues_of(tracker: Tracker, at: Array) -> dict[str, Array]:
     """Of the tracks with the index `at`, by the names in CUES."""
     table, state, episode = tracker.table, tracker.table.state, tracker.table.episode[at]
@@ -57,6 +78,8 @@ def cues_of(tracker: Tracker, at: Array) -> dict[str, Array]:
         side * table.edges.mean[:, edge, at] for edge in (near, 1 - near)
     )
     width, x, y = far_edge - near_edge, state.x[at], state.y[at]
+    shift = course_shift(tracker, at, near_edge)
+    near_edge = near_edge - shift
     own_course = tracker.car.yaw_rate[episode] / np.maximum(own_speed, 2.0) * x * x / 2
     clutter = Clutter(*table.clutter_rows.take(at, axis=1))
     height_error = np.sqrt(tracker.noise.of_road_height(distance, tracker.path.has_height))
@@ -66,14 +89,18 @@ def cues_of(tracker: Tracker, at: Array) -> dict[str, Array]:
         "distance": np.sqrt(distance),
         "own_speed": own_speed,
         "speed": speed,
+        "accel": table.accel[at].clip(-8.0, 4.0),
         "reached_in": np.minimum(distance / np.maximum(own_speed - speed, 1e-3), NEVER),
         "existence": state.existence[at],
-        "age": np.sqrt(np.minimum(state.age[at], 3.0)),
-        "unseen_for": state.unseen_for[at],
+        "age": np.sqrt(np.minimum(state.age[at], LONG_AGO)),
+        "seen_for": np.log1p(np.minimum(state.frames[at] * tracker.dt, LONG_AGO)),
+        "unseen_for": np.minimum(state.unseen_for[at], LONG_AGO),
+        "detectable": state.detectable[at],
         "near_edge": np.minimum(near_edge, 6.0),
         "width": width,
         "near_edge_speed": np.arcsinh(near_speed),
         "far_edge_speed": np.arcsinh(far_speed),
+        "crossing_nearby": np.arcsinh(side * _crossing_nearby(table, at)) * slow,
         "strayed": np.arcsinh(side * (lateral - state.usual_lateral[at])),
         "intrusion": np.arcsinh(
             intrusion(near_edge, width, near_speed, *look_ahead(distance, own_speed, speed))
@@ -81,6 +108,8 @@ def cues_of(tracker: Tracker, at: Array) -> dict[str, Array]:
         "edge_error": np.sqrt(table.edges.variance(0)[near, at]),
         "edge_speed_error": np.sqrt(table.edges.variance(1)[near, at]),
         "path_error": np.log(state.path_error[at] + 0.03),
+        "curvature": np.arcsinh(100 * side * state.curvature[at]),
+        "course_shift": shift,
         "off_own_course": side
         * (y - own_course - state.lateral[at]).clip(-3.0, 3.0)
         / (1 + (distance / 25) ** 2),
@@ -98,4 +127,6 @@ def cues_of(tracker: Tracker, at: Array) -> dict[str, Array]:
         "through": np.log1p(state.through[at] * slow),
         "height": np.arcsinh(clutter.height),
         "height_error": np.sqrt(height_error) * slow,
+        "in_beam": np.arctan2(state.height[at], distance + 1.0) * slow,
+        "above_road": np.arcsinh(state.above_road[at]) * slow,
     }

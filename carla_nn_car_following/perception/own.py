@@ -103,7 +103,6 @@ def as_tracks(lead: Lead, speed: Array, tracked: Tracks, mount: Mount) -> Tracks
     return Tracks(
         probability=zero + present[:, None],
         confirmed=present[:, None],
-        suspected=present[:, None],
         distance=distance[:, None],
         clearance=lead.clearance[:, None],
         speed=(speed + lead.v_rel)[:, None],
@@ -113,7 +112,6 @@ def as_tracks(lead: Lead, speed: Array, tracked: Tracks, mount: Mount) -> Tracks
         width=zero + LEAD_WIDTH,
         azimuth=azimuth[:, None],
         unseen_for=zero,
-        in_view=present[:, None],
         path=tracked.path,
         has_lead=present,
         lead_accel=lead.accel,

@@ -11,7 +11,7 @@ from ..nets.model import Model
 from ..signals import GAP_OFFSET, Array, Lead, Observation
 from ..support.user_code import UserClass
 from .own import OwnPerception, as_tracks
-from .selector import Selector
+from .selector import Judge, Selector
 from .tracker import Tracker
 from .tracks import Tracks, report_tracks
 
@@ -24,6 +24,7 @@ class PerceptionSetup:
     net: Model | None = None  # None: the tracker's own figures go to the law
     selector: Model | None = None  # None: the rule picks the obstacles
     own: UserClass | None = None  # the user's class gives the whole car its lead
+    true_selector: bool = False  # the truth picks the obstacles, to show the most that a selector could do
 
     @property
     def name(self) -> str:
@@ -34,7 +35,7 @@ class PerceptionSetup:
 
     @property
     def selector_name(self) -> str:
-        return "none" if self.own else "net" if self.selector else "rule"
+        return "none" if self.own else "truth" if self.true_selector else "net" if self.selector else "rule"
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Perception:
         self._setup, self._net = setup, setup.net
         self.tracker = Tracker(radar_of(params), params.dt, episodes)
         self._mount = self.tracker.radar.mount
-        self._selector = Selector(setup.selector, episodes)
+        self.selector = Selector(setup.selector, episodes)
         self._own = setup.own and OwnPerception(setup.own, params.dt, episodes)
 
     def restart(self, rows: Array) -> None:
@@ -59,12 +60,12 @@ class Perception:
         if self._own:
             self._own.restart(rows)
 
-    def __call__(self, now: Observation) -> PerceptionOutput:
+    def __call__(self, now: Observation, judge: Judge | None = None) -> PerceptionOutput:
         assert now.radar is not None
         if (frame := without_own_body(now.radar, self._mount)) is not now.radar:
             now = replace(now, radar=frame)
         self.tracker.update(now)
-        tracks, lead_slot = report_tracks(self.tracker, self._selector(self.tracker), now.speed)
+        tracks, lead_slot = report_tracks(self.tracker, self.selector(self.tracker, judge), now.speed)
         no_excess = np.zeros_like(now.speed)
         if self._own:
             lead = self._own(now)

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..car.radar import Radar
-from ..signals import Array
+from ..signals import GRAVITY, Array
 from ..support.arrays import Groups
-from .association import GATE_SIGMAS, Gates, Measurement
+from .association import FEATURE_DEPTH, GATE_SIGMAS, Gates, Measurement
+from .beam import BODY_HEIGHT, FieldOfView
 from .clutter_map import Clutter
 from .kalman import KalmanFilter
 from .path import Path
@@ -38,21 +39,20 @@ MAX_OVERHANG = 0.8  # m: a track that sticks out farther beside a body is anothe
 
 # Existence, as log-odds.
 AT_BIRTH, DELETE_BELOW, MAX_EXISTENCE = -3.0, -5.0, 8.0
+ESTABLISHED = 2.0  # from here on, returns beyond its rear count for a track. A ghost cannot live on those.
 FOR_A_HIT, FOR_A_RAY_THROUGH = 3.0, -0.7
-FADING, FADING_OUT_OF_VIEW, FADING_UNCONFIRMED = 1.0, 0.4, 5.0  # per second with no hit or ray through
+FADING, FADING_UNSEEN, FADING_UNCONFIRMED = 1.0, 0.4, 5.0  # per second with no hit or ray through
+FEW_RAYS_BEYOND = 70.0  # m
 COUNT_TIME = 0.5  # s over which hits and rays through are counted
 YOUNG_AGE = 0.5  # s: a younger track may not share an older one's place
 LOST_AFTER = 0.5  # s without a return, after which a track is only predicted
-BODY_HEIGHT = 1.3  # m under which a ray cannot pass over a car
 
-# Close by, a high radar looks over a car, and any radar looks over something low.
-BELOW_BEAM_SHARE = 0.5  # a track is below the beam if its returns lie lower than this share of the half cone
-CLOSE_BY = 10.0  # m
-LOWEST_BODY = 0.5  # m: where the beam reaches lower, low returns are the road's
-BELOW_BEAM_DECEL = 1.0  # m/s² by which a track that is lost below the beam is assumed to slow
-HITS_TO_REACQUIRE = 2.0  # in a frame, for such a track. Its gates are wide, so one ghost could move it.
-ROOF_SPEED = 0.3  # m/s: a slower new track just beyond such a track is its roof, and does not replace it
-ELEVATION_GAIN = 0.3  # the weight of each frame in a track's mean elevation
+# A track is hidden if less than half of its rear lies in the beam. Then a miss is no evidence against it.
+HIDDEN_DECEL = 1.0  # m/s² by which a track that is lost below the beam is assumed to slow
+DRIVING_OFF = 0.3  # m/s from which a new track beyond a hidden one may be the same vehicle
+SAME_HEIGHT = 0.15  # m by which that new track may be higher
+HEIGHT_GAIN = 0.3  # the weight of each frame in a track's height in the beam, which changes as we brake
+HEIGHT_FRAMES = 10  # over which its height above the road is averaged
 
 
 @dataclass
@@ -63,13 +63,17 @@ class TrackState:
     moved: Array  # 1 once it has been seen to move
     age: Array
     unseen_for: Array  # s since its last return
-    unobserved_for: Array  # s since a ray hit it or went through its place
+    rear_unseen_for: Array  # s since its last return from its rear
+    frames: Array  # in which its rear was seen
+    seen_from: Array  # m behind its rear at which its last returns began
+    detectable: Array  # its detection probability: the share of its rear that lies in the beam
     hits: Array  # faded counts
     through: Array
     usual_lateral: Array
     innovation: Array  # of its last measured speed, in standard deviations
     jump: Array  # 1 or -1 if both edges lay far to that side in its last frame, else 0
-    elevation: Array  # of its returns, from the beam's axis
+    height: Array  # m from the beam's axis up to the returns on its rear
+    above_road: Array  # m from the road, as the road's own returns show it, up to those returns
     # Where it was last put on the path: the middle of its rear in the car's frame, and the path there.
     x: Array
     y: Array
@@ -82,7 +86,6 @@ class TrackState:
     road_height: Array
     # From its last returns, for the perception net.
     azimuth: Array
-    slant: Array
     spread: Array
     points: Array
 
@@ -99,13 +102,13 @@ class Births(NamedTuple):
     speed: Array
     x: Array
     y: Array
+    height: Array
 
 
 class TrackTable:
     def __init__(self, radar: Radar, noise: RadarNoise, episodes: int, dt: float) -> None:
         self._radar, self._noise, self._dt = radar, noise, dt
-        self._beam_floor = float(np.radians(max(beam.vertical_fov for beam in radar.beams) / 2))
-        self._view_slope = np.tan(radar.edge_of_view)
+        self._view = FieldOfView(radar)
         self._first_slots = np.arange(episodes + 1) * SLOTS
         self._rows = np.zeros((_STATE_ROWS + len(Clutter._fields), 0))
         self.index = np.zeros(0, np.intp)  # episode * SLOTS + slot
@@ -127,6 +130,10 @@ class TrackTable:
         return _of_both(self.edges.mean[0])
 
     @property
+    def width(self) -> Array:
+        return self.edges.mean[0, 0] - self.edges.mean[0, 1]
+
+    @property
     def slow(self) -> Array:
         return np.abs(self.speed) < MIN_MOVING_SPEED
 
@@ -136,27 +143,20 @@ class TrackTable:
         return self.slow & (self.state.moved == 0)
 
     @property
-    def _below_beam(self) -> Array:
-        """Near tracks that lie mostly below the beam. A ray that misses one does not count against it."""
-        state, height, reach = self.state, self._radar.mount.z, np.maximum(self.distance, 0.5)
-        elevation = state.elevation if self._radar.has_elevation else (BODY_HEIGHT - height) / reach
-        low = elevation < -BELOW_BEAM_SHARE * self._beam_floor
-        return low & (reach * self._beam_floor < height - LOWEST_BODY) & (state.existence > 0)
-
-    @property
-    def _out_of_view(self) -> Array:
-        return np.abs(self.state.y) > (self.state.x - self._radar.mount.x) * self._view_slope
+    def hidden(self) -> Array:
+        return (self.state.detectable < 0.5) & (self.state.existence > 0)
 
     def predict(self, travelled: Array, turned: Array, path: Path) -> None:
         """One tick ahead. `travelled` and `turned` are (B,), of our own car."""
-        state, dt, reversing = self.state, self._dt, self.speed < -1.0
-        for each in (state.age, state.unseen_for, state.unobserved_for):
+        state, dt = self.state, self._dt
+        reversing = self.speed < np.where(state.unseen_for > 0, -1.0, 0.0)
+        for each in (state.age, state.unseen_for, state.rear_unseen_for):
             each += dt
         lost = state.unseen_for > LOST_AFTER
         decay = np.where(lost, np.exp(-dt / DECAY_TIME), 1.0)
         self.along.predict(ACCEL_DRIFT)
         # A track that was really moving back into the beam would be seen, so its lateral speed is wrong.
-        returning = self._out_of_view & (state.unseen_for > dt) & (self.edges.mean[1] * state.y < 0)
+        returning = self.hidden & (state.unseen_for > dt) & (self.edges.mean[1] * state.y < 0)
         slow = self.slow
         stopped = (slow & (state.moved > 0)) | returning
         self.edges.predict(np.where(slow, SLOW_DRIFT, LATERAL_SPEED_DRIFT))
@@ -165,10 +165,14 @@ class TrackTable:
         rolls_on = (self.speed >= 0) | reversing  # a braking car stops; it does not back up
         self.speed *= rolls_on
         if lost.any():
-            self.speed -= self.speed.clip(0.0, BELOW_BEAM_DECEL * dt) * (self._below_beam & lost)
-        self.accel *= rolls_on * np.where(self.accel > -LASTING_DECEL, decay, 1.0)
+            self.speed -= self.speed.clip(0.0, HIDDEN_DECEL * dt) * (lost & (self._share_up() < 0.5))
+        self.accel *= rolls_on * np.where((self.accel < -LASTING_DECEL) & (self.speed > 0), 1.0, decay)
         self.edges.mean[1] *= np.where(stopped, np.exp(-dt / STOPPING_TIME), decay)
         self._move_onto(path, travelled[self.episode], turned[self.episode])
+        state.detectable[:] = self._share_up() * self._view.share_across(state.x, state.y, self.width)
+
+    def _share_up(self) -> Array:
+        return self._view.share_up(self.distance, self.state.height)
 
     def _move_onto(self, path: Path, travelled: Array, turned: Array) -> None:
         """Objects follow the road. Places are kept in the car's frame, so a new path moves none of them."""
@@ -194,13 +198,20 @@ class TrackTable:
         state, mount, noise, edges = self.state, self._radar.mount, self._noise, self.edges
         x, y = state.x - mount.x, state.y - mount.y
         reach, (left, right) = np.maximum(np.sqrt(x * x + y * y), 0.5), edges.mean[0]
-        width = left - right
+        width, hidden = left - right, self.hidden
+        # A body may stand out of the beam, like a low trailer. Its track then lives on the part beyond.
+        length = np.where(
+            self.slow, 1.5 + np.maximum(1.5 * state.moved, state.seen_from * hidden), MAX_BODY_LENGTH
+        )
+        distance_gate = np.minimum(0.5 + GATE_SIGMAS * np.sqrt(self.along.variance(0) + noise.range), 2.5)
+        beyond_rear = np.where(hidden, length, distance_gate + FEATURE_DEPTH)
         top = state.road_height + BODY_HEIGHT + 2 * np.sqrt(noise.of_road_height(reach, has_map))
         return Gates(
             episode=self.episode,
             distance=self.distance,
-            distance_gate=np.minimum(0.5 + GATE_SIGMAS * np.sqrt(self.along.variance(0) + noise.range), 2.5),
-            length=np.where(self.slow, 1.5 + 1.5 * state.moved, MAX_BODY_LENGTH),
+            distance_gate=distance_gate,
+            length=length,
+            nearest_within=np.where(state.existence > ESTABLISHED, beyond_rear, distance_gate),
             speed=self.speed,
             speed_variance=self.along.variance(1) + (UNSEEN_ACCEL * state.unseen_for) ** 2,
             left=left,
@@ -212,29 +223,36 @@ class TrackTable:
             half_angle=np.maximum(0.3 * width, 0.15) / reach,
             range=reach,
             highest_rise=(top - mount.z) / reach,
-            width_in_view=np.minimum(width, x * self._view_slope - np.abs(y) + width / 2),
-            min_hits=np.where(self._below_beam & (state.unseen_for > LOST_AFTER), HITS_TO_REACQUIRE, 1.0),
+            width_in_view=width * self._view.share_across(state.x, state.y, width),
+            # The gates of a lost, hidden track are wide, so one ghost could move it.
+            min_hits=1 + (hidden & (state.unseen_for > LOST_AFTER)),
         )
 
-    def correct(self, measured: Measurement, tilt: Array) -> None:
-        """The Kalman update. `tilt` is (B,), of the radar."""
+    def correct(self, measured: Measurement, gates: Gates, tilt: Array, road_slope: Array) -> None:
+        """The Kalman update. The radar's `tilt` and the `road_slope` that it sees are (B,)."""
         state, along, seen = self.state, self.along, measured.hits > 0
-        state.elevation += ELEVATION_GAIN * seen * (measured.rise - tilt[self.episode] - state.elevation)
-        below_beam = self._below_beam
+        on_rear = seen & (measured.distance_error < gates.distance_gate)
+        height = (measured.rise - tilt[self.episode]) * self.distance
+        state.height += HEIGHT_GAIN * on_rear * (height - state.height)
+        state.frames += on_rear
+        above_road = measured.height - road_slope[self.episode] * self.distance
+        state.above_road += on_rear / state.frames.clip(1, HEIGHT_FRAMES) * (above_road - state.above_road)
         unless_seen = np.where(seen, 0.0, np.inf)  # added to a variance, it switches the update off
         innovation = measured.speed_error / np.sqrt(along.variance(1) + measured.speed_variance + 1e-9)
         # One return may have a wrong Doppler. A manoeuvre shows in several, or twice in a row.
         outlier = np.abs(innovation) > OUTLIER_SIGMAS
-        manoeuvre = outlier & ((measured.hits > 1) | (state.innovation * np.sign(innovation) > 1))
+        manoeuvre = outlier & ((measured.hits > 1) | (state.innovation * np.sign(innovation) > 2))
         np.copyto(state.innovation, innovation, where=seen)
         along.add_noise(MANOEUVRE_DRIFT * manoeuvre * state.unseen_for / self._dt)
         predicted = self.distance.copy()
         variance = np.where(outlier & ~manoeuvre, np.inf, measured.speed_variance + unless_seen)
         along.update(1, measured.speed_error, variance)
-        # At the edge of view the rear may be cut off. The track must not slide up the flank or the roof.
-        at_edge = below_beam | (np.abs(measured.azimuth) > self._radar.edge_of_view)
+        self.accel.clip(-GRAVITY, GRAVITY, out=self.accel)  # no tyre gives more
+        # Returns that begin farther off move the rear only if we would have seen it by now. Otherwise the
+        # track would slide up the flank or the roof, or on to the next vehicle.
+        missing = ~on_rear & (state.rear_unseen_for < LOST_AFTER)
         variance = self._noise.range / measured.face_count + 0.05**2
-        variance += np.where(at_edge & (measured.distance_error > 0), np.inf, unless_seen)
+        variance += np.where((self.hidden | missing) & (measured.distance_error > 0), np.inf, unless_seen)
         # A jump of the reflecting surface is not motion, so the distance corrects only itself.
         gain = along.variance(0) / (along.variance(0) + variance)
         self.distance += gain * (measured.distance_error + predicted - self.distance)
@@ -242,17 +260,18 @@ class TrackTable:
         along.covariance[1:, 0] = along.covariance[0, 1:]
 
         self._correct_edges(measured, unless_seen)
-        for name in ("azimuth", "slant", "spread", "points"):
+        for name in ("azimuth", "spread", "points"):
             np.copyto(getattr(state, name), getattr(measured, name), where=seen)
         state.unseen_for *= ~seen
-        state.unobserved_for *= below_beam | (~seen & (measured.through == 0))
+        state.rear_unseen_for *= ~on_rear
+        np.copyto(state.seen_from, measured.distance_error, where=seen)
         share = self._dt / np.minimum(np.maximum(state.age, self._dt), USUAL_LATERAL_TIME)
         state.usual_lateral += share * (self.lateral - state.usual_lateral)
 
     def _correct_edges(self, measured: Measurement, unless_seen: Array) -> None:
         state, standing, (place, speed) = self.state, self.standing, self.edges.mean
         # The edge that is farther from the axis leaves the beam first. The body must not seem to move.
-        in_view = np.maximum(state.x - self._radar.mount.x, 0.0) * self._view_slope
+        in_view = self._view.half_width(state.x)
         cut_off = (state.y * _OUTWARD > 0) & (np.abs(state.y) + (place[0] - place[1]) / 2 > in_view)
         residual, variance = measured.edges - place, measured.edge_variances + unless_seen
         variance[cut_off & (residual * _OUTWARD < 0)] = np.inf
@@ -274,28 +293,32 @@ class TrackTable:
         outer = self.lateral * _OUTWARD > 0
         place -= _OUTWARD * outer * excess
         np.copyto(speed, speed[::-1].copy(), where=cut_off | (outer & (excess != 0)))
+        # A body that blocks the whole road has no edge in the track, so the track does not move sideways.
+        speed *= ~(standing & (excess > 0) & (place[0] * place[1] < 0))
         # With few returns the width is not measured, so both edges move together.
         np.copyto(speed, _of_both(speed), where=(excess != 0) | (measured.face_count < 4))
 
     def update_existence(self, measured: Measurement, contrast: Array, own_speed: Array) -> None:
         """Deletes a track when its place is seen empty. Unobserved, it fades as we and it drive on."""
-        state, dt, slow, out_of_view = self.state, self._dt, self.slow, self._out_of_view
-        beside = slow & out_of_view & (self.distance < CLOSE_BY) & (state.existence > 0)
-        leaving_beam = self._below_beam | beside  # so little of it is left in view that a miss is no evidence
-        through = measured.through * ~leaving_beam
+        state, dt, slow, hidden = self.state, self._dt, self.slow, self.hidden
+        through = measured.through * ~hidden
         for count, more in ((state.hits, measured.hits), (state.through, through)):
             count *= np.exp(-dt / COUNT_TIME)
             count += more
         # The road gives returns too, so a slow track must also stand out from it.
-        may_be_road = slow & ~leaving_beam & (state.moved * measured.moving_hits == 0)
-        stands_out = (contrast - 1 + state.moved / 2).clip(-1, 3)
+        may_be_road = (
+            slow & self._view.may_meet_road(self.distance) & (state.moved * measured.moving_hits == 0)
+        )
+        stands_out = (contrast - 1 + state.moved / 2).clip(-1.0, FOR_A_HIT)
         gain = np.where(may_be_road, stands_out, FOR_A_HIT * np.minimum(measured.hits, 3))
         moving = np.minimum((own_speed[self.episode] + np.abs(self.speed)) / 10, 1.0)
-        fading = np.where(out_of_view, FADING_OUT_OF_VIEW, FADING) * moving
-        fading = np.where(state.existence > 0, fading, FADING_UNCONFIRMED)
+        fading = np.where(hidden, FADING_UNSEEN, FADING) * moving
+        # Far off, few rays meet a body, so a new track gets more time for its next return.
+        patience = np.maximum(self.distance / FEW_RAYS_BEYOND, 1.0) ** 2
+        fading = np.where(state.existence > 0, fading, FADING_UNCONFIRMED / patience)
         change = np.where(measured.hits > 0, gain, FOR_A_RAY_THROUGH * np.minimum(through, 4) - fading * dt)
         state.existence[:] = np.minimum(state.existence + change, MAX_EXISTENCE)
-        state.moved[(state.existence > 2) & (np.abs(self.speed) > MIN_MOVING_SPEED)] = 1.0
+        state.moved[(state.existence > ESTABLISHED) & (np.abs(self.speed) > MIN_MOVING_SPEED)] = 1.0
         alive = (state.existence > DELETE_BELOW) & (self.distance > -2.0)
         alive[self._redundant()] = False
         if not alive.all():
@@ -306,7 +329,7 @@ class TrackTable:
         state, (left, right) = self.state, self.edges.mean[0]
         # Each track that has just been seen is compared with each other track of its episode.
         has_company = self.episodes.sizes[self.episode] > 1
-        (seen,) = ((state.existence > 0) & (state.unseen_for == 0) & has_company).nonzero()
+        (seen,) = ((state.existence > 0) & (state.rear_unseen_for == 0) & has_company).nonzero()
         if not len(seen):
             return seen
         pairs, other = self.episodes.gather(self.episode[seen])
@@ -325,8 +348,11 @@ class TrackTable:
         twin = same_speed & (overhang <= MAX_OVERHANG)
         twin &= np.where(self.slow[seen], older & (np.abs(behind) < 1.5), on_flank)
         # A successor is a new track on the same vehicle as an older track that is no longer seen.
-        successor = (state.age[seen] < state.unseen_for[other]) & ((state.moved[seen] > 0) | (behind > -2.0))
-        successor &= ~(self._below_beam[other] & (behind < 0) & (np.abs(self.speed[seen]) < ROOF_SPEED))
+        # A hidden track is not replaced by one farther off, unless that drives away and is just as low.
+        hidden = self.hidden[other]
+        as_low = state.height[seen] < state.height[other] + SAME_HEIGHT
+        drove_off = np.where(hidden, as_low & (self.speed[seen] > DRIVING_OFF), state.moved[seen] > 0)
+        successor = (state.age[seen] < state.unseen_for[other]) & (drove_off | (behind > -2.0 * ~hidden))
         lost = state.unseen_for[other] > np.where(successor, LOST_AFTER, 2.5 * LOST_AFTER)
         replaced = lost & certain & (overlap > -0.5 * successor) & (behind > -MAX_BODY_LENGTH * successor)
         # Among a near body's many returns, a few have a wrong Doppler that suits any new track.
@@ -358,6 +384,7 @@ class TrackTable:
         state = TrackState(*rows[:_STATE_ROWS])
         state.existence[:], state.hits[:], state.points[:], state.cos[:] = AT_BIRTH, 1.0, 1.0, 1.0
         state.x[:], state.y[:], state.distance[:], state.lateral[:] = new.x, new.y, new.distance, new.lateral
+        state.height[:], state.detectable[:] = new.height, 1.0
         self._rows = np.concatenate([self._rows, rows], axis=1)
         self.along.append((new.distance, new.speed), (0.7, 0.3, 1.5))
         self.edges.append((new.lateral + 0.5 * _OUTWARD,), (0.7, 0.5))

@@ -12,7 +12,7 @@ from .clutter_map import ClutterMap
 from .path import Path, path_of_lane
 from .returns import USUAL_DIVE, EgoMotion, RadarNoise, Returns, place_returns
 from .road_filter import RoadFilter
-from .track_table import Births, TrackTable, slot_cost
+from .track_table import ESTABLISHED, Births, TrackTable, slot_cost
 
 START_WITHIN_MOVING, START_WITHIN_STILL = 6.5, 4.6  # m from the path: the next lanes, but not the rails
 START_CONTRAST = 1.5  # standard errors by which a stationary return's place must stand out from the road
@@ -26,7 +26,7 @@ class Tracker:
     path: Path
 
     def __init__(self, radar: Radar, dt: float, episodes: int) -> None:
-        self.radar, self.noise, self._dt = radar, RadarNoise.of(radar), dt
+        self.radar, self.noise, self.dt = radar, RadarNoise.of(radar), dt
         self.table = TrackTable(radar, self.noise, episodes, dt)
         self.alignment = Alignment(episodes, dt, not radar.aligns_itself)
         self._clutter, self._road = ClutterMap(episodes, dt), RoadFilter(episodes, dt)
@@ -45,7 +45,7 @@ class Tracker:
         fresh = frame.received & ((frame.stamp != self._stamp) | (self.frames == 0))  # a frozen radar repeats
         self._stamp = np.where(fresh, frame.stamp, self._stamp)
         self.frames += fresh
-        self.stale_for = np.where(fresh, 0.0, self.stale_for + self._dt)
+        self.stale_for = np.where(fresh, 0.0, self.stale_for + self.dt)
 
         travelled, turned = self._follow_ego(self._when_measured(now))
         returns = place_returns(frame, fresh, self.car, self.path, self.radar, self.noise)
@@ -53,8 +53,9 @@ class Tracker:
         self._clutter.add(returns)
         table.predict(travelled, turned, self.path)
         face_depth = 0.1 + 4 * self.noise.range**0.5
-        measured, explained = associate(returns, table.gates(self.path.has_height), face_depth)
-        table.correct(measured, self.car.tilt)
+        gates = table.gates(self.path.has_height)
+        measured, explained = associate(returns, gates, face_depth)
+        table.correct(measured, gates, self.car.tilt, self.alignment.road_slope)
         table.update_existence(measured, self._read_clutter(), self.car.speed)
 
         free = returns.where(~explained)
@@ -71,7 +72,7 @@ class Tracker:
         """A late frame is read with the pose, lane and speed of its own moment, or of the episode's first."""
         if self.radar.delay and not self._ticks.all():
             self._recent = [_with_rows(each, now, self._ticks == 0) for each in self._recent]
-        self._recent = [*self._recent, now][-round(self.radar.delay / self._dt) - 1 :]
+        self._recent = [*self._recent, now][-round(self.radar.delay / self.dt) - 1 :]
         return self._recent[0]
 
     def _follow_ego(self, then: Observation) -> tuple[Array, Array]:
@@ -81,9 +82,9 @@ class Tracker:
         dive = np.radians(USUAL_DIVE if self.radar.dive is None else self.radar.dive) * then.accel
         self.car = EgoMotion(speed, then.yaw_rate, then.pitch if self.path.has_height else dive, radar_yaw)
         self._ticks += 1
-        travelled = (self._speed + speed) * (self._dt / 2) * (self._ticks > len(self._recent))
+        travelled = (self._speed + speed) * (self.dt / 2) * (self._ticks > len(self._recent))
         # A new estimate of the radar's yaw turns all tracks. That must not look like their own motion.
-        turned = then.yaw_rate * self._dt - (radar_yaw - self._radar_yaw)
+        turned = then.yaw_rate * self.dt - (radar_yaw - self._radar_yaw)
         self._speed, self._radar_yaw = speed, radar_yaw
         return travelled, turned
 
@@ -102,26 +103,28 @@ class Tracker:
         aside = np.abs(free.lateral)
         moving = ~free.still & (aside < START_WITHIN_MOVING + 2 * free.path_error)
         still = free.still & (aside < START_WITHIN_STILL) & (free.solid > 0.3)
+        # The nearest moving return goes first, and the still one that stands out most from the road.
+        cost = slot_cost(free.distance, free.lateral, True)
         if still.any():
             episodes, at = free.episodes.select(still)
-            contrast = self._clutter.contrast(episodes.numbers, free.distance[at], free.lateral[at])
-            still[at] = contrast > START_CONTRAST
-        if rounds := [self._best_of(free, mask) for mask in (moving, still) if mask.any()]:
+            cost[at] = -self._clutter.contrast(episodes.numbers, free.distance[at], free.lateral[at])
+            still[at] = cost[at] < -START_CONTRAST
+        if rounds := [self._best_of(free, mask, cost) for mask in (moving, still) if mask.any()]:
             self.table.start(rounds)
 
-    def _best_of(self, free: Returns, candidates: Array) -> Births:
+    def _best_of(self, free: Returns, candidates: Array, cost: Array) -> Births:
         episodes, at = free.episodes.select(candidates)
-        at = at[episodes.argmin(slot_cost(free.distance[at], free.lateral[at], True))]
+        at = at[episodes.argmin(cost[at])]
         level, mount = free.depth[at] * np.sqrt(1 - free.rise[at] ** 2), self.radar.mount
         x, y = mount.x + level * np.cos(free.azimuth[at]), mount.y + level * np.sin(free.azimuth[at])
-        return Births(
-            episodes.filled, free.distance[at], free.lateral[at], free.speed[at] * ~free.still[at], x, y
-        )
+        height = (free.rise[at] - self.car.tilt[episodes.filled]) * free.depth[at]
+        speed = free.speed[at] * ~free.still[at]
+        return Births(episodes.filled, free.distance[at], free.lateral[at], speed, x, y, height)
 
     def _learn_road(self, free: Returns) -> None:
         table, state = self.table, self.table.state
         self._road.see_rails(free.where(free.still))
-        at = (state.existence > 2) & (state.unseen_for < 0.3) & (np.abs(table.speed) > TRAIL_SPEED)
+        at = (state.existence > ESTABLISHED) & (state.unseen_for < 0.3) & (np.abs(table.speed) > TRAIL_SPEED)
         usual = np.clip(state.usual_lateral[at], -4.0, 4.0)  # a vehicle is on the road
         self._road.see_trails(table.episode[at], table.distance[at], table.lateral[at] - usual)
 

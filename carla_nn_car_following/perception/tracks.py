@@ -8,7 +8,6 @@ from ..car.vehicle import EGO_LENGTH
 from ..nets.folder import FEATURES
 from ..signals import LANE_WIDTH, Array
 from .selector import Selection
-from .track_table import LOST_AFTER
 from .tracker import Tracker
 
 USUAL_RECESS = 0.25  # m from a car's bumper to the surface that reflects
@@ -21,7 +20,6 @@ class Tracks:
 
     probability: Array  # that it is an obstacle in our path, now or by the time we get there
     confirmed: Array  # it is selected as such an obstacle
-    suspected: Array  # confirmed, or nearly so
     distance: Array  # from the radar to the object's nearest surface, along the path
     clearance: Array  # from our bumper to its bumper, if it reflects as a typical car does
     speed: Array
@@ -31,7 +29,6 @@ class Tracks:
     width: Array
     azimuth: Array
     unseen_for: Array  # s since its last return
-    in_view: Array  # False: its place lies outside every beam, and it is only predicted
 
     path: Array  # (B, K, 2) the middle of our lane ahead, as far as it is known; x forward, y left
 
@@ -55,7 +52,7 @@ def report_tracks(tracker: Tracker, selection: Selection, own_speed: Array) -> t
     rank = distance + 1e3 * (np.maximum(right, -left) > LANE_WIDTH / 2)
     episodes, confirmed = table.episodes.select(selection.confirmed)
     lead = confirmed[episodes.argmin(rank[confirmed])]
-    d_radar, of_lead = distance[lead] + state.slant[lead], np.zeros((7, len(own_speed)))
+    d_radar, of_lead = distance[lead], np.zeros((7, len(own_speed)))
     features = d_radar, state.azimuth[lead], -v_rel[lead], d_radar + state.spread[lead], state.points[lead]
     of_lead[:, episodes.filled] = table.slot[lead], table.accel[lead], *features
 
@@ -70,7 +67,6 @@ def report_tracks(tracker: Tracker, selection: Selection, own_speed: Array) -> t
         "width": left - right,
         "azimuth": state.azimuth,
         "unseen_for": state.unseen_for,
-        "in_view": state.unobserved_for < LOST_AFTER,
     }
     tracks = Tracks(
         **{name: table.in_slots(values) for name, values in columns.items()},

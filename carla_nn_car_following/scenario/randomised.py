@@ -1,11 +1,10 @@
-"""Short random scenarios to train on. No suite uses them."""
+"""Short random drives behind a lead, for a control law to learn from. No suite uses them."""
 
 from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ..signals import LANE_WIDTH
-from .model import BODY_SIZES, Actor, Ego, Event, Road, Scenario, Segment
+from .model import Actor, Ego, Event, Road, Scenario, Segment
 
 _DURATION = 25.0  # s
 _TOP_SPEED = 42.0  # m/s
@@ -24,22 +23,6 @@ def random_scenario(rng: Rng) -> Scenario:
         vehicles.append(_vehicle(rng, rng.uniform(10, 150), speed * rng.uniform(0, 1), lane=random_side(rng)))
     road = _road(rng, set_speed)
     return Scenario(_name(pattern), _DURATION, road, Ego(speed, set_speed), tuple(vehicles))
-
-
-def training_scenario(rng: Rng) -> Scenario:
-    """A random scenario. One in four is a situation that owners of real ACCs complain about."""
-    if rng.random() < 0.75:
-        return random_scenario(rng)
-    pattern = _COMPLAINTS[rng.integers(len(_COMPLAINTS))]
-    speed = (
-        rng.uniform(2.0, 12.0) if pattern in (_round_the_bend, _creeping_queue) else rng.uniform(8.0, 36.0)
-    )
-    set_speed = speed + rng.uniform(0.0, 9.0)
-    road = _road(rng, set_speed)
-    if pattern is _round_the_bend:
-        radius = random_side(rng) * max(speed**2 / 2.8, rng.uniform(18, 50))
-        road = Road(road.guard_rails, (Segment(rng.uniform(20, 70)), Segment(None, 3 * abs(radius), radius)))
-    return Scenario(_name(pattern), _DURATION, road, Ego(speed, set_speed), tuple(pattern(rng, speed)))
 
 
 def _name(pattern: TrafficPattern) -> str:
@@ -117,48 +100,6 @@ def _no_lead(_: Rng, __: float) -> Iterable[Actor]:
     return ()
 
 
-def _round_the_bend(rng: Rng, speed: float) -> Iterable[Actor]:
-    slow = Event(rng.uniform(5, 14), speed=speed * float(rng.random() < 0.4), rate=rng.uniform(1, 3))
-    yield _vehicle(rng, 2 + _usual_clearance(rng, speed), speed, slow)
-
-
-def _creeping_queue(rng: Rng, speed: float) -> Iterable[Actor]:
-    stop = Event(rng.uniform(0, 2), speed=0.0, rate=rng.uniform(1.5, 3))
-    creep = Event(after_end=rng.uniform(2, 7), speed=rng.uniform(0.3, 1.5), rate=rng.uniform(0.3, 1))
-    halt = Event(after_end=rng.uniform(0.5, 5), speed=0.0, rate=rng.uniform(0.3, 1.5))
-    yield _vehicle(rng, 2 + _usual_clearance(rng, speed), speed, stop, creep, halt)
-
-
-def _masked(rng: Rng, speed: float) -> Iterable[Actor]:
-    """A motorcycle pulls away in front of us while the car beyond it brakes."""
-    brake = Event(rng.uniform(0.5, 3), speed=0.0, rate=rng.uniform(2, 6))
-    clearance, edge = 6 + _usual_clearance(rng, speed), random_side(rng) * rng.uniform(1.35, 1.7)
-    rider = Actor(clearance * rng.uniform(0.3, 0.6), speed + rng.uniform(2, 7), "motorcycle", offset=edge)
-    return rider, Actor(clearance, speed, events=(brake,))
-
-
-def _over_the_line(rng: Rng, speed: float) -> Iterable[Actor]:
-    """A parked, slower or oncoming vehicle at the lane line, which leaves us room to pass."""
-    kind, lane = str(rng.choice(["van", "truck", "bus"])), random_side(rng)
-    other = speed * rng.choice([0.0, rng.uniform(0.5, 0.9), -1.0])
-    inwards = (LANE_WIDTH - BODY_SIZES[kind][1]) / 2 + rng.uniform(0.0, 0.25)
-    yield Actor((speed - other) * rng.uniform(5, 12) + 20, other, kind, lane, -lane * inwards)
-
-
-def _crossing(rng: Rng, speed: float) -> Iterable[Actor]:
-    kind, lateral_speed = (("pedestrian", 1.5), ("bicycle", 4.0), ("car", 6.0))[rng.integers(3)]
-    side, lateral_speed = rng.choice([-1.0, 1.0]), lateral_speed * rng.uniform(0.7, 1.3)
-    cross = Event(0.5, offset=-6 * side, lateral_speed=lateral_speed, shape="linear")
-    clearance = speed * (6 / lateral_speed + rng.uniform(2, 6))
-    yield Actor(clearance, 0.0, kind, offset=6 * side, heading=-90 * side, events=(cross,))
-
-
-def _fast_cut_in(rng: Rng, speed: float) -> Iterable[Actor]:
-    move = Event(rng.uniform(0.5, 2), lane=0, over=rng.uniform(2, 4))
-    yield _vehicle(rng, rng.uniform(1, 6), speed + rng.uniform(1.5, 7), move, lane=random_side(rng))
-
-
-_COMPLAINTS = (_round_the_bend, _creeping_queue, _masked, _over_the_line, _crossing, _fast_cut_in)
 _EVERYDAY = (  # a pattern that is listed twice is drawn twice as often
     *(_changing_speed, _changing_speed, _changing_speed, _stop_and_go, _stop_and_go, _pull_away, _pull_away),
     *(_approach, _approach, _cut_in, _cut_in, _cut_out, _no_lead),

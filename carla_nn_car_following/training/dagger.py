@@ -16,7 +16,8 @@ from ..nets.folder import FEATURES, LEAD_OUTPUTS, PEDAL_OUTPUTS, STANDARD_RANGES
 from ..nets.model import Model, radar_settings
 from ..scenario.case import Case, make_case
 from ..scenario.model import Scenario
-from ..scenario.randomised import training_scenario
+from ..scenario.randomised import random_scenario
+from ..scenario.scenes import random_scene
 from ..signals import Array
 from ..support.errors import InputError
 from ..support.execution.executor import Executor
@@ -93,7 +94,7 @@ class Training:
     def _cases(self) -> list[Case]:
         """Random scenarios on each radar, and the hard cases, several times each."""
         params, rng = self.params, self._rng
-        scenarios = [training_scenario(rng) for _ in range(self.episodes)]
+        scenarios = [(random_scenario if n % 4 else random_scene)(rng) for n in range(self.episodes)]
         scenarios += [*self.hard_cases] * max(1, self.episodes // (4 * len(self.hard_cases) or 1))
         embedded = replace(
             params.updated(duration=None, initial_speed=None, lead_distance=None, v_set=None),

@@ -1,7 +1,7 @@
 """Fits one net to one table of inputs and targets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,11 @@ from tqdm import trange
 from ..config import Params
 from ..nets.mlp import MLP, Adam, losses
 from ..nets.model import Model
+from ..perception.selector import MAX_LOG_ODDS
 from ..signals import Array
 from ..support.errors import InputError
 
 MIN_STEPS_IN_EPOCH = 50  # an epoch repeats a small dataset, or the net would hardly learn it
-MAX_LOG_ODDS = 30.0
 
 
 class Samples(NamedTuple):
@@ -37,11 +37,21 @@ class Architecture:
 
 
 def fit(
-    design: Architecture, samples: Samples, epochs: int, params: Params, rng: np.random.Generator
+    design: Architecture,
+    samples: Samples,
+    epochs: int,
+    params: Params,
+    rng: np.random.Generator,
+    start: Model | None = None,
 ) -> tuple[Model, list[tuple[float, float]]]:
-    """The model, and each epoch's training and validation loss in standardised units."""
+    """The model, and each epoch's training and validation loss in standardised units.
+
+    With a `start`, the fit goes on from that model's weights.
+    """
     training = ~samples.held_out
     model = _untrained(design, samples.inputs[training], samples.targets[training], rng)
+    if start:
+        model = replace(start, low=np.minimum(model.low, start.low), high=np.maximum(model.high, start.high))
     clipped = np.clip(samples.inputs, model.low, model.high)
     x = ((clipped - model.mean) / model.scale).astype(np.float32)
     y = ((samples.targets - clipped @ model.skip - model.output_mean) / model.output_scale).astype(np.float32)

@@ -2,13 +2,14 @@
 
 import logging
 import shlex
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..config import Params, flag
 from ..driving.controllers import Controller
-from ..evaluation.falsify.search import COUNTS, NEAR_MISS_TTC, RootCause, RunScore, root_causes, search
+from ..evaluation.causes import DISTANCES
+from ..evaluation.falsify.search import COUNTS, NEAR_MISS_TTC, STAGES, RunScore, search
 from ..evaluation.runs import write_results
 from ..report.table import format_table
 from ..scenario.case import Case
@@ -48,15 +49,17 @@ def _falsify(job: Job, controller: Controller, params: Params) -> tuple[dict[str
     prepare_folder(folder)
     results = search(controller, params, job.options.runs, job.executor)
     worst = sorted((found for each in results.values() for found in each.worst), key=lambda x: x[0].rank)
-    causes = root_causes(worst, controller, job.executor)
 
-    families: list[dict[str, Any]] = [{"family": name, **each.counts} for name, each in results.items()]
-    totals = {key: sum(each.counts[key] for each in results.values()) for key in COUNTS}
+    families: list[dict[str, Any]] = [
+        {"family": name, **each.counts, **each.causes} for name, each in results.items()
+    ]
+    totals = {key: sum(each[key] for each in families) for key in (*COUNTS, *STAGES)}
     lines = [
         f"\n{controller.name}, backend: embedded",
         format_table([*families, {"family": "all", **totals}]),
+        "The last four columns split the collisions that the reference driver survives by their cause.",
     ]
-    findings = [_save(job, folder, *found, cause) for found, cause in zip(worst, causes, strict=True)]
+    findings = [_save(job, folder, *found) for found in worst]
     if findings:
         flags = {"mode": "run", **given(params), "scenario": findings[0]["file"], "v_set": None}
         lines += [
@@ -74,11 +77,17 @@ def _falsify(job: Job, controller: Controller, params: Params) -> tuple[dict[str
     return labels | totals | {"families": families, "findings": findings}, lines
 
 
-def _save(job: Job, folder: Path, score: RunScore, case: Case, cause: RootCause) -> dict[str, Any]:
+def _save(job: Job, folder: Path, score: RunScore, case: Case) -> dict[str, Any]:
     path = folder / f"{case.scenario.name}.yaml"
     expect = {"min_ttc_bumper": (NEAR_MISS_TTC, None)} if score.outcome == "near miss" else {}
     job.backups.before_writing(path)
     write_scenario(path, replace(case.scenario, expect=expect))
     figures = {"impact_speed": score.impact_speed, "min_ttc_bumper": score.min_ttc_bumper}
     verdicts = {"outcome": score.outcome, "reference_survives": score.reference_survives}
-    return {"file": str(path), **verdicts, **figures, **asdict(cause)}
+    return {
+        "file": str(path),
+        **verdicts,
+        **figures,
+        **dict.fromkeys(("cause", *DISTANCES)),
+        **score.explanation,
+    }

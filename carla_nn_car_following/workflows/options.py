@@ -38,7 +38,7 @@ MODES = {
     ),
     "train": Mode(
         "fit the nets to the recorded frames, then add DAgger rounds",
-        f"{_WORKERS} vary rounds episodes teacher hard_cases hidden",
+        f"{_WORKERS} vary rounds episodes teacher hard_cases hidden nets",
         is_costly=True,
     ),
     "eval": Mode(
@@ -119,6 +119,9 @@ class Options:
     rounds: int = _train(3, "DAgger rounds; 0 is plain behaviour cloning", "", (0, 100))
     episodes: int = _train(1024, "random episodes in a round", "", (4, 20_000))
     teacher: str = _train("classic", "whom the control net copies", choices=("classic", "mpc"))
+    nets: str = _train(
+        "all", "'selector' trains only the folder's selector further", choices=("all", "selector")
+    )
     hard_cases: str = _train("", "a folder of scenario files to add to each round")
     hidden: str = _train("", "sizes of the control net's hidden layers, such as 64,64")
 

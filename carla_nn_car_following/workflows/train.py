@@ -1,15 +1,17 @@
 """Fits the nets to the recorded frames, adds DAgger rounds, and saves the nets."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..config import Params
+from ..config import Params, flag
 from ..driving.scenarios import load_scenarios
 from ..nets.folder import CONTROL_NETS, find_model, load_perception, warn_if_unpaired
 from ..nets.model import Model, save_models
-from ..perception.selector import SELECTOR_FILE
+from ..perception.selector import SELECTOR_FILE, load_selector
 from ..report.control_map import plot_control_map
 from ..report.plots import plot_losses
+from ..scenario.model import Scenario
 from ..support.errors import InputError
 from ..support.files import content_hash, prepare_folder, shipped, write_csv
 from ..training.dagger import LOG_COLUMNS, Training, unused_frames
@@ -28,6 +30,8 @@ def train(job: Job) -> Outcome:
     hard_cases = load_scenarios(options.hard_cases) if options.hard_cases else []
     if hard_cases and not options.rounds:
         raise InputError("--hard-cases are driven in the DAgger rounds. Give --rounds 1 or more.")
+    if options.nets == "selector":
+        return _train_selector_further(job, hard_cases)
     teacher.make_law(params)  # a missing extra is reported before any work is done
     perception = None
     if not teacher.trains_perception:
@@ -47,8 +51,8 @@ def train(job: Job) -> Outcome:
         job.say(f"of {frames:,} frames, left out of the perception fit (the first, of both fits):")
         for why, count in unused.items():
             job.say(f"  {count:>8,}  {why}")
-        if options.rounds and params.selector != "rule":
-            selector = train_selector(params, options.episodes, job.executor, job.say)
+        if options.rounds and params.selector in (None, "net"):
+            selector = train_selector(params, options.episodes, hard_cases, None, job.executor, job.say)
     _save(job, training, selector, models_dir)
     suffix = "" if teacher.trains_perception else f"_{teacher.name}"
     if job.writes_to("data_dir"):
@@ -59,6 +63,30 @@ def train(job: Job) -> Outcome:
         plot_control_map(picture, training.control, teacher, training.params, [training.data])
     figures = {"validation_rmse": training.validation[-1], "rounds": training.validation}
     return Outcome(figures | {"frames": frames, "left_out": unused}, f"the nets are in {models_dir}")
+
+
+def _train_selector_further(job: Job, hard_cases: Sequence[Scenario]) -> Outcome:
+    """Each round drives fresh scenes, and goes on from the net of the round before."""
+    params, options, models_dir = job.params, job.options, Path(job.params.models_dir)
+    if unused := options.given & {"teacher", "hidden"}:
+        raise InputError(
+            f"{flag(min(unused))} is for the control net. Leave it out, or leave out --nets selector."
+        )
+    net = load_selector(params)
+    if not (net and options.rounds):
+        raise InputError(
+            "--nets selector needs --rounds 1 or more, and cannot take --selector rule or truth."
+        )
+    prepare_folder(models_dir)
+    for _ in range(options.rounds):
+        net = train_selector(params, options.episodes, hard_cases, net, job.executor, job.say)
+    # A new folder gets copies of the other nets, so that it can drive.
+    others = ("perception.npz", *CONTROL_NETS.values())
+    is_new = not any((models_dir / name).exists() for name in others)
+    nets = {name: Model.load(shipped("models") / name) for name in others if is_new} | {SELECTOR_FILE: net}
+    _keep_nets(job, models_dir)
+    save_models({models_dir / name: each for name, each in nets.items()})
+    return Outcome({"selector_rounds": net.provenance["rounds"]}, f"the nets are in {models_dir}")
 
 
 def _datasets(job: Job, teacher: Teacher) -> list[Dataset]:

@@ -6,7 +6,7 @@ from drives import fixed_pedal, over_time, runs_of, ticks_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from carla_nn_car_following.control.obstacles import decel_to_stop_short
+from carla_nn_car_following.control.stopping import decel_to_stop_short
 from carla_nn_car_following.control.supervisor import REASONS
 
 RECKLESS = fixed_pedal(1.0, supervised=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from carla_nn_car_following.car.radar import radar_of
 from carla_nn_car_following.config import load_params
-from carla_nn_car_following.perception.selector import Selector
+from carla_nn_car_following.perception.selector import Selector, load_selector
 from carla_nn_car_following.perception.tracker import Tracker
 from carla_nn_car_following.signals import LANE_STATIONS, Observation, RadarFrame
 
@@ -19,27 +19,14 @@ def rear(x, y=0.0, speed=0.0, width=1.8, height=1.0, sideways=0.0, count=6):
     return [(x, y + across, height, speed, sideways) for across in np.linspace(-0.4, 0.4, count) * width]
 
 
-class ConstantNet:
-    """Stands in for a selector net, and gives every track the same log-odds."""
-
-    def __init__(self, log_odds):
-        self._log_odds = log_odds
-
-    def columns(self, cues):
-        return cues["age"][:, None]
-
-    def __call__(self, inputs):
-        return np.full_like(inputs, self._log_odds)
-
-
 class Bench:
-    """The tracker. Its selector is the rule, or gives every track the same `log_odds`."""
+    """The tracker, with the shipped selector."""
 
-    def __init__(self, speed, lane=LANE, turned=0.0, speedometer_scale=1.0, log_odds=None, **sheet):
+    def __init__(self, speed, lane=LANE, turned=0.0, speedometer_scale=1.0, **sheet):
         self.radar = replace(radar_of(load_params(radar="automotive")), delay=0.0, **sheet)
         self.tracker, self._selector = (
             Tracker(self.radar, DT, 1),
-            Selector(log_odds and ConstantNet(log_odds), 1),
+            Selector(load_selector(load_params()), 1),
         )
         self.table, self.t = self.tracker.table, 0.0
         self._speed, self._lane, self._turned, self._speedometer_scale = (

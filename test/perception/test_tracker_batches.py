@@ -11,14 +11,14 @@ from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.episode import Episode
 from carla_nn_car_following.perception.tracker import Tracker
 from carla_nn_car_following.scenario.case import make_case
-from carla_nn_car_following.training.selector_scenes import selector_scene
+from carla_nn_car_following.scenario.scenes import random_scene
 
 
 @cache
 def driven(radar, lane, has_elevation=True):
     """A radar, and what the cars saw. Some frames do not come, and some are repeated."""
     rng, params = np.random.default_rng(18), load_params(radar=radar, lane=lane, duration=4)
-    cases = [make_case(selector_scene(rng), params.updated(seed=n)) for n in range(20)]
+    cases = [make_case(random_scene(rng), params.updated(seed=n)) for n in range(20)]
     seen, stamp = [], 0.0
     for tick in Episode(cases, steady(), with_radar=True):
         frame, (lost, frozen) = tick.seen.radar, rng.random((2, len(cases))) < 0.03

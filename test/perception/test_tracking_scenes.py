@@ -153,18 +153,12 @@ def test_with_exact_heights_a_few_returns_prove_what_stands_far_off():
 
 def test_a_ghost_does_not_live_on_the_wrong_dopplers_of_a_near_body():
     bench = following(8)
-    bench.table.start([Births(np.zeros(1, int), *np.array([[8.4, 0, 12, 10.4, 0]]).T)])
+    bench.table.start([Births(np.zeros(1, int), *np.array([[8.4, 0, 12, 10.4, 0, 0]]).T)])
     assert only(bench.show(0.1, lambda t: rear(8, speed=20) + rear(8, speed=12, count=3))).speed > 19
 
 
 def test_what_creeps_too_fast_to_be_scenery_and_too_slowly_to_drive_is_found():
     assert only(Bench(12).show(1.5, lambda t: rear(60 - 11 * t, speed=1))).confirmed
-
-
-def test_a_doubtful_track_far_beside_our_lane_is_not_taken_yet():
-    tracks = Bench(20, log_odds=1).show(1, lambda t: rear(25 - 8 * t, y=-4.0, speed=12)).tracks
-    assert len(tracks) and not tracks.confirmed.any()
-    assert only(Bench(20, log_odds=1).show(1, lambda t: rear(25 - 8 * t, y=-2.5, speed=12))).confirmed
 
 
 def test_a_lost_track_gives_way_to_the_one_that_finds_its_vehicle_again():
@@ -199,7 +193,32 @@ def test_what_stands_close_before_us_is_kept_however_it_looks():
     assert tracks.confirmed[tracks.age.argmax()]
 
 
-def test_two_ghosts_in_a_row_are_no_lead_however_sure_the_selector_is():
-    bench = Bench(20, log_odds=9).show(0.1, lambda t: rear(30 - 10 * t, speed=10, width=0, count=1))
-    assert not bench.confirmed.any()
-    assert bench.show(0.05, lambda t: rear(29, speed=10, width=0, count=1)).confirmed.any()
+def test_a_low_trailer_keeps_its_place_and_moves_with_the_van_that_tows_it():
+    def rig(x, speed):
+        return rear(x, speed=speed, height=0.65, count=3) * (x > 16) + rear(x + 6, speed=speed, height=1.2)
+
+    bench = Bench(4).show(6, lambda t: rig(20 - 2 * t, 2))
+    assert bench.tracks[0].distance == pytest.approx(8.1, abs=0.3)
+    bench.show(3, lambda t: rig(8 - 2 * t + t * t / 2, 2 + t))
+    assert (bench.tracks[0].distance, bench.tracks[0].speed) == pytest.approx((6.45, 4.95), abs=0.3)
+
+
+def test_a_car_that_drives_off_beyond_something_low_does_not_replace_it():
+    bench = Bench(2).show(4, lambda t: rear(12 - 2 * t, height=0.95) * (t < 2.5))
+    bench.show(1, lambda t: []).show(0.5, lambda t: rear(9 + t, speed=3, height=1.3))
+    assert bench.tracks[0].distance == pytest.approx(1.1, abs=0.3)
+
+
+def test_a_ghost_before_a_vehicle_does_not_take_over_its_returns():
+    bench = following(20).show(0.05, lambda t: rear(20, speed=20) + rear(14, speed=20, height=0.7, count=1))
+    assert only(bench.show(2, lambda t: rear(20, speed=20))).distance == pytest.approx(20, abs=0.2)
+
+
+def test_a_vehicle_that_begins_to_reverse_has_its_true_acceleration():
+    bench = Bench(0).show(1, lambda t: rear(30))
+    bench.show(0.6, lambda t: rear(30 - 0.75 * t * t, speed=-1.5 * t))
+    assert only(bench).accel == pytest.approx(-1.5, abs=0.7)
+
+
+def test_two_ghosts_in_a_row_are_no_lead():
+    assert not Bench(20).show(0.1, lambda t: rear(30 - 10 * t, speed=10, width=0, count=1)).confirmed.any()

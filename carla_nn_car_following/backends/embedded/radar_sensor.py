@@ -39,22 +39,24 @@ class RadarSensor:
         roads = (case.scenario.road for case in cases)
         self._rails[rows] = [road.rails if road.guard_rails else (0, 0) for road in roads]
 
-    def measure(self, ticks: Array, active: Array, car: Array, road: RoadView, boxes: Array) -> RadarFrame:
-        """A frame for the `active` episodes only, of the `boxes` that `Reflectors` gives.
+    def measure(
+        self, ticks: Array, active: Array, car: Array, road: RoadView, boxes: Array
+    ) -> tuple[RadarFrame, Array]:
+        """A frame for the `active` episodes only, and a (B, N) mask of the `boxes` that returned a ray.
 
         `car` has the rows x, y, z, yaw, pitch, speed, grade, yaw rate and `RoadView.s`.
         """
         rows = slice(None) if active.all() else np.flatnonzero(active)
         cast = self._cast(rows, ticks[rows], car[:, rows], road.table[:, self._ahead, rows], boxes[:, rows])
         if not active.all():
-            of_active, cast = cast, [np.zeros((len(active), len(self._range)), each.dtype) for each in cast]
+            of_active, cast = cast, [np.zeros((len(active), each.shape[1]), each.dtype) for each in cast]
             for whole, part in zip(cast, of_active, strict=True):
                 whole[rows] = part
-        depth, azimuth, altitude, velocity, valid = cast
-        return RadarFrame(depth, azimuth, altitude, velocity, valid, active)
+        depth, azimuth, altitude, velocity, valid, met = cast
+        return RadarFrame(depth, azimuth, altitude, velocity, valid, active), met
 
     def _cast(self, rows: Any, ticks: Array, car: Array, road: Array, boxes: Array) -> list[Array]:
-        """(B, R) depth, azimuth, altitude, velocity and validity."""
+        """(B, R) depth, azimuth, altitude, velocity and validity; then which boxes returned a ray."""
         (off_yaw, off_pitch), mount = self._tilt[:, rows], self._radar.mount
         for_surface, *for_beams = table_offsets(self._seeds[rows], ticks)
         drawn = [table.draw(offsets) for table, offsets in zip(self._patterns, for_beams, strict=False)]
@@ -86,15 +88,18 @@ class RadarSensor:
 
         t = t.T.copy()
         depth, velocity = np.minimum(t, self._range) * length, (radial - own_velocity).T.copy() / length
-        recess, scatter, doppler_error, reflects = self._reflect(box.T.copy(), placed, for_surface)
-        valid = (t <= self._range) & reflects
-        return [depth + recess + scatter, azimuth, altitude, velocity + doppler_error, valid]
+        # For each ray, an index into a (B, 1 + N) table of the boxes. The first column is for "no box".
+        box = box.T.copy()
+        index = box + np.arange(len(t))[:, None] * (len(placed) + 1)
+        recess, scatter, doppler_error, reflects = self._reflect(box > 0, index, placed, for_surface)
+        valid, met = (t <= self._range) & reflects, np.zeros((len(t), len(placed) + 1), dtype=bool)
+        met.ravel()[index * valid] = True
+        return [depth + recess + scatter, azimuth, altitude, velocity + doppler_error, valid, met[:, 1:]]
 
-    def _reflect(self, box: Array, placed: Array, offsets: Array) -> tuple[Array, Array, Array, Array]:
+    def _reflect(self, on_box: Array, index: Array, placed: Array, offsets: Array) -> tuple[Array, ...]:
         """(B, R) for rays on a box: its recess, the errors in range and Doppler, and whether they return."""
-        surfaces = np.zeros((2, len(box), len(placed) + 1), np.float32)  # the first column is for "no box"
+        surfaces = np.zeros((2, len(index), len(placed) + 1), np.float32)
         surfaces[..., 1:] = placed[:, -2:].transpose(1, 2, 0)
-        index, on_box = box + np.arange(len(box))[:, None] * surfaces.shape[2], (box > 0).astype(np.float32)
         scatter, doppler_error, chance = (each * on_box for each in self._surface.draw(offsets))
         return pick(surfaces[0], index), scatter, doppler_error, chance <= pick(surfaces[1], index)
 

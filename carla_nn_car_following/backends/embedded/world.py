@@ -72,16 +72,17 @@ class EmbeddedBackend:
         speed, accel, grade = ego.speed[:, 0], ego.accel[:, 0], self._grade[:, 0]
         pitch = self._plant.pitch(accel, grade)
         road = self.roads.view(ego.s[:, 0], self._ego_pose)
-        frame = None
+        frame, radar_hits = None, None
         if self._sensor:
             pose = self._ego_pose
             car = np.array([pose.x, pose.y, pose.z, pose.yaw, pitch, speed, grade, self._yaw_rate, road.s])
             boxes = self._reflectors.at(
                 self._traffic, self._other_poses, self._curvature[:, 1:], self._grade[:, 1:]
             )
-            frame = self._faults.apply(self._sensor.measure(self._ticks, self.active, car, road, boxes))
+            frame, met = self._sensor.measure(self._ticks, self.active, car, road, boxes)
+            frame, radar_hits = self._faults.apply(frame), met[:, : self._traffic.bodies.s.shape[1]]
         lane = road.lane(own_lane_centre(ego, self._lane_width))
-        return Observation(frame, speed, accel, pitch, self._yaw_rate, lane), self._truth()
+        return Observation(frame, speed, accel, pitch, self._yaw_rate, lane), self._truth(radar_hits)
 
     def apply(self, command: Command) -> None:
         self._command = command
@@ -113,7 +114,7 @@ class EmbeddedBackend:
         self._ego_pose = Poses(poses.x[:, 0], poses.y[:, 0], poses.z[:, 0], poses.yaw[:, 0])
         self._other_poses = Poses(poses.x[:, 1:], poses.y[:, 1:], poses.z[:, 1:], poses.yaw[:, 1:])
 
-    def _truth(self) -> Truth:
+    def _truth(self, radar_hits: Array | None) -> Truth:
         ego, others, traffic = self._ego, self._traffic.bodies, self._traffic
         touches = touching(ego, others)
         on_rail = (ego.d[:, 0] > self._room[0]) | (ego.d[:, 0] < self._room[1])
@@ -123,7 +124,7 @@ class EmbeddedBackend:
             impact = np.maximum((relative * touches).max(axis=1), ego.speed[:, 0] * on_rail)
         leads = true_lead(ego, others, self._lane_width)
         places = self._ego_pose, self._other_poses, others.size
-        return Truth(*leads, collision, impact, *places, traffic.settled, traffic.uneventful)
+        return Truth(*leads, collision, impact, *places, traffic.settled, traffic.uneventful, radar_hits)
 
 
 def _centre_lines(scenarios: Sequence[Scenario]) -> list[CentreLine]:

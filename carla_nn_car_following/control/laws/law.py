@@ -4,6 +4,8 @@ from typing import Protocol
 
 from ...signals import Array, Situation
 
+FREE_ROAD = 100.0  # m/s²: a law's answer without a lead. Any other proposal is lower.
+
 
 class Law(Protocol):
     output: str  # "pedal" (signed, throttle positive) or "accel" (m/s², through the pedal loop)

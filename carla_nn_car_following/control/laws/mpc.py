@@ -9,7 +9,8 @@ from ...config import Params
 from ...signals import GAP_OFFSET, Array, Situation
 from ...support.errors import import_extra
 from .. import comfort
-from ..obstacles import MIN_CLEARANCE, reserve_accel_limit
+from ..stopping import MIN_CLEARANCE
+from .law import FREE_ROAD
 
 MIN_D0 = GAP_OFFSET + 2.5  # m: the gap at rest
 COMFORT_SHARE = 0.9  # of the comfort limits; the rest is room for the errors of pedals and student
@@ -28,6 +29,12 @@ FAR_SPEED = 12.0  # m/s: each 12 m beyond the desired gap add a second to the ti
 NEAR_ERROR = 10.0  # m inside the desired gap at which the urge to drop back has halved
 DISCOMFORT_WEIGHT, INTRUSION_WEIGHT = 200.0, 1000.0  # for each (m/s²)² over the limits, and m² too near
 LASTING_BRAKING = 2.5  # m/s²: if the lead brakes this hard, half of that is expected to last
+
+# The braking reserve is the room that we have to stop in, if the lead starts to brake fully right now.
+FULL_BRAKING = 8.0  # m/s², of either car
+RESERVE_DELAY, RESERVE_MARGIN = 0.3, 1.0  # s until we brake; m that must remain
+RESERVE_RATE = 2.0  # 1/s: the share of the reserve that may be used up in a second
+_SPEED_OFFSET = 2.0  # m/s added to the speed, so that the limit stays finite at rest
 
 _N = len(STEP_LENGTHS)
 _CHUNK = 2048  # programmes built at once, to bound memory
@@ -55,7 +62,7 @@ class MPC:
         self._constraints = np.block(
             [
                 [-np.eye(_N), -ones, zeros],
-                [-jerk[1:, 1:], -2 * ones[1:], zeros[1:]],  # the first change is left to `JerkLimit`
+                [-jerk[1:, 1:], -2 * ones[1:], zeros[1:]],  # the first change is left to `ComfortClip`
                 [self._travel[:, 1:], zeros, -ones],
             ]
         )
@@ -65,13 +72,13 @@ class MPC:
         states = np.array(
             [lead.gap, lead.v_rel, situation.speed, lead.accel, situation.accel, goal.headway], dtype=float
         )
-        accel = np.where(lead.present, np.nan, np.inf)
+        accel = np.where(lead.present, np.nan, FREE_ROAD)
         rows = np.flatnonzero(lead.present & np.isfinite(states).all(axis=0))
         d0 = np.broadcast_to(goal.d0, len(accel))
         for start in range(0, len(rows), _CHUNK):
             chunk = rows[start : start + _CHUNK]
             accel[chunk] = self.plan(states[:, chunk], d0[chunk, None])[:, 0]
-        return np.minimum(accel, comfort.cruise_accel(situation))
+        return accel
 
     def plan(self, states: Array, d0: Array | float) -> Array:
         """(B, N) commands in m/s², from the (6, B) gap, v_rel, v_ego, a_lead, a_ego and headway."""
@@ -121,6 +128,15 @@ class MPC:
         solution, _, status, _ = self._solve(hessian, gradient, self._constraints, upper, lower)
         # Both slacks are free, so there is always a solution. Should the solver miss it, brake.
         return solution[:_N] if status > 0 else lower[:_N]
+
+
+def reserve_accel_limit(clearance: Array, speed: Array, lead_speed: Array, lead_accel: Array) -> Array:
+    """The highest acceleration under which d(reserve)/dt >= -RESERVE_RATE * reserve: a control barrier."""
+    longer_stop = (speed**2 - lead_speed * np.abs(lead_speed)) / (2 * FULL_BRAKING)
+    reserve = clearance - RESERVE_MARGIN - RESERVE_DELAY * speed - longer_stop
+    # The speed of the point at which the lead would stop.
+    stop_speed = lead_speed + np.maximum(lead_speed, 0.0) * np.minimum(lead_accel, 0.0) / FULL_BRAKING
+    return FULL_BRAKING * (stop_speed - speed + RESERVE_RATE * reserve) / (speed + _SPEED_OFFSET)
 
 
 def lagged_motion(lag: float) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ import numpy as np
 from ...nets.folder import CONTROL_INPUTS, PEDAL_OUTPUTS, signed_pedal
 from ...nets.model import Model
 from ...signals import Array, Situation
-from ..comfort import cruise_accel
+from .law import FREE_ROAD
 
 
 class NetLaw:
@@ -30,4 +30,4 @@ class NetLaw:
         outputs[present], self.excess[present] = self._net(inputs), self._net.excess(inputs)
         if self.output == "pedal":
             return np.where(present, signed_pedal(outputs), 1.0)
-        return np.minimum(np.where(present, outputs[:, 0], np.inf), cruise_accel(situation))
+        return np.where(present, outputs[:, 0], FREE_ROAD)

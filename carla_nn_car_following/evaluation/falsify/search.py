@@ -1,7 +1,6 @@
-"""Searches each family with CMA-ES, scores the runs, and finds the root cause of each failure."""
+"""Searches each family with CMA-ES, scores the runs, and keeps the worst."""
 
-import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from heapq import nsmallest
@@ -11,21 +10,18 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ...car.vehicle import load_vehicle
 from ...config import Params
-from ...control.obstacles import decel_to_stop_short
 from ...driving.controllers import Controller
 from ...driving.episode import Tick
 from ...driving.recording import ticks_since
-from ...perception.pipeline import PerceptionSetup
 from ...scenario.case import Case, make_case
 from ...scenario.format import SCENARIO_PARAMS
-from ...signals import GRAVITY, Array
-from ...support.errors import InputError, import_extra
+from ...signals import Array
+from ...support.errors import import_extra
 from ...support.execution.executor import Executor
-from ...training.teachers import TEACHERS
-from ..avoidable import BRAKE_REACTION_TIME, avoidable, in_danger, reference_survives
-from ..runs import RunResult, drive, evaluate, judge_collisions
+from ..avoidable import BRAKE_REACTION_TIME, avoidable, braking_demand, in_danger, reference_survives
+from ..causes import CAUSES, DISTANCES
+from ..runs import RunResult, drive, judge_collisions
 from .families import FAMILIES, Family
 
 POPULATION, MIN_POPULATION = 32, 8
@@ -43,11 +39,7 @@ _COUNTED_AS = {
     "unavoidable collision": "unavoidable_collisions",
 }
 COUNTS = ("runs", *_COUNTED_AS.values(), "reference_survives")
-_STANDARD_CAR = {
-    key: getattr(Params, key) for key in ("vehicle", "friction", "pedal_gain", "extra_delay", "decel_limit")
-}
-
-log = logging.getLogger(__name__)
+STAGES = [cause for cause in CAUSES if cause != "unavoidable"]
 
 
 @dataclass(frozen=True)
@@ -59,6 +51,7 @@ class RunScore:
     impact_speed: float
     min_ttc_bumper: float | None
     reference_survives: bool | None = None  # None without a collision
+    explanation: dict[str, Any] = field(default_factory=dict)  # a collision's cause and its distances
 
     @property
     def is_finding(self) -> bool:
@@ -73,11 +66,15 @@ class RunScore:
 @dataclass
 class FamilyResult:
     counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(COUNTS, 0))
+    # Of the collisions that the reference driver survives.
+    causes: dict[str, int] = field(default_factory=lambda: dict.fromkeys(STAGES, 0))
     worst: list[tuple[RunScore, Case]] = field(default_factory=list)
 
     def add(self, score: RunScore, case: Case) -> None:
         self.counts["runs"] += 1
-        self.counts["reference_survives"] += bool(score.reference_survives)
+        if score.reference_survives:
+            self.counts["reference_survives"] += 1
+            self.causes[score.explanation["cause"]] += 1
         if score.outcome in _COUNTED_AS:
             self.counts[_COUNTED_AS[score.outcome]] += 1
         if score.is_finding:
@@ -176,8 +173,9 @@ def _score(result: RunResult, demand: float) -> RunScore:
         survives, was_avoidable = result["reference_survives"], result["avoidable"]
         # If the reference driver collides too, a softer impact is nearer to a case that it survives.
         cost = _COST_OF_IMPACT * impact + (0.0 if was_avoidable else _SAFE_TTC + penalty)
+        explanation = {key: result[key] for key in ("cause", *DISTANCES)}
         outcome = "avoidable collision" if was_avoidable else "unavoidable collision"
-        return RunScore(outcome, -1.0 - impact if survives else cost, impact, ttc, survives)
+        return RunScore(outcome, -1.0 - impact if survives else cost, impact, ttc, survives, explanation)
     outcome = "near miss" if _is_close(result) and not penalty else "safe"
     return RunScore(outcome, min(_SAFE_TTC if ttc is None else ttc, _SAFE_TTC) + penalty, impact, ttc)
 
@@ -189,19 +187,14 @@ class _BrakingDemand:
     """
 
     def __init__(self, case: Case) -> None:
-        self._params, self._vehicle = case.params, load_vehicle(case.params.vehicle)
+        self._params = case.params
         self._ticks: list[tuple[Array, ...]] = []
 
     def __call__(self, tick: Tick) -> None:
-        lead, speed, params, vehicle = tick.truth.lead, tick.observation.speed, self._params, self._vehicle
-        closing = np.maximum(-lead.v_rel, 1e-6)
-        room = lead.clearance - closing * (params.dt + vehicle.delay + vehicle.lag + params.extra_delay)
-        needed = decel_to_stop_short(room, speed, speed + lead.v_rel, -lead.accel) * lead.present
-        full_brake = -vehicle.acceleration(np.full_like(speed, -params.pedal_gain), speed - closing / 2)
-        available = np.minimum(full_brake, min(vehicle.grip * params.friction, params.decel_limit or np.inf))
-        available = np.maximum(available + GRAVITY * tick.observation.slope, 0.1)
-        ttc = np.where(lead.present & tick.active, lead.clearance / closing, np.inf)
-        self._ticks.append((needed / available, ttc, in_danger(tick)))
+        lead, speed = tick.truth.lead, tick.observation.speed
+        demand = braking_demand(lead, speed, tick.observation.slope, self._params) * lead.present
+        ttc = np.where(lead.present & tick.active, lead.clearance / np.maximum(-lead.v_rel, 1e-6), np.inf)
+        self._ticks.append((demand, ttc, in_danger(lead, speed)))
 
     def at_reaction(self) -> Array:
         """Each episode's demand one reaction time after the start of the danger with the lowest TTC."""
@@ -209,46 +202,3 @@ class _BrakingDemand:
         closest, episodes = ttc.argmin(axis=0), np.arange(ttc.shape[1])
         began = closest - ticks_since(danger == 0)[closest, episodes] + 1
         return demand[np.minimum(began + round(BRAKE_REACTION_TIME / self._params.dt), closest), episodes]
-
-
-@dataclass(frozen=True)
-class RootCause:
-    cause: str  # perception, control or vehicle
-    evidence: str
-
-
-def root_causes(
-    findings: Sequence[tuple[RunScore, Case]], controller: Controller, executor: Executor
-) -> list[RootCause]:
-    """Replace one part at a time and drive again. The first swap that cures a finding gives its cause."""
-    found: dict[int, RootCause] = {}
-    tried = []
-    for cause, swap, driver, changes in _swaps(controller, findings[0][1].params) if findings else ():
-        left = [index for index in range(len(findings)) if index not in found]
-        cases = [replace(findings[i][1], params=replace(findings[i][1].params, **changes)) for i in left]
-        for index, run in zip(left, evaluate(cases, driver, executor), strict=True):
-            still_close = findings[index][0].outcome == "near miss" and _is_close(run.result)
-            if not run.result["collision"] and not still_close:
-                found[index] = RootCause(cause, f"cured by {swap}")
-        tried.append(swap)
-    # Braking in time would have been enough. So if no swap helps, the control law is at fault.
-    evidence = f"not cured by {' or '.join(tried)}" if tried else "it drives on the truth"
-    return [found.get(index, RootCause("control", evidence)) for index in range(len(findings))]
-
-
-def _swaps(controller: Controller, params: Params) -> Iterator[tuple[str, str, Controller, dict]]:
-    """The cause that each swap tests, its description, its controller and its changed parameters."""
-    selector = controller.perception_setup.selector
-    on_truth = replace(controller, perception_setup=PerceptionSetup(selector=selector))
-    if controller.perception_setup.on_radar:
-        yield "perception", "the truth", on_truth, {}
-    teacher = TEACHERS.get(str(controller.control.provenance.get("teacher"))) if controller.control else None
-    if teacher:
-        try:
-            teacher.make_law(params)
-        except InputError as error:
-            log.warning("the teacher is not swapped in: %s", error)
-        else:
-            yield "control", "the teacher", replace(on_truth, make_law=teacher.make_law, control=None), {}
-    if any(getattr(params, key) != value for key, value in _STANDARD_CAR.items()):
-        yield "vehicle", "the standard car", on_truth, _STANDARD_CAR

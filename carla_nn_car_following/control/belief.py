@@ -1,0 +1,54 @@
+"""Responds to each track in proportion to the probability that it is an obstacle."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..perception.returns import MIN_MOVING_SPEED
+from ..perception.tracks import Tracks
+from ..signals import Array
+from .comfort import ACCEL_LIMIT
+from .stopping import StoppingModel
+
+CAUTIOUS_DECEL = 1.7  # m/s²: the most for a track that is not trusted
+NEGLIGIBLE = 0.05  # a track with a lower probability is ignored
+COASTING_NEED = 1.0  # m/s²: at this needed deceleration, caution stops the car from speeding up
+# The log-odds from which a track is fully trusted. They fall as braking gets urgent, since we cannot wait.
+URGENCY = 0.2, 0.65  # shares of full braking: while there is time to spare, and when there is none
+TRUSTED_MOVING = 2.5, -0.3
+TRUSTED_STANDING = (
+    3.5,
+    1.7,
+)  # higher, since a road has far fewer stationary obstacles than the training scenes
+
+
+class Threat(NamedTuple):
+    """(B,) what the tracks ahead call for."""
+
+    caution: Array  # the highest acceleration
+    needed: Array  # m/s² of deceleration, as far as the tracks are trusted
+    prudent: Array  # the same with a time gap to spare: the braking that is justified
+    trusted: Array  # (B, N) the tracks that are certain enough for hard braking
+
+
+def assess(tracks: Tracks, speed: Array, stopping: StoppingModel) -> Threat:
+    at = np.nonzero(tracks.probability > NEGLIGIBLE)  # a few of the tracks, as a flat list
+    rows, probability = at[0], tracks.probability[at]
+    need, prudent = stopping.needed(tracks.clearance[at], speed[rows], tracks.speed[at], tracks.accel[at])
+    log_odds = np.log(probability / (1 + 1e-9 - probability))
+    urgency, moving = need / stopping.available, tracks.speed[at] > MIN_MOVING_SPEED
+    trusted_from = np.where(
+        moving, *(np.interp(urgency, URGENCY, each) for each in (TRUSTED_MOVING, TRUSTED_STANDING))
+    )
+    trust = (1 + log_odds - trusted_from).clip(0.0, 1.0)  # it begins one unit of log-odds earlier
+
+    # As the risk grows, the car first stops speeding up. Then it slows, but never harder than needed.
+    risk = probability * np.minimum(prudent, URGENCY[1] * stopping.available)
+    hardest = np.maximum(np.minimum(prudent, CAUTIOUS_DECEL), trust * need)
+    response = np.maximum(ACCEL_LIMIT * (1 - risk / COASTING_NEED), -hardest)
+
+    table, trusted = np.zeros((3, *tracks.confirmed.shape[::-1])), np.zeros_like(tracks.confirmed)
+    table[0] = -np.inf
+    table[:, at[1], rows], trusted[at] = (-response, trust * need, trust * prudent), trust == 1
+    slowing, needed, prudent = table.max(axis=1)
+    return Threat(-slowing, needed, prudent, trusted)

@@ -1,0 +1,43 @@
+"""The stopping model: how hard the car must brake to stay behind an object."""
+
+import numpy as np
+
+from ..car.vehicle import load_vehicle
+from ..config import Params
+from ..signals import Array
+
+MIN_CLEARANCE = 2.2  # m: the aim behind any vehicle, so that at least 2 m remain
+MARGIN_SHARE = 1 / 3  # of the clearance. Close to an object, the aim is this share instead.
+SPARE_TIME_GAP = 0.7  # s behind a moving lead that a careful driver would like to keep, should that brake too
+
+
+def decel_to_stop_short(room: Array, speed: Array, lead_speed: Array, lead_decel: Array) -> Array:
+    """The least steady deceleration that uses no more than `room`, if the lead brakes on to a stop.
+
+    We cannot back away from a lead that comes towards us, so the aim is to stand before it arrives.
+    """
+    twice_room, closing = 2 * np.maximum(room, 0.01), np.maximum(speed - lead_speed, 0.0)
+    lead_decel, away = np.maximum(lead_decel, 1e-6), np.maximum(lead_speed, 0.0)
+    to_match_speed = lead_decel + closing * closing / twice_room
+    to_stop_behind = speed * (speed + 2 * (away - lead_speed)) / (twice_room + away * away / lead_decel)
+    return np.where(twice_room * lead_decel < closing * lead_speed, to_match_speed, to_stop_behind)
+
+
+class StoppingModel:
+    """`decel_to_stop_short` for one car, with its reaction time and a margin."""
+
+    def __init__(self, params: Params) -> None:
+        vehicle = load_vehicle(params.vehicle)
+        self.available = min(vehicle.grip, params.decel_limit or np.inf)  # m/s² at full braking
+        self.reaction = params.dt + vehicle.delay + vehicle.lag  # s from a decision to its effect
+
+    def needed(self, clearance: Array, speed: Array, lead_speed: Array, lead_accel: Array) -> Array:
+        """(2, ...) the least deceleration that will do, and the one that also keeps a time gap to spare."""
+        spared = np.maximum(
+            clearance - SPARE_TIME_GAP * np.maximum(lead_speed, 0.0), MARGIN_SHARE * clearance
+        )
+        clearances = np.array([clearance, spared])
+        margin = np.minimum(MARGIN_SHARE * clearances, MIN_CLEARANCE)
+        room = clearances - margin - np.maximum(speed - lead_speed, 0.0) * self.reaction
+        # The limit keeps the figure finite where no braking is enough.
+        return np.minimum(decel_to_stop_short(room, speed, lead_speed, -lead_accel), self.available + 1)

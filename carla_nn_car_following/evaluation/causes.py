@@ -1,0 +1,204 @@
+"""Why a run went wrong: the stage that was too late for a collision, and the object of a phantom braking."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
+from ..control.belief import NEGLIGIBLE
+from ..control.stopping import StoppingModel
+from ..driving.episode import Tick
+from ..perception.selector import SELECT_ABOVE
+from ..scenario.case import Case
+from ..signals import GAP_OFFSET, Ahead, Array, Lead
+from .avoidable import BRAKE_REACTION_TIME, braking_demand, in_danger
+
+CAUSES = {
+    "radar": "no ray met the object in time",
+    "tracker": "the object was not tracked in time",
+    "selector": "the object was tracked, but not selected in time",
+    "control": "the object was known in time, but the car braked too little",
+    "unavoidable": "no stop was possible once the danger began",
+}
+DISTANCES = {  # each is a clearance in m, with its words in a message
+    "first_hit_at": "first met by a ray at",
+    "tracked_at": "tracked at",
+    "selected_at": "selected at",
+    "stopping_distance": "the last chance to stop was at",
+}
+
+LOOK_BACK, INTERVAL = 10.0, 0.1  # s of the past that are kept; s between two samples
+# s that each stage needs to pass an object on: a few frames to confirm a track, and two to select it.
+TIME_TO_TRACK, TIME_TO_SELECT = 0.3, 0.1
+BRAKING_TIME = 0.7  # s before a phantom braking is counted, in which its object is looked for
+SAME_DISTANCE, SAME_SHARE = 1.5, 0.1  # m, or this share of the clearance: a track at a road user's distance
+SAME_SPEED = 4.0  # m/s
+SAME_SIDE, SAME_ANGLE = 1.0, 0.015  # m and rad by which that track may lie beside the body
+
+
+class _Sample(NamedTuple):
+    t: float
+    speed: Array
+    ahead: Ahead
+    lead: Array  # (B,) its column of `ahead`, or -1
+    hits: Array  # (B, V) since the sample before
+    tracks: Array | None  # (4, B, N): clearance, lateral offset, speed and probability
+    on_radar: bool
+
+
+class Causes:
+    """An observer of a batch. It keeps the last seconds, and looks at them when something goes wrong."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._cases, self._params = cases, cases[0].params
+        self._every = max(round(INTERVAL / self._params.dt), 1)
+        self._step = self._every * self._params.dt
+        self._past: deque[_Sample] = deque(maxlen=round(LOOK_BACK / self._step))
+        self._hits: Any = False
+        self._collisions: dict[int, dict[str, Any]] = {}
+        self._phantoms: dict[int, list[str]] = {}
+
+    def __call__(self, tick: Tick) -> None:
+        truth, tracks, on_radar = tick.truth, tick.decision.tracks, tick.decision.estimate is not None
+        if truth.radar_hits is not None:
+            self._hits = self._hits | truth.radar_hits
+        if round(tick.t / self._params.dt) % self._every == 0:
+            table = None
+            if tracks:
+                table = np.array(
+                    [tracks.clearance, tracks.lateral, tracks.speed, tracks.probability], np.float32
+                )
+            hits = np.broadcast_to(self._hits, truth.ahead.clearance.shape)
+            sample = (
+                tick.t,
+                tick.observation.speed.copy(),
+                truth.ahead,
+                truth.lead_index,
+                hits,
+                table,
+                on_radar,
+            )
+            self._past.append(_Sample(*sample))
+            self._hits = False
+        if np.count_nonzero(truth.collision) and not self._params.uses_carla:
+            for row in np.flatnonzero(truth.collision & tick.active).tolist():
+                self._collisions[row] = self._explain(tick, row)
+
+    def of(self, row: int) -> dict[str, Any]:
+        """The keys of a run's result. Those of a collision are None without one, and in CARLA."""
+        nothing = dict.fromkeys(("cause", "late_stage", "collided_with", *DISTANCES))
+        return nothing | self._collisions.get(row, {}) | {"phantom_objects": self._phantoms.get(row, [])}
+
+    def add_phantom(self, t: float, row: int) -> None:
+        """Name what the car was braking for, shortly before the time `t`."""
+        recent = [each for each in self._past if t - BRAKING_TIME < each.t <= t] or [self._past[0]]
+        name = "nothing"
+        if not recent[0].on_radar and (column := recent[0].lead[row]) >= 0:
+            name = f"{self._name(row, column)} at {recent[0].ahead.clearance[row, column]:.0f} m"
+        elif recent[0].tracks is not None:
+            # Of the tracks in that time, the likely one that would have needed the hardest braking.
+            clearance, _, speed, probability = np.array([each.tracks[:, row] for each in recent]).swapaxes(
+                0, 1
+            )  # type: ignore[index]
+            need, _ = StoppingModel(self._params).needed(clearance, recent[0].speed[row], speed, 0 * speed)
+            at = np.unravel_index((probability**2 * (need + 0.1)).argmax(), need.shape)
+            if probability[at] > NEGLIGIBLE:
+                (columns,) = _on_body(recent[at[0]], row)[:, at[1]].nonzero()
+                name = self._name(row, columns[0]) if len(columns) else "scenery or a ghost"
+                name += f" at {clearance[at]:.0f} m, with a probability of {probability[at]:.2f}"
+        self._phantoms.setdefault(row, []).append(name)
+
+    def _name(self, row: int, column: int) -> str:
+        vehicles = self._cases[row].scenario.vehicles
+        return f"{vehicles[column].type if column < len(vehicles) else 'vehicle'} {column + 1}"
+
+    def _explain(self, tick: Tick, row: int) -> dict[str, Any]:
+        column, past = _touched(tick, row), self._past
+        if column < 0:
+            return {"cause": "control", "late_stage": "control", "collided_with": "the guard rail"}
+        clearance, v_rel, accel = (
+            np.array([getattr(each.ahead, name)[row, column] for each in past])
+            for name in ("clearance", "v_rel", "accel")
+        )
+        clearance, speed = np.nan_to_num(clearance, posinf=0.0), np.array([each.speed[row] for each in past])
+        lead = Lead(
+            np.array([each.lead[row] == column for each in past]), clearance + GAP_OFFSET, v_rel, accel
+        )
+
+        # The deadline is the last sample from which full braking would still have stopped the car short.
+        demand = braking_demand(lead, speed, tick.observation.slope[row], self._cases[row].params)
+        deadline, danger = _last((demand < 1) & (clearance > 0)), in_danger(lead, speed)
+        warned = _start_of_spell(danger, _last(danger))
+        could_stop = warned >= 0 and deadline >= warned + round(BRAKE_REACTION_TIME / self._step) - 1
+        found = {"collided_with": self._name(row, column), "late_stage": "control"}
+        distances: list[int] = [-1, -1, -1, deadline]
+        if past[-1].on_radar:
+            belief = np.array([_belief(each, row, column) for each in past])
+            hits = np.flatnonzero([each.hits[row, column] for each in past])
+            tracked, selected = (
+                _start_of_spell(holds, deadline) for holds in (belief >= 0, belief > SELECT_ABOVE)
+            )
+            distances[:3] = hits[0] if len(hits) else -1, tracked, selected
+            # The fault lies with the stage after the last one that had the object in time.
+            stages = {
+                "control": (selected, 0.0),
+                "selector": (tracked, TIME_TO_SELECT),
+                "tracker": (distances[0], TIME_TO_TRACK),
+            }
+            in_time = [
+                stage
+                for stage, (began, seconds) in stages.items()
+                if 0 <= began <= deadline - round(seconds / self._step)
+            ]
+            found["late_stage"] = in_time[0] if in_time else "radar"
+        at_distances = {
+            name: float(clearance[at]) for name, at in zip(DISTANCES, distances, strict=True) if at >= 0
+        }
+        return found | at_distances | {"cause": found["late_stage"] if could_stop else "unavoidable"}
+
+
+def _touched(tick: Tick, row: int) -> int:
+    """The column of the road user that touches the ego, or -1 if none does."""
+    ego, others, (length, width, _) = tick.truth.ego, tick.truth.others, tick.truth.sizes[row].T
+    place = (others.x[row] - ego.x[row] + 1j * (others.y[row] - ego.y[row])) * np.exp(-1j * ego.yaw[row])
+    cos, sin = np.abs(np.cos(others.yaw[row] - ego.yaw[row])), np.abs(np.sin(others.yaw[row] - ego.yaw[row]))
+    along = np.abs(place.real) - (EGO_LENGTH + length * cos + width * sin) / 2
+    across = np.abs(place.imag) - (EGO_WIDTH + length * sin + width * cos) / 2
+    apart = np.where(length > 0, np.maximum(along, across), np.inf)
+    return int(apart.argmin()) if apart.min() < SAME_DISTANCE else -1
+
+
+def _on_body(sample: _Sample, row: int) -> Array:
+    """(V, N) whether each track lies on each road user."""
+    assert sample.tracks is not None
+    (clearance, lateral, speed, _), ahead = sample.tracks[:, row], sample.ahead
+    true_clearance, true_lateral, half_span, v_rel = (
+        each[row, :, None] for each in (ahead.clearance, ahead.lateral, ahead.half_span, ahead.v_rel)
+    )
+    level = np.abs(clearance - true_clearance) < np.maximum(SAME_DISTANCE, SAME_SHARE * clearance)
+    in_line = np.abs(lateral - true_lateral) < half_span + SAME_SIDE + SAME_ANGLE * clearance
+    return (
+        level
+        & in_line
+        & (np.abs(speed - sample.speed[row] - v_rel) < SAME_SPEED)
+        & (sample.tracks[3, row] > 0)
+    )
+
+
+def _belief(sample: _Sample, row: int, column: int) -> float:
+    """The highest probability of a track on this road user, or -1 if it has no track."""
+    assert sample.tracks is not None
+    return float(sample.tracks[3, row].max(initial=-1.0, where=_on_body(sample, row)[column]))
+
+
+def _last(holds: Array) -> int:
+    return int(np.flatnonzero(holds).max(initial=-1))
+
+
+def _start_of_spell(holds: Array, at: int) -> int:
+    """The start of the spell that includes the sample `at`, or else of the next one. -1 if there is none."""
+    (later,) = np.nonzero(holds[max(at, 0) :])
+    first = max(at, 0) + int(later[0]) if len(later) else -1
+    return first if first < 0 else _last(~holds[:first]) + 1
