@@ -14,7 +14,21 @@ fi
 
 # Training seeds lie far above the reported ones.
 ./main.sh --mode collect --seed 1000000 --selector rule
-rounds=(--seed 1000000 --rounds 2 --epochs 120 --train-batch 512 --jobs 2)
-./main.sh --mode train "${rounds[@]}" --episodes 1600
-./main.sh --mode train "${rounds[@]}" --episodes 800 --teacher mpc
+training=(--mode train --seed 1000000 --epochs 120 --train-batch 512 --jobs 2)
+./main.sh "${training[@]}" --rounds 2 --episodes 1200
+./main.sh "${training[@]}" --rounds 2 --episodes 800 --teacher mpc
+
+# Search for failures, train the selector on them and on fresh scenes, and search again on new seeds.
+sensors=(--lane camera --radar production)
+mkdir -p out
+for round in 1 2 3 4; do
+  ./main.sh --mode falsify --controller nn-mpc "${sensors[@]}" --runs 1100 --seed $((1000000 + 10000 * round)) \
+    --jobs 2 --out "out/search-$round" --overwrite | tee "out/search-$round.txt"
+  [ "$round" = 4 ] || ./main.sh "${training[@]}" "${sensors[@]}" --nets selector --rounds 1 --episodes 1000 \
+    --hard-cases "out/search-$round/falsify/nn-mpc"
+done
 ./main.sh --mode verify
+
+echo "The failures that each search found:"
+grep -m 1 -A 1 '^| family' out/search-1.txt
+grep -h '^| all ' out/search-[1-4].txt

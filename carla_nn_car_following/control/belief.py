@@ -27,7 +27,7 @@ class Threat(NamedTuple):
 
     caution: Array  # the highest acceleration
     needed: Array  # m/s² of deceleration, as far as the tracks are trusted
-    prudent: Array  # the same with a time gap to spare: the braking that is justified
+    prudent: Array  # the same with a reserve: the braking that is justified
     trusted: Array  # (B, N) the tracks that are certain enough for hard braking
 
 

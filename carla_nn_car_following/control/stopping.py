@@ -8,7 +8,9 @@ from ..signals import Array
 
 MIN_CLEARANCE = 2.2  # m: the aim behind any vehicle, so that at least 2 m remain
 MARGIN_SHARE = 1 / 3  # of the clearance. Close to an object, the aim is this share instead.
-SPARE_TIME_GAP = 0.7  # s behind a moving lead that a careful driver would like to keep, should that brake too
+# If the lead braked fully, we should need at most this share of our own braking. For each m/s² more
+# that we would need, it is prudent to brake by RESERVE_GAIN m/s² now.
+RESERVE_SHARE, RESERVE_GAIN = 0.8, 1.5
 
 
 def decel_to_stop_short(room: Array, speed: Array, lead_speed: Array, lead_decel: Array) -> Array:
@@ -32,12 +34,10 @@ class StoppingModel:
         self.reaction = params.dt + vehicle.delay + vehicle.lag  # s from a decision to its effect
 
     def needed(self, clearance: Array, speed: Array, lead_speed: Array, lead_accel: Array) -> Array:
-        """(2, ...) the least deceleration that will do, and the one that also keeps a time gap to spare."""
-        spared = np.maximum(
-            clearance - SPARE_TIME_GAP * np.maximum(lead_speed, 0.0), MARGIN_SHARE * clearance
-        )
-        clearances = np.array([clearance, spared])
-        margin = np.minimum(MARGIN_SHARE * clearances, MIN_CLEARANCE)
-        room = clearances - margin - np.maximum(speed - lead_speed, 0.0) * self.reaction
-        # The limit keeps the figure finite where no braking is enough.
-        return np.minimum(decel_to_stop_short(room, speed, lead_speed, -lead_accel), self.available + 1)
+        """(2, ...) the least deceleration that will do, and the prudent one, which also keeps a reserve."""
+        margin = np.minimum(MARGIN_SHARE * clearance, MIN_CLEARANCE)
+        room = clearance - margin - np.maximum(speed - lead_speed, 0.0) * self.reaction
+        lead_decels = np.array([-lead_accel, np.maximum(-lead_accel, self.available)])
+        least, at_worst = decel_to_stop_short(room, speed, lead_speed, lead_decels)
+        prudent = np.maximum(least, RESERVE_GAIN * (at_worst - RESERVE_SHARE * self.available))
+        return np.minimum([least, prudent], self.available + 1)  # finite also where no braking is enough

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, cycle
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,10 @@ KEEP_EVERY = 6  # ticks between the frames that are kept; neighbouring frames ar
 COVERAGE_PER_EPISODE = 100  # states drawn from the whole input range, for each episode of a round
 HELD_OUT_SHARE = 0.2  # of episodes
 OTHER_OBJECT = 5.0  # m or m/s: a track that differs more from the true lead is another object
+USUAL_ERROR = 0.03  # m or m/s of a good track
 MIN_FRAMES = 20
+# At most this many are kept, however many episodes are driven. That bounds the memory.
+MAX_FRAMES, MAX_COVERAGE = 2_000_000, 400_000
 SENSOR_SETUPS: tuple[dict[str, Any], ...] = (
     {"radar": "standard", "lane": "map"},
     {"radar": "automotive", "lane": "map"},
@@ -40,7 +44,7 @@ SENSOR_SETUPS: tuple[dict[str, Any], ...] = (
 # The skip connection gives gap = range and v_rel = -closing rate. The perception net learns the rest.
 _RANGE_SKIP = np.zeros((len(FEATURES), 2))
 _RANGE_SKIP[FEATURES.index("d_radar"), 0], _RANGE_SKIP[FEATURES.index("closing_rate"), 1] = 1.0, -1.0
-PERCEPTION_NET = Architecture(FEATURES, LEAD_OUTPUTS, l2=1e-4, skip=_RANGE_SKIP)
+PERCEPTION_NET = Architecture(FEATURES, LEAD_OUTPUTS, l2=1e-3, skip=_RANGE_SKIP)
 
 
 @dataclass
@@ -68,10 +72,12 @@ class Training:
         self.data = self._labelled(datasets)
         self._fit_round(0, None)
         if self.rounds:
-            count = COVERAGE_PER_EPISODE * self.episodes
+            count = min(COVERAGE_PER_EPISODE * self.episodes, MAX_COVERAGE)
             coverage = self.teacher.coverage_samples(self.params, count, self._rng)
         for number in range(1, self.rounds + 1):
-            driven = record_datasets(self._cases(), self._controller(number), self.executor, KEEP_EVERY)
+            cases = self._cases()
+            every = max(KEEP_EVERY, ceil(self.rounds * sum(case.ticks for case in cases) / MAX_FRAMES))
+            driven = record_datasets(cases, self._controller(number), self.executor, every)
             self.data = join([self.data, self._labelled(driven)])
             self._fit_round(number, coverage)
         return self
@@ -123,6 +129,10 @@ class Training:
             self.perception = self.given_perception
         else:
             samples = _samples(data, FEATURES, data.table(LEAD_OUTPUTS), _tracks_the_lead(data))
+            # Frames far from the usual offset count less, or a few wrong tracks would shift every estimate.
+            offset = samples.targets - samples.inputs @ _RANGE_SKIP
+            unusual = np.linalg.norm(offset - np.median(offset, axis=0), axis=1) if len(offset) else 0.0
+            samples = samples._replace(weights=samples.weights / (USUAL_ERROR + unusual))
             # It only corrects a skip connection, and so needs fewer epochs.
             self.perception = self._fit(number, "perception", PERCEPTION_NET, samples, max(1, epochs // 3))
             vehicle = data.provenance.get("vehicle")
