@@ -21,11 +21,13 @@ training=(--mode train --seed 1000000 --epochs 120 --train-batch 512 --jobs 2)
 # Search for failures, train the selector on them and on fresh scenes, and search again on new seeds.
 sensors=(--lane camera --radar production)
 mkdir -p out
+rm -rf out/search-[1-4]*
 for round in 1 2 3 4; do
   ./main.sh --mode falsify --controller nn-mpc "${sensors[@]}" --runs 1100 --seed $((1000000 + 10000 * round)) \
-    --jobs 2 --out "out/search-$round" --overwrite | tee "out/search-$round.txt"
-  [ "$round" = 4 ] || ./main.sh "${training[@]}" "${sensors[@]}" --nets selector --rounds 1 --episodes 1000 \
-    --hard-cases "out/search-$round/falsify/nn-mpc"
+    --jobs 2 --out "out/search-$round" | tee "out/search-$round.txt"
+  found="out/search-$round/falsify/nn-mpc"
+  if [ "$round" = 4 ] || [ ! -e "$found/findings.csv" ]; then break; fi
+  ./main.sh "${training[@]}" "${sensors[@]}" --nets selector --rounds 1 --episodes 1000 --hard-cases "$found"
 done
 ./main.sh --mode verify
 
