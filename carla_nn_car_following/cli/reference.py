@@ -75,7 +75,8 @@ def reference_page() -> str:
         _spec_table(_grouped(Options)),
         "## Metrics",
         "The keys of each run in `--json` and the columns of an eval table. Empty or `null` means that the "
-        "figure has no meaning for that run. A run also has `passed`, its `reason`, and its `setup`.",
+        "figure has no meaning for that run. A run also has `passed`, its `reason`, its `setup`, and "
+        "[the cause of a failure](suites.md#causes).",
         _table(("name", "meaning"), ((f"`{name}`", meaning) for name, meaning in METRICS.items())),
         "## Keys of a scenario file",
         _spec_table({title: _own_specs(cls) for title, cls in _SCENARIO_PARTS.items()}),

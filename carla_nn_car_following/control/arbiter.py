@@ -9,7 +9,7 @@ from ..config import Params
 from ..perception.tracks import Tracks
 from ..signals import Array, Lead, Situation
 from .belief import assess
-from .comfort import ComfortClip, cruise_accel
+from .comfort import CLIPS, ComfortClip, cruise_accel
 from .laws.classic import set_speed_cap
 from .laws.law import Law
 from .limits import RoadLimits, smoothed
@@ -17,9 +17,10 @@ from .pedals import PedalLoop
 from .stopping import StoppingModel
 from .supervisor import Supervisor
 
-COMFORT_LIMITS = ("bend", "lead-unseen", "stop", "caution", "accel-limit", "braking-limit", "jerk-limit")
-SOURCES = ("law", "set-speed", *COMFORT_LIMITS, "supervisor", "driver")  # the proposals come first
-ACCEL_LIMIT, BRAKING_LIMIT, JERK_LIMIT, SUPERVISOR, DRIVER = range(SOURCES.index("accel-limit"), len(SOURCES))
+PROPOSALS = ("law", "set-speed", "bend", "lead-unseen", "stop", "caution")
+SOURCES = (*PROPOSALS, *CLIPS, "supervisor", "driver")
+COMFORT_LIMITS = SOURCES[2:-2]  # what a result counts in `limit_shares`
+SUPERVISOR, DRIVER = SOURCES.index("supervisor"), SOURCES.index("driver")
 
 
 @dataclass(frozen=True)
@@ -50,54 +51,51 @@ class Arbiter:
     ) -> Arbitration:
         """`further` are vehicles beyond the lead. Until perception is `ready`, the car holds its speed."""
         pedals, speed, reason = self._pedals, now.speed, np.zeros(len(ready), dtype=int)
-        asked, excess = self._ask_law(now, further, excess)
-        wanted = np.array(
-            [asked, set_speed_cap(self._params, pedals.map, now.goal.v_set, speed)], dtype=float
-        )
-        broken = ~np.isfinite(wanted)
-        wanted[broken] = 1.0 if self._supervised else 0.0  # the supervisor will brake; without it, coast
-        wanted, fault = np.minimum(np.maximum(wanted, -1.0), 1.0), broken[0] | broken[1]
-        if not ready.all():
-            wanted[0] = np.where(ready, wanted[0], pedals.pedal(0.0))
-        # A law that has no supervisor, or that sees the truth, is trusted fully.
-        needs = np.zeros((2, len(speed)))
-        for lead in () if self._supervised and self._on_radar else (now.lead, *further):
-            need = self._stopping.needed(lead.clearance, speed, speed + lead.v_rel, lead.accel)
-            needs = np.maximum(needs, need * lead.present)
-        if not (self._supervised or getattr(self._law, "jerk_limited", False)):
-            return Arbitration(
-                np.minimum(*wanted), (wanted[1] < wanted[0]) * 1, reason, excess, needs[0], fault
-            )
+        (of_law, of_set_speed), fault, excess = self._wanted_pedals(now, further, excess, ready)
+        # A law that has no supervisor, or that sees the truth, is trusted with its own leads.
+        leads = () if self._supervised and self._on_radar else (now.lead, *further)
+        needed = prudent = np.zeros(len(speed))
+        has_clip = self._supervised or getattr(self._law, "jerk_limited", False)
+        for lead in leads:
+            state = lead.clearance, speed, speed + lead.v_rel
+            need = self._stopping.needed(*state, lead.accel)
+            needed = np.maximum(needed, need * lead.present)
+            if has_clip:
+                prudent = np.maximum(prudent, self._stopping.prudent(*state, need) * lead.present)
+        if not has_clip:
+            source = (of_set_speed < of_law).astype(int)
+            return Arbitration(np.minimum(of_law, of_set_speed), source, reason, excess, needed, fault)
 
-        following, capped = pedals.accel(wanted)
-        proposals, last = [following, cruise_accel(now, capped)], pedals.accel(pedals.last)
-        if supervised := tracks if self._supervised else None:
-            threat, limits = (
-                assess(supervised, speed, self._stopping),
-                self._limits(supervised, speed, now.goal),
-            )
+        following, capped, last = pedals.accel(np.array([of_law, of_set_speed, pedals.last]))
+        proposals, threat = [following, cruise_accel(now, capped)], None
+        if self._supervised and tracks:
+            threat, limits = assess(tracks, speed, self._stopping), self._limits(tracks, speed, now.goal)
             proposals = [smoothed(following, last, self._params.dt), proposals[1], *limits, threat.caution]
-            needs = np.maximum(np.maximum(needs, (threat.needed, threat.prudent)), -limits.min(axis=0))
+            needed = np.maximum(threat.needed, np.maximum(needed, -limits.min(axis=0)))
+            prudent = np.maximum(threat.prudent, np.maximum(prudent, needed))
         accel, source = np.min(proposals, axis=0), np.argmin(proposals, axis=0)
 
-        highest, for_braking, for_jerk = self._clip(now, last, needs[1])
-        for_braking = np.minimum(for_braking, threat.caution) if supervised else -np.inf
-        lowest = np.fmax(for_braking, for_jerk)
-        source[accel > highest] = ACCEL_LIMIT
-        source = np.where(accel < lowest, np.where(for_braking > for_jerk, BRAKING_LIMIT, JERK_LIMIT), source)
-        accel = np.fmax(np.minimum(accel, highest), lowest)
+        accel, bound = self._clip(accel, now, last, prudent, threat.caution if threat else -np.inf)
+        source = np.where(bound < 0, source, len(PROPOSALS) + bound)
 
-        if supervised:
-            limit, reason = self._supervisor(supervised, threat, speed, self._limits.stopping, fault, excess)
+        if threat and tracks:
+            limit, reason = self._supervisor(tracks, threat, speed, self._limits.stopping, fault, excess)
             accel, source = np.minimum(accel, limit), np.where(limit < accel, SUPERVISOR, source)
-        return Arbitration(pedals.pedal(accel), source, reason, excess, needs[0], fault)
+        return Arbitration(pedals.pedal(accel), source, reason, excess, needed, fault)
 
-    def _ask_law(self, now: Situation, further: Sequence[Lead], excess: Array) -> tuple[Array, Array]:
-        """The law's lowest answer for any vehicle, as a pedal. Also `excess`, with the law's own."""
-        lowest = self._law.propose(now)
+    def _wanted_pedals(
+        self, now: Situation, further: Sequence[Lead], excess: Array, ready: Array
+    ) -> tuple[Array, Array, Array]:
+        """The pedals of the law and of the set speed; whether one was no number; and the new `excess`."""
+        asked, pedals = self._law.propose(now), self._pedals
         excess = np.maximum(excess, getattr(self._law, "excess", 0.0))
         for lead in further:
-            lowest = np.where(
-                lead.present, np.minimum(lowest, self._law.propose(replace(now, lead=lead))), lowest
-            )
-        return self._pedals.pedal(lowest) if self._law.output == "accel" else lowest, excess
+            answer = self._law.propose(replace(now, lead=lead))
+            asked = np.where(lead.present, np.minimum(asked, answer), asked)
+        cap = set_speed_cap(self._params, pedals.map, now.goal.v_set, now.speed)
+        wanted = np.array([pedals.pedal(asked) if self._law.output == "accel" else asked, cap], dtype=float)
+        broken = ~np.isfinite(wanted)
+        wanted[broken] = 1.0 if self._supervised else 0.0  # the supervisor will brake; without it, coast
+        if not ready.all():
+            wanted[0] = np.where(ready, wanted[0], pedals.pedal(0.0))
+        return np.minimum(np.maximum(wanted, -1.0), 1.0), broken[0] | broken[1], excess

@@ -16,10 +16,7 @@ COASTING_NEED = 1.0  # m/s²: at this needed deceleration, caution stops the car
 # The log-odds from which a track is fully trusted. They fall as braking gets urgent, since we cannot wait.
 URGENCY = 0.2, 0.65  # shares of full braking: while there is time to spare, and when there is none
 TRUSTED_MOVING = 2.5, -0.3
-TRUSTED_STANDING = (
-    3.5,
-    1.7,
-)  # higher, since a road has far fewer stationary obstacles than the training scenes
+TRUSTED_STANDING = 3.5, 1.7  # higher: a road has far fewer stationary obstacles than the training scenes
 
 
 class Threat(NamedTuple):
@@ -33,13 +30,17 @@ class Threat(NamedTuple):
 
 def assess(tracks: Tracks, speed: Array, stopping: StoppingModel) -> Threat:
     at = np.nonzero(tracks.probability > NEGLIGIBLE)  # a few of the tracks, as a flat list
-    rows, probability = at[0], tracks.probability[at]
-    need, prudent = stopping.needed(tracks.clearance[at], speed[rows], tracks.speed[at], tracks.accel[at])
-    log_odds = np.log(probability / (1 + 1e-9 - probability))
-    urgency, moving = need / stopping.available, tracks.speed[at] > MIN_MOVING_SPEED
-    trusted_from = np.where(
-        moving, *(np.interp(urgency, URGENCY, each) for each in (TRUSTED_MOVING, TRUSTED_STANDING))
+    probability, state = tracks.probability[at], (tracks.clearance[at], speed[at[0]], tracks.speed[at])
+    need = stopping.needed(*state, tracks.accel[at])
+    # The limit keeps a little trust in a hopeless case from causing hard braking.
+    need, prudent = np.minimum([need, stopping.prudent(*state, need)], stopping.available + 1)
+
+    urgency = need / stopping.available
+    for_moving, for_standing = (
+        np.interp(urgency, URGENCY, each) for each in (TRUSTED_MOVING, TRUSTED_STANDING)
     )
+    trusted_from = np.where(tracks.speed[at] > MIN_MOVING_SPEED, for_moving, for_standing)
+    log_odds = np.log(probability / (1 + 1e-9 - probability))
     trust = (1 + log_odds - trusted_from).clip(0.0, 1.0)  # it begins one unit of log-odds earlier
 
     # As the risk grows, the car first stops speeding up. Then it slows, but never harder than needed.
@@ -47,8 +48,9 @@ def assess(tracks: Tracks, speed: Array, stopping: StoppingModel) -> Threat:
     hardest = np.maximum(np.minimum(prudent, CAUTIOUS_DECEL), trust * need)
     response = np.maximum(ACCEL_LIMIT * (1 - risk / COASTING_NEED), -hardest)
 
+    # Of each episode's tracks, the most demanding one counts.
     table, trusted = np.zeros((3, *tracks.confirmed.shape[::-1])), np.zeros_like(tracks.confirmed)
     table[0] = -np.inf
-    table[:, at[1], rows], trusted[at] = (-response, trust * need, trust * prudent), trust == 1
+    table[:, at[1], at[0]], trusted[at] = (-response, trust * need, trust * prudent), trust == 1
     slowing, needed, prudent = table.max(axis=1)
     return Threat(-slowing, needed, prudent, trusted)

@@ -4,6 +4,8 @@ import numpy as np
 
 from ..signals import Array, Situation
 
+CLIPS = ("accel-limit", "braking-limit", "jerk-limit")  # the bounds of the comfort clip
+
 _SPEEDS = (5.0, 20.0)  # m/s
 MAX_DECELS = (5.0, 3.5)  # m/s²
 DECEL_WINDOW, ACCEL_WINDOW, JERK_WINDOW = 2.0, 1.0, 1.0  # s over which each is averaged
@@ -51,19 +53,26 @@ class ComfortClip:
     def restart(self, rows: Array) -> None:
         self._filtered[rows] = 0.0
 
-    def __call__(self, now: Situation, last: Array, needed: Array) -> tuple[Array, Array, Array]:
-        """The highest acceleration, the lowest that the need justifies, and the lowest that the jerk allows.
+    def __call__(
+        self, wanted: Array, now: Situation, last: Array, prudent: Array, allowed: Array | float
+    ) -> tuple[Array, Array]:
+        """The clipped acceleration, and the index into CLIPS of the bound that acted, or -1.
 
-        `last` is the acceleration that was asked for a tick ago.
+        `last` was asked for a tick ago. Braking down to `allowed` needs no further reason.
         """
         highest = np.minimum(np.fmax(last + ACCEL_RAMP * self._dt, ACCEL_STEP), gentle_accel(now.speed))
-        justified = np.minimum(GENTLE_DECEL + BRAKING_PER_NEED * needed, FIRM_DECEL)
+        comfortable = np.minimum(GENTLE_DECEL + BRAKING_PER_NEED * prudent, FIRM_DECEL)
+        for_need = np.minimum(-np.maximum(comfortable, SAFETY_FACTOR * prudent), allowed)
+        for_jerk = self._lowest_for_jerk(now, prudent)
+        lowest = np.fmax(for_need, for_jerk)
+        bound = np.where(wanted < lowest, 1 + (for_jerk >= for_need), (wanted > highest) - 1)
+        return np.fmax(np.minimum(wanted, highest), lowest), bound
 
+    def _lowest_for_jerk(self, now: Situation, prudent: Array) -> Array:
         accel = np.minimum(now.accel, ACCEL_LIMIT)  # only the person's own pedal gives more
         blend = self._dt / JERK_TIME_CONSTANT
         self._filtered = np.fmax(accel, self._filtered + blend * (accel - self._filtered))
         step = JERK_STEP_SHARE * JERK_WINDOW * max_negative_jerk(now.speed)
-        step += URGENCY * np.maximum(needed - URGENT_FROM, 0.0)
+        step += URGENCY * np.maximum(prudent - URGENT_FROM, 0.0)
         # The jerk limit never reduces braking that has already begun, and never makes the car speed up.
-        for_jerk = np.minimum(self._filtered - step, np.minimum(accel, 0.0))
-        return highest, -np.maximum(justified, SAFETY_FACTOR * needed), for_jerk
+        return np.minimum(self._filtered - step, np.minimum(accel, 0.0))

@@ -13,7 +13,7 @@ MARGIN_SHARE = 1 / 3  # of the clearance. Close to an object, the aim is this sh
 RESERVE_SHARE, RESERVE_GAIN = 0.8, 1.5
 
 
-def decel_to_stop_short(room: Array, speed: Array, lead_speed: Array, lead_decel: Array) -> Array:
+def decel_to_stop_short(room: Array, speed: Array, lead_speed: Array, lead_decel: Array | float) -> Array:
     """The least steady deceleration that uses no more than `room`, if the lead brakes on to a stop.
 
     We cannot back away from a lead that comes towards us, so the aim is to stand before it arrives.
@@ -33,11 +33,13 @@ class StoppingModel:
         self.available = min(vehicle.grip, params.decel_limit or np.inf)  # m/s² at full braking
         self.reaction = params.dt + vehicle.delay + vehicle.lag  # s from a decision to its effect
 
-    def needed(self, clearance: Array, speed: Array, lead_speed: Array, lead_accel: Array) -> Array:
-        """(2, ...) the least deceleration that will do, and the prudent one, which also keeps a reserve."""
+    def needed(self, clearance: Array, speed: Array, lead_speed: Array, lead_accel: Array | float) -> Array:
+        """The least deceleration that will do."""
         margin = np.minimum(MARGIN_SHARE * clearance, MIN_CLEARANCE)
         room = clearance - margin - np.maximum(speed - lead_speed, 0.0) * self.reaction
-        lead_decels = np.array([-lead_accel, np.maximum(-lead_accel, self.available)])
-        least, at_worst = decel_to_stop_short(room, speed, lead_speed, lead_decels)
-        prudent = np.maximum(least, RESERVE_GAIN * (at_worst - RESERVE_SHARE * self.available))
-        return np.minimum([least, prudent], self.available + 1)  # finite also where no braking is enough
+        return decel_to_stop_short(room, speed, lead_speed, -lead_accel)
+
+    def prudent(self, clearance: Array, speed: Array, lead_speed: Array, needed: Array) -> Array:
+        """The `needed` deceleration, or more if we could hardly stop behind a lead that brakes fully."""
+        at_worst = self.needed(clearance, speed, lead_speed, -self.available)
+        return np.maximum(needed, RESERVE_GAIN * (at_worst - RESERVE_SHARE * self.available))

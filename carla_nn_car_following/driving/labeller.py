@@ -11,9 +11,7 @@ CERTAIN = 10.0  # log-odds
 ALONG_TOLERANCE, ACROSS_TOLERANCE = 2.5, 0.6  # m by which a track may lie outside its body
 ANGLE_TOLERANCE = 0.008  # rad more, across
 SPEED_TOLERANCE = 3.0  # m/s
-STALE_BEYOND = (
-    6.0  # m, plus half its distance: a track that is unseen and this much too near has lost its body
-)
+STALE_BEYOND = 6.0  # m, plus half its distance: an unseen track that is this much too near is stale
 MOVE_LASTS = 1.0  # s for which the true sideways speed of a moving vehicle is expected to last
 
 
@@ -41,40 +39,45 @@ class TrackLabeller:
     def match(self, truth: Truth, at: Array) -> Array:
         """The road user of each of the tracks `at`, or -1. An unseen track keeps the one that it had."""
         table, state, ego = self._tracker.table, self._tracker.table.state, truth.ego
-        slots, episode = table.index[at], table.episode[at]
+        slots, episode, rows = table.index[at], table.episode[at], np.arange(len(at))
         middle = truth.others.x - ego.x[:, None] + 1j * (truth.others.y - ego.y[:, None])
-        middle = (middle * np.exp(-1j * ego.yaw[:, None]))[episode]
-        place = state.x[at] + 1j * state.y[at]
-        inside = (place[:, None] - middle) * np.exp(1j * (ego.yaw[:, None] - truth.others.yaw))[episode]
-        half_length, half_width = truth.sizes[episode, :, 0] / 2, truth.sizes[episode, :, 1] / 2
-        # A frame may be a tick late, in which a fast body moves on.
-        late = np.abs(truth.ahead.v_rel[episode]) * self._tracker.radar.delay
-        along = (np.abs(inside.real) - half_length - late) / ALONG_TOLERANCE
-        across = (
-            np.abs(inside.imag)
-            - half_width
-            - np.maximum(table.width[at] / 2 - ACROSS_TOLERANCE, 0.0)[:, None]
-        )
-        outside = np.maximum(along, across / (ACROSS_TOLERANCE + ANGLE_TOLERANCE * np.abs(middle)))
-        speed_error = (
-            truth.ahead.v_rel[episode] + (self._tracker.car.speed[episode] - table.speed[at])[:, None]
-        )
-        outside = np.maximum(outside, np.abs(speed_error) / SPEED_TOLERANCE)
+        middle, place = (middle * np.exp(-1j * ego.yaw[:, None]))[episode], state.x[at] + 1j * state.y[at]
+        outside = self._outside(truth, at, place[:, None] - middle, np.abs(middle))
         # A track that lies on two bodies is matched to the one nearer our path.
         near_edge = (np.abs(lane_offsets(truth)) - truth.ahead.half_span)[episode]
-        rank = np.where((outside < 1) & (half_length > 0), np.maximum(outside, 0.0) + 0.1 * near_edge, np.inf)
+        rank = np.where(outside < 1, outside + 0.1 * near_edge, np.inf)
         found = np.where(np.isfinite(rank.min(axis=1)), rank.argmin(axis=1), -1)
 
-        kept, rows = self._vehicle[slots], np.arange(len(at))
-        beyond = np.abs(middle[rows, kept]) - half_length[rows, kept] - np.abs(place)
+        kept = self._vehicle[slots]
+        beyond = np.abs(middle[rows, kept]) - truth.sizes[episode, kept, 0] / 2 - np.abs(place)
         is_stale = (beyond > STALE_BEYOND + np.abs(place) / 2) | (middle[rows, kept].real < 0)
-        keeps = (
-            (state.rear_unseen_for[at] > 0) & (kept >= 0) & ~is_stale & (state.age[at] > state.unseen_for[at])
-        )
-        vehicle = np.where(keeps, kept, found)
+        was_seen = (kept >= 0) & (state.age[at] > state.unseen_for[at])
+        vehicle = np.where(was_seen & (state.rear_unseen_for[at] > 0) & ~is_stale, kept, found)
         self._vehicle[:] = -1
         self._vehicle[slots] = vehicle
         return vehicle
+
+    def _outside(self, truth: Truth, at: Array, offset: Array, distance: Array) -> Array:
+        """(tracks, V) how far each track is from each body in place or in speed. 1 is the tolerance."""
+        table, episode = self._tracker.table, self._tracker.table.episode[at]
+        offset = (
+            offset * np.exp(1j * (truth.ego.yaw[:, None] - truth.others.yaw))[episode]
+        )  # in the body's frame
+        length, width, v_rel = (
+            truth.sizes[episode, :, 0],
+            truth.sizes[episode, :, 1],
+            truth.ahead.v_rel[episode],
+        )
+        late = np.abs(v_rel) * self._tracker.radar.delay  # m that a body has moved since a late frame
+        along = (np.abs(offset.real) - length / 2 - late) / ALONG_TOLERANCE
+        own_reach = np.maximum(table.width[at] / 2 - ACROSS_TOLERANCE, 0.0)[:, None]
+        across = (np.abs(offset.imag) - width / 2 - own_reach) / (
+            ACROSS_TOLERANCE + ANGLE_TOLERANCE * distance
+        )
+        in_speed = (
+            np.abs(v_rel + (self._tracker.car.speed[episode] - table.speed[at])[:, None]) / SPEED_TOLERANCE
+        )
+        return np.where(length > 0, np.maximum(np.maximum(along, across), in_speed), np.inf)
 
 
 def lane_offsets(truth: Truth) -> Array:

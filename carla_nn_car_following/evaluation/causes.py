@@ -30,8 +30,8 @@ DISTANCES = {  # each is a clearance in m, with its words in a message
 }
 
 LOOK_BACK, INTERVAL = 10.0, 0.1  # s of the past that are kept; s between two samples
-# s that each stage needs to pass an object on: a few frames to confirm a track, and two to select it.
-TIME_TO_TRACK, TIME_TO_SELECT = 0.3, 0.1
+# s before the deadline at which each stage must get the object from the stage before it.
+TIME_FOR = {"tracker": 0.3, "selector": 0.1, "control": 0.0}
 BRAKING_TIME = 0.7  # s before a phantom braking is counted, in which its object is looked for
 SAME_DISTANCE, SAME_SHARE = 1.5, 0.1  # m, or this share of the clearance: a track at a road user's distance
 SAME_SPEED = 4.0  # m/s
@@ -44,8 +44,7 @@ class _Sample(NamedTuple):
     ahead: Ahead
     lead: Array  # (B,) its column of `ahead`, or -1
     hits: Array  # (B, V) since the sample before
-    tracks: Array | None  # (4, B, N): clearance, lateral offset, speed and probability
-    on_radar: bool
+    tracks: Array  # (4, B, N): clearance, lateral offset, speed and probability. Empty without a radar.
 
 
 class Causes:
@@ -53,34 +52,24 @@ class Causes:
 
     def __init__(self, cases: Sequence[Case]) -> None:
         self._cases, self._params = cases, cases[0].params
+        self._stopping = StoppingModel(self._params)
         self._every = max(round(INTERVAL / self._params.dt), 1)
         self._step = self._every * self._params.dt
         self._past: deque[_Sample] = deque(maxlen=round(LOOK_BACK / self._step))
-        self._hits: Any = False
+        self._hits: Array | bool = False
+        self._on_radar = False
         self._collisions: dict[int, dict[str, Any]] = {}
         self._phantoms: dict[int, list[str]] = {}
 
     def __call__(self, tick: Tick) -> None:
-        truth, tracks, on_radar = tick.truth, tick.decision.tracks, tick.decision.estimate is not None
+        truth, tracks, self._on_radar = tick.truth, tick.decision.tracks, tick.decision.estimate is not None
         if truth.radar_hits is not None:
             self._hits = self._hits | truth.radar_hits
         if round(tick.t / self._params.dt) % self._every == 0:
-            table = None
-            if tracks:
-                table = np.array(
-                    [tracks.clearance, tracks.lateral, tracks.speed, tracks.probability], np.float32
-                )
+            columns = [tracks.clearance, tracks.lateral, tracks.speed, tracks.probability] if tracks else []
+            table, speed = np.array(columns, np.float32), tick.observation.speed.copy()
             hits = np.broadcast_to(self._hits, truth.ahead.clearance.shape)
-            sample = (
-                tick.t,
-                tick.observation.speed.copy(),
-                truth.ahead,
-                truth.lead_index,
-                hits,
-                table,
-                on_radar,
-            )
-            self._past.append(_Sample(*sample))
+            self._past.append(_Sample(tick.t, speed, truth.ahead, truth.lead_index, hits, table))
             self._hits = False
         if np.count_nonzero(truth.collision) and not self._params.uses_carla:
             for row in np.flatnonzero(truth.collision & tick.active).tolist():
@@ -95,14 +84,13 @@ class Causes:
         """Name what the car was braking for, shortly before the time `t`."""
         recent = [each for each in self._past if t - BRAKING_TIME < each.t <= t] or [self._past[0]]
         name = "nothing"
-        if not recent[0].on_radar and (column := recent[0].lead[row]) >= 0:
+        if not self._on_radar and (column := recent[0].lead[row]) >= 0:
             name = f"{self._name(row, column)} at {recent[0].ahead.clearance[row, column]:.0f} m"
-        elif recent[0].tracks is not None:
+        elif recent[0].tracks.size:
             # Of the tracks in that time, the likely one that would have needed the hardest braking.
-            clearance, _, speed, probability = np.array([each.tracks[:, row] for each in recent]).swapaxes(
-                0, 1
-            )  # type: ignore[index]
-            need, _ = StoppingModel(self._params).needed(clearance, recent[0].speed[row], speed, 0 * speed)
+            clearance, _, speed, probability = np.stack([each.tracks[:, row] for each in recent], axis=1)
+            need = self._stopping.needed(clearance, recent[0].speed[row], speed, 0.0)
+            need = np.minimum(need, self._stopping.available)
             at = np.unravel_index((probability**2 * (need + 0.1)).argmax(), need.shape)
             if probability[at] > NEGLIGIBLE:
                 (columns,) = _on_body(recent[at[0]], row)[:, at[1]].nonzero()
@@ -123,40 +111,40 @@ class Causes:
             for name in ("clearance", "v_rel", "accel")
         )
         clearance, speed = np.nan_to_num(clearance, posinf=0.0), np.array([each.speed[row] for each in past])
-        lead = Lead(
-            np.array([each.lead[row] == column for each in past]), clearance + GAP_OFFSET, v_rel, accel
-        )
+        is_lead = np.array([each.lead[row] == column for each in past])
+        lead = Lead(is_lead, clearance + GAP_OFFSET, v_rel, accel)
 
         # The deadline is the last sample from which full braking would still have stopped the car short.
         demand = braking_demand(lead, speed, tick.observation.slope[row], self._cases[row].params)
         deadline, danger = _last((demand < 1) & (clearance > 0)), in_danger(lead, speed)
         warned = _start_of_spell(danger, _last(danger))
         could_stop = warned >= 0 and deadline >= warned + round(BRAKE_REACTION_TIME / self._step) - 1
-        found = {"collided_with": self._name(row, column), "late_stage": "control"}
-        distances: list[int] = [-1, -1, -1, deadline]
-        if past[-1].on_radar:
-            belief = np.array([_belief(each, row, column) for each in past])
-            hits = np.flatnonzero([each.hits[row, column] for each in past])
-            tracked, selected = (
-                _start_of_spell(holds, deadline) for holds in (belief >= 0, belief > SELECT_ABOVE)
-            )
-            distances[:3] = hits[0] if len(hits) else -1, tracked, selected
-            # The fault lies with the stage after the last one that had the object in time.
-            stages = {
-                "control": (selected, 0.0),
-                "selector": (tracked, TIME_TO_SELECT),
-                "tracker": (distances[0], TIME_TO_TRACK),
-            }
-            in_time = [
-                stage
-                for stage, (began, seconds) in stages.items()
-                if 0 <= began <= deadline - round(seconds / self._step)
-            ]
-            found["late_stage"] = in_time[0] if in_time else "radar"
-        at_distances = {
-            name: float(clearance[at]) for name, at in zip(DISTANCES, distances, strict=True) if at >= 0
+
+        began = self._stages_began(row, column, deadline) if self._on_radar else (-1, -1, -1)
+        # The fault lies with the stage after the last one that had the object in time.
+        stage = "radar" if self._on_radar else "control"
+        for start, (next_stage, seconds) in zip(began, TIME_FOR.items(), strict=True):
+            if 0 <= start <= deadline - round(seconds / self._step):
+                stage = next_stage
+        samples = dict(zip(DISTANCES, (*began, deadline), strict=True))
+        return {
+            "cause": stage if could_stop else "unavoidable",
+            "late_stage": stage,
+            "collided_with": self._name(row, column),
+            **{name: float(clearance[at]) for name, at in samples.items() if at >= 0},
         }
-        return found | at_distances | {"cause": found["late_stage"] if could_stop else "unavoidable"}
+
+    def _stages_began(self, row: int, column: int, deadline: int) -> tuple[int, int, int]:
+        """The samples in which a road user was first hit by a ray, tracked and selected. -1 means never."""
+        hits = np.array([each.hits[row, column] for each in self._past])
+        # The highest probability of a track on it, or -1 if it had no track.
+        belief = np.array(
+            [each.tracks[3, row].max(initial=-1, where=_on_body(each, row)[column]) for each in self._past]
+        )
+        tracked, selected = (
+            _start_of_spell(holds, deadline) for holds in (belief >= 0, belief > SELECT_ABOVE)
+        )
+        return _start_of_spell(hits, 0), tracked, selected
 
 
 def _touched(tick: Tick, row: int) -> int:
@@ -172,25 +160,14 @@ def _touched(tick: Tick, row: int) -> int:
 
 def _on_body(sample: _Sample, row: int) -> Array:
     """(V, N) whether each track lies on each road user."""
-    assert sample.tracks is not None
-    (clearance, lateral, speed, _), ahead = sample.tracks[:, row], sample.ahead
+    (clearance, lateral, speed, probability), ahead = sample.tracks[:, row], sample.ahead
     true_clearance, true_lateral, half_span, v_rel = (
         each[row, :, None] for each in (ahead.clearance, ahead.lateral, ahead.half_span, ahead.v_rel)
     )
     level = np.abs(clearance - true_clearance) < np.maximum(SAME_DISTANCE, SAME_SHARE * clearance)
     in_line = np.abs(lateral - true_lateral) < half_span + SAME_SIDE + SAME_ANGLE * clearance
-    return (
-        level
-        & in_line
-        & (np.abs(speed - sample.speed[row] - v_rel) < SAME_SPEED)
-        & (sample.tracks[3, row] > 0)
-    )
-
-
-def _belief(sample: _Sample, row: int, column: int) -> float:
-    """The highest probability of a track on this road user, or -1 if it has no track."""
-    assert sample.tracks is not None
-    return float(sample.tracks[3, row].max(initial=-1.0, where=_on_body(sample, row)[column]))
+    as_fast = np.abs(speed - sample.speed[row] - v_rel) < SAME_SPEED
+    return level & in_line & as_fast & (probability > 0)
 
 
 def _last(holds: Array) -> int:

@@ -12,24 +12,24 @@ from ..signals import Array
 
 RULE_FILE = Path(__file__).with_name("rule.yaml")
 
+Tests = Mapping[str, Mapping[str, float]]  # by its name, each test's weight for each of its cues
+
 
 @dataclass(frozen=True)
 class Rule:
     """A test is a weighted sum of a few cues, plus a constant. It gives log-odds, and the lowest counts."""
 
-    standing: Mapping[str, Mapping[str, float]]  # the tests by name, for a track that has never moved
-    moving: Mapping[str, Mapping[str, float]]
+    standing: Tests  # for a track that has never moved
+    moving: Tests
 
     def __call__(self, cues: dict[str, Array]) -> Array:
-        values = cues | {"constant": 1.0}
-        for_standing, for_moving = (
-            np.min(
-                [sum(weight * values[cue] for cue, weight in test.items()) for test in tests.values()],
-                axis=0,
-            )
-            for tests in (self.standing, self.moving)
-        )
-        return np.where(cues["standing"], for_standing, for_moving)
+        return np.where(cues["standing"], _lowest(self.standing, cues), _lowest(self.moving, cues))
+
+
+def _lowest(tests: Tests, cues: dict[str, Array]) -> Array:
+    values = cues | {"constant": np.ones_like(cues["standing"])}
+    sums = [np.sum([weight * values[cue] for cue, weight in test.items()], axis=0) for test in tests.values()]
+    return np.min(sums, axis=0)
 
 
 @cache

@@ -15,7 +15,7 @@ from ..driving.scenarios import scenarios_of
 from ..evaluation.metrics import Metrics
 from ..evaluation.runs import results_of
 from ..evaluation.summary import summarise
-from ..evaluation.verdict import check_expectations
+from ..evaluation.verdict import check_expectations, explained
 from ..messages.parts import OK, WARN, Message, status
 from ..messages.scene import TOPIC_TYPES, SceneTopics
 from ..report.table import format_table
@@ -75,7 +75,7 @@ class SceneNode(AccNode):
         if not episode.done:
             print(f"stopped early, after {result['duration']:.1f} s")
         else:
-            print(f"FAILED: {result['reason']}" if result["reason"] else "no collision")
+            print(f"FAILED: {explained(result)}" if result["reason"] else "no collision")
         if self._overruns:
             log.warning(
                 "%d of %d ticks overran their %g s.", self._overruns, episode.ticks, episode.params.dt

@@ -4,7 +4,7 @@ A scene tells no story. Each road user draws its body, its heading, its place an
 so crossing, reversing, cutting in and stopping beside us all arise by chance.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
@@ -18,6 +18,8 @@ DURATION = 22.0  # s
 MAX_ROAD_USERS = 14
 _VEHICLES = {"car": 9, "van": 2, "truck": 2, "bus": 1, "motorcycle": 3}  # with how often each is drawn
 _SLOW_THINGS = _VEHICLES | {"pedestrian": 2, "bicycle": 1, "obstacle": 2}
+_ANYWHERE = {"our lane": 4.0, "next lane": 9, "partly in": 1, "at the line": 2, "off the road": 2}
+_ON_THE_MOVE = {"our lane": 12.0, "next lane": 5, "partly in": 1, "at the line": 3, "off the road": 1}
 _SLOW = 6.0  # m/s: a slower road user may be anything, and may face any way
 
 Choice = TypeVar("Choice")
@@ -34,7 +36,8 @@ def random_scene(rng: Rng) -> Scenario:
     return Scenario("scene", DURATION, road, ego, tuple(users[:MAX_ROAD_USERS]), _faults(rng))
 
 
-def _draw(rng: Rng, weights: dict[Choice, float]) -> Choice:
+def _draw(rng: Rng, weights: Mapping[Choice, float]) -> Choice:
+    """One of the keys, each as often as its weight says."""
     totals = np.cumsum(list(weights.values()))
     return list(weights)[int(totals.searchsorted(rng.random() * totals[-1]))]
 
@@ -74,7 +77,7 @@ def _body(rng: Rng, speed: float) -> Actor:
     return Actor(0.0, speed, kind, length=length, width=width, height=height, yaws=bool(rng.random() < 0.7))
 
 
-def _place(rng: Rng, road: Road, body: Actor, weights: dict[str, float]) -> float:
+def _place(rng: Rng, road: Road, body: Actor, weights: Mapping[str, float]) -> float:
     """Where a body's middle is, in m left of the middle of our lane."""
     side, half_span = random_side(rng), body.size[1] / 2
     wide_by = max(half_span - 1.3, 0.0)  # a body that stands across the road must still keep out of our lane
@@ -89,10 +92,6 @@ def _place(rng: Rng, road: Road, body: Actor, weights: dict[str, float]) -> floa
         "next lane": side * (road.lane_width + wide_by) + rng.normal(0, 0.25),
     }
     return places[_draw(rng, weights)]
-
-
-_ANYWHERE = {"our lane": 4.0, "next lane": 9, "partly in": 1, "at the line": 2, "off the road": 2}
-_ON_THE_MOVE = {"our lane": 12.0, "next lane": 5, "partly in": 1, "at the line": 3, "off the road": 1}
 
 
 def _speed_changes(rng: Rng, speed: float, ego_speed: float, count: int) -> Iterator[Event]:
@@ -127,26 +126,18 @@ def _travel(speed: float, changes: list[Event], until: float) -> float:
     return travelled
 
 
-def _group(rng: Rng, road: Road, ego_speed: float) -> Iterator[Actor]:
-    """A road user that an ego at constant speed would meet, and others that move with it."""
-    speeds = (
-        0.0,
-        rng.uniform(-2, 3),
-        ego_speed * rng.random() ** 1.3,
-        ego_speed + rng.normal(0, 4),
-        -rng.uniform(5, 28),
-    )
-    speed = speeds[_draw(rng, {0: 8, 1: 1, 2: 8, 3: 6, 4: 1})]
+def _road_user(rng: Rng, road: Road, ego_speed: float) -> Actor:
+    """A road user that an ego at constant speed would meet."""
+    creeping, slower = rng.uniform(-2, 3), ego_speed * rng.random() ** 1.3
+    similar, towards_us = ego_speed + rng.normal(0, 4), -rng.uniform(5, 28)
+    speed = _draw(rng, {0.0: 8, creeping: 1, slower: 8, similar: 6, towards_us: 1})
     user, oncoming, met_at = _body(rng, speed), speed < -_SLOW / 2, rng.uniform(5, DURATION - 4)
     if abs(speed) < _SLOW / 2 and rng.random() < 0.35:
         user = replace(user, heading=_draw(rng, {90.0: 2, rng.uniform(-90, 90): 1}))
-    changes = [
-        *_speed_changes(
-            rng, speed, ego_speed, 0 if oncoming else _draw(rng, {0: 5 if speed else 25, 1: 4, 2: 1})
-        )
-    ]
-    places = {"next lane": 2.0, "at the line": 1} if oncoming else _ANYWHERE
-    start, moves = _place(rng, road, user, places), []
+    count = 0 if oncoming else _draw(rng, {0: 5 if speed else 25, 1: 4, 2: 1})
+    changes = [*_speed_changes(rng, speed, ego_speed, count)]
+
+    start, moves = _place(rng, road, user, {"next lane": 2, "at the line": 1} if oncoming else _ANYWHERE), []
     if user.crosses and rng.random() < 0.65:
         # It comes from the side of the road. It may stop on the way, or be gone before we get there.
         start = _place(rng, road, user, {"off the road": 1})
@@ -155,65 +146,58 @@ def _group(rng: Rng, road: Road, ego_speed: float) -> Iterator[Actor]:
         moves.append(_timed(_move(rng, 0.0, end, crosses=True), user, start, met_at - rng.uniform(0, 7)))
     elif not oncoming and rng.random() < (0.65 if speed > 1 or changes else 0.05):
         end = _place(rng, road, user, _ON_THE_MOVE if abs(start) > 1 else {"next lane": 3, "off the road": 1})
-        moves.append(
-            _timed(_move(rng, 0.0, end, crosses=False), user, start, met_at + 1 - 8 * rng.random() ** 2)
-        )
+        move = _move(rng, 0.0, end, crosses=False)
+        moves.append(move := _timed(move, user, start, met_at + 1 - 8 * rng.random() ** 2))
         if rng.random() < 0.25:
-            again = (moves[0].at or 0.0) + rng.uniform(5, 10)
+            again = (move.at or 0.0) + rng.uniform(5, 10)
             moves.append(_move(rng, again, _place(rng, road, user, _ANYWHERE), crosses=False))
 
-    clearance = (
-        ego_speed * met_at
-        - _travel(speed, changes, met_at)
-        + (ego_speed + 3) * rng.exponential(1.2) * (rng.random() < 0.5)
-    )
+    still_ahead = (ego_speed + 3) * rng.exponential(1.2) * (rng.random() < 0.5)  # m, at the time `met_at`
+    clearance = ego_speed * met_at - _travel(speed, changes, met_at) + still_ahead
     if abs(start) < 1.3 + user.size[1] / 2:  # what starts in our way leaves us a chance
         clearance = max(clearance, 2 + rng.uniform(0.5, 2) * ego_speed + max(ego_speed - speed, 0) ** 2 / 16)
-    yield (user := replace(user, clearance=clearance, offset=start, events=(*changes, *moves)))
+    return replace(user, clearance=clearance, offset=start, events=(*changes, *moves))
 
+
+def _group(rng: Rng, road: Road, ego_speed: float) -> Iterator[Actor]:
+    """A road user, and others that move with it: its trailer, a queue, or vehicles beside it."""
+    yield (first := _road_user(rng, road, ego_speed))
+    last, speed = first, first.speed
+    changes = tuple(event for event in first.events if event.changes_speed)
     company = _draw(rng, {"none": 11, "tows": 2, "queue": 3, "beside": 4})
-    if company == "tows" and not user.heading:
-        size = {"length": rng.uniform(2, 7), "width": rng.uniform(1.5, 2.4), "height": rng.uniform(0.6, 2.6)}
-        yield replace(user, type="obstacle", clearance=clearance - size["length"] - 1.0, **size)  # type: ignore[arg-type]
+    if company == "tows" and not first.heading:
+        length, width, height = rng.uniform(2, 7), rng.uniform(1.5, 2.4), rng.uniform(0.6, 2.6)
+        rear = first.clearance - length - 1.0
+        yield replace(first, type="obstacle", clearance=rear, length=length, width=width, height=height)
     for _ in range(rng.integers(1, 4) * (company in ("queue", "beside"))):
-        other = replace(_body(rng, speed), events=tuple(changes))
+        other = replace(_body(rng, speed), events=changes)
         if company == "queue":
-            clearance += user.size[0] + rng.uniform(1, 6) + abs(speed) * rng.uniform(0.3, 2)
-            yield (user := replace(other, clearance=clearance, offset=start + rng.normal(0, 0.15)))
-        elif abs(offset := _place(rng, road, other, {"next lane": 1})) and abs(offset - start) > 2.5:
-            yield replace(other, clearance=clearance + rng.normal(0, 1) * rng.choice([1, 10]), offset=offset)
+            rear = last.clearance + (last.size[0] + rng.uniform(1, 6) + abs(speed) * rng.uniform(0.3, 2))
+            yield (last := replace(other, clearance=rear, offset=first.offset + rng.normal(0, 0.15)))
+        elif abs((offset := _place(rng, road, other, {"next lane": 1})) - first.offset) > 2.5:
+            rear = first.clearance + rng.normal(0, 1) * rng.choice([1, 10])
+            yield replace(other, clearance=rear, offset=offset)
 
 
 def _stream(rng: Rng, road: Road, ego_speed: float, lane: int) -> Iterator[Actor]:
     """Traffic in one lane: parked, oncoming, or vehicles that keep their distance and change lanes."""
-    share = (0.0, -1.0, rng.uniform(0.3, 0.9), rng.uniform(0.8, 1.25))[
-        _draw(rng, {0: 3, 1: 1, 2: 3, 3: 5}) if lane else 3
-    ]
-    speed, passed = share * ego_speed, (1 - share) * ego_speed * DURATION
-    clearance = (
-        rng.uniform(min(passed, 0) / 2, 20 + max(passed, 0) / 2)
-        if lane
-        else 4 + ego_speed * rng.uniform(0.8, 4)
-    )
+    slower, similar = rng.uniform(0.3, 0.9), rng.uniform(0.8, 1.25)  # shares of the ego's speed
+    share = _draw(rng, {0.0: 3, -1.0: 1, slower: 3, similar: 5}) if lane else similar
+    speed, passed = share * ego_speed, (1 - share) * ego_speed * DURATION  # `passed`: m that we gain on it
+    if lane:
+        clearance = rng.uniform(min(passed, 0) / 2, 20 + max(passed, 0) / 2)
+    else:
+        clearance = 4 + ego_speed * rng.uniform(0.8, 4)
     spacing, lean = 2 + abs(speed) + rng.choice([0, 10, abs(passed) / 4]), rng.normal(0, 0.25)
     for _ in range(rng.integers(2, 6)):
-        user, events = _body(rng, speed), []
+        user = replace(_body(rng, speed), lane=lane, keeps_distance=speed > 0, time_gap=0.9)
+        events: list[Event] = []
         if speed > 0:
-            events = [*_speed_changes(rng, speed, ego_speed, int(rng.random() < 0.25))]
+            events += _speed_changes(rng, speed, ego_speed, int(rng.random() < 0.25))
             at, offset = rng.uniform(0, DURATION), rng.normal(0, 0.25)
             other_lane = int(np.clip(lane + random_side(rng), -road.lanes_right, road.lanes_left))
             changes_lane = _move(rng, at, road.lateral_position(other_lane, offset), crosses=False)
-            events += _draw(
-                rng, {(): 5, (changes_lane,): 2, (Event(at, offset=offset, over=rng.uniform(2, 6)),): 3}
-            )
-        offset = lean + rng.normal(0, 0.15)
-        yield replace(
-            user,
-            clearance=clearance,
-            lane=lane,
-            offset=offset,
-            keeps_distance=speed > 0,
-            time_gap=0.9,
-            events=tuple(events),
-        )
+            wanders = Event(at, offset=offset, over=rng.uniform(2, 6))
+            events += filter(None, [_draw(rng, {None: 5, changes_lane: 2, wanders: 3})])
+        yield replace(user, clearance=clearance, offset=lean + rng.normal(0, 0.15), events=tuple(events))
         clearance += user.size[0] + spacing * rng.uniform(0.7, 2)

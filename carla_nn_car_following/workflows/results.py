@@ -113,7 +113,7 @@ def verdict_line(results: Sequence[RunResult], left_out: int = 0) -> str:
         passed = f"{len(results) - len(failed):,} of {len(results):,} runs passed"
         return f"FAILED: {left_out:,} of the cases could not be played, and {passed}"
     if len(results) == 1 and failed:
-        return f"FAILED: {failed[0]['reason']}"
+        return f"FAILED: {explained(failed[0])}"
     if failed:
         collisions = sum(result["collision"] for result in results)
         return f"FAILED: {len(failed)} of {len(results)} runs, {collisions or 'none'} of them by a collision"

@@ -1,7 +1,5 @@
 """The comfort limits, mostly round laws that have no manners of their own."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from drives import fixed_pedal, runs_of
@@ -9,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from carla_nn_car_following.control import limits
+from carla_nn_car_following.control.arbiter import SOURCES
 from carla_nn_car_following.control.obstacles import further_leads
 from carla_nn_car_following.signals import Lead
 
@@ -19,19 +18,25 @@ def turn(radius, after):
     return {"segments": [{"straight": after}, {"arc": 4 * abs(radius), "radius": radius}]}
 
 
-def test_full_throttle_becomes_two_metres_a_second_squared_and_the_share_says_so():
+def test_full_throttle_becomes_a_gentle_acceleration_and_the_share_says_so():
     scenarios = [{"duration": 4, "ego": {"speed": speed, "set_speed": 45}} for speed in (0, 12, 30)]
     for run in runs_of(scenarios, RECKLESS):
-        assert 1.8 < run.result["max_accel"] <= 2.0
+        assert 1.45 < run.result["max_accel"] <= 1.85
         assert run.result["limit_shares"] == {"accel-limit": run.result["limit_share"]}
         assert run.result["limit_share"] > 0.9
     assert runs_of(scenarios[0], fixed_pedal(1.0))[0].result["max_accel"] > 5
 
 
-def test_braking_without_need_sets_in_within_the_jerk_limit():
+def test_braking_without_need_stays_gentle():
     (run,) = runs_of({"duration": 2, "ego": {"speed": 30}}, fixed_pedal(-1.0, supervised=True))
-    accel = run.trace["a_ego"]
-    assert -2.5 < (accel[20:] - accel[:-20]).min() < -1.0
+    assert run.result["max_decel"] == pytest.approx(1.0, abs=0.05)
+    assert list(run.result["limit_shares"]) == ["braking-limit"]
+
+
+def test_on_a_free_road_the_set_speed_is_the_source_and_not_the_net():
+    for controller in ("nn", "nn-mpc"):
+        (run,) = runs_of({"duration": 2, "ego": {"speed": 20, "set_speed": 20.5}}, controller)
+        assert {SOURCES[index] for index in run.trace["source"][4:]} == {"set-speed"}
 
 
 def test_it_slows_for_a_bend_and_a_run_that_does_not_fails():
@@ -70,23 +75,6 @@ def test_it_eases_off_for_what_comes_near_the_path_and_brakes_for_what_enters_it
     near, entering = runs_of([coming_over(0.7, 2.5), coming_over(3.5, 3)], "nn-mpc", radar="automotive")
     assert near.result["max_decel"] < 2 < entering.result["max_decel"]
     assert entering.result["min_clearance"] > 5
-
-
-def test_a_vehicle_is_beside_only_if_every_obstacle_at_its_distance_and_speed_is():
-    lateral = np.array([[2.5, 0.0], [2.5, 0.0], [2.5, 0.0], [-2.5, 0.0]])
-    tracks = SimpleNamespace(
-        confirmed=lateral < 9,
-        clearance=np.array([[20.0, 60], [20, 21], [60, 70], [20, 60]]),
-        lateral=lateral,
-        lateral_speed=np.array([[0.0, 0], [0, 0], [0, 0], [1.5, 0]]),
-        width=0 * lateral + 1.8,
-        speed=0 * lateral + 19,
-    )
-    ones = np.ones((1, 4))
-    leads = Lead(ones > 0, 24.25 * ones, -ones, 0 * ones)
-    assert limits.still_beside(leads, np.full(4, 20.0), tracks).tolist() == [[True, False, False, False]]
-    tracks.speed[1, 1] = 25  # our lead, which is just passing it
-    assert limits.still_beside(leads, np.full(4, 20.0), tracks).tolist() == [[True, True, False, False]]
 
 
 def test_a_supervised_law_on_truth_passes_what_is_only_over_the_line():
@@ -128,10 +116,10 @@ def test_the_pedal_is_calm_behind_a_slowing_lead():
 
 
 @given(st.floats(-1, 1), st.floats(-1, 1))
-def test_calming_stays_between_the_last_pedal_and_the_wanted_one(wanted, last):
-    (pedal,) = limits.smoothed(np.array([wanted]), np.array([last]), 0.05)
-    assert min(wanted, last) - 1e-12 <= pedal <= max(wanted, last) + 1e-12
-    assert abs(pedal - wanted) <= 0.02 + 1e-12
+def test_calming_stays_between_the_last_answer_and_the_new_one(wanted, last):
+    (accel,) = limits.smoothed(np.array([wanted]), np.array([last]), 0.05)
+    assert min(wanted, last) - 1e-12 <= accel <= max(wanted, last) + 1e-12
+    assert abs(accel - wanted) <= 0.15 + 1e-12
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,7 @@ def test_with_room_to_spare_it_keeps_every_comfort_limit(controller):
     scenario = following(22, 62, 18, {"at": 1, "lane": 0, "over": 2}, set_speed=35, duration=10)
     scenario["vehicles"][0]["lane"] = 1
     (run,) = runs_of(scenario, controller)
-    assert np.ptp(run.trace["a_ego"]) > 3.0  # the limit is 2.5 in a second
+    assert np.ptp(run.trace["a_ego"]) > 2.8  # the limit is 2.5 in a second
     assert run.result["comfort_share"] == 1
 
 

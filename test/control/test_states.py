@@ -77,7 +77,7 @@ def test_the_persons_events():
 def test_it_asks_for_the_driver_only_when_it_cannot_cope():
     def stopping(rate):
         lead = {"clearance": 20.5, "speed": 15, "events": [{"at": 1, "speed": 0, "rate": rate}]}
-        return {"duration": 12, "ego": {"speed": 15}, "vehicles": [lead]}
+        return {"duration": 13, "ego": {"speed": 15}, "vehicles": [lead]}
 
     too_near = {"duration": 2, "ego": {"speed": 25}, "vehicles": [{"clearance": 55, "speed": 0}]}
     dead = {"duration": 8, "faults": [{"type": "blackout", "at": 1, "over": 2}]}

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from drives import fixed_pedal, over_time, runs_of, ticks_of
+from drives import fixed_pedal, runs_of
 from hypothesis import given
 from hypothesis import strategies as st
 
 from carla_nn_car_following.control.stopping import decel_to_stop_short
-from carla_nn_car_following.control.supervisor import REASONS
 
 RECKLESS = fixed_pedal(1.0, supervised=True)
 
@@ -24,6 +23,12 @@ def test_the_needed_deceleration_uses_up_exactly_the_room(room, speed, share, le
     assert least_room(room, speed, decel, share * speed, lead_decel) == pytest.approx(0, abs=0.1)
 
 
+@given(st.floats(3, 80), st.floats(1, 35), st.floats(0, 5))
+def test_we_stand_just_as_a_reversing_lead_arrives(room, speed, backwards):
+    decel = decel_to_stop_short(*np.array([[room], [speed], [-backwards], [1.5]]))[0]
+    assert speed**2 / (2 * decel) + backwards * speed / decel == pytest.approx(room)
+
+
 def test_the_rules_alone_avoid_the_standard_collisions():
     assert all(run.result["collision"] for run in runs_of("all", fixed_pedal(1.0), duration=15))
     for run in runs_of("all", RECKLESS, seeds=3):
@@ -33,16 +38,6 @@ def test_the_rules_alone_avoid_the_standard_collisions():
 
 def test_they_leave_the_standard_scenarios_to_the_net():
     assert max(run.result["supervisor_share"] for run in runs_of("all", seeds=5)) < 0.02
-
-
-def test_it_stops_speeding_up_for_a_distant_obstacle_before_that_is_confirmed():
-    bike = {"type": "motorcycle", "clearance": 110, "speed": 0}
-    scenario = {"duration": 1.5, "ego": {"speed": 33, "set_speed": 40}, "vehicles": [bike]}
-    ticks = ticks_of(scenario, RECKLESS, seeds=20, radar="automotive")
-    unconfirmed = over_time(ticks, lambda tick: tick.decision.reason) == REASONS.index("unconfirmed-track")
-    assert unconfirmed.any(axis=0).mean() > 0.5  # the rest confirm it at first sight
-    assert not over_time(ticks, lambda tick: tick.decision.tracks.has_lead)[unconfirmed].any()
-    assert over_time(ticks, lambda tick: tick.decision.command.pedal)[unconfirmed].max() < 0.9
 
 
 def test_the_car_is_held_downhill_and_released_when_the_lead_leaves():

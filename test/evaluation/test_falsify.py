@@ -1,6 +1,5 @@
 import json
 import shlex
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,14 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from carla_nn_car_following.config import load_params
-from carla_nn_car_following.driving.controllers import cascade, load_controller
+from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.evaluation.falsify.families import FAMILIES
-from carla_nn_car_following.evaluation.falsify.search import RunScore, root_causes, score_runs, search
+from carla_nn_car_following.evaluation.falsify.search import RunScore, score_runs, search
 from carla_nn_car_following.scenario.format import read_scenario, write_scenario
 from carla_nn_car_following.scenario.road import Bodies
 from carla_nn_car_following.scenario.traffic import Traffic
-from carla_nn_car_following.support.execution.executor import Executor
 
 pytest.importorskip("cmaes", reason="it needs the 'falsify' extra")
 
@@ -63,6 +61,7 @@ def test_hopeless_collisions_rank_below_everything_and_worse_the_more_hopeless()
         "safe",
         "unavoidable collision",
     ]
+    assert [each.explanation["cause"] for each in (far, near)] == ["control", "unavoidable"]
     assert far.cost == pytest.approx(-1 - 20, abs=0.1)  # below zero by more than its impact speed
     assert far.cost < 0 < stops.cost < near.cost < nearer.cost
 
@@ -81,22 +80,6 @@ def test_a_close_call_is_a_near_miss_only_if_there_was_room():
     lazy, prompt = stop(-0.3, 0.2), stop(-1.0, 0.2)
     assert lazy.min_ttc_bumper < 0.5 and prompt.min_ttc_bumper < 0.5
     assert (lazy.outcome, prompt.outcome) == ("near miss", "safe")
-
-
-def test_each_part_is_blamed_when_it_is_the_one_damaged():
-    def cause(controller, **parameters):
-        (case,) = cases_of(stopped_car(60) | {"duration": 12}, **parameters)
-        (trial,) = score_runs([case], controller)
-        assert trial.impact_speed > 0
-        return root_causes([(trial, case)], controller, Executor())[0]
-
-    sound = load_controller("nn", load_params(supervisor=False))
-    perception = sound.perception_setup.net
-    far_sighted = replace(perception, output_mean=perception.output_mean + [60, 0])
-    eager = replace(sound.control, output_mean=sound.control.output_mean + [2, 0])
-    assert cause(cascade("nn", far_sighted, sound.control, False)).cause == "perception"
-    assert cause(cascade("nn", perception, eager, False)).evidence == "cured by the teacher"
-    assert cause(sound, friction=0.3).cause == "vehicle"
 
 
 class Landscape:
@@ -145,6 +128,7 @@ def test_findings_replay_exactly_and_do_not_depend_on_the_workers(cli, tmp_path)
     (replay,) = cli(*shlex.split(command[command.index("--mode") :]), "--json").runs
     assert replay["impact_speed"] == pytest.approx(found["findings"][0]["impact_speed"], abs=1e-9)
     assert replay["impact_speed"] > 0
+    assert found["findings"][0]["cause"] == "control" and found["control"] == found["reference_survives"] > 0
 
 
 @pytest.mark.slow

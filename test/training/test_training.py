@@ -11,8 +11,10 @@ from drives import ROOT
 from carla_nn_car_following.config import Params
 from carla_nn_car_following.evaluation.prover import PROPERTIES, prove
 from carla_nn_car_following.nets.model import Model
+from carla_nn_car_following.training import selector
 from carla_nn_car_following.training.dagger import split_by_episode
 from carla_nn_car_following.training.dataset import Dataset
+from carla_nn_car_following.training.labelled_tracks import labelled_tracks
 from carla_nn_car_following.workflows.analyze import range_errors
 
 SHIPPED = ROOT / "data" / "dataset_decelerate.npz"
@@ -112,6 +114,50 @@ def test_a_net_of_any_shape_trains_drives_and_is_judged(cli, with_dataset, hidde
     assert [len(bias) for bias in net.mlp.biases] == [*map(int, hidden.split(",")), 2]
     assert cli("--mode", "run", "--duration", 0.5, *own).status == 0
     assert prove(net, PROPERTIES[1], Params(), max_boxes=200).status in ("proved", "refuted", "undecided")
+
+
+@pytest.mark.slow
+def test_the_selector_alone_is_trained_further_with_a_hard_case_and_its_folder_drives(cli, tmp_path):
+    car = "{offset: 2.15, clearance: 45, speed: 0}"  # it reaches 8 cm into our corridor
+    (tmp_path / "hard.yaml").write_text(f"{{duration: 6, ego: {{speed: 12}}, vehicles: [{car}]}}")
+    flags = (
+        "--mode",
+        "train",
+        "--nets",
+        "selector",
+        "--rounds",
+        1,
+        "--episodes",
+        4,
+        "--epochs",
+        12,
+        "--dt",
+        0.1,
+    )
+    assert cli(*flags, "--models-dir", "plain").status == 0
+    assert cli(*flags, "--models-dir", "own", "--hard-cases", "hard.yaml").status == 0
+    shipped, plain, own = (
+        Model.load(Path(folder) / "selector.npz") for folder in (ROOT / "models", "plain", "own")
+    )
+    assert own.provenance["rounds"] == shipped.provenance["rounds"] + 1
+    assert own.fingerprint != plain.fingerprint
+    assert (
+        cli("--mode", "run", "--controller", "nn-mpc", "--duration", 0.5, "--models-dir", "own").status == 0
+    )
+
+
+@pytest.mark.parametrize("more", [("--rounds", 0), ("--selector", "rule"), ("--teacher", "mpc")])
+def test_training_only_the_selector_refuses_what_it_cannot_use(cli, more):
+    outcome = cli("--mode", "train", "--nets", "selector", *more)
+    assert outcome.status == 2 and "--nets selector" in outcome.err
+
+
+def test_the_kept_rows_are_bounded_and_their_weights_stand_for_all_rows():
+    batch = selector._Batch(Params(dt=0.1), range(16))
+    everything, _ = labelled_tracks(batch.cases())
+    sample = selector._sampled_tracks(None, 50, batch)
+    assert len(sample.seed) < 1.15 * 50 * 16 < len(everything.seed) / 3
+    assert sample.weights.sum() == pytest.approx(everything.weights.sum(), rel=0.15)
 
 
 @pytest.mark.parametrize("hidden", ["0", "64,x", "9999", "1," * 9, "6.5"])
