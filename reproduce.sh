@@ -21,7 +21,7 @@ training=(--mode train --seed 1000000 --epochs 120 --train-batch 512 --jobs 2)
 # Search for failures, train the selector on them and on fresh scenes, and search again on new seeds.
 sensors=(--lane camera --radar production)
 mkdir -p out
-rm -rf out/search-[1-4]*
+rm -rf out/search-[1-4] out/search-[1-4].txt
 for round in 1 2 3 4; do
   ./main.sh --mode falsify --controller nn-mpc "${sensors[@]}" --runs 1100 --seed $((1000000 + 10000 * round)) \
     --jobs 2 --out "out/search-$round" | tee "out/search-$round.txt"

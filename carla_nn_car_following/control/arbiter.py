@@ -52,7 +52,7 @@ class Arbiter:
         """`further` are vehicles beyond the lead. Until perception is `ready`, the car holds its speed."""
         pedals, speed, reason = self._pedals, now.speed, np.zeros(len(ready), dtype=int)
         (of_law, of_set_speed), fault, excess = self._wanted_pedals(now, further, excess, ready)
-        # A law that has no supervisor, or that sees the truth, is trusted with its own leads.
+        # Without a supervisor, or on the truth, the law's own leads decide how hard it may brake.
         leads = () if self._supervised and self._on_radar else (now.lead, *further)
         needed = prudent = np.zeros(len(speed))
         has_clip = self._supervised or getattr(self._law, "jerk_limited", False)

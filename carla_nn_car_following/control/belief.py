@@ -10,7 +10,7 @@ from ..signals import Array
 from .comfort import ACCEL_LIMIT
 from .stopping import StoppingModel
 
-CAUTIOUS_DECEL = 1.7  # m/s²: the most for a track that is not trusted
+CAUTIOUS_DECEL = 1.7  # m/s²: the most for a track that has no trust at all
 NEGLIGIBLE = 0.05  # a track with a lower probability is ignored
 COASTING_NEED = 1.0  # m/s²: at this needed deceleration, caution stops the car from speeding up
 # The log-odds from which a track is fully trusted. They fall as braking gets urgent, since we cannot wait.
@@ -32,7 +32,7 @@ def assess(tracks: Tracks, speed: Array, stopping: StoppingModel) -> Threat:
     at = np.nonzero(tracks.probability > NEGLIGIBLE)  # a few of the tracks, as a flat list
     probability, state = tracks.probability[at], (tracks.clearance[at], speed[at[0]], tracks.speed[at])
     need = stopping.needed(*state, tracks.accel[at])
-    # The limit keeps a little trust in a hopeless case from causing hard braking.
+    # Limit the need, or a small trust times a huge need would brake hard.
     need, prudent = np.minimum([need, stopping.prudent(*state, need)], stopping.available + 1)
 
     urgency = need / stopping.available

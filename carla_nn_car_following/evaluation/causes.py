@@ -10,7 +10,6 @@ from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..control.belief import NEGLIGIBLE
 from ..control.stopping import StoppingModel
 from ..driving.episode import Tick
-from ..perception.selector import SELECT_ABOVE
 from ..scenario.case import Case
 from ..signals import GAP_OFFSET, Ahead, Array, Lead
 from .avoidable import BRAKE_REACTION_TIME, braking_demand, in_danger
@@ -20,7 +19,7 @@ CAUSES = {
     "tracker": "the object was not tracked in time",
     "selector": "the object was tracked, but not selected in time",
     "control": "the object was known in time, but the car braked too little",
-    "unavoidable": "no stop was possible once the danger began",
+    "unavoidable": "braking could not have avoided it",
 }
 DISTANCES = {  # each is a clearance in m, with its words in a message
     "first_hit_at": "first met by a ray at",
@@ -36,6 +35,7 @@ BRAKING_TIME = 0.7  # s before a phantom braking is counted, in which its object
 SAME_DISTANCE, SAME_SHARE = 1.5, 0.1  # m, or this share of the clearance: a track at a road user's distance
 SAME_SPEED = 4.0  # m/s
 SAME_SIDE, SAME_ANGLE = 1.0, 0.015  # m and rad by which that track may lie beside the body
+_TRACK_COLUMNS = "clearance", "lateral", "speed", "probability", "confirmed"
 
 
 class _Sample(NamedTuple):
@@ -44,7 +44,7 @@ class _Sample(NamedTuple):
     ahead: Ahead
     lead: Array  # (B,) its column of `ahead`, or -1
     hits: Array  # (B, V) since the sample before
-    tracks: Array  # (4, B, N): clearance, lateral offset, speed and probability. Empty without a radar.
+    tracks: Array  # (5, B, N), as in _TRACK_COLUMNS. Empty without a radar.
 
 
 class Causes:
@@ -66,7 +66,7 @@ class Causes:
         if truth.radar_hits is not None:
             self._hits = self._hits | truth.radar_hits
         if round(tick.t / self._params.dt) % self._every == 0:
-            columns = [tracks.clearance, tracks.lateral, tracks.speed, tracks.probability] if tracks else []
+            columns = [getattr(tracks, name) for name in _TRACK_COLUMNS] if tracks else []
             table, speed = np.array(columns, np.float32), tick.observation.speed.copy()
             hits = np.broadcast_to(self._hits, truth.ahead.clearance.shape)
             self._past.append(_Sample(tick.t, speed, truth.ahead, truth.lead_index, hits, table))
@@ -88,7 +88,7 @@ class Causes:
             name = f"{self._name(row, column)} at {recent[0].ahead.clearance[row, column]:.0f} m"
         elif recent[0].tracks.size:
             # Of the tracks in that time, the likely one that would have needed the hardest braking.
-            clearance, _, speed, probability = np.stack([each.tracks[:, row] for each in recent], axis=1)
+            clearance, _, speed, probability, _ = np.stack([each.tracks[:, row] for each in recent], axis=1)
             need = self._stopping.needed(clearance, recent[0].speed[row], speed, 0.0)
             need = np.minimum(need, self._stopping.available)
             at = np.unravel_index((probability**2 * (need + 0.1)).argmax(), need.shape)
@@ -118,14 +118,17 @@ class Causes:
         demand = braking_demand(lead, speed, tick.observation.slope[row], self._cases[row].params)
         deadline, danger = _last((demand < 1) & (clearance > 0)), in_danger(lead, speed)
         warned = _start_of_spell(danger, _last(danger))
-        could_stop = warned >= 0 and deadline >= warned + round(BRAKE_REACTION_TIME / self._step) - 1
+        reaction = round(BRAKE_REACTION_TIME / self._step) - 1
+        could_stop = 0 <= warned <= deadline - reaction and tick.observation.speed[row] > 0
 
-        began = self._stages_began(row, column, deadline) if self._on_radar else (-1, -1, -1)
-        # The fault lies with the stage after the last one that had the object in time.
-        stage = "radar" if self._on_radar else "control"
-        for start, (next_stage, seconds) in zip(began, TIME_FOR.items(), strict=True):
-            if 0 <= start <= deadline - round(seconds / self._step):
-                stage = next_stage
+        # The fault lies with the stage after the last one that had the object in time. What hits us from
+        # behind or from the side is not perception's fault.
+        stage, began, appeared = "control", (-1, -1, -1), _start_of_spell(clearance > 0, 0)
+        if self._on_radar and appeared >= 0:
+            stage, began = "radar", self._stages_began(row, column, deadline)
+            for start, (next_stage, seconds) in zip(began, TIME_FOR.items(), strict=True):
+                if 0 <= start <= max(deadline - round(seconds / self._step), appeared):
+                    stage = next_stage
         samples = dict(zip(DISTANCES, (*began, deadline), strict=True))
         return {
             "cause": stage if could_stop else "unavoidable",
@@ -137,13 +140,9 @@ class Causes:
     def _stages_began(self, row: int, column: int, deadline: int) -> tuple[int, int, int]:
         """The samples in which a road user was first hit by a ray, tracked and selected. -1 means never."""
         hits = np.array([each.hits[row, column] for each in self._past])
-        # The highest probability of a track on it, or -1 if it had no track.
-        belief = np.array(
-            [each.tracks[3, row].max(initial=-1, where=_on_body(each, row)[column]) for each in self._past]
-        )
-        tracked, selected = (
-            _start_of_spell(holds, deadline) for holds in (belief >= 0, belief > SELECT_ABOVE)
-        )
+        own_tracks = [each.tracks[-1, row, _on_body(each, row)[column]] for each in self._past]
+        tracked = _start_of_spell(np.array([len(confirmed) > 0 for confirmed in own_tracks]), deadline)
+        selected = _start_of_spell(np.array([confirmed.any() for confirmed in own_tracks]), deadline)
         return _start_of_spell(hits, 0), tracked, selected
 
 
@@ -160,7 +159,7 @@ def _touched(tick: Tick, row: int) -> int:
 
 def _on_body(sample: _Sample, row: int) -> Array:
     """(V, N) whether each track lies on each road user."""
-    (clearance, lateral, speed, probability), ahead = sample.tracks[:, row], sample.ahead
+    (clearance, lateral, speed, probability, _), ahead = sample.tracks[:, row], sample.ahead
     true_clearance, true_lateral, half_span, v_rel = (
         each[row, :, None] for each in (ahead.clearance, ahead.lateral, ahead.half_span, ahead.v_rel)
     )

@@ -39,7 +39,7 @@ MAX_OVERHANG = 0.8  # m: a track that sticks out farther beside a body is anothe
 
 # Existence, as log-odds.
 AT_BIRTH, DELETE_BELOW, MAX_EXISTENCE = -3.0, -5.0, 8.0
-ESTABLISHED = 2.0  # from here on, returns beyond its rear count for a track. A ghost cannot live on those.
+ESTABLISHED = 2.0  # from here on, returns beyond its rear count. Earlier they could feed a false track.
 FOR_A_HIT, FOR_A_RAY_THROUGH = 3.0, -0.7
 FADING, FADING_UNSEEN, FADING_UNCONFIRMED = 1.0, 0.4, 5.0  # per second with no hit or ray through
 FEW_RAYS_BEYOND = 70.0  # m

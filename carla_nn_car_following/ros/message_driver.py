@@ -58,6 +58,8 @@ class MessageDriver:
     """Takes PointCloud2, Odometry and Path messages, or anything with their fields."""
 
     def __init__(self, params: Params) -> None:
+        if params.selector == "truth":
+            raise InputError("the controller node gets no truth. Set selector to net or rule.")
         perception = "radar" if params.perception in (None, "truth") else params.perception  # no truth here
         self._controller = load_controller(params.controller or "nn", params, perception)
         self._controller.warn_of_differences(params)

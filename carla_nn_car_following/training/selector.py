@@ -16,12 +16,12 @@ from ..scenario.model import Scenario
 from ..scenario.scenes import DURATION, random_scene
 from ..support.execution.executor import Executor
 from .fitting import Architecture, Samples, fit
-from .labelled_tracks import LabelledTracks, labelled_tracks
+from .labelled_tracks import LAST_SECONDS, LabelledTracks, labelled_tracks
 
 FIRST_SELECTOR_SEED = 3 << 29  # far from the seeds of suites, and of the other nets' training
 SCENES_PER_EPISODE = 8  # the episodes are those of `train --episodes`
 SCENES_PER_BATCH = 400
-HARD_SHARE = 0.1  # of the scenes, if there are hard cases
+HARD_SHARE = 0.1  # more driving time, for the hard cases
 # At most this many rows are kept, however many scenes are driven. That bounds the memory.
 MAX_ROWS, ROWS_PER_SCENE = 1_500_000, 150
 LEAST_IMPORTANCE = 0.05  # of a row that the selector gets right; one that it gets wrong has 1
@@ -51,11 +51,10 @@ class _Batch:
 
     params: Params
     seeds: range
-    hard_cases: Sequence[Scenario] = ()  # if given, these are driven in place of random scenes
+    hard_cases: Sequence[Scenario] = ()  # if given, one for each seed in place of its random scene
 
     def cases(self) -> list[Case]:
-        hard = self.hard_cases
-        scenes = (hard[n % len(hard)] if hard else random_scene(np.random.default_rng(n)) for n in self.seeds)
+        scenes = self.hard_cases or [random_scene(np.random.default_rng(n)) for n in self.seeds]
         return [
             make_case(scene, replace(self.params, seed=n))
             for scene, n in zip(scenes, self.seeds, strict=True)
@@ -70,8 +69,7 @@ def train_selector(
     executor: Executor,
     say: Callable[[str], None],
 ) -> Model:
-    """One round on fresh scenes. It goes on from `start` if that is a net with today's inputs."""
-    start = start if start and start.inputs == CUES else None
+    """One round on fresh scenes. It goes on from the net `start`, or from random weights."""
     rounds = start.provenance.get("rounds", 0) if start else 0
     rng = np.random.default_rng([params.seed, FIRST_SELECTOR_SEED, rounds])
     scenes = SCENES_PER_EPISODE * episodes
@@ -113,14 +111,19 @@ def _batches(params: Params, scenes: int, hard_cases: Sequence[Scenario], seed: 
         yield from (
             _Batch(setup, seeds[n : n + SCENES_PER_BATCH]) for n in range(0, len(seeds), SCENES_PER_BATCH)
         )
-    if hard_cases:  # on the user's set-up, since that is where they failed
-        plain = [replace(each, params={}, until=None) for each in hard_cases]
-        shorter = min(
-            DURATION / max(each.duration for each in plain), 1.0
-        )  # long cases are driven less often
-        seeds = range(seed, seed + max(round(HARD_SHARE * scenes * shorter), len(plain)))
-        size = max(round(SCENES_PER_BATCH * shorter), 1)
-        yield from (_Batch(users, seeds[n : n + size], plain) for n in range(0, len(seeds), size))
+    # Hard cases are driven on the user's set-up, where they failed. Each gets the same driving time.
+    drives: list[Scenario] = []
+    for case in sorted(hard_cases, key=lambda each: -each.duration):
+        longer = replace(case, duration=case.duration + LAST_SECONDS, params={}, until=None)
+        drives += [longer] * max(
+            round(HARD_SHARE * scenes * DURATION / (len(hard_cases) * longer.duration)), 1
+        )
+    while drives:
+        size = min(
+            max(round(SCENES_PER_BATCH * DURATION / drives[0].duration), 1), SCENES_PER_BATCH, len(drives)
+        )
+        yield _Batch(users, range(seed, seed := seed + size), drives[:size])
+        drives = drives[size:]
 
 
 def _sampled_tracks(net: Model | None, rows_per_scene: float, batch: _Batch) -> LabelledTracks:

@@ -66,8 +66,9 @@ def _with_log_radar(job: Job) -> Job:
     params = job.params
     if not job.options.radar_log:
         raise InputError("replay needs a log. Give --radar-log FOLDER, with radar.csv and ego.csv in it.")
-    if params.perception == "truth":
-        raise InputError("a radar log holds no truth. Leave out --perception truth.")
+    for key in ("perception", "selector"):
+        if getattr(params, key) == "truth":
+            raise InputError(f"a radar log holds no truth. Leave out --{key} truth.")
     own_sheet = Path(params.radar).suffix
     if not own_sheet and params.radar != type(params).radar:
         raise InputError(f"the log has its own radar, not '{params.radar}'. Give --radar FILE.yaml, or none.")

@@ -8,6 +8,7 @@ from ..config import Params, flag
 from ..driving.scenarios import load_scenarios
 from ..nets.folder import CONTROL_NETS, find_model, load_perception, warn_if_unpaired
 from ..nets.model import Model, save_models
+from ..perception.cues import CUES
 from ..perception.selector import SELECTOR_FILE, load_selector
 from ..report.control_map import plot_control_map
 from ..report.plots import plot_losses
@@ -29,7 +30,7 @@ def train(job: Job) -> Outcome:
     models_dir, data_dir, out = Path(params.models_dir), Path(params.data_dir), Path(params.out)
     hard_cases = load_scenarios(options.hard_cases) if options.hard_cases else []
     if hard_cases and not options.rounds:
-        raise InputError("--hard-cases are driven in the DAgger rounds. Give --rounds 1 or more.")
+        raise InputError("--hard-cases are driven in the rounds of training. Give --rounds 1 or more.")
     if options.nets == "selector":
         return _train_selector_further(job, hard_cases)
     teacher.make_law(params)  # a missing extra is reported before any work is done
@@ -77,6 +78,11 @@ def _train_selector_further(job: Job, hard_cases: Sequence[Scenario]) -> Outcome
         raise InputError(
             "--nets selector needs --rounds 1 or more, and cannot take --selector rule or truth."
         )
+    if net.inputs != CUES:
+        job.say(
+            f"the selector in {models_dir} lacks today's inputs, so training goes on from the shipped one"
+        )
+        net = Model.load(shipped("models") / SELECTOR_FILE)
     prepare_folder(models_dir)
     for _ in range(options.rounds):
         net = train_selector(params, options.episodes, hard_cases, net, job.executor, job.say)

@@ -60,6 +60,13 @@ def test_on_truth_it_is_the_law_unless_no_stop_was_possible():
     assert far["first_hit_at"] is None
 
 
+def test_the_radar_is_not_blamed_for_what_comes_from_behind_nor_the_law_for_what_hits_a_standing_car():
+    from_behind = stopped(-20, 5, duration=3) | {"vehicles": [{"clearance": -20, "speed": 15}]}
+    reversing = stopped(2.5, 0, duration=3) | {"vehicles": [{"clearance": 2.5, "speed": -2}]}
+    for run in runs_of([from_behind, reversing], NN):
+        assert (run.result["cause"], run.result["late_stage"]) == ("unavoidable", "control")
+
+
 def test_a_collision_that_the_reference_driver_avoids_is_never_called_unavoidable():
     lead = {"clearance": 6, "speed": 25, "events": [{"at": 12, "speed": 0, "rate": 9}]}
     result = result_of({"duration": 16, "ego": {"speed": 25}, "vehicles": [lead]}, steady(), dt=0.1)

@@ -69,6 +69,7 @@ def test_the_flags_reach_the_reader(cli, tmp_path):
     [
         ("", "needs a log"),
         ("--radar-log . --perception truth", "no truth"),
+        ("--radar-log . --selector truth", "no truth"),
         ("--radar-log .", "radar.csv: no such"),
     ],
 )
