@@ -21,16 +21,16 @@ training=(--mode train --seed 1000000 --epochs 120 --train-batch 512 --jobs 2)
 # Search for failures, train the selector on them and on fresh scenes, and search again on new seeds.
 sensors=(--lane camera --radar production)
 mkdir -p out
-rm -rf out/search-[1-4] out/search-[1-4].txt
-for round in 1 2 3 4; do
+rm -rf out/search-[1-6] out/search-[1-6].txt
+for round in 1 2 3 4 5 6; do
   ./main.sh --mode falsify --controller nn-mpc "${sensors[@]}" --runs 1100 --seed $((1000000 + 10000 * round)) \
     --jobs 2 --out "out/search-$round" | tee "out/search-$round.txt"
   found="out/search-$round/falsify/nn-mpc"
-  if [ "$round" = 4 ] || [ ! -e "$found/findings.csv" ]; then break; fi
+  if [ "$round" = 6 ] || [ ! -e "$found/findings.csv" ]; then break; fi
   ./main.sh "${training[@]}" "${sensors[@]}" --nets selector --rounds 1 --episodes 1000 --hard-cases "$found"
 done
 ./main.sh --mode verify
 
 echo "The failures that each search found:"
 grep -m 1 -A 1 '^| family' out/search-1.txt
-grep -h '^| all ' out/search-[1-4].txt
+grep -h '^| all ' out/search-[1-6].txt

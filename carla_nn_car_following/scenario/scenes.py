@@ -43,11 +43,12 @@ def _draw(rng: Rng, weights: Mapping[Choice, float]) -> Choice:
 
 
 def _road(rng: Rng, speed: float) -> Road:
-    length, steepest = speed * DURATION + 240, rng.choice([0.0, 0.02, 0.04, 0.08])
+    length, steepest = speed * DURATION + 240, rng.choice([0.0, 0.02, 0.05, 0.075])
     tightest, winding = max(speed**2 / 2.8, 18.0), rng.choice([0.0, 0.5, 0.5, 0.9])
     segments: list[Segment] = []
     while sum(segment.length for segment in segments) < length:
-        piece, grade = rng.uniform(3, 14) * max(speed, 10.0), rng.uniform(-steepest, steepest)
+        # The steepest grades are the most likely, so that there are enough sharp dips and crests.
+        piece, grade = rng.uniform(3, 12) * max(speed, 10.0), steepest * np.cos(rng.uniform(0, np.pi)).item()
         radius = random_side(rng) * tightest * 7 ** rng.random()
         bend = Segment(arc=min(piece, abs(radius) * 2), radius=radius, grade=grade)
         segments.append(bend if rng.random() < winding else Segment(piece, grade=grade))
