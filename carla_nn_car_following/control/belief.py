@@ -11,11 +11,11 @@ from .comfort import ACCEL_LIMIT
 from .stopping import StoppingModel
 
 CAUTIOUS_DECEL = 1.7  # m/s²: the most for a track that has no trust at all
-NEGLIGIBLE = 0.05  # a track with a lower probability is ignored
+NEGLIGIBLE, LIKELY = 0.25, 0.75  # the probabilities between which the gentle response grows to its full size
 COASTING_NEED = 1.0  # m/s²: at this needed deceleration, caution stops the car from speeding up
 # The log-odds from which a track is fully trusted. They fall as braking gets urgent, since we cannot wait.
 URGENCY = 0.2, 0.65  # shares of full braking: while there is time to spare, and when there is none
-TRUSTED_MOVING = 2.5, -0.3
+TRUSTED_MOVING = 2.5, -0.1
 TRUSTED_STANDING = 3.5, 1.7  # higher: a road has far fewer stationary obstacles than the training scenes
 
 
@@ -44,7 +44,9 @@ def assess(tracks: Tracks, speed: Array, stopping: StoppingModel) -> Threat:
     trust = (1 + log_odds - trusted_from).clip(0.0, 1.0)  # it begins one unit of log-odds earlier
 
     # As the risk grows, the car first stops speeding up. Then it slows, but never harder than needed.
-    risk = probability * np.minimum(prudent, URGENCY[1] * stopping.available)
+    risk = np.interp(probability, (NEGLIGIBLE, LIKELY), (0.0, 1.0)) * np.minimum(
+        prudent, URGENCY[1] * stopping.available
+    )
     hardest = np.maximum(np.minimum(prudent, CAUTIOUS_DECEL), trust * need)
     response = np.maximum(ACCEL_LIMIT * (1 - risk / COASTING_NEED), -hardest)
 

@@ -28,7 +28,7 @@ def threat(probabilities, clearance, speed, its_speed=0.0):
 
 @given(st.floats(1, 200), st.floats(0, 40), st.floats(0, 1))
 def test_more_belief_never_means_less_braking(clearance, speed, share):
-    found = threat(np.linspace(0.06, 1, 60), clearance, speed, share * speed)
+    found = threat(np.linspace(0.26, 1, 60), clearance, speed, share * speed)
     assert (np.diff(found.caution) <= 1e-9).all() and (np.diff(found.needed) >= -1e-9).all()
 
 
@@ -39,7 +39,7 @@ def test_an_even_chance_of_a_stationary_obstacle_never_causes_hard_braking(clear
 
 
 def test_a_distant_object_gets_gentle_braking_while_unsure_and_all_that_it_takes_once_sure():
-    unlikely, unsure, sure = threat([0.04, 0.55, 0.999], 150.0, 30.0).caution
+    unlikely, unsure, sure = threat([0.2, 0.55, 0.999], 150.0, 30.0).caution
     assert unlikely == np.inf and -PHANTOM_DECEL < unsure < -1
     assert sure == pytest.approx(-(30**2) / (2 * (150 - 2.2 - 0.15 * 30)))
 
