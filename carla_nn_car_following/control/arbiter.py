@@ -69,7 +69,8 @@ class Arbiter:
         following, capped, last = pedals.accel(np.array([of_law, of_set_speed, pedals.last]))
         proposals, threat = [following, cruise_accel(now, capped)], None
         if self._supervised and tracks:
-            threat, limits = assess(tracks, speed, self._stopping), self._limits(tracks, speed, now.goal)
+            threat = assess(tracks, speed, self._stopping, self._supervisor.braking)
+            limits = self._limits(tracks, speed, now.goal)
             proposals = [smoothed(following, last, self._params.dt), proposals[1], *limits, threat.caution]
             needed = np.maximum(threat.needed, np.maximum(needed, -limits.min(axis=0)))
             prudent = np.maximum(threat.prudent, np.maximum(prudent, needed))

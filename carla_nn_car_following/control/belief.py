@@ -15,7 +15,8 @@ NEGLIGIBLE, LIKELY = 0.25, 0.75  # the probabilities between which the gentle re
 COASTING_NEED = 1.0  # m/s²: at this needed deceleration, caution stops the car from speeding up
 # The log-odds from which a track is fully trusted. They fall as braking gets urgent, since we cannot wait.
 URGENCY = 0.2, 0.65  # shares of full braking: while there is time to spare, and when there is none
-TRUSTED_MOVING = 2.5, -0.1
+HARMFUL_SPEED = 12.0  # m/s of closing speed. Below it a collision does less harm, so braking is less urgent.
+TRUSTED_MOVING = 2.5, -0.3
 TRUSTED_STANDING = 3.5, 1.7  # higher: a road has far fewer stationary obstacles than the training scenes
 
 
@@ -28,14 +29,17 @@ class Threat(NamedTuple):
     trusted: Array  # (B, N) the tracks that are certain enough for hard braking
 
 
-def assess(tracks: Tracks, speed: Array, stopping: StoppingModel) -> Threat:
+def assess(tracks: Tracks, speed: Array, stopping: StoppingModel, braking: Array) -> Threat:
+    """`braking` marks the cars that are in an emergency stop already."""
     at = np.nonzero(tracks.probability > NEGLIGIBLE)  # a few of the tracks, as a flat list
     probability, state = tracks.probability[at], (tracks.clearance[at], speed[at[0]], tracks.speed[at])
     need = stopping.needed(*state, tracks.accel[at])
     # Limit the need, or a small trust times a huge need would brake hard.
     need, prudent = np.minimum([need, stopping.prudent(*state, need)], stopping.available + 1)
 
-    urgency = need / stopping.available
+    harm = np.minimum((speed[at[0]] - tracks.speed[at]) / HARMFUL_SPEED, 1.0)
+    harm[braking[at[0]]] = 1.0  # or the stop would be given up as the closing speed falls
+    urgency = harm * need / stopping.available
     for_moving, for_standing = (
         np.interp(urgency, URGENCY, each) for each in (TRUSTED_MOVING, TRUSTED_STANDING)
     )

@@ -22,10 +22,10 @@ _FULL_BRAKE = -20.0  # m/s²: beyond any pedal
 
 class Supervisor:
     def __init__(self, available_decel: float, episodes: int) -> None:
-        self._available, self._braking = available_decel, np.zeros(episodes, dtype=bool)
+        self._available, self.braking = available_decel, np.zeros(episodes, dtype=bool)
 
     def restart(self, rows: Array) -> None:
-        self._braking[rows] = False
+        self.braking[rows] = False
 
     def __call__(
         self, tracks: Tracks, threat: Threat, speed: Array, stopping: Array, not_finite: Array, excess: Array
@@ -39,12 +39,12 @@ class Supervisor:
             True
         )
         too_near[rows[clearance < MIN_MARGIN + MIN_TIME_GAP * speed[rows]]] = True
-        self._braking = threat.needed > np.where(self._braking, RELEASE_SHARE, ENGAGE_SHARE) * self._available
+        self.braking = threat.needed > np.where(self.braking, RELEASE_SHARE, ENGAGE_SHARE) * self._available
         # Without radar frames and with nothing ahead, the car at first only stops speeding up.
         blind_decel = FALLBACK_DECEL * (tracks.has_lead | (tracks.stale_for > BLIND_AFTER))
         rules = (
             (imminent, _FULL_BRAKE),
-            (self._braking, -SAFETY_FACTOR * threat.needed),
+            (self.braking, -SAFETY_FACTOR * threat.needed),
             (too_near, -FALLBACK_DECEL / 2),
             (stopping & (speed < 0.1), -FALLBACK_DECEL),
             (tracks.stale_for > STALE_AFTER, -blind_decel),

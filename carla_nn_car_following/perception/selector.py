@@ -18,7 +18,7 @@ from .tracker import Tracker
 
 SELECTOR_FILE, SELECTOR_OUTPUTS = "selector.npz", ("log_odds",)
 SELECT_ABOVE, RELEASE_BELOW = 0.75, 0.5  # probabilities. Between them, a track stays as it was.
-JUDGED_FROM = -1.0  # log-odds of existence. Most tracks are born of one stray return, and stay under it.
+JUDGED_FROM = 0.5  # log-odds of existence. A track made of one or two stray returns stays under it.
 MAX_LOG_ODDS = 30.0
 
 # Gives the log-odds of the tracks with this index, from their cues.

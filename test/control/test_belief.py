@@ -23,7 +23,7 @@ def threat(probabilities, clearance, speed, its_speed=0.0):
         speed=0 * column + its_speed,
         accel=0 * column,
     )
-    return assess(tracks, np.full(len(column), speed), StoppingModel(Params()))
+    return assess(tracks, np.full(len(column), speed), StoppingModel(Params()), np.zeros(len(column), bool))
 
 
 @given(st.floats(1, 200), st.floats(0, 40), st.floats(0, 1))

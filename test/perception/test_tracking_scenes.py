@@ -5,6 +5,7 @@ import pytest
 from frames import Bench, rear
 
 from carla_nn_car_following.car.radar import Mount
+from carla_nn_car_following.perception.selector import Selector
 from carla_nn_car_following.perception.track_table import Births
 
 
@@ -170,13 +171,13 @@ def test_a_lead_that_has_left_the_beam_stays_the_lead():
     assert only(following().show(3, lambda t: [])).confirmed
 
 
-def test_a_lead_is_let_go_later_than_it_would_be_taken():
-    def at(y):
-        return lambda t: rear(30, y=y, speed=20)
+def test_a_track_is_released_at_a_lower_probability_than_it_is_selected():
+    tracker, selector = following().tracker, Selector(None, 1)
 
-    assert not only(Bench(20).show(2, at(2.3))).confirmed
-    leaving = following().show(5, lambda t: at(2.3 * t / 5)(t))
-    assert only(leaving.show(2, at(2.3))).confirmed
+    def confirmed_at(probability):
+        return selector(tracker, lambda at, cues: np.log([probability / (1 - probability)])).confirmed[0]
+
+    assert [confirmed_at(each) for each in (0.6, 0.8, 0.6, 0.4, 0.6)] == [False, True, True, False, False]
 
 
 def test_what_slips_out_of_the_side_of_the_beam_is_kept():

@@ -155,8 +155,8 @@ def test_training_only_the_selector_refuses_what_it_cannot_use(cli, more):
 def test_the_kept_rows_are_bounded_and_their_weights_stand_for_all_rows():
     batch = selector._Batch(Params(dt=0.1), range(16))
     everything, _ = labelled_tracks(batch.cases())
-    sample = selector._sampled_tracks(None, 50, batch)
-    assert len(sample.seed) < 1.15 * 50 * 16 < len(everything.seed) / 3
+    sample = selector._sampled_tracks(None, 40, batch)
+    assert len(sample.seed) < 1.15 * 40 * 16 < len(everything.seed) / 2
     assert sample.weights.sum() == pytest.approx(everything.weights.sum(), rel=0.15)
 
 
