@@ -1,4 +1,4 @@
-"""The figures of docs/driving.md: `python benchmarks/driving_figures.py [complaints] [falsify] [--runs N]`.
+"""The figures of docs/driving.md: `python benchmarks/driving_figures.py [TABLE...] [--runs N]`.
 
 They are from the embedded simulator. `falsify` needs its extra. With --tiny it only shows that it works.
 """
@@ -16,10 +16,11 @@ from measuring import FIRST_SEED
 
 import carla_nn_car_following as acc
 from carla_nn_car_following.control.arbiter import COMFORT_LIMITS
+from carla_nn_car_following.evaluation.falsify.search import STAGES
 from carla_nn_car_following.report.table import format_table
 
-COMPLAINTS = Path(__file__).with_name("complaints")
-WORLDS = {"map": {}, "camera": {"lane": "camera", "radar": "production"}}
+COMPLAINTS, HAZARDS = (Path(__file__).with_name(name) for name in ("complaints", "hazards"))
+REAL = {"lane": "camera", "radar": "production"}
 
 
 def percent_of_ticks(runs, shares):
@@ -40,33 +41,42 @@ def column(runs):
     }
 
 
-def complaints(asked):
-    size = {"seeds": 1, "duration": 1} if asked.tiny else {"seeds": 10}
-    columns = {}
-    for net in ("nn-mpc", "nn"):
-        for world, flags in WORLDS.items():
-            runs = acc.evaluate(net, scenario=COMPLAINTS, seed=FIRST_SEED, **size, **flags).runs
-            columns[f"{net}, {world}"] = figures = column(runs)
-            for run in runs[~runs.passed].itertuples():
-                print(f"{net}, {world}, {run.scenario}, seed {run.seed}: {run.reason}", file=sys.stderr)
+def driven(folder, drivers, asked):
+    """A column for each driver, which is a controller and its flags."""
+    size, columns = {"seeds": 1, "duration": 1} if asked.tiny else {"seeds": 10}, {}
+    for title, (net, flags) in list(drivers.items())[: 1 if asked.tiny else None]:
+        runs = acc.evaluate(net, scenario=folder, seed=asked.seed, **size, **flags).runs
+        columns[title] = figures = column(runs)
+        for run in runs[~runs.passed].itertuples():
+            print(f"{title}, {run.scenario}, seed {run.seed}: {run.reason}", file=sys.stderr)
     return [{"figure": name} | {title: each[name] for title, each in columns.items()} for name in figures]
+
+
+def complaints(asked):
+    return driven(COMPLAINTS, {net: (net, REAL) for net in ("nn-mpc", "nn")}, asked)
+
+
+def hazards(asked):
+    others = {f"nn-mpc, {each}": ("nn-mpc", REAL | {"selector": each}) for each in ("rule", "truth")}
+    return driven(HAZARDS, {net: (net, REAL) for net in ("nn-mpc", "nn")} | others, asked)
 
 
 def falsify(asked):
     with tempfile.TemporaryDirectory() as folder:
-        found = acc.falsify("nn-mpc", runs=22 if asked.tiny else asked.runs, seed=FIRST_SEED, out=folder)
+        found = acc.falsify(
+            "nn-mpc", runs=22 if asked.tiny else asked.runs, seed=asked.seed, out=folder, **REAL
+        )
     (search,) = found.document["searches"]
-    for finding in search["findings"]:
-        print(f"{Path(finding['file']).stem}: {finding['cause']}", file=sys.stderr)
     rows = [*search["families"], search | {"family": "all"}]
-    return [{key: row[key] for key in ("family", "runs", "reference_survives")} for row in rows]
+    return [{key: row[key] for key in ("family", "runs", "reference_survives", *STAGES)} for row in rows]
 
 
 if __name__ == "__main__":
-    TABLES = {table.__name__: table for table in (complaints, falsify)}
+    TABLES = {table.__name__: table for table in (complaints, hazards, falsify)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE")
-    parser.add_argument("--runs", type=int, default=20_000, help="of falsify")
+    parser.add_argument("--runs", type=int, default=5000, help="of falsify")
+    parser.add_argument("--seed", type=int, default=FIRST_SEED, help="the first one")
     parser.add_argument("--tiny", action="store_true")
     ASKED = parser.parse_args()
     if not set(ASKED.tables) <= TABLES.keys():

@@ -21,8 +21,8 @@ from carla_nn_car_following.evaluation.summary import poisson_upper_bound
 from carla_nn_car_following.report.table import format_table
 from carla_nn_car_following.support.errors import AccError
 
-HEADLINE = [name for name in DRIVERS if "rule" not in name and "net" not in name]
-SELECTORS = [f"{net}, {selector}" for net, selector in product(("nn-mpc", "nn"), ("net", "rule"))]
+HEADLINE = [name for name in DRIVERS if not name.endswith((", rule", ", net", ", truth"))]
+SELECTORS = [f"{net}, {selector}" for net, selector in product(("nn-mpc", "nn"), ("net", "rule", "truth"))]
 PLAIN = ["nn-mpc", "nn", "classic", "idm", "mpc", "reference"]
 
 
@@ -234,7 +234,7 @@ def mpc(bench):
 
 
 def driving(bench):
-    """Eleven drives that owners complain of, and the search for failures."""
+    """Drives that owners complain of, hazards, and the search for failures."""
     yield _output_of(bench, "driving_figures")
 
 

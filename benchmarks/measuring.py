@@ -30,6 +30,7 @@ DRIVERS = {
             ", tracker": {"perception": "tracker"},
             ", net": {"selector": "net"},
             ", rule": {"selector": "rule"},
+            ", truth": {"selector": "truth"},
         }.items()
     },
     **{law: {"controller": law} for law in ("classic", "idm", "mpc", "reference")},

@@ -65,7 +65,7 @@ class TrackState:
     unseen_for: Array  # s since its last return
     rear_unseen_for: Array  # s since its last return from its rear
     frames: Array  # in which its rear was seen
-    seen_from: Array  # m behind its rear at which its last returns began
+    depth: Array  # m behind its rear up to which its returns have begun, since it sank below the beam
     detectable: Array  # its detection probability: the share of its rear that lies in the beam
     hits: Array  # faded counts
     through: Array
@@ -146,6 +146,10 @@ class TrackTable:
     def hidden(self) -> Array:
         return (self.state.detectable < 0.5) & (self.state.existence > 0)
 
+    @property
+    def _below_beam(self) -> Array:
+        return self._view.share_up(self.distance, self.state.height) < 0.5
+
     def predict(self, travelled: Array, turned: Array, path: Path) -> None:
         """One tick ahead. `travelled` and `turned` are (B,), of our own car."""
         state, dt = self.state, self._dt
@@ -165,14 +169,12 @@ class TrackTable:
         rolls_on = (self.speed >= 0) | reversing  # a braking car stops; it does not back up
         self.speed *= rolls_on
         if lost.any():
-            self.speed -= self.speed.clip(0.0, HIDDEN_DECEL * dt) * (lost & (self._share_up() < 0.5))
+            self.speed -= self.speed.clip(0.0, HIDDEN_DECEL * dt) * (lost & self._below_beam)
         self.accel *= rolls_on * np.where((self.accel < -LASTING_DECEL) & (self.speed > 0), 1.0, decay)
         self.edges.mean[1] *= np.where(stopped, np.exp(-dt / STOPPING_TIME), decay)
         self._move_onto(path, travelled[self.episode], turned[self.episode])
-        state.detectable[:] = self._share_up() * self._view.share_across(state.x, state.y, self.width)
-
-    def _share_up(self) -> Array:
-        return self._view.share_up(self.distance, self.state.height)
+        share_up = self._view.share_up(self.distance, state.height)
+        state.detectable[:] = share_up * self._view.share_across(state.x, state.y, self.width)
 
     def _move_onto(self, path: Path, travelled: Array, turned: Array) -> None:
         """Objects follow the road. Places are kept in the car's frame, so a new path moves none of them."""
@@ -200,9 +202,7 @@ class TrackTable:
         reach, (left, right) = np.maximum(np.sqrt(x * x + y * y), 0.5), edges.mean[0]
         width, hidden = left - right, self.hidden
         # A body may stand out of the beam, like a low trailer. Its track then lives on the part beyond.
-        length = np.where(
-            self.slow, 1.5 + np.maximum(1.5 * state.moved, state.seen_from * hidden), MAX_BODY_LENGTH
-        )
+        length = np.where(self.slow, 1.5 + np.maximum(1.5 * state.moved, state.depth), MAX_BODY_LENGTH)
         distance_gate = np.minimum(0.5 + GATE_SIGMAS * np.sqrt(self.along.variance(0) + noise.range), 2.5)
         beyond_rear = np.where(hidden, length, distance_gate + FEATURE_DEPTH)
         top = state.road_height + BODY_HEIGHT + 2 * np.sqrt(noise.of_road_height(reach, has_map))
@@ -264,7 +264,7 @@ class TrackTable:
             np.copyto(getattr(state, name), getattr(measured, name), where=seen)
         state.unseen_for *= ~seen
         state.rear_unseen_for *= ~on_rear
-        np.copyto(state.seen_from, measured.distance_error, where=seen)
+        state.depth[:] = np.maximum(state.depth, measured.distance_error * seen) * self._below_beam
         share = self._dt / np.minimum(np.maximum(state.age, self._dt), USUAL_LATERAL_TIME)
         state.usual_lateral += share * (self.lateral - state.usual_lateral)
 
