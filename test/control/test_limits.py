@@ -91,7 +91,7 @@ def test_a_supervised_law_on_truth_passes_what_is_only_over_the_line():
 def test_a_lead_that_leaves_the_beam_is_no_reason_to_speed_up():
     lead = {"clearance": 17, "speed": 8}
     scenario = {
-        "duration": 14,
+        "duration": 10,  # the lead is out of the beam for the last 6 s
         "road": turn(-32, 30),
         "ego": {"speed": 8, "set_speed": 20},
         "vehicles": [lead],
