@@ -13,9 +13,9 @@ from .stopping import StoppingModel
 CAUTIOUS_DECEL = 1.7  # m/s²: the most for a track that has no trust at all
 NEGLIGIBLE, LIKELY = 0.25, 0.75  # the probabilities between which the gentle response grows to its full size
 COASTING_NEED = 1.0  # m/s²: at this needed deceleration, caution stops the car from speeding up
-# The log-odds from which a track is fully trusted. They fall as braking gets urgent, since we cannot wait.
-URGENCY = 0.2, 0.65  # shares of full braking: while there is time to spare, and when there is none
+URGENCY = 0.2, 0.65  # the share of full braking that is needed: with time to spare, and with none
 HARMFUL_SPEED = 12.0  # m/s of closing speed. Below it a collision does less harm, so braking is less urgent.
+# The log-odds from which a track is fully trusted, at those two urgencies. When it is urgent, we cannot wait.
 TRUSTED_MOVING = 2.5, -0.3
 TRUSTED_STANDING = 3.5, 1.7  # higher: a road has far fewer stationary obstacles than the training scenes
 

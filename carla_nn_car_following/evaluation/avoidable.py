@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..car.vehicle import load_vehicle
+from ..car.vehicle import Vehicle
 from ..config import Params
 from ..control.stopping import decel_to_stop_short
 from ..driving.controllers import Controller, load_controller
@@ -57,9 +57,9 @@ def in_danger(lead: Lead, speed: Array) -> Array:
     return lead.present & ((needed > DANGER_DECEL) | (lead.clearance < DANGER_TTC * -lead.v_rel))
 
 
-def braking_demand(lead: Lead, speed: Array, slope: Array, params: Params) -> Array:
+def braking_demand(lead: Lead, speed: Array, slope: Array, vehicle: Vehicle, params: Params) -> Array:
     """The braking that it takes to stop short of a true vehicle, as a share of the car's full braking."""
-    vehicle, closing = load_vehicle(params.vehicle), np.maximum(-lead.v_rel, 0.0)
+    closing = np.maximum(-lead.v_rel, 0.0)
     room = lead.clearance - closing * (params.dt + vehicle.delay + vehicle.lag + params.extra_delay)
     needed = decel_to_stop_short(room, speed, speed + lead.v_rel, -lead.accel)
     full_brake = -vehicle.acceleration(np.full_like(speed, -params.pedal_gain), speed - closing / 2)

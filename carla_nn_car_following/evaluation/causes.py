@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
+from ..car.vehicle import EGO_LENGTH, EGO_WIDTH, load_vehicle
 from ..control.belief import NEGLIGIBLE
 from ..control.stopping import StoppingModel
 from ..driving.episode import Tick
@@ -29,7 +29,7 @@ DISTANCES = {  # each is a clearance in m, with its words in a message
 }
 
 LOOK_BACK, INTERVAL = 10.0, 0.1  # s of the past that are kept; s between two samples
-# s before the deadline at which each stage must get the object from the stage before it.
+# The time in s that each stage needs. It must get the object this long before the last chance to stop.
 TIME_FOR = {"tracker": 0.3, "selector": 0.1, "control": 0.0}
 BRAKING_TIME = 0.7  # s before a phantom braking is counted, in which its object is looked for
 SAME_DISTANCE, SAME_SHARE = 1.5, 0.1  # m, or this share of the clearance: a track at a road user's distance
@@ -52,7 +52,7 @@ class Causes:
 
     def __init__(self, cases: Sequence[Case]) -> None:
         self._cases, self._params = cases, cases[0].params
-        self._stopping = StoppingModel(self._params)
+        self._stopping, self._vehicle = StoppingModel(self._params), load_vehicle(self._params.vehicle)
         self._every = max(round(INTERVAL / self._params.dt), 1)
         self._step = self._every * self._params.dt
         self._past: deque[_Sample] = deque(maxlen=round(LOOK_BACK / self._step))
@@ -115,7 +115,9 @@ class Causes:
         lead = Lead(is_lead, clearance + GAP_OFFSET, v_rel, accel)
 
         # The deadline is the last sample from which full braking would still have stopped the car short.
-        demand = braking_demand(lead, speed, tick.observation.slope[row], self._cases[row].params)
+        demand = braking_demand(
+            lead, speed, tick.observation.slope[row], self._vehicle, self._cases[row].params
+        )
         deadline, danger = _last((demand < 1) & (clearance > 0)), in_danger(lead, speed)
         warned = _start_of_spell(danger, _last(danger))
         reaction = round(BRAKE_REACTION_TIME / self._step) - 1

@@ -22,9 +22,7 @@ class Alignment:
         self._dt, self._learns_yaw = dt, learns_yaw
         self.state = np.zeros((5, episodes))
         self.yaw, self.scale = self.state[:2]  # add to an azimuth; multiply the speed by
-        self._road = np.zeros(
-            (2, episodes)
-        )  # faded sums over the road's returns: their count, and their slopes
+        self._road = np.zeros((2, episodes))  # the count of recent road returns, and the sum of their slopes
         self.restart(np.arange(episodes))
 
     def restart(self, rows: Array) -> None:

@@ -10,7 +10,7 @@ from .tracker import Tracker
 COURSE_LENGTH, COURSE_STEPS = 27.0, 9  # m of the course that are predicted, and in how many steps
 # The lane counts as bent if it lies this many m to the side, at COURSE_LENGTH ahead or at the car.
 _BENT = 2.0, 0.25
-CAUTION = 0.08  # more for each m ahead: the lane's points round off a bend, and the car's corners swing out
+CAUTION = 0.08  # share added for each m ahead, since the predicted course is not exact in a bend
 _NEAR = 2.5  # m: the car never strays as far from the path
 _ALONGSIDE = np.array([[2.0], [7.0]])  # m more to drive, until we are beside a body's rear and its front
 _AT_COURSE_END = int(np.searchsorted(LANE_STATIONS, COURSE_LENGTH))

@@ -52,7 +52,7 @@ class Perception:
         self._setup, self._net = setup, setup.net
         self.tracker = Tracker(radar_of(params), params.dt, episodes)
         self._mount = self.tracker.radar.mount
-        self.selector = Selector(setup.selector, episodes)
+        self._selector = Selector(setup.selector, episodes)
         self._own = setup.own and OwnPerception(setup.own, params.dt, episodes)
 
     def restart(self, rows: Array) -> None:
@@ -65,7 +65,7 @@ class Perception:
         if (frame := without_own_body(now.radar, self._mount)) is not now.radar:
             now = replace(now, radar=frame)
         self.tracker.update(now)
-        tracks, lead_slot = report_tracks(self.tracker, self.selector(self.tracker, judge), now.speed)
+        tracks, lead_slot = report_tracks(self.tracker, self._selector(self.tracker, judge), now.speed)
         no_excess = np.zeros_like(now.speed)
         if self._own:
             lead = self._own(now)

@@ -39,10 +39,10 @@ MAX_OVERHANG = 0.8  # m: a track that sticks out farther beside a body is anothe
 
 # Existence, as log-odds.
 AT_BIRTH, DELETE_BELOW, MAX_EXISTENCE = -3.0, -5.0, 8.0
-ESTABLISHED = 2.0  # from here on, returns beyond its rear count. Earlier they could feed a false track.
+ESTABLISHED = 2.0  # a less certain track takes only returns from its rear, since it may be false
 FOR_A_HIT, FOR_A_RAY_THROUGH = 3.0, -0.7
 FADING, FADING_UNSEEN, FADING_UNCONFIRMED = 1.0, 0.2, 5.0  # per second with no hit or ray through
-FEW_RAYS_BEYOND = 70.0  # m
+FEW_RAYS_BEYOND = 70.0  # m: farther off, few rays hit a body
 COUNT_TIME = 0.5  # s over which hits and rays through are counted
 YOUNG_AGE = 0.5  # s: a younger track may not share an older one's place
 LOST_AFTER = 0.5  # s without a return, after which a track is only predicted
@@ -52,7 +52,7 @@ HIDDEN_DECEL = 1.0  # m/s² by which a track that is lost below the beam is assu
 DRIVING_OFF = 0.3  # m/s from which a new track beyond a hidden one may be the same vehicle
 SAME_HEIGHT = 0.15  # m by which that new track may be higher
 HEIGHT_GAIN = 0.3  # the weight of each frame in a track's height in the beam, which changes as we brake
-HEIGHT_FRAMES = 10  # over which its height above the road is averaged
+HEIGHT_FRAMES = 10  # frames over which its height above the road is averaged
 
 
 @dataclass
@@ -64,8 +64,8 @@ class TrackState:
     age: Array
     unseen_for: Array  # s since its last return
     rear_unseen_for: Array  # s since its last return from its rear
-    frames: Array  # in which its rear was seen
-    depth: Array  # m behind its rear up to which its returns have begun, since it sank below the beam
+    frames: Array  # the number of frames in which its rear was seen
+    depth: Array  # m from its rear to the part that we still see, while the rear is below the beam
     detectable: Array  # its detection probability: the share of its rear that lies in the beam
     hits: Array  # faded counts
     through: Array
@@ -73,7 +73,7 @@ class TrackState:
     innovation: Array  # of its last measured speed, in standard deviations
     jump: Array  # 1 or -1 if both edges lay far to that side in its last frame, else 0
     height: Array  # m from the beam's axis up to the returns on its rear
-    above_road: Array  # m from the road, as the road's own returns show it, up to those returns
+    above_road: Array  # m by which those returns lie above the road's returns
     # Where it was last put on the path: the middle of its rear in the car's frame, and the path there.
     x: Array
     y: Array
@@ -200,7 +200,7 @@ class TrackTable:
         state, mount, noise, edges = self.state, self._radar.mount, self._noise, self.edges
         x, y = state.x - mount.x, state.y - mount.y
         reach, (left, right) = np.maximum(np.sqrt(x * x + y * y), 0.5), edges.mean[0]
-        width, hidden = left - right, self.hidden
+        width, hidden = self.width, self.hidden
         # A body may stand out of the beam, like a low trailer. Its track then lives on the part beyond.
         length = np.where(self.slow, 1.5 + np.maximum(1.5 * state.moved, state.depth), MAX_BODY_LENGTH)
         distance_gate = np.minimum(0.5 + GATE_SIGMAS * np.sqrt(self.along.variance(0) + noise.range), 2.5)

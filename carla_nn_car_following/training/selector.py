@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..config import Params
-from ..nets.model import Model
+from ..nets.model import Model, radar_settings
 from ..perception.cues import CUES
 from ..perception.selector import SELECTOR_OUTPUTS, log_odds_of, probability_of
 from ..scenario.case import Case, make_case
@@ -21,7 +21,7 @@ from .labelled_tracks import LAST_SECONDS, LabelledTracks, labelled_tracks
 FIRST_SELECTOR_SEED = 3 << 29  # far from the seeds of suites, and of the other nets' training
 SCENES_PER_EPISODE = 8  # the episodes are those of `train --episodes`
 SCENES_PER_BATCH = 400
-HARD_SHARE = 0.1  # more driving time, for the hard cases
+HARD_SHARE = 0.1  # the hard cases add this share to the driving time
 # At most this many rows are kept, however many scenes are driven. That bounds the memory.
 MAX_ROWS, ROWS_PER_SCENE = 1_500_000, 150
 LEAST_IMPORTANCE = 0.05  # of a row that the selector gets right; one that it gets wrong has 1
@@ -41,7 +41,6 @@ SENSOR_SHARES = (
     (str(_SHEETS / "bumper.yaml"), "camera", 0.05),
 )
 USER_SETUP_SHARE = 0.2
-RADAR_PARAMS = ("radar", "radar_fov", "radar_vertical_fov", "radar_range", "radar_x", "radar_z")
 SELECTOR_NET = Architecture(CUES, SELECTOR_OUTPUTS, hidden=(64, 32), l2=2e-5, logistic=True)
 
 
@@ -103,7 +102,8 @@ def training_tracks(
 def _batches(params: Params, scenes: int, hard_cases: Sequence[Scenario], seed: int) -> Iterator[_Batch]:
     own = Params(vehicle=params.vehicle, dt=params.dt)
     sensing = [(replace(own, radar=radar, lane=lane), share) for radar, lane, share in SENSOR_SHARES]
-    users = replace(own, **{key: getattr(params, key) for key in ("lane", *RADAR_PARAMS)})
+    users = replace(own, lane=params.lane, radar_x=params.radar_x, radar_z=params.radar_z)
+    users = replace(users, **radar_settings(params))
     if users not in [setup for setup, _ in sensing]:
         sensing.append((users, USER_SETUP_SHARE))
     for setup, share in sensing:

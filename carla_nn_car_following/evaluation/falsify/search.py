@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from ...car.vehicle import load_vehicle
 from ...config import Params
 from ...driving.controllers import Controller
 from ...driving.episode import Tick
@@ -187,12 +188,14 @@ class _BrakingDemand:
     """
 
     def __init__(self, case: Case) -> None:
-        self._params = case.params
+        self._params, self._vehicle = case.params, load_vehicle(case.params.vehicle)
         self._ticks: list[tuple[Array, ...]] = []
 
     def __call__(self, tick: Tick) -> None:
         lead, speed = tick.truth.lead, tick.observation.speed
-        demand = braking_demand(lead, speed, tick.observation.slope, self._params) * lead.present
+        demand = (
+            braking_demand(lead, speed, tick.observation.slope, self._vehicle, self._params) * lead.present
+        )
         ttc = np.where(lead.present & tick.active, lead.clearance / np.maximum(-lead.v_rel, 1e-6), np.inf)
         self._ticks.append((demand, ttc, in_danger(lead, speed)))
 
