@@ -19,23 +19,23 @@ from carla_nn_car_following.driving.controllers import BUILT_IN, load_controller
 from carla_nn_car_following.driving.scenarios import load_scenarios
 from carla_nn_car_following.evaluation.metrics import SMOOTHING
 from carla_nn_car_following.evaluation.runs import evaluate
-from carla_nn_car_following.nets.folder import CONTROL_INPUTS
 from carla_nn_car_following.report.table import format_table
-from carla_nn_car_following.scenario.case import make_case
+from carla_nn_car_following.scenario.case import in_batches, make_case
 from carla_nn_car_following.scenario.model import Segment
 from carla_nn_car_following.scenario.randomised import random_scenario
 from carla_nn_car_following.signals import GAP_OFFSET
-from carla_nn_car_following.support.execution.executor import Executor
 from carla_nn_car_following.training.calibration import rms
-from carla_nn_car_following.training.dataset import STATE_COLUMNS, join, record_datasets
+from carla_nn_car_following.training.dagger import driven_frames
+from carla_nn_car_following.training.dataset import join
 from carla_nn_car_following.training.fitting import Samples, fit
-from carla_nn_car_following.training.teachers import TEACHERS, situation_of
+from carla_nn_car_following.training.states import RANGES, situation_of
+from carla_nn_car_following.training.teachers import TEACHERS
 
 TEACHER = TEACHERS["mpc"]
 TINY = "--tiny" in sys.argv
 SEEDS, EPISODES, EPOCHS, TIMED_FOR = (1, 6, 1, 0.01) if TINY else (5, 512, 150, 1.0)
 CUT = {"duration": 4.0} if TINY else {}
-PARAMS = Params(d0=TEACHER.min_d0, **CUT)
+PARAMS = Params(d0=TEACHER.controller.min_d0, **CUT)
 
 
 def unseen_states():
@@ -46,11 +46,12 @@ def unseen_states():
             random_scenario(rng),
             replace(PARAMS, seed=seed, radar=("standard", "automotive")[seed % 2], headway=headway),
         )
-        for seed, headway in enumerate(rng.uniform(*TEACHER.ranges["headway"], EPISODES))
+        for seed, headway in enumerate(rng.uniform(*RANGES["headway"], EPISODES))
     ]
-    data = join(record_datasets(cases, load_controller("nn-mpc", PARAMS), Executor(), every=6))
+    driver = load_controller("nn-mpc", PARAMS)
+    data = join([driven_frames(driver, TEACHER, PARAMS, 6, batch) for batch in in_batches(cases)])
     present = data["lead_present"]
-    states = {name: data[column][present].astype(float) for name, column in STATE_COLUMNS.items()}
+    states = {name: values[present] for name, values in data.states.items() if name != "set_speed"}
     return states, data["episode"][present]
 
 
@@ -85,8 +86,8 @@ def inputs():
     states, episode = unseen_states()
     labels, held_out = TEACHER.labels(PARAMS, states), episode % 5 == 0
     rows = []
-    for left_out in (("a_lead", "a_ego", "headway"), ("a_lead",), ("headway",), ("a_ego",), ()):
-        names = tuple(name for name in CONTROL_INPUTS if name not in left_out)
+    for left_out in (("lead_accel", "accel", "headway"), ("lead_accel",), ("headway",), ("accel",), ()):
+        names = tuple(name for name in states if name not in left_out)
         table = np.column_stack([states[name] for name in names])
         samples = Samples(table, labels, np.ones(len(table)), held_out)
         errors = []

@@ -15,6 +15,7 @@ __all__ = [
     "Evaluation",
     "Findings",
     "InputError",
+    "Net",
     "Now",
     "Result",
     "Seen",

@@ -11,11 +11,12 @@ from typing import Any
 
 import pandas as pd
 
-from .config import Params
+from .config import PARAMETER_KEYS, Params
 from .control.laws.custom import Now as Now
 from .driving.recording import trace_columns
 from .evaluation.runs import with_varied_columns
 from .evaluation.summary import without_gap_columns
+from .nets.net import Net as Net
 from .perception.own import Seen as Seen
 from .scenario.model import Scenario
 from .signals import Array
@@ -90,7 +91,7 @@ def load_scenario(source: OneScenario, vary: Mapping[str, Any] | None = None) ->
 
 
 def run(scenario: OneScenario | None = None, controller: Any = None, **settings: Any) -> Result:
-    """Drive once. `controller` is what --controller takes, or your own class or an instance of it."""
+    """Drive once. `controller` is what --controller takes, a `Net`, a class, an instance or a function."""
     outcome = _performed(_job("run", settings, controller, scenario))
     (finished,) = outcome.runs
     return Result(finished.result, trace_columns(finished.trace), outcome.document["warnings"])
@@ -110,7 +111,8 @@ def train(
 ) -> pd.DataFrame:
     """Fit the nets and save them. Gives each round's validation RMSE.
 
-    It starts from the datasets in `data_dir`, and from the classic ACC's drives of `scenario`.
+    It starts from the datasets in `data_dir`, and from the teacher's drives of `scenario`.
+    `teacher` takes what `run` takes as its controller, or a folder of recordings.
     """
     settings |= {"models_dir": models_dir} if models_dir else {}
     document = _performed(_job("train", settings, None, scenario)).document
@@ -137,9 +139,13 @@ def falsify(controller: Any = None, **settings: Any) -> Findings:
     return _findings(_job("falsify", settings, controller), "searches")
 
 
-def calibrate(**settings: Any) -> Findings:
-    """Measure the vehicle's pedal response, and write a vehicle file in `out`."""
-    return _findings(_job("calibrate", settings), "vehicle")
+def calibrate(controller: Any = None, **settings: Any) -> Findings:
+    """Measure the vehicle's pedal response, and write a vehicle file in `out`.
+
+    With `lead_trace`, fit the controller's parameters to real followers, and write a parameter file.
+    """
+    job = _job("calibrate", settings, controller)
+    return _findings(job, "parameters" if "lead_trace" in job.options.given else "vehicle")
 
 
 def export(scenario: Scenarios = None, **settings: Any) -> Findings:
@@ -160,20 +166,25 @@ def given_scenarios(
     return scenarios_from(_listed(source), params, log.info, declared, specs(Options)["sample"].parse(sample))
 
 
+def take_objects(settings: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    """Remove and return those of these settings that are not text, such as a user's class."""
+    return {name: settings.pop(name) for name in names if not isinstance(settings.get(name, ""), (str, Path))}
+
+
 def _job(mode: str, settings: dict[str, Any], controller: Any = None, scenario: Scenarios = None) -> Job:
     say = settings.pop("progress", None) or log.info
     options = [name for name in options_of(mode, from_python=True) if name not in ("mode", "json")]
-    values = keyed(settings, [*specs(Params), *SHORT_NAMES.values(), *options])
+    values = keyed(settings, [*PARAMETER_KEYS, *SHORT_NAMES.values(), *options])
     values = {name: value for name, value in values.items() if value is not None or name in specs(Params)}
-    for name in values.keys() & {"suite", "hidden", "sensors"}:
+    for name in values.keys() & {"suite", "hidden", "sensors", "inputs", "columns"}:
         values[name] = ",".join(map(str, _listed(values[name])))
-    perception = None if isinstance(values.get("perception"), (str, Path)) else values.pop("perception", None)
+    objects = take_objects(values, ("perception", "selector", "teacher"))
     if isinstance(controller, (str, Path)):
         values["controller"], controller = controller, None
     if isinstance(scenario, (str, Path)):
         values["scenario"], scenario = scenario, None
     params, checked = load_settings(values | {"mode": mode})
-    return Job(params, checked, say, _listed(controller), _listed(scenario), perception, from_python=True)
+    return Job(params, checked, say, _listed(controller), _listed(scenario), **objects, from_python=True)
 
 
 def _performed(job: Job) -> Outcome:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .support.declared import build, declare, keyed, parse_values, specs
+from .support.declared import Spec, build, declare, keyed, specs
 from .support.errors import InputError, error_prefix, unknown
 from .support.files import read_yaml
 from .support.ros_files import NODE_KEYS, SCENE_NODE, node_values
@@ -24,7 +24,8 @@ WEATHERS = (
     ),
     *("MidRainyNoon", "MidRainSunset", "MidRainyNight", "DustStorm", "Default"),
 )
-SUITES = ("ncap", "maneuvers", "r157", "everyday", "random", "traces", "platoon")
+SUITES = ("ncap", "maneuvers", "r157", "everyday", "random", "traces", "followers", "platoon")
+OF_CONTROLLER = "controller."  # starts the name of each parameter of a controller, as in controller.a
 FOOT = 0.3048  # m
 SPEED_UNITS = {  # each in m/s
     "m/s": 1.0,
@@ -40,7 +41,7 @@ SENSORS = ("camera", "gnss", "imu")
 
 # Parameters that have an effect only with CARLA, a lead trace, any recording, or the standard radar.
 CARLA_PARAMS = ("port", "timeout", "tm_port", "weather", "fog", "rain", "sun_altitude", "follow", "rendering")
-LEAD_TRACE_PARAMS = ("lead_column", "lead_vehicle")
+LEAD_TRACE_PARAMS = ("lead_column", "lead_vehicle", "follower")
 RECORDING_PARAMS = ("time_column", "speed_unit", "time_unit")
 STANDARD_RADAR_PARAMS = ("radar_fov", "radar_range")
 
@@ -77,10 +78,11 @@ class Params:
         None, "of the ego and cars that start as fast", "m/s", (0, MAX_SPEED)
     )
     lead_distance: float | None = _drive(None, "starting gap to the lead", "m", (4.5, 1000))
-    lead_trace: str = _drive("", "a recording whose speed the lead replays (a folder for --suite traces)")
+    lead_trace: str = _drive("", "a recording whose speed the lead replays (a folder for a suite)")
     lead_column: str = _drive("", "the recording's speed column, if it has several")
     time_column: str = _drive("", "the recording's time column, if its name does not tell")
     lead_vehicle: str = _drive("", "the vehicle to replay, if the recording holds several")
+    follower: str = _drive("", "use only the real followers that have this in their name, such as BMW")
     speed_unit: str = _drive("", "of a recording that states none that we know", choices=("", *SPEED_UNITS))
     time_unit: str = _drive("", "of a recording whose time column states none", choices=("", *TIME_UNITS))
     log_columns: str = _drive("", "a radar log's own column names, as in 'x=range,v_rel=rate (km/h)'")
@@ -92,7 +94,9 @@ class Params:
     fast: bool = _drive(False, "do not keep real time in CARLA or the ROS node")
 
     controller: str | None = _control(
-        None, "classic, nn, idm, mpc, nn-mpc, reference or FILE.py:Class; in eval a comma list, or a FOLDER"
+        None,
+        "classic, nn, idm, mpc, nn-mpc, reference, FILE.py:Class, FILE.npz or FILE.onnx; "
+        "in eval a comma list, or a FOLDER",
     )
     perception: str | None = _control(
         None,
@@ -101,7 +105,10 @@ class Params:
         or_file=r"\.py(:.*)?",
     )
     selector: str | None = _control(
-        None, "what picks the obstacles; auto: the net", choices=("net", "rule", "truth")
+        None,
+        "what picks the obstacles; auto: the net; or FILE.py:Class",
+        choices=("net", "rule", "truth"),
+        or_file=r"\.py(:.*)?",
     )
     supervisor: bool | None = _control(None, "the safety rules; auto: on for cascades")
     steering: str = _control("lane", "follow the lane, or the lead's trail", choices=("lane", "breadcrumb"))
@@ -168,6 +175,8 @@ class Params:
     train_lr: float = _train(0.005, "Adam's first learning rate", "", (1e-6, 1))
     train_batch: int = _train(256, "frames in a step", "", (1, 1_000_000))
 
+    # The text of each `controller.NAME`, by that whole name. The controller checks it when it is loaded.
+    controller_values: tuple[tuple[str, str], ...] = ()
     # What the user set on purpose. A scenario's own parameters give way to these.
     given: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
@@ -190,8 +199,12 @@ class Params:
 
     def updated(self, **values: Any) -> Params:
         """A copy with these values checked and marked as given."""
-        parsed = parse_values(Params, values)
-        params = replace(self, **parsed, given=self.given | parsed.keys())
+        parsed = parse_parameters(values)
+        own = {name: parsed.pop(name) for name in [*parsed] if name.startswith(OF_CONTROLLER)}
+        controller_values = tuple((dict(self.controller_values) | own).items())
+        params = replace(
+            self, **parsed, controller_values=controller_values, given=self.given | parsed.keys()
+        )
         for name in params.sensor_names:
             if name not in SENSORS:
                 raise unknown("sensor", name, SENSORS)
@@ -203,7 +216,22 @@ class Params:
 
     def changed(self) -> dict[str, Any]:
         """The values that differ from the defaults."""
-        return {k: getattr(self, k) for k, spec in specs(Params).items() if getattr(self, k) != spec.default}
+        ours = {k: getattr(self, k) for k, spec in specs(Params).items() if getattr(self, k) != spec.default}
+        return ours | dict(self.controller_values)
+
+
+PARAMETER_KEYS = (*specs(Params), OF_CONTROLLER)  # for `keyed`
+
+
+def is_parameter(name: str) -> bool:
+    return name in specs(Params) or name.startswith(OF_CONTROLLER)
+
+
+def parse_parameters(mapping: object) -> dict[str, Any]:
+    return {
+        name: (specs(Params).get(name) or Spec(name, "str", False, "", "")).parse(value)
+        for name, value in keyed(mapping, [*PARAMETER_KEYS]).items()
+    }
 
 
 def flag(name: str) -> str:
@@ -228,7 +256,7 @@ def with_overrides(from_file: Mapping[str, Any], overrides: Mapping[str, Any]) -
 
 def read_parameters(path: str | Path, node: str = SCENE_NODE) -> tuple[dict[str, Any], dict[str, Any]]:
     """From a ROS parameter file or a plain mapping: our values, and those that only nodes have, unchecked."""
-    document, known = read_yaml(Path(path)) or {}, [*specs(Params), *specs(_Header), *NODE_KEYS]
+    document, known = read_yaml(Path(path)) or {}, [*PARAMETER_KEYS, *specs(_Header), *NODE_KEYS]
     with error_prefix(path):
         written = keyed(node_values(document, node, known), known)
         of_nodes = {key: written.pop(key) for key in NODE_KEYS if key in written}
@@ -237,8 +265,8 @@ def read_parameters(path: str | Path, node: str = SCENE_NODE) -> tuple[dict[str,
             raise InputError(
                 f"it has format version {version}; this release reads {FORMAT_VERSION}. Upgrade."
             )
-        values = parse_values(Params, written)
+        values = parse_parameters(written)
     if version == 1 and len(values.keys() & _VERSION_1_KEYS) > len(_VERSION_1_KEYS) / 2:
-        listed = replace(Params(), **values).changed()  # its defaults were not set on purpose
+        listed = Params().updated(**values).changed()  # its defaults were not set on purpose
         values = {key: value for key, value in listed.items() if (key, value) != _VERSION_1_TM_PORT}
     return values, of_nodes

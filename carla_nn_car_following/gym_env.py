@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .api import Scenarios, given_scenarios
+from .api import Scenarios, given_scenarios, take_objects
 from .backends.carla_client import is_map_file
 from .config import (
     CARLA_PARAMS,
@@ -20,12 +20,12 @@ from .config import (
     Params,
     load_params,
 )
-from .control.laws.custom import NO_LEAD_GAP, Now, NowBuilder
-from .driving.controllers import Controller, load_perception_setup
+from .control.laws.custom import Now, NowBuilder
+from .driving.controllers import Controller, load_perception_setup, tuned_controllers
 from .driving.episode import Episode
 from .scenario.case import Case, make_case
 from .scenario.randomised import random_scenario
-from .signals import Array, Situation
+from .signals import NO_LEAD_GAP, Array, Situation
 from .support.errors import InputError, import_extra
 from .training.dagger import FIRST_TRAINING_SEED
 
@@ -78,12 +78,13 @@ class _Task:
 
     def __init__(self, scenario: Scenarios, settings: dict[str, Any]) -> None:
         vary, sample = settings.pop("vary", None), settings.pop("sample", None)
-        is_name = isinstance(settings.get("perception"), (str, Path))
-        own_perception = None if is_name else settings.pop("perception", None)
+        own = take_objects(settings, ("perception", "selector"))
         self.params = params = load_params(**settings)
-        perception_setup = load_perception_setup(own_perception or params.perception or "radar", params)
+        perception_setup = load_perception_setup(
+            own.get("perception") or params.perception or "radar", params, own.get("selector")
+        )
         self.controller = Controller("agent", lambda _: _Agent(), perception_setup, bool(params.supervisor))
-        _refuse_unused(params, self.controller)
+        _refuse_unused(params, *tuned_controllers([self.controller], params))
         named = scenario is not None or params.lead_trace or vary
         if sample is not None and not named:
             raise InputError("the environment would not use sample: it needs an .xosc file as scenario.")

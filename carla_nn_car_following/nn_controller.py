@@ -10,7 +10,7 @@ import numpy as np
 
 from .car.radar import Mount
 from .nets.folder import FEATURES, from_standard_mount, load_control, load_perception, signed_pedal
-from .nets.model import Model
+from .nets.net import Net
 from .signals import Array
 from .support.errors import InputError
 
@@ -22,7 +22,7 @@ class NNController:
     `radar_x` is how far ahead of the car's middle the radar sits that measured them, in m.
     """
 
-    def __init__(self, perception: Model, control: Model, radar_x: float = Mount.x) -> None:
+    def __init__(self, perception: Net, control: Net, radar_x: float = Mount.x) -> None:
         self.perception, self.control, self._mount = perception, control, Mount(radar_x)
 
     @classmethod

@@ -4,6 +4,7 @@ Every array has a leading episode axis B. Units are SI, angles are radians, and 
 right-handed: x forward, y left, z up.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 GAP_OFFSET = 4.25  # m: gap = clearance + this, the centre distance of the standard pair
+NO_LEAD_GAP = 250.0  # m: without a lead, a user's law sees one this far ahead, at our own speed
+LEAST_CLEARANCE = 0.01  # m that a user's law sees, so that it can divide by the clearance in a collision too
 LANE_WIDTH = 3.5  # m
 GRAVITY = 9.81  # m/s²
 # Where the lane ahead is sampled, in m from the ego: close together nearby, where turns can be tight.
@@ -147,3 +150,22 @@ class Situation:
     accel: Array
     goal: Goal
     features: dict[str, Array]  # the radar's six features by name; empty when the radar is not in use
+
+
+def _gap(now: Situation) -> Array:
+    return np.where(now.lead.present, now.lead.gap, NO_LEAD_GAP)
+
+
+# The fields of `Now` that follow from one situation. A control net may take any of them.
+STATE_FIELDS: dict[str, Callable[[Situation], Array]] = {
+    "gap": _gap,
+    "clearance": lambda now: np.maximum(_gap(now) - GAP_OFFSET, LEAST_CLEARANCE),
+    "v_rel": lambda now: np.where(now.lead.present, now.lead.v_rel, 0.0),
+    "lead_accel": lambda now: np.where(now.lead.present, now.lead.accel, 0.0),
+    "has_lead": lambda now: now.lead.present.copy(),
+    "speed": lambda now: now.speed.copy(),
+    "accel": lambda now: now.accel.copy(),
+    "set_speed": lambda now: np.where(np.isfinite(now.goal.v_set), now.goal.v_set, now.speed),
+    "headway": lambda now: now.goal.headway.copy(),
+    "desired_gap": lambda now: now.goal.desired_gap(now.speed),
+}

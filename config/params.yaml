@@ -11,10 +11,11 @@
     # seed: 0                   # seed of all that is random
     # initial_speed: auto       # [m/s] of the ego and cars that start as fast
     # lead_distance: auto       # [m] starting gap to the lead
-    # lead_trace: ""            # a recording whose speed the lead replays (a folder for --suite traces)
+    # lead_trace: ""            # a recording whose speed the lead replays (a folder for a suite)
     lead_column: ""             # the recording's speed column, if it has several
     time_column: ""             # the recording's time column, if its name does not tell
     lead_vehicle: ""            # the vehicle to replay, if the recording holds several
+    follower: ""                # use only the real followers that have this in their name, such as BMW
     speed_unit: ""              # of a recording that states none that we know
     time_unit: ""               # of a recording whose time column states none
     log_columns: ""             # a radar log's own column names, as in 'x=range,v_rel=rate (km/h)'
@@ -26,9 +27,9 @@
     fast: false                 # do not keep real time in CARLA or the ROS node
 
     # the controller
-    controller: auto            # classic, nn, idm, mpc, nn-mpc, reference or FILE.py:Class; in eval a comma list, or a FOLDER
+    controller: auto            # classic, nn, idm, mpc, nn-mpc, reference, FILE.py:Class, FILE.npz or FILE.onnx; in eval a comma list, or a FOLDER
     perception: auto            # auto: radar for nets, else truth; or FILE.py:Class
-    selector: auto              # what picks the obstacles; auto: the net
+    selector: auto              # what picks the obstacles; auto: the net; or FILE.py:Class
     supervisor: auto            # the safety rules; auto: on for cascades
     # steering: lane            # follow the lane, or the lead's trail
     models_dir: models          # the nets' folder; without a local 'models', the shipped ones

@@ -10,7 +10,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from carla_nn_car_following.nets.mlp import MLP, Adam
-from carla_nn_car_following.nets.model import Model
+from carla_nn_car_following.nets.net import Net
 from carla_nn_car_following.nn_controller import NNController
 
 
@@ -61,7 +61,7 @@ class MLPTest(unittest.TestCase):
         self.assertEqual([w.shape for w in cascade.control.mlp.weights], [(3, 24), (24, 16), (16, 2)])
         with tempfile.TemporaryDirectory() as folder:
             cascade.control.save(Path(folder) / "copy.npz")
-            copy = Model.load(Path(folder) / "copy.npz")
+            copy = Net.load(Path(folder) / "copy.npz")
         x = np.random.default_rng(2).uniform(-10, 60, (20, 3))
         np.testing.assert_array_equal(copy(x), cascade.control(x))
         self.assertEqual(copy.provenance, cascade.control.provenance)

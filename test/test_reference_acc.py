@@ -11,7 +11,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from carla_nn_car_following.car.vehicle import Vehicle
 from carla_nn_car_following.config import Params
 from carla_nn_car_following.control.laws.classic import ClassicACC, follow_state, set_speed_cap
-from carla_nn_car_following.control.laws.idm import IDM
+from carla_nn_car_following.control.laws.idm import IDMParameters
 from carla_nn_car_following.signals import Goal, Lead, Situation
 
 
@@ -51,7 +51,9 @@ class ClassicTest(unittest.TestCase):
 
     def test_idm_rests_at_its_equilibrium_clearance(self):
         clearance = (2 + 1.2 * 20) / np.sqrt(1 - (20 / 30) ** 4)
-        self.assertAlmostEqual(IDM().propose(situation(clearance + 4.25, 0.0, 20.0, d0=6.25))[0], 0.0)
+        self.assertAlmostEqual(
+            IDMParameters()(Params()).propose(situation(clearance + 4.25, 0.0, 20.0, d0=6.25))[0], 0.0
+        )
 
 
 if __name__ == "__main__":

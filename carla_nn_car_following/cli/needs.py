@@ -9,12 +9,13 @@ from .main import parse
 
 def needed_extras(params: Params, options: Options) -> list[str]:
     named = [*(params.controller or "").split(","), *(options.vary or {}).get("controller", ())]
-    controllers = [name.strip().lower() for name in named]
+    controllers = [name.strip().lower() for name in (*named, options.teacher)]
     needed = {
         "carla": params.uses_carla or params.town.lower().endswith(".xodr") or options.mode == "diagnose",
-        "mpc": "mpc" in controllers or options.teacher == "mpc" or options.mode == "falsify",
+        "mpc": "mpc" in controllers or options.mode == "falsify",
         "falsify": options.mode == "falsify",
-        "onnx": options.mode == "export" and "scenario" not in options.given,
+        "onnx": (options.mode == "export" and "scenario" not in options.given)
+        or any(name.endswith(".onnx") for name in controllers),
         "bag": options.bag,
         "dask": options.scheduler,
     }

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from ..car.vehicle import Vehicle
 from ..config import FORMAT_VERSION, MAX_DURATION, MAX_SPEED, Params
+from ..control.laws.idm import IDMParameters
+from ..control.laws.mpc import MPCWeights
 from ..evaluation.metrics import METRICS
 from ..scenario import model
 from ..scenario.format import SCENARIO_PARAMS
@@ -25,19 +27,6 @@ _COMMENTED_OUT = {
 }
 _WIDEST = {"s": MAX_DURATION, "m": model.MAX_DISTANCE, "m/s": MAX_SPEED, "m/s²": model.MAX_RATE}
 _WIDEST_TEXT = ", ".join(f"{high:,.0f} {unit}" for unit, high in _WIDEST.items())
-_SCENARIO_PARTS = {
-    "top level": model.Scenario,
-    "`ego`": model.Ego,
-    "triggers, in any event": model.Trigger,
-    "`ego.events`": model.EgoEvent,
-    "`road`": model.Road,
-    "`road.segments`": model.Segment,
-    "`road.overhead`": model.Overhead,
-    "`vehicles`": model.Actor,
-    "`vehicles.events`": model.Event,
-    "`faults`": model.Fault,
-    "`until`": model.Until,
-}
 
 
 def params_yaml() -> str:
@@ -70,6 +59,9 @@ def reference_page() -> str:
         "A switch that is not off by default also has a `--no-` form. "
         "A file should name `format_version: 2`; then each of its values counts as given.",
         _spec_table(_grouped(Params)),
+        "## Parameters of a controller",
+        "Each is set as `controller.NAME`: in `--vary`, in a parameter file, or as a ROS parameter.",
+        _spec_table({"`idm`": _own_specs(IDMParameters), "`mpc`": _own_specs(MPCWeights)}),
         "## Flags of a job",
         "These are flags and Python keywords only.",
         _spec_table(_grouped(Options)),
@@ -79,7 +71,7 @@ def reference_page() -> str:
         "[the cause of a failure](suites.md#causes).",
         _table(("name", "meaning"), ((f"`{name}`", meaning) for name, meaning in METRICS.items())),
         "## Keys of a scenario file",
-        _spec_table({title: _own_specs(cls) for title, cls in _SCENARIO_PARTS.items()}),
+        _spec_table({title: _own_specs(cls) for title, cls in model.PARTS.items()}),
         "## Keys of a vehicle file",
         _spec_table({"": _own_specs(Vehicle)}),
     ]

@@ -1,6 +1,5 @@
 """From an observation to a command: perception, the ACC's pedal, and the person who may overrule it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -77,9 +76,9 @@ class Driver:
         with_tracker |= self._uses_radar
         self.perception = Perception(controller.perception_setup, params, episodes) if with_tracker else None
         # It judges the tracks from the truth, in place of the selector's net or rule.
-        self.judge: Callable[[Truth, Array, dict[str, Array]], Array] | None = None
+        self._judge: TrackLabeller | None = None
         if self.perception and controller.perception_setup.true_selector:
-            self.judge = TrackLabeller(self.perception.tracker, episodes)
+            self._judge = TrackLabeller(self.perception.tracker, episodes)
         self._breadcrumbs = Breadcrumbs(params.dt) if params.steering == "breadcrumb" else None
 
     def press(self, button: states.Button, episode: int | slice = slice(None)) -> None:
@@ -100,7 +99,7 @@ class Driver:
 
     def perceive(self, now: Observation, truth: Truth | None = None) -> DecisionInput:
         """`truth` is read only by a controller or a selector on truth, and by steering."""
-        judge = partial(self.judge, truth) if self.judge and truth else None
+        judge = partial(self._judge, truth) if self._judge and truth else None
         found = self.perception(now, judge) if self.perception else None
         tracks, excess = (found.tracks, found.excess) if found else (None, np.zeros(len(now.speed)))
         estimate, further_leads_on = found.lead if found else None, getattr(self._law, "further_leads_on", ())

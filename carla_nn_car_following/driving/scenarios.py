@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ..config import Params
-from ..scenario.case import replay_scenario
 from ..scenario.format import read_scenario, scenario_files
 from ..scenario.lead_trace import recording_of
-from ..scenario.model import Scenario, SpeedProfile
+from ..scenario.model import Scenario
+from ..scenario.replayed import replay_scenario
 from ..support.declared import specs
 from ..support.errors import InputError, unknown
 
@@ -46,4 +46,4 @@ def scenarios_of(
     trace = recording_of(Path(params.lead_trace), params)
     for line in (trace.describe(), *trace.notes):
         say(line)
-    return [replay_scenario(trace.name, SpeedProfile(trace.t, trace.speed), params)]
+    return [replay_scenario(trace, params)]

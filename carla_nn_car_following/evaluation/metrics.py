@@ -17,6 +17,7 @@ from ..driving.recording import Trace, nearest_in_line, signals_of, stacked
 from ..scenario.case import Case
 from ..signals import GAP_OFFSET, Ahead, Array
 from .causes import Causes
+from .follower_errors import FollowerErrors
 from .monitors import (
     Completion,
     LeadSelection,
@@ -82,6 +83,8 @@ METRICS = {
     "lead_acquired_late": "s, mean, from a new lead in radar range to an estimate within 3 m or 5 % of it",
     "lead_released_late": "s, mean, for which the estimate stays on a lead that has left the lane",
     "false_leads_per_km": "estimates of something that is not in our lane within 3 s before or after",
+    "spacing_rmse": "m, our clearance against that of a recording's real follower",
+    "speed_rmse": "m/s, our speed against that car's",
 }
 
 
@@ -95,7 +98,7 @@ class Metrics:
         self._past, self._totals = _History(self._dt), _Totals(len(cases))
         self._estimates = False
         self._behind, self._completion = StayingBehind(cases, uses_radar), Completion(cases)
-        self.causes = Causes(cases)
+        self.causes, self._followers = Causes(cases), FollowerErrors(cases)
         self._selection = LeadSelection(len(cases), self._dt, self._reach)
 
     def __call__(self, tick: Tick) -> None:
@@ -117,7 +120,7 @@ class Metrics:
     def results(self) -> list[dict[str, Any]]:
         self._process_block()
         value = self._totals.value
-        figures = {name: value(name) for name in METRICS}
+        figures = {name: value(name) for name in METRICS} | self._followers.figures()
         figures |= self._selection.figures(figures["distance"]) if self._estimates else {}
         figures |= {"max_staying_behind": self._behind.longest, "final_staying_behind": self._behind.latest}
         columns = {name: np.where(np.isfinite(each), each, np.array(None)) for name, each in figures.items()}
@@ -157,6 +160,7 @@ class Metrics:
         hazard = traffic_hazard(ahead, in_path, speed, signals["gap_desired"])
         signals["cause"] = cause_to_brake(signals, hazard, lanes, self._faults, self._params)
         self._completion.add(signals, ahead, in_path)
+        self._followers.add(signals)
         with np.errstate(divide="ignore", invalid="ignore"):
             figures = chain(
                 self._following(signals), self._ride(signals), self._perception_and_control(signals)

@@ -15,9 +15,9 @@ from math import inf
 import numpy as np
 
 from ..car.vehicle import BOOST_FROM, Vehicle, load_vehicle
-from ..config import Params
+from ..config import MAX_SPEED, Params
 from ..nets.folder import PEDAL_OUTPUTS, signed_pedal
-from ..nets.model import Model
+from ..nets.net import Net, fields_of
 from ..signals import GAP_OFFSET, Array
 from ..support.errors import InputError
 
@@ -26,7 +26,7 @@ ROUNDING = 1e-6  # safety margin of every bound; float64 errors are a million ti
 _NUMBERS_AT_ONCE = 400_000  # numbers that are bounded at once, so that they fit the CPU cache
 _SAMPLES = 20_000
 
-NetState = Mapping[str, Array]  # the net's inputs by name, with `clearance` and `gap_error`
+NetState = Mapping[str, Array]  # the net's inputs by their fields of `Now`, with `clearance` and `gap_error`
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ PROPERTIES = (
     Property(
         "brakes",
         "with a TTC of at most 1.5 s and closing at 5 m/s or more, it brakes at 2 m/s² or more",
-        {"v_rel": (-inf, -5.0), "a_lead": (-inf, 0.0)},
+        {"v_rel": (-inf, -5.0), "lead_accel": (-inf, 0.0)},
         lambda state: state["clearance"] + 1.5 * state["v_rel"],
         side=-1,
         threshold=-2.0,
@@ -52,7 +52,7 @@ PROPERTIES = (
     Property(
         "holds-back",
         "5 m or more inside the desired gap and closing at 0.5 m/s or more, it does not speed up",
-        {"v_rel": (-inf, -0.5), "a_lead": (-inf, 0.0)},
+        {"v_rel": (-inf, -0.5), "lead_accel": (-inf, 0.0)},
         lambda state: state["gap_error"] + 5.0,
         side=-1,
         threshold=0.0,
@@ -60,7 +60,7 @@ PROPERTIES = (
     Property(
         "catches-up",
         "10 m or more beyond the desired gap, not closing, and with the lead not braking, it speeds up",
-        {"v_rel": (0.0, inf), "a_lead": (0.0, 0.0)},
+        {"v_rel": (0.0, inf), "lead_accel": (0.0, 0.0), "set_speed": (MAX_SPEED, inf)},
         lambda state: 10.0 - state["gap_error"],
         side=+1,
         threshold=0.0,
@@ -78,7 +78,7 @@ class ProofResult:
     note: str = ""
 
 
-def prove(net: Model, wanted: Property, params: Params, max_boxes: int = MAX_BOXES) -> ProofResult:
+def prove(net: Net, wanted: Property, params: Params, max_boxes: int = MAX_BOXES) -> ProofResult:
     """`params` gives the vehicle, d0 and, unless the net takes it as an input, the headway."""
     claim = Claim(net, wanted, params)
     centre, radius = (claim.high + claim.low)[None] / 2, (claim.high - claim.low)[None] / 2
@@ -118,20 +118,27 @@ def _halve_open_boxes(claim: Claim, centre: Array, radius: Array) -> tuple[Array
 class Claim:
     """One property of one net, to be judged at points or over boxes of its inputs."""
 
-    def __init__(self, net: Model, wanted: Property, params: Params) -> None:
-        if not {"gap", "v_rel", "v_ego"} <= set(net.inputs) or len(net.mlp.weights) < 2:
-            raise InputError("verify needs a net with a hidden layer that takes gap, v_rel and v_ego.")
+    def __init__(self, net: Net, wanted: Property, params: Params) -> None:
+        self._fields = fields = fields_of(net.inputs)
+        # An input that follows from the others would be varied on its own, through states that cannot be.
+        has_one_distance = len({"gap", "clearance"} & {*fields}) == 1 and "desired_gap" not in fields
+        if not (has_one_distance and {"v_rel", "speed"} <= {*fields}) or len(net.mlp.weights) < 2:
+            raise InputError(
+                "verify needs a net with a hidden layer that takes v_rel, speed, "
+                "and either gap or clearance. It cannot take desired_gap."
+            )
         self._net, self._wanted, self._params = net, wanted, params
         self._vehicle = load_vehicle(params.vehicle) if net.outputs == PEDAL_OUTPUTS else None
-        self._speed = net.inputs.index("v_ego")
-        low, high = np.array([wanted.limits.get(name, (-np.inf, np.inf)) for name in net.inputs]).T
+        self._speed = fields.index("speed")
+        low, high = np.array([wanted.limits.get(name, (-np.inf, np.inf)) for name in fields]).T
         self.low, self.high = np.maximum(net.low, low), np.minimum(net.high, high)
 
     def state(self, x: Array) -> NetState:
         """NetLaw shifts the gap to keep the gap error, so the real clearance follows from that error."""
-        state, trained = dict(zip(self._net.inputs, x.T, strict=True)), self._net.provenance
-        error = state["gap"] - trained["d0"] - state.get("headway", trained["headway"]) * state["v_ego"]
-        desired = self._params.d0 + state.get("headway", self._params.headway) * state["v_ego"]
+        state, trained = dict(zip(self._fields, x.T, strict=True)), self._net.provenance
+        gap = state["gap"] if "gap" in state else state["clearance"] + GAP_OFFSET
+        error = gap - trained["d0"] - state.get("headway", trained["headway"]) * state["speed"]
+        desired = self._params.d0 + state.get("headway", self._params.headway) * state["speed"]
         return state | {"gap_error": error, "clearance": error + desired - GAP_OFFSET}
 
     def acceleration(self, x: Array) -> Array:
@@ -151,7 +158,7 @@ class Claim:
         return dict(zip(self._net.inputs, x[worst].tolist(), strict=True)), float(accel[worst])
 
     def condition_band(self, centre: Array, radius: Array) -> AffineBound:
-        """The condition is linear except for headway * v_ego. A corner gives the error of that term."""
+        """The condition is linear except for headway * speed. A corner gives the error of that term."""
 
         def at(x: Array) -> Array:
             return self._wanted.condition(self.state(x))
@@ -226,7 +233,7 @@ def enclose_tanh(low: Array, high: Array) -> tuple[Array, Array, Array]:
     return slope, (top + bottom) / 2, (top - bottom) / 2
 
 
-def enclose_net(net: Model, mix: Array, centre: Array, radius: Array) -> tuple[AffineBound, Array]:
+def enclose_net(net: Net, mix: Array, centre: Array, radius: Array) -> tuple[AffineBound, Array]:
     """Bound outputs · mix over boxes inside the trained range. Also gives each input's part of the slack."""
     weights, biases = net.mlp.weights, net.mlp.biases
     inputs = centre.shape[1]

@@ -10,9 +10,10 @@ from typing import Any
 
 from ..backends.carla_client.planning import not_staged, road_built_for
 from ..config import Params
-from ..driving.controllers import Controller
+from ..driving.controllers import Controller, side_by_side
 from ..driving.episode import Episode, Tick
 from ..driving.recording import Trace, TraceRecorder, trace_writer, write_trace
+from ..nets.net import Net
 from ..scenario.case import Case, batches
 from ..scenario.format import SCENARIO_PARAMS
 from ..support.execution.executor import Executor
@@ -25,6 +26,7 @@ from .verdict import check_expectations, failure
 Observer = Callable[[Tick], None]
 RunResult = dict[str, Any]  # what --json prints of a run: its labels, its metrics, `passed` and its `reason`
 Row = dict[str, Any]  # of a table, by heading; a tuple is a figure with the two ends of its interval
+_Batch = tuple[Controller, list[Case], list[str]]  # the last holds a trace file for each case, or none
 
 # These can differ between runs even without --vary: scenarios and suites set them, and a law may raise d0.
 SETUP_PARAMS = [key for key in SCENARIO_PARAMS if key != "seed"]
@@ -36,6 +38,7 @@ class PlannedRun:
     case: Case
     labels: Mapping[str, Any] = field(default_factory=dict)  # more keys for its result
     trace_file: str = ""  # not a Path, because the journal takes a Path's content for an input of the job
+    controller: Controller | None = None  # in place of the runner's; it must have the same `batch_key`
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,17 +67,25 @@ class Runner:
         if any(case.params.uses_carla for case in cases):  # sorted by road, so that each road is loaded once
             groups = list(chain(*group_by(groups, lambda group: road_built_for(cases[group[0]])).values()))
         write_here = self.on_cluster and any(planned.trace_file for planned in plan)
-        pieces = [[(cases[i], "" if write_here else plan[i].trace_file) for i in group] for group in groups]
-        work = partial(_drive_batch, self.controller, keep_traces or write_here, self.frame_recorder)
+        pieces = [self._batch([plan[index] for index in group], write_here) for group in groups]
+        work = partial(_drive_batch, keep_traces or write_here, self.frame_recorder)
         runs = {}
         for number, outputs in self.executor.map(work, pieces, self.controller.name):
             for index, (result, trace, frames) in zip(groups[number], outputs, strict=True):
-                result.update(plan[index].labels)
+                result.update(plan[index].labels, controller=(plan[index].controller or self.controller).name)
                 self.finished.append(result)
                 if write_here and trace:
                     write_trace(Path(plan[index].trace_file), trace)
                 runs[index] = Run(cases[index], result, trace if keep_traces or frames else {}, frames)
         return [runs[index] for index in range(len(plan))]
+
+    def _batch(self, plan: Sequence[PlannedRun], without_files: bool) -> _Batch:
+        of_rows = [planned.controller or self.controller for planned in plan]
+        distinct = {id(each): each for each in of_rows}
+        numbers = {key: number for number, key in enumerate(distinct)}
+        controller = side_by_side([*distinct.values()], [numbers[id(each)] for each in of_rows])
+        files = [] if without_files else [planned.trace_file for planned in plan if planned.trace_file]
+        return controller, [planned.case for planned in plan], files
 
 
 def evaluate(
@@ -85,15 +96,12 @@ def evaluate(
 
 
 def _drive_batch(
-    controller: Controller,
-    keep_traces: bool,
-    frame_recorder: Callable[[int], Any] | None,
-    batch: list[tuple[Case, str]],
+    keep_traces: bool, frame_recorder: Callable[[int], Any] | None, batch: _Batch
 ) -> list[tuple[RunResult, Trace, Sequence[Any]]]:
-    cases, recorder = [case for case, _ in batch], TraceRecorder()
+    (controller, cases, files), recorder = batch, TraceRecorder()
     views = [frame_recorder(row) for row in range(len(cases))] if frame_recorder else []
     observers = [recorder, *views] if keep_traces or views else []
-    results = drive(cases, controller, observers, trace_files=[Path(file) for _, file in batch if file])
+    results = drive(cases, controller, observers, trace_files=[*map(Path, files)])
     if not views:  # frames are recorded only in CARLA, or in a second drive of a run that has its verdict
         judge_collisions("reference_survives", reference_survives, cases, results)
     traces = recorder.traces() if observers else [{} for _ in cases]
@@ -157,7 +165,7 @@ def results_of(episode: Episode, metrics: Metrics) -> list[RunResult]:
 def _setups(controller: Controller, each: Sequence[Params]) -> list[dict[str, Any]]:
     """How each run's car was set up, without the parts that the controller does not use."""
     selector = controller.perception_setup.selector_name
-    if selector == "net" and (net := controller.perception_setup.selector):
+    if selector == "net" and isinstance(net := controller.perception_setup.selector, Net):
         selector += f" {net.fingerprint[:6]}"
     shared: dict[tuple[Any, ...], dict[str, Any]] = {}  # equal set-ups are one object, to save memory
     setups = []

@@ -4,31 +4,29 @@ A variant is a controller with the values that `--vary` gave it. A test is a sui
 """
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from statistics import fmean, stdev
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..config import Params
 from ..support.declared import specs
 from ..support.grouping import group_by
+from .columns import combined, heading_of, perception_metrics
 from .runs import SETUP_PARAMS, Row, RunResult, user_seed
 
-# Heading: the metric, and how the runs of a row are combined.
-_COLUMNS: dict[str, tuple[str, Callable[[list[Any]], Any]]] = {
-    "collisions": ("collision", sum),
-    "reference survives": ("reference_survives", sum),
-    "min clearance m": ("min_clearance", min),
-    "least TTC s": ("min_ttc_bumper", min),
-    "gap error m": ("mean_abs_gap_error", fmean),
-    "speed m/s": ("mean_v_ego", fmean),
-    "jerk m/s3": ("rms_jerk", fmean),
-    "gap RMSE m": ("gap_rmse", fmean),
-    "v_rel RMSE m/s": ("v_rel_rmse", fmean),
-    "supervisor": ("supervisor_share", fmean),
-    "limits": ("limit_share", fmean),
-    "min gap m": ("min_gap", min),
-    "min TTC s": ("min_ttc", min),
-}
+_SUMMARY = (
+    *("passed", "collision", "reference_survives", "min_clearance", "min_ttc_bumper", "mean_abs_gap_error"),
+    *(
+        "mean_v_ego",
+        "rms_jerk",
+        "gap_rmse",
+        "v_rel_rmse",
+        "supervisor_share",
+        "limit_share",
+        "min_gap",
+        "min_ttc",
+    ),
+)
 # These are in the JSON only. A gap is from centre to centre, so a crash at "4.25 m" would look safe.
 _GAP_COLUMNS = ("min gap m", "min TTC s")
 _MAX_IN_A_CELL = 3  # values
@@ -36,13 +34,8 @@ _MAX_IN_A_CELL = 3  # values
 CONFIDENCE = 0.95
 _TAIL = (1 - CONFIDENCE) / 2
 RATES = {"passed": "pass rate", "collision": "collision rate"}
-_MEANS = {
-    "min_clearance": "mean min clearance m",
-    "mean_abs_gap_error": "gap error m",
-    "max_decel": "mean max decel m/s2",
-    "rms_jerk": "jerk m/s3",
-    "mean_v_ego": "speed m/s",
-}
+_MEANS = ("min_clearance", "mean_abs_gap_error", "max_decel", "rms_jerk", "mean_v_ego")
+_OF_FOLLOWERS = ("spacing_rmse", "speed_rmse")
 NOTES = (
     "Figures are means over the runs, with 95 % intervals in brackets.",
     "The samples are a scenario's seeds, or a suite's cases, each averaged over its seeds.",
@@ -56,21 +49,27 @@ def without_gap_columns(rows: Sequence[Row]) -> list[Row]:
 
 
 def summarise(
-    groups: Sequence[Sequence[RunResult]], by: Sequence[str] = ("controller", "scenario")
+    groups: Sequence[Sequence[RunResult]],
+    by: Sequence[str] = ("controller", "scenario"),
+    chosen: Sequence[str] = (),
 ) -> list[Row]:
-    """A row for each group. It starts with the results' `by` keys, and ends with the `_COLUMNS`."""
-    rows = []
-    for group, setup in zip(groups, setup_differences(groups), strict=True):
-        row = {key: group[0][key] for key in by} | {
-            "sees": group[0]["sees"],
-            **setup,
-            "passed": f"{sum(r['passed'] for r in group)}/{len(group)}",
-        }
-        for heading, (metric, combine) in _COLUMNS.items():
-            values = [result[metric] for result in group if result.get(metric) is not None]
-            row[heading] = combine(values) if values else None
-        rows.append(row)
-    return rows
+    """A row for each group. It starts with the results' `by` keys, and ends with the `chosen` metrics."""
+    metrics = chosen or [*_SUMMARY, *perception_metrics([result for group in groups for result in group])]
+    return [
+        {key: group[0][key] for key in by} | {"sees": group[0]["sees"], **setup, **combined(group, metrics)}
+        for group, setup in zip(groups, setup_differences(groups), strict=True)
+    ]
+
+
+def _mean_headings(
+    results: Sequence[RunResult], chosen: Sequence[str], rates: Sequence[str]
+) -> dict[str, str]:
+    """For a table of means. Unless the user has chosen its metrics, it shows those that the job is about."""
+    of_followers = _OF_FOLLOWERS if any(result.get("suite") == "followers" for result in results) else ()
+    return {
+        metric: RATES.get(metric) or "mean " * metric.startswith(("min_", "max_")) + heading_of(metric)
+        for metric in chosen or [*rates, *of_followers, *_MEANS, *perception_metrics(results)]
+    }
 
 
 def setup_differences(groups: Sequence[Sequence[RunResult]]) -> list[Row]:
@@ -113,8 +112,9 @@ def estimate(results: Sequence[RunResult], metric: str) -> Interval | None:
     return share_interval(sum(samples), len(samples)) if metric in RATES else mean_interval(samples)
 
 
-def intervals(results: Sequence[RunResult]) -> list[Row]:
+def intervals(results: Sequence[RunResult], chosen: Sequence[str] = ()) -> list[Row]:
     """A row for each test and variant."""
+    headings = _mean_headings(results, chosen, ["passed"])
     tests = group_by(results, _test).values()
     groups = [group for test in tests for group in group_by(test, variant_name).values()]
     return [
@@ -125,20 +125,26 @@ def intervals(results: Sequence[RunResult]) -> list[Row]:
             "sees": group[0]["sees"],
             **setup,
             "runs": len(group),
-            "collisions": sum(result["collision"] for result in group),
-            "reference survives": sum(bool(result.get("reference_survives")) for result in group),
-            **{h: _cell(estimate(group, m)) for m, h in {"passed": RATES["passed"], **_MEANS}.items()},
+            **({} if chosen else _collision_counts(group)),
+            **{heading: _cell(estimate(group, metric)) for metric, heading in headings.items()},
         }
         for group, setup in zip(groups, setup_differences(groups), strict=True)
     ]
 
 
-def paired(results: Sequence[RunResult]) -> list[Row]:
+def _collision_counts(results: Sequence[RunResult]) -> Row:
+    return {
+        heading: count or 0
+        for heading, count in combined(results, ["collision", "reference_survives"]).items()
+    }
+
+
+def paired(results: Sequence[RunResult], chosen: Sequence[str] = ()) -> list[Row]:
     """For exactly two variants, a row for each test: the second minus the first."""
     variants = list(group_by(results, variant_name).values())
     if len(variants) != 2:
         return []
-    first, second = variants
+    (first, second), headings = variants, _mean_headings(results, chosen, [*RATES])
     earlier = _by_pairing_key(first)
     pairs = [(earlier[case], result) for case, result in _by_pairing_key(second).items() if case in earlier]
     label = f"{_distinguishing_name(second[0], first[0])} minus {_distinguishing_name(first[0], second[0])}"
@@ -147,7 +153,7 @@ def paired(results: Sequence[RunResult]) -> list[Row]:
             column: test,
             "difference": label,
             "pairs": len(group),
-            **{heading: _cell(_difference(group, metric)) for metric, heading in (RATES | _MEANS).items()},
+            **{heading: _cell(_difference(group, metric)) for metric, heading in headings.items()},
         }
         for (column, test), group in group_by(pairs, lambda pair: _test(pair[0])).items()
     ]
@@ -158,7 +164,7 @@ def variant_name(result: RunResult) -> str:
 
 
 def _difference(pairs: Sequence[tuple[RunResult, RunResult]], metric: str) -> Interval | None:
-    both = [(a, b[metric] - a[metric]) for a, b in pairs if None not in (a[metric], b[metric])]
+    both = [(a, b[metric] - a[metric]) for a, b in pairs if None not in (a.get(metric), b.get(metric))]
     samples = _samples(both)
     if not samples:
         return None

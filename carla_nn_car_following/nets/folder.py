@@ -5,7 +5,7 @@ used ranges from the radar itself. They are converted when they are read.
 """
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,17 +16,16 @@ import numpy as np
 from ..car.radar import RANGE_TO_GAP, Mount
 from ..car.vehicle import VEHICLES
 from ..config import Params
-from ..signals import Array
+from ..signals import STATE_FIELDS, Array
 from ..support.declared import specs
 from ..support.errors import InputError
 from ..support.files import shipped
-from .model import Model
+from .net import SYNONYMS, NamedNet, Net
 
 FEATURES = ("d_radar", "azimuth", "closing_rate", "mean_depth", "n_points", "v_ego")
-CONTROL_NETS = {"nn": "control.npz", "nn-mpc": "mpc/control.npz"}  # within the models folder
 LEAD_OUTPUTS = ("gap", "v_rel")
 PEDAL_OUTPUTS, ACCEL_OUTPUTS = ("throttle", "brake"), ("accel",)
-CONTROL_INPUTS = ("gap", "v_rel", "v_ego", "a_lead", "a_ego", "headway")  # a net may use any of these
+CONTROL_OUTPUTS = (PEDAL_OUTPUTS, ACCEL_OUTPUTS, ("pedal",))
 RANGE_FEATURES = ("d_radar", "mean_depth")
 STANDARD_RANGES = {"ranges_from_x": Mount.x}  # in the provenance of a file that needs no conversion
 # m: the lead's shape changes gap minus range by up to this. A larger change means another mount.
@@ -42,9 +41,15 @@ def find_model(models_dir: str | Path, name: str) -> Path:
     return shipped("models") / name if Path(models_dir) == Path(Params.models_dir) and not has_nets else path
 
 
-def load_perception(models_dir: str | Path) -> Model:
+def perception_folder(models_dir: str | Path) -> str | Path:
+    """For a control net that has no perception net of its own: this folder's, or else the shipped one."""
+    return models_dir if (Path(models_dir) / "perception.npz").exists() else shipped("models")
+
+
+def load_perception(models_dir: str | Path) -> Net:
     """A net that was trained on another mount is shifted, so that it takes ranges from the standard one."""
-    net = _load(find_model(models_dir, "perception.npz"), "perception", FEATURES, [LEAD_OUTPUTS])
+    net = Net.load(path := find_model(models_dir, "perception.npz"))
+    _check_names(net, path, "perception", FEATURES, [LEAD_OUTPUTS])
     if "d_radar" not in net.inputs:
         return net
     offset = net(net.mean[None])[0, 0] - net.mean[net.inputs.index("d_radar")]
@@ -61,8 +66,9 @@ def load_perception(models_dir: str | Path) -> Model:
     )
 
 
-def load_control(models_dir: str | Path, name: str = "control.npz") -> Model:
-    control = _load(find_model(models_dir, name), "control", CONTROL_INPUTS, [PEDAL_OUTPUTS, ACCEL_OUTPUTS])
+def load_control(models_dir: str | Path, name: str = "control.npz") -> Net:
+    control = Net.load(path := find_model(models_dir, name))
+    check_control(control, path)
     warn_if_unpaired(models_dir, name)
     return control
 
@@ -71,7 +77,7 @@ def warn_if_unpaired(models_dir: str | Path, name: str) -> None:
     """Warn if this control net was trained with another perception net than the one in the folder."""
     paths = [find_model(models_dir, each) for each in (name, "perception.npz")]
     with suppress(InputError):  # a net that is missing or damaged is reported by whoever needs it
-        control, perception = (Model.load(path).provenance for path in paths)
+        control, perception = (Net.load(path).provenance for path in paths)
         if control.get("pair") != perception.get("pair"):
             log.warning(
                 "%s was not trained with the perception net %s, and may drive worse on it. "
@@ -80,16 +86,22 @@ def warn_if_unpaired(models_dir: str | Path, name: str) -> None:
             )
 
 
-def _load(path: Path, role: str, inputs: tuple[str, ...], outputs: list[tuple[str, ...]]) -> Model:
-    model = Model.load(path)
-    if model.outputs not in outputs or not set(model.inputs) <= set(inputs):
-        maps = f"({', '.join(model.inputs)}) to ({', '.join(model.outputs)})"
-        raise InputError(f"{path} is not a {role} net: it maps {maps}.")
-    if role == "control" and not all(
-        isinstance(model.provenance.get(k), (int, float)) for k in ("d0", "headway")
+def check_control(net: NamedNet, where: object) -> None:
+    _check_names(net, where, "control", [*STATE_FIELDS, *SYNONYMS], CONTROL_OUTPUTS)
+    if not all(isinstance(net.provenance.get(key), (int, float)) for key in ("d0", "headway")) and (
+        isinstance(net, Net) or net.provenance.keys() & {"d0", "headway"}  # others' ONNX files state neither
     ):
-        raise InputError(f"{path} is a damaged model: it does not state its d0 and headway.")
-    return model
+        raise InputError(f"{where} is a damaged model: it does not state its d0 and headway.")
+
+
+def _check_names(
+    net: NamedNet, where: object, role: str, inputs: Sequence[str], outputs: Sequence[tuple[str, ...]]
+) -> None:
+    if net.outputs not in outputs or not set(net.inputs) <= set(inputs):
+        raise InputError(
+            f"{where} is not a {role} net: it maps ({', '.join(net.inputs)}) to ({', '.join(net.outputs)}). "
+            f"A {role} net maps any of {', '.join(inputs)} to {' or '.join(map(' and '.join, outputs))}."
+        )
 
 
 def from_standard_mount(
@@ -116,11 +128,16 @@ def signed_pedal(outputs: Array) -> Array:
     return np.minimum(np.maximum(outputs[:, 0] - outputs[:, 1], -1.0), 1.0)
 
 
+def command_of(net: NamedNet, outputs: Array) -> Array:
+    """(N,) what a control net asks for: a signed pedal, or m/s²."""
+    return signed_pedal(outputs) if net.outputs == PEDAL_OUTPUTS else outputs[:, 0]
+
+
 def split_pedal(pedal: Array) -> Array:
     """(N, 2) throttle and brake from (N,) signed pedals."""
     return np.maximum(pedal[:, None] * [1, -1], 0.0)
 
 
-def applied_outputs(net: Model, x: Array) -> Array:
+def applied_outputs(net: Net, x: Array) -> Array:
     """The net's outputs as the car gets them: never throttle and brake together."""
     return split_pedal(signed_pedal(net(x))) if net.outputs == PEDAL_OUTPUTS else net(x)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import Literal
 
 import numpy as np
 
@@ -17,6 +18,14 @@ def losses(outputs: Array, targets: Array, logistic: bool = False) -> tuple[Arra
         return np.logaddexp(0, outputs) - targets * outputs, (1 + np.tanh(outputs / 2)) / 2 - targets
     error = outputs - targets
     return error**2, 2 * error
+
+
+def quick_order(x: Array) -> Literal["C", "F"]:
+    """In order "F" each neuron's values lie together in memory, which makes adding the bias much quicker.
+
+    A stack of tables needs order "C", or NumPy would not use its fast matrix product.
+    """
+    return "F" if x.ndim == 2 else "C"
 
 
 @dataclass
@@ -36,32 +45,55 @@ class MLP:
     def parameters(self) -> list[Array]:
         return [*self.weights, *self.biases]
 
+    @property
+    def vector(self) -> Array:
+        """Each layer's weights and then its biases, from the first layer to the last."""
+        return np.concatenate(
+            [array.ravel() for array in chain(*zip(self.weights, self.biases, strict=True))]
+        )
+
+    def with_vector(self, vector: Array) -> MLP:
+        arrays = list(chain(*zip(self.weights, self.biases, strict=True)))
+        parts = np.split(vector, np.cumsum([array.size for array in arrays[:-1]]))
+        shaped = [part.reshape(array.shape) for part, array in zip(parts, arrays, strict=True)]
+        return MLP(shaped[::2], shaped[1::2])
+
     def __call__(self, x: Array) -> Array:
-        # In order "F" each neuron's values lie together in memory, which makes adding the bias much quicker.
-        for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
-            x = np.matmul(x, weight, order="F")
+        return self.forward(x)[-1]
+
+    def forward(self, x: Array) -> list[Array]:
+        """The input of each layer, and then the output."""
+        layers, order = [x], quick_order(x)
+        for weight, bias in zip(self.weights, self.biases, strict=True):
+            x = np.matmul(x, weight, order=order)
             x += bias
-            np.tanh(x, out=x)
-        return np.matmul(x, self.weights[-1], order="F") + self.biases[-1]
+            layers.append(x if weight is self.weights[-1] else np.tanh(x, out=x))
+        return layers
+
+    def backward(self, layers: Sequence[Array], upstream: Array) -> list[Array]:
+        """A loss's derivative by each layer's weighted sums. `upstream` is its derivative by the output."""
+        deltas = [upstream]
+        for weight, below in zip(self.weights[:0:-1], layers[-2:0:-1], strict=True):
+            deltas.insert(0, (deltas[0] @ weight.T) * (1 - below**2))  # tanh' = 1 - tanh²
+        return deltas
+
+    def gradients(self, layers: Sequence[Array], deltas: Sequence[Array], l2: float) -> list[Array]:
+        """Of that loss plus `penalty`, for each of `parameters`."""
+        parts = zip(layers[:-1], deltas, self.weights, strict=True)
+        for_weights = [below.T @ delta + 2 * l2 * weight for below, delta, weight in parts]
+        return [*for_weights, *(delta.sum(axis=0) for delta in deltas)]
+
+    def penalty(self, l2: float) -> float:
+        return l2 * float(sum(np.vdot(weight, weight) for weight in self.weights))
 
     def loss_and_gradients(
         self, inputs: Array, targets: Array, l2: float, sample_weights: Array, logistic: bool
     ) -> tuple[float, list[Array]]:
         """The mean of `losses` plus l2 * sum(W²), and its gradient for each of `parameters`."""
-        layers = [inputs]  # the input of each layer
-        for weight, bias in zip(self.weights[:-1], self.biases, strict=False):
-            layers.append(np.tanh(layers[-1] @ weight + bias))
-        each, slopes = losses(layers[-1] @ self.weights[-1] + self.biases[-1], targets, logistic)
-        loss = np.mean(sample_weights * each) + l2 * sum(np.vdot(w, w) for w in self.weights)
-        upstream = sample_weights * slopes / slopes.size
-        for_weights: list[Array] = []
-        for_biases: list[Array] = []
-        for weight, below in zip(self.weights[::-1], layers[::-1], strict=True):
-            for_weights.insert(0, below.T @ upstream + 2 * l2 * weight)
-            for_biases.insert(0, upstream.sum(axis=0))
-            if below is not inputs:
-                upstream = (upstream @ weight.T) * (1 - below**2)  # tanh' = 1 - tanh²
-        return float(loss), [*for_weights, *for_biases]
+        layers = self.forward(inputs)
+        each, slopes = losses(layers[-1], targets, logistic)
+        deltas = self.backward(layers, sample_weights * slopes / slopes.size)
+        return float(np.mean(sample_weights * each)) + self.penalty(l2), self.gradients(layers, deltas, l2)
 
 
 class Adam:

@@ -8,13 +8,13 @@ import numpy as np
 from .. import __version__
 from ..support.errors import import_extra
 from .folder import PEDAL_OUTPUTS, applied_outputs
-from .model import Model
+from .net import Net
 
 OPSET, IR_VERSION = 13, 7  # of 2020, so that old runtimes read the file too
 ONNX_TOLERANCE = 1e-5
 
 
-def to_onnx(model: Model, name: str) -> bytes:
+def to_onnx(model: Net, name: str) -> bytes:
     """From "inputs" (N, inputs) to "outputs" (N, outputs). In float64, as float32 is too inexact."""
     onnx = import_extra("onnx", "onnx")
     nodes: list[Any] = []
@@ -64,7 +64,7 @@ def to_onnx(model: Model, name: str) -> bytes:
     return bytes(proto.SerializeToString())
 
 
-def max_onnx_error(model: Model, graph: bytes) -> float:
+def max_onnx_error(model: Net, graph: bytes) -> float:
     """The largest difference between onnxruntime and NumPy, inside the trained range and beyond it."""
     session = import_extra("onnxruntime", "onnx").InferenceSession(graph, providers=["CPUExecutionProvider"])
     margin = 0.1 * (model.high - model.low)

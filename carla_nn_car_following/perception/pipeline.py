@@ -7,7 +7,7 @@ import numpy as np
 from ..car.radar import radar_of, without_own_body
 from ..config import Params
 from ..nets.folder import from_standard_mount
-from ..nets.model import Model
+from ..nets.net import Net
 from ..signals import GAP_OFFSET, Array, Lead, Observation
 from ..support.user_code import UserClass
 from .own import OwnPerception, as_tracks
@@ -21,8 +21,8 @@ class PerceptionSetup:
     """How a controller finds its lead. It can be pickled, and `Perception` is built from it."""
 
     on_radar: bool = False  # if not, the law is given the truth, and only a supervisor reads the tracks
-    net: Model | None = None  # None: the tracker's own figures go to the law
-    selector: Model | None = None  # None: the rule picks the obstacles
+    net: Net | None = None  # None: the tracker's own figures go to the law
+    selector: Net | UserClass | None = None  # None: the rule picks the obstacles
     own: UserClass | None = None  # the user's class gives the whole car its lead
     true_selector: bool = False  # the truth picks the obstacles, to show the most that a selector could do
 
@@ -35,6 +35,8 @@ class PerceptionSetup:
 
     @property
     def selector_name(self) -> str:
+        if isinstance(self.selector, UserClass) and not self.own:
+            return self.selector.name
         return "none" if self.own else "truth" if self.true_selector else "net" if self.selector else "rule"
 
 
@@ -65,7 +67,8 @@ class Perception:
         if (frame := without_own_body(now.radar, self._mount)) is not now.radar:
             now = replace(now, radar=frame)
         self.tracker.update(now)
-        tracks, lead_slot = report_tracks(self.tracker, self._selector(self.tracker, judge), now.speed)
+        self.selection = self._selector(self.tracker, judge)  # kept for those who record the tracks
+        tracks, lead_slot = report_tracks(self.tracker, self.selection, now.speed)
         no_excess = np.zeros_like(now.speed)
         if self._own:
             lead = self._own(now)

@@ -57,7 +57,8 @@ def report_tracks(tracker: Tracker, selection: Selection, own_speed: Array) -> t
     of_lead[:, episodes.filled] = table.slot[lead], table.accel[lead], *features
 
     columns = {
-        **selection._asdict(),
+        "probability": selection.probability,
+        "confirmed": selection.confirmed,
         "distance": distance,
         "clearance": distance - (EGO_LENGTH / 2 - tracker.radar.mount.x + USUAL_RECESS),
         "speed": speed,

@@ -11,10 +11,11 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from ..config import Params
-from ..nets.folder import PEDAL_OUTPUTS, signed_pedal
-from ..nets.model import GAINS, Model
+from ..nets.folder import PEDAL_OUTPUTS, command_of
+from ..nets.net import GAINS, Net
 from ..signals import Array
 from ..training.dataset import Dataset
+from ..training.states import inputs_of
 from ..training.teachers import Teacher
 from .plots import PAPER, save_figure
 
@@ -22,24 +23,24 @@ ROW_SPEEDS, SPEED_BAND = (5.0, 15.0, 25.0), 5.0  # m/s: each row shows the frame
 GAPS, V_RELS = np.linspace(4.0, 100.0, 49), np.linspace(-20.0, 10.0, 31)
 
 
-def output_grids(net: Model, teacher: Teacher, params: Params, speed: float) -> Array:
+def output_grids(net: Net, teacher: Teacher, params: Params, speed: float) -> Array:
     """The net's and the teacher's output as (V_RELS, GAPS). NaN where the steady lead would reverse."""
     trained = {key: net.provenance[key] for key in (*GAINS, "d0", "headway") if key in net.provenance}
     params = replace(params, **{key: value for key, value in trained.items() if not isinstance(value, list)})
     gap, v_rel = np.meshgrid(GAPS, V_RELS)
     possible = v_rel + speed >= 0
-    steady = {"v_ego": speed, "a_lead": 0.0, "a_ego": 0.0, "headway": params.headway}
-    states = {name: np.full(possible.sum(), value) for name, value in steady.items()}
-    states |= {"gap": gap[possible], "v_rel": v_rel[possible]}
+    states = {"gap": gap[possible], "v_rel": v_rel[possible], "speed": np.full(possible.sum(), speed)}
     grids = np.full((2, *gap.shape), np.nan)
-    for grid, output in zip(grids, (net(net.columns(states)), teacher.labels(params, states)), strict=True):
-        grid[possible] = signed_pedal(output) if net.outputs == PEDAL_OUTPUTS else output[:, 0]
+    for grid, output in zip(
+        grids, (net(inputs_of(net.inputs, states, params)), teacher.labels(params, states)), strict=True
+    ):
+        grid[possible] = command_of(net, output)
     return grids
 
 
 @rc_context(PAPER)
 def plot_control_map(
-    path: Path, net: Model, teacher: Teacher, params: Params, datasets: Sequence[Dataset]
+    path: Path, net: Net, teacher: Teacher, params: Params, datasets: Sequence[Dataset]
 ) -> None:
     own, taught = np.stack([output_grids(net, teacher, params, speed) for speed in ROW_SPEEDS], axis=1)
     output = "pedal (throttle positive)" if net.outputs == PEDAL_OUTPUTS else "acceleration (m/s²)"
@@ -69,7 +70,7 @@ def plot_control_map(
     ranges = ", ".join(f"{name} {low:.3g} to {high:.3g}" for name, (low, high) in net.ranges.items())
     figure.suptitle(
         f"Behind a steady lead. Grey: {'no frames, or ' if counts.any() else ''}the lead would reverse.\n"
-        f"The teacher also labelled states drawn from the whole trained range: {ranges}.",
+        f"Trained range: {ranges}.",
         fontsize=7,
     )
     save_figure(figure, path, dpi=200)

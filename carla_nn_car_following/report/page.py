@@ -57,7 +57,7 @@ def write_page(path: Path, page: Page) -> None:
     sides, document = by_side(page.runs), page.document
     # Single runs have no intervals, so then only the summary is shown.
     compares = 0 < len(document.get("intervals", ())) < len(page.runs)
-    keys = ["summary", "comparison", *(("intervals", "paired") if compares else ())]
+    keys = ["summary", "comparison", "perception", *(("intervals", "paired") if compares else ())]
     case_number = {run: number for number, case in enumerate(by_case(page.runs)) for run in case}
     replay_number = {run: number for number, run in enumerate(page.replays)}
     replays = [

@@ -61,21 +61,23 @@ def plot_run(path: Path, trace: Trace, title: str) -> None:
     save_figure(figure, path)
 
 
-def plot_losses(path: Path, log: Sequence[Sequence[Any]]) -> None:
+def plot_losses(path: Path, log: Sequence[Sequence[Any]], quantity: str) -> None:
     """`log` has the rows of the training log: round, net, epoch, training loss, validation loss."""
     nets = list(dict.fromkeys(row[1] for row in log))
     figure = Figure(figsize=(10, 4))
     figure.subplots_adjust(left=0.1, right=0.98, bottom=0.13, wspace=0.3)
     for axis, net in zip(figure.subplots(1, len(nets), squeeze=False)[0], nets, strict=True):
-        rounds, training, validation = np.array([(row[0], *row[3:]) for row in log if row[1] == net]).T
-        epochs = np.arange(1, len(rounds) + 1)
+        rounds, own_epochs, training, validation = np.array(
+            [(row[0], *row[2:]) for row in log if row[1] == net]
+        ).T
+        epochs = np.cumsum(np.maximum(np.diff(own_epochs, prepend=0), 1))  # counted on through the rounds
         lines = ("training", training, ".-", BLUE), ("validation", validation, ".--", ORANGE)
         for number in np.unique(rounds):
             own = rounds == number
             for label, loss, style, colour in lines:
                 axis.semilogy(epochs[own], loss[own], style, color=colour, ms=3, label=label)
             axis.axvline(epochs[own][0] - 0.5, color=GREY, lw=0.6)
-        axis.set(title=f"{net} net", xlabel="epoch (each round starts afresh)", ylabel="loss, standardised")
+        axis.set(title=f"{net} net", xlabel="epoch (each round starts afresh)", ylabel=quantity)
         axis.legend(handles=list(axis.lines)[:2], frameon=False)
     save_figure(figure, path)
 

@@ -16,6 +16,7 @@ from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..driving.controllers import Controller
 from ..driving.recording import Trace
 from ..evaluation.runs import Row, Run, user_seed
+from ..nets.net import NamedNet
 from ..support.files import write_text
 from ..support.user_code import UserClass
 from .cases import axis_label
@@ -116,7 +117,8 @@ def versions() -> dict[str, str]:
 
 
 def described(controller: Controller) -> str:
-    return "; ".join([f"sees {controller.sees}", *_hashes(controller)])
+    values = [f"{name} {text}" for name, text in controller.values]
+    return "; ".join([f"sees {controller.sees}", *values, *_hashes(controller)])
 
 
 def _hashes(controller: Controller) -> Iterator[str]:
@@ -124,8 +126,8 @@ def _hashes(controller: Controller) -> Iterator[str]:
     selector = setup.selector if controller.uses_radar and not setup.own else None
     nets = {"selector": selector, "perception": setup.net, "control": controller.control}
     for role, net in nets.items():
-        if net:
+        if isinstance(net, NamedNet):
             yield f"{role} net SHA-256 {net.fingerprint}"
-    for own in (controller.make_law, setup.own):
+    for own in (controller.make_law, setup.own, selector):
         if isinstance(own, UserClass) and own.path:
             yield f"{own.path} SHA-256 {hashlib.sha256(own.source).hexdigest()[:16]}"

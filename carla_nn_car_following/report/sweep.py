@@ -1,7 +1,6 @@
 """--plot: a metric against one varied value, or a map over two. Sized for a column of a paper."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from itertools import cycle
 from pathlib import Path
@@ -12,10 +11,14 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..config import Params
+from ..config import OF_CONTROLLER, Params
+from ..control.laws.idm import IDMParameters
+from ..control.laws.mpc import MPCWeights
+from ..evaluation.columns import unit_of
 from ..evaluation.metrics import METRICS
 from ..evaluation.runs import RunResult
 from ..evaluation.summary import RATES, estimate
+from ..scenario.model import PARTS
 from ..support.declared import specs
 from ..support.errors import InputError, unknown
 from ..support.grouping import group_by
@@ -25,7 +28,6 @@ from .plots import PALETTE, PAPER, save_figure
 MAX_TESTS = 6  # with more suites or scenarios than this, one panel pools them
 MAX_TICKS = 12
 PANEL_SIZE = (3.4, 2.6)  # inches
-_LEADING_UNIT = re.compile(r"m/s[²³]?|m/s\b|[ms]\b")
 
 Panels = dict[str, list[RunResult]]
 
@@ -178,13 +180,14 @@ def _are_numbers(values: Sequence[Any]) -> bool:
 
 
 def _axis_label(name: str) -> str:
-    unit = specs(Params)[name].unit if name in specs(Params) else ""
-    return f"{name} ({unit})" if unit else name
+    """A varied name with its unit. A path such as vehicles.0.speed has the unit of its last key."""
+    key = name.rpartition(".")[2].lower()
+    of_controller = name.startswith(OF_CONTROLLER)
+    owners = (IDMParameters, MPCWeights) if of_controller else (*PARTS.values(), Params)
+    units = [spec.unit for owner in owners for spec in specs(owner).values() if spec.name.lower() == key]
+    return f"{name} ({units[0]})" if any(units[:1]) else name
 
 
 def _metric_label(metric: str) -> str:
-    """A metric's description starts with its unit."""
-    if metric in RATES:
-        return RATES[metric]
-    unit = _LEADING_UNIT.match(METRICS[metric])
-    return metric.replace("_", " ") + (f" ({unit[0]})" if unit else "")
+    unit = unit_of(metric) or "share of ticks" * metric.endswith("_share")
+    return RATES.get(metric) or metric.replace("_", " ") + (f" ({unit})" if unit else "")

@@ -59,7 +59,7 @@ class MessageDriver:
 
     def __init__(self, params: Params) -> None:
         if params.selector == "truth":
-            raise InputError("the controller node gets no truth. Set selector to net or rule.")
+            raise InputError("the controller node gets no truth. Set selector to net, rule or FILE.py.")
         perception = "radar" if params.perception in (None, "truth") else params.perception  # no truth here
         self._controller = load_controller(params.controller or "nn", params, perception)
         self._controller.warn_of_differences(params)

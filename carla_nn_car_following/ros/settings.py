@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..config import MAX_DURATION, Params, read_parameters, with_overrides
+from ..config import MAX_DURATION, OF_CONTROLLER, Params, read_parameters, with_overrides
 from ..support.declared import Spec, declare, keyed, parse_values, specs
 from ..support.ros_files import SCENE_NODE
 
@@ -18,7 +18,7 @@ LIVE = ("headway", "v_set")  # these can be changed while driving
 # Help for the parameters of which a node accepts fewer values than the command line.
 _HELP = {
     "scenario": "one built-in name, or a .yaml or .xosc file",
-    "controller": "classic, nn, idm, mpc, nn-mpc or FILE.py:Class",
+    "controller": "classic, nn, idm, mpc, nn-mpc, FILE.py:Class, FILE.npz or FILE.onnx",
     "duration": "auto: default_duration",
 }
 
@@ -56,7 +56,7 @@ def read_settings(
     ROS does not tell which of them came from a `--params-file`. A file without a format version may list
     every default. With such a file, only values that differ from their default count as given.
     """
-    given = keyed(values, [*SPECS, "format_version"])
+    given = keyed(values, [*SPECS, OF_CONTROLLER, "format_version"])
     lists_defaults = given.pop("format_version", 1) == 1 and from_ros_file
     own = {name: given.pop(name) for name in specs(NodeOptions) if name in given}
     file = parse_values(NodeOptions, own).get("params", "")

@@ -10,7 +10,7 @@ import numpy as np
 from ..config import MAX_SPEED, Params
 from ..signals import GAP_OFFSET
 from ..support.errors import InputError
-from .model import BODY_SIZES, Actor, Ego, Road, Scenario, SpeedProfile, Until
+from .model import BODY_SIZES, Actor, Road, Scenario, Until
 
 # Episodes in a batch: enough to spread the cost of a NumPy call, and few enough for the cache.
 BATCH_SIZE, RADAR_BATCH_SIZE = 2000, 1000  # episodes at most, without and with a radar
@@ -27,6 +27,7 @@ _PER_CASE = {
     for key in (
         *("seed", "headway", "weather", "scenario", "duration", "initial_speed", "lead_distance"),
         *("v_set", "v_set_margin", "lead_trace", "traffic", "traffic_style", "friction", "pedal_gain"),
+        "controller_values",
         *ROW_PARAMS,
     )
 }
@@ -110,18 +111,6 @@ def _at_pace(vehicle: Actor, written: float, wanted: float) -> Actor:
     return replace(vehicle, clearance=vehicle.clearance + shift)
 
 
-def replay_scenario(name: str, profile: SpeedProfile, params: Params) -> Scenario:
-    """Steady following behind a lead that replays a recorded speed."""
-    speed = float(profile.speed[0])
-    clearance = params.d0 + params.headway * speed - GAP_OFFSET
-    return Scenario(
-        name,
-        duration=float(profile.t[-1]),
-        ego=Ego(speed, set_speed=min(float(profile.speed.max()) + max(params.v_set_margin, 0.5), MAX_SPEED)),
-        vehicles=(Actor(clearance, speed, profile=profile),),
-    )
-
-
 def _background_cars(params: Params, road: Road, ego_speed: float, scripted: list[Actor]) -> list[Actor]:
     if not params.traffic:
         return []
@@ -152,6 +141,10 @@ def _radar_batch_size(cases: Sequence[Case]) -> int:
     shares = min(ceil(ticks / _TICKS_PER_SHARE), _MAX_SHARES) or 1
     size = max(ceil(len(cases) / shares), 2 * _SMALL_BATCH)
     return min(size, RADAR_BATCH_SIZE)
+
+
+def in_batches(cases: Sequence[Case]) -> list[list[Case]]:
+    return [[cases[index] for index in batch] for batch in batches(cases)]
 
 
 def batches(cases: Sequence[Case], with_radar: bool = True) -> list[list[int]]:

@@ -261,7 +261,7 @@ def _replaced(part: Any, steps: Sequence[str], value: object) -> Any:
         return replace(part, params={**part.params, rest[0]: specs(Params)[rest[0]].parse(value)})
     if step in declared:
         raise InputError(f"{step} is a single value, with nothing inside it.")
-    values = {name: each for name, each in vars(part).items() if name != "profile"}
+    values = {name: each for name, each in vars(part).items() if name not in ("profile", "real_follower")}
     nested = {name: each for name, each in values.items() if isinstance(each, tuple) or is_dataclass(each)}
     if step not in nested:
         raise unknown("key", step, [*declared, *nested])

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,9 @@ import numpy as np
 from ..config import Params
 from ..support.errors import InputError, error_prefix
 from .recordings import columns, samples
-from .recordings.columns import ReadOptions, RecordedFollower
+from .recordings.columns import ReadOptions
+from .recordings.followers import RecordedFollower, followers_of
+from .recordings.names import quoted
 from .recordings.speeds import lead_speed
 from .recordings.table import (
     MAX_TITLE_LINES,
@@ -42,8 +44,13 @@ class LeadTrace:
     unit: str  # of the column in the file
     unit_source: str
     notes: tuple[str, ...] = ()
-    follower: RecordedFollower | None = None
+    followers: tuple[RecordedFollower, ...] = ()  # each follows the one before it
     warnings: tuple[str, ...] = ()  # what the user should check in the file
+
+    @property
+    def follower(self) -> RecordedFollower | None:
+        """The car directly behind the lead."""
+        return self.followers[0] if self.followers else None
 
     def describe(self) -> str:
         return (
@@ -94,13 +101,30 @@ def find_recordings(
     return sorted([*found.playable, *found.refused])
 
 
-def recordings_of(folder: Path, params: Params) -> Recordings:
-    """Read every file below a folder. It is an error if none of them can be played."""
-    found = _read_folder(folder, lambda path: recording_of(path, params))
+def recordings_of(
+    root: Path, params: Params, notes: list[str], left_out: dict[str, str]
+) -> dict[str, LeadTrace]:
+    """One file, or every file below a folder, by path. It is an error if none of them can be played.
+
+    Each is named by its place below the folder, since two folders may hold the same name. `left_out` gets
+    the reason for each that cannot be played.
+    """
+    if root.is_file():
+        return {str(root): replace(recording_of(root, params), name=root.name)}
+    if not root.exists():
+        raise InputError(f"there is no file or folder {root}.")
+    found = _read_folder(root, lambda path: recording_of(path, params))
     if not found.playable:
         path, reason = next(iter(found.refused.items()))
-        raise InputError(f"no recording in {folder} can be played. The first is {path.name}: {reason}")
-    return found
+        raise InputError(f"no recording in {root} can be played. The first is {path.name}: {reason}")
+
+    def name(path: Path) -> str:
+        return path.relative_to(root).as_posix()
+
+    left_out.update({name(path): reason for path, reason in found.refused.items()})
+    if found.others:
+        notes.append(f"These files are no recordings: {quoted([*map(name, found.others)])}.")
+    return {str(path): replace(trace, name=name(path)) for path, trace in found.playable.items()}
 
 
 def _read_folder(folder: Path, read: Callable[[Path], LeadTrace]) -> Recordings:
@@ -156,7 +180,7 @@ def _read(path: Path, options: ReadOptions) -> LeadTrace:
         unit=found.unit,
         unit_source=found.source,
         notes=tuple(notes),
-        follower=columns.follower_of(rows, found.column, found.unit, kept),
+        followers=followers_of(rows, found.column, found.unit, kept),
         warnings=(*found.warnings, *warnings),
     )
 

@@ -291,6 +291,16 @@ class SpeedProfile:
     speed: Array
 
 
+@dataclass(frozen=True, eq=False)
+class RealFollower:
+    """The recorded car that drove where the ego drives. NaN where the recording has nothing."""
+
+    name: str
+    t: Array
+    speed: Array
+    clearance: Array
+
+
 @dataclass(frozen=True)
 class Actor:
     """A road user other than the ego."""
@@ -374,3 +384,20 @@ class Scenario:
     description: str = declare("", "what it is about, in your words")
     tags: tuple[str, ...] = ()
     until: Until | None = None
+    real_follower: RealFollower | None = None
+
+
+# The parts of a scenario file, by their place in it.
+PARTS = {
+    "top level": Scenario,
+    "`ego`": Ego,
+    "triggers, in any event": Trigger,
+    "`ego.events`": EgoEvent,
+    "`road`": Road,
+    "`road.segments`": Segment,
+    "`road.overhead`": Overhead,
+    "`vehicles`": Actor,
+    "`vehicles.events`": Event,
+    "`faults`": Fault,
+    "`until`": Until,
+}

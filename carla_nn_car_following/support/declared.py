@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import MISSING, dataclass, field, fields
 from functools import cache
 from pathlib import Path
@@ -79,6 +80,15 @@ class Spec:
         return f"{self.within[0]:.12g} to {self.within[1]:.12g} {self.unit}".strip()
 
 
+def typed(text: str) -> object:
+    """For a value that nothing declares: a number where the text is one."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            if abs(number := kind(text)) < 1e15:
+                return number
+    return text
+
+
 def declare(
     default: Any, help: str, unit: str = "", within: tuple[float, float] | None = None, **more: Any
 ) -> Any:
@@ -99,15 +109,21 @@ def specs(cls: Any) -> dict[str, Spec]:
 
 
 def keyed(mapping: object, known: list[str]) -> dict[str, Any]:
-    """A user's mapping with its keys as we spell them. Unknown keys are errors."""
+    """A user's mapping with its keys as we spell them. Unknown keys are errors.
+
+    A known key that ends in a dot, such as "controller.", stands for every key that starts with it.
+    """
     if not isinstance(mapping, Mapping):
         found = "nothing" if mapping is None else repr(str(mapping)[:40])
         raise InputError(f"expected 'key: value' pairs such as '{known[0]}: ...', but found {found}.")
     result = {}
     for written, value in mapping.items():
         key = str(written).strip().lower().replace("-", "_")
-        if key not in known:
-            raise unknown("key", written, known)
+        prefix, dot, rest = str(written).strip().partition(".")
+        if dot and f"{prefix.lower()}." in known:
+            key = f"{prefix.lower()}.{rest}"
+        elif key not in known:
+            raise unknown("key", written, [each for each in known if not each.endswith(".")])
         if key in result:
             raise InputError(f"the key '{key}' is given twice.")
         result[key] = value

@@ -20,6 +20,7 @@ MAX_YAML_BYTES = 128 * 1024
 MAX_YAML_DEPTH = 12
 MAX_YAML_NODES = 20_000  # with aliases expanded
 MAX_NPZ_BYTES = 512 * 1024**2  # unpacked
+MAX_PART_BYTES, MAX_NAME_BYTES = 60, 180  # a file system takes 255, and a scratch file's name is longer
 NPZ_VERSION = 1
 _NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?", re.ASCII)
 
@@ -40,6 +41,12 @@ def shortened(name: str, limit: int) -> str:
     if len(content) <= limit:
         return name
     return f"{content[: limit - 9].decode(errors='ignore')}-{content_hash(content)}"
+
+
+def file_name(*parts: object) -> str:
+    """Users' names, joined into one that is safe in any folder and shell."""
+    safe = (re.sub(r"[^\w.-]+", "-", str(part)).strip(".-") or "unnamed" for part in parts)
+    return shortened("_".join(shortened(part, MAX_PART_BYTES) for part in safe), MAX_NAME_BYTES)
 
 
 def prepare_folder(folder: Path) -> None:

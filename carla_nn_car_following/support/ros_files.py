@@ -34,7 +34,7 @@ def node_values(document: Any, node: str, known: Collection[str]) -> Any:
     for pattern, values in ours:
         shared = len(ours) < len(sections) and pattern.endswith("*")
         for key, value in _without_ros_keys(values).items():
-            if shared and str(key).lower() not in known:
+            if shared and str(key).lower().split(".")[0] not in known:
                 log.warning("'%s' under '%s' is not a parameter of ours, and is ignored", key, pattern)
             else:
                 merged[key] = value

@@ -49,11 +49,17 @@ class UserClass:
     path: str = ""  # as the user wrote it
     source: bytes = b""
     given: Any = None  # a class or an instance, in place of a file
+    arguments: tuple[tuple[str, Any], ...] = ()  # keyword arguments for the class
 
     @property
     def template(self) -> Any:
         """The class, or the instance that was given."""
         return getattr(_imported(self.role, self.path, self.source), self.name) if self.path else self.given
+
+    @property
+    def argument(self) -> str:
+        """As the command line takes it."""
+        return f"{self.path or 'FILE.py'}:{self.name}"
 
     def running(self, failure: str) -> AbstractContextManager[None]:
         """Put this around `instance` and around each call of the instance's methods."""
@@ -62,7 +68,8 @@ class UserClass:
         return running(failure, self.given if isinstance(self.given, type) else type(self.given))
 
     def instance(self) -> Any:
-        return self.template() if isinstance(self.template, type) else independent_copy(self.template)
+        template = self.template
+        return template(**dict(self.arguments)) if isinstance(template, type) else independent_copy(template)
 
 
 def names_a_file(argument: str) -> bool:

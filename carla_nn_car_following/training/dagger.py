@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, cycle
 from math import ceil
 from typing import Any
@@ -12,25 +13,25 @@ import numpy as np
 
 from ..car.radar import RANGE_TO_GAP
 from ..config import Params
-from ..driving.controllers import Controller, cascade
+from ..driving.controllers import Controller, net_controller
 from ..nets.folder import FEATURES, LEAD_OUTPUTS, PEDAL_OUTPUTS, STANDARD_RANGES, applied_outputs
-from ..nets.model import Model, radar_settings
-from ..scenario.case import Case, make_case
+from ..nets.net import Net, radar_settings
+from ..scenario.case import Case, in_batches, make_case
 from ..scenario.model import Scenario
 from ..scenario.randomised import random_scenario
 from ..scenario.scenes import random_scene
 from ..signals import Array
 from ..support.errors import InputError
 from ..support.execution.executor import Executor
-from .dataset import Dataset, join, label_settings, record_datasets
-from .fitting import Architecture, Samples, fit
-from .teachers import Teacher
+from .dataset import Dataset, DatasetRecorder, join
+from .fitting import HELD_OUT_SHARE, Architecture, Samples, fit
+from .states import RANGES
+from .teachers import Teacher, label_settings, speed_weight
 
 LOG_COLUMNS = ("round", "net", "epoch", "train_loss", "val_loss")
 FIRST_TRAINING_SEED = 1 << 30  # far from any seed that a user or a suite reports on
 KEEP_EVERY = 6  # ticks between the frames that are kept; neighbouring frames are nearly equal
 COVERAGE_PER_EPISODE = 100  # states drawn from the whole input range, for each episode of a round
-HELD_OUT_SHARE = 0.2  # of episodes
 OTHER_OBJECT = 5.0  # m or m/s: a track that differs more from the true lead is another object
 USUAL_ERROR = 0.03  # m or m/s of a good track
 MIN_FRAMES = 20
@@ -58,33 +59,35 @@ class Training:
     hard_cases: Sequence[Scenario]
     executor: Executor
     say: Callable[[str], None]
-    given_perception: Model | None  # used in place of fitting a perception net
+    given_perception: Net | None  # used in place of fitting a perception net
 
-    data: Dataset = field(init=False)  # all frames so far, with the extra columns "labels" and "held_out"
+    data: Dataset = field(
+        init=False
+    )  # all frames so far, with the extra columns "inputs", "labels" and "held_out"
     log: list[tuple[Any, ...]] = field(init=False, default_factory=list)  # rows of LOG_COLUMNS
     validation: list[dict[str, float]] = field(init=False, default_factory=list)  # RMSE after each round
 
     def __post_init__(self) -> None:
-        self.params = replace(self.params, d0=max(self.params.d0, self.teacher.min_d0))
+        self.params = self.teacher.controller.adjusted(self.params)
         self._rng = np.random.default_rng([self.params.seed, FIRST_TRAINING_SEED])
 
     def run(self, datasets: Sequence[Dataset]) -> Training:
-        self.data = self._labelled(datasets)
+        self.data, coverage = self._split([self.teacher.frames(self.params, data) for data in datasets]), None
         self._fit_round(0, None)
-        if self.rounds:
+        if self.rounds and not self.teacher.keeps_state:  # a drawn state has no history
             count = min(COVERAGE_PER_EPISODE * self.episodes, MAX_COVERAGE)
             coverage = self.teacher.coverage_samples(self.params, count, self._rng)
         for number in range(1, self.rounds + 1):
-            cases = self._cases()
+            cases, controller = self._cases(), self._controller(number)
             every = max(KEEP_EVERY, ceil(self.rounds * sum(case.ticks for case in cases) / MAX_FRAMES))
-            driven = record_datasets(cases, self._controller(number), self.executor, every)
-            self.data = join([self.data, self._labelled(driven)])
+            work = partial(driven_frames, controller, self.teacher, self.params, every)
+            driven = sorted(self.executor.map(work, in_batches(cases), f"{controller.name} drives"))
+            self.data = join([self.data, self._split([frames for _, frames in driven])])
             self._fit_round(number, coverage)
         return self
 
-    def _labelled(self, datasets: Sequence[Dataset]) -> Dataset:
+    def _split(self, datasets: Sequence[Dataset]) -> Dataset:
         data = join(datasets)
-        data.arrays["labels"] = np.vstack([self.teacher.dataset_labels(self.params, d) for d in datasets])
         data.arrays["held_out"] = split_by_episode(data, self._rng)
         return data
 
@@ -94,8 +97,8 @@ class Training:
         The rule selects the obstacles, so that the control net does not depend on the selector net.
         """
         if number == 1:
-            return Controller(self.teacher.name, self.teacher.fast_law or self.teacher.make_law)
-        return cascade(self.teacher.student, self.perception, self.control, supervised=False)
+            return Controller(self.teacher.name, self.teacher.fast_law or self.teacher.controller.make_law)
+        return net_controller("the student", self.control, self.perception)
 
     def _cases(self) -> list[Case]:
         """Random scenarios on each radar, and the hard cases, several times each."""
@@ -109,8 +112,8 @@ class Training:
         )
         seeds = (FIRST_TRAINING_SEED + rng.integers(FIRST_TRAINING_SEED, size=len(scenarios))).tolist()
         headways = [params.headway] * len(scenarios)
-        if "headway" in self.teacher.ranges:
-            headways = rng.uniform(*self.teacher.ranges["headway"], len(scenarios)).tolist()
+        if "headway" in self.teacher.drawn:
+            headways = rng.uniform(*RANGES["headway"], len(scenarios)).tolist()
         return [
             make_case(scenario, replace(embedded, seed=seed, headway=headway, **sensors))
             for scenario, seed, headway, sensors in zip(scenarios, seeds, headways, cycle(SENSOR_SETUPS))
@@ -128,7 +131,7 @@ class Training:
         if self.given_perception:
             self.perception = self.given_perception
         else:
-            samples = _samples(data, FEATURES, data.table(LEAD_OUTPUTS), _tracks_the_lead(data))
+            samples = _samples(data, data.table(FEATURES), data.table(LEAD_OUTPUTS), _tracks_the_lead(data))
             # Frames far from the usual offset count less, or a few wrong tracks would shift every estimate.
             offset = samples.targets - samples.inputs @ _RANGE_SKIP
             unusual = np.linalg.norm(offset - np.median(offset, axis=0), axis=1) if len(offset) else 0.0
@@ -143,15 +146,24 @@ class Training:
             number, "control", teacher.architecture, self._control_samples(coverage), epochs
         )
         # A net that gives accelerations depends on no vehicle and no gains.
-        gaps = {"d0": params.d0, "headway": params.headway, "min_d0": teacher.min_d0}
-        settings = label_settings(params) if self.control.outputs == PEDAL_OUTPUTS else gaps
-        self.control.provenance = provenance | settings | {"teacher": teacher.name}
+        settings = label_settings(params) if self.control.outputs == PEDAL_OUTPUTS else {}
+        self.control.provenance = (
+            provenance
+            | settings
+            | {
+                "teacher": teacher.name,
+                "d0": params.d0,
+                "headway": params.headway,
+                "min_d0": teacher.controller.min_d0,
+                "jerk_limited": getattr(teacher.controller.make_law(params), "jerk_limited", False),
+            }
+        )
 
         self.validation.append(self._validate())
         figures = ", ".join(f"{name} {value:.4f}" for name, value in self.validation[-1].items())
         self.say(f"round {number}: {len(data):,} frames; validation RMSE: {figures}")
 
-    def _fit(self, number: int, role: str, design: Architecture, samples: Samples, epochs: int) -> Model:
+    def _fit(self, number: int, role: str, design: Architecture, samples: Samples, epochs: int) -> Net:
         if (~samples.held_out).sum() < MIN_FRAMES or not samples.held_out.any():
             raise InputError(
                 f"only {len(samples.inputs)} frames show a tracked lead, too few to train and validate on. "
@@ -162,16 +174,16 @@ class Training:
         return net
 
     def _control_samples(self, coverage: Samples | None) -> Samples:
-        data, names = self.data, self.teacher.architecture.inputs
-        samples = _samples(data, names, data["labels"], data["lead_present"])
-        if coverage:
-            low, high = self.teacher.box
-            inside = ((samples.inputs >= low) & (samples.inputs <= high)).all(axis=1)
-            pairs = zip(samples, coverage, strict=True)
-            samples = Samples(*(np.concatenate([driven[inside], drawn]) for driven, drawn in pairs))
-        # At rest the clearance is under a metre, so errors at very low speed get more weight.
-        speed = samples.inputs[:, names.index("v_ego")]
-        return samples._replace(weights=samples.weights * (1 + 4 * np.exp(-speed / 1.5)))
+        data, present = self.data, self.data["lead_present"]
+        samples = _samples(data, data["inputs"], data["labels"], present)
+        samples = samples._replace(weights=speed_weight(data["v_ego"][present].astype(float)))
+        if not coverage:
+            return samples
+        # The trained range must not grow beyond the drawn states, or the net would be unknown in parts of it.
+        low, high = coverage.inputs.min(axis=0), coverage.inputs.max(axis=0)
+        inside = ((samples.inputs >= low) & (samples.inputs <= high)).all(axis=1)
+        pairs = zip(samples, coverage, strict=True)
+        return Samples(*(np.concatenate([driven[inside], drawn]) for driven, drawn in pairs))
 
     def _validate(self) -> dict[str, float]:
         """RMSE on the held-out episodes. The `any_track` figures include tracks of other objects."""
@@ -180,15 +192,22 @@ class Training:
         lead_error = perception(data.table(perception.inputs)) - data.table(perception.outputs)
         errors = {
             perception.outputs: lead_error[present & _tracks_the_lead(data)],
-            control.outputs: (applied_outputs(control, data.table(control.inputs)) - data["labels"])[present],
+            control.outputs: (applied_outputs(control, data["inputs"]) - data["labels"])[present],
             ("gap_any_track", "v_rel_any_track"): lead_error[present & data["lead_tracked"]],
         }
         rmse = np.concatenate([np.sqrt(np.mean(error**2, axis=0)) for error in errors.values()])
         return dict(zip(chain(*errors), rmse.tolist(), strict=True))
 
 
-def _samples(data: Dataset, inputs: Sequence[str], targets: Array, rows: Array) -> Samples:
-    return Samples(data.table(inputs)[rows], targets[rows], np.ones(rows.sum()), data["held_out"][rows])
+def driven_frames(
+    controller: Controller, teacher: Teacher, params: Params, every: int, cases: Sequence[Case]
+) -> Dataset:
+    """Drive one batch, and keep one tick in `every` with the teacher's label."""
+    return teacher.frames(params, DatasetRecorder(cases).drive(controller).dataset(), every)
+
+
+def _samples(data: Dataset, inputs: Array, targets: Array, rows: Array) -> Samples:
+    return Samples(inputs[rows], targets[rows], np.ones(rows.sum()), data["held_out"][rows])
 
 
 def split_by_episode(data: Dataset, rng: np.random.Generator) -> Array:

@@ -1,30 +1,28 @@
-"""Datasets: frames of radar features, truth and the classic ACC's pedals. Records, saves and loads them."""
+"""Datasets: frames of radar features, truth and a teacher's answers. Records, saves and loads them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..car.radar import radar_of
-from ..config import Params
-from ..control.laws.classic import ClassicACC, follow_state
+from ..control.laws.classic import follow_state
 from ..driving.controllers import Controller
 from ..driving.episode import Episode, Tick
-from ..driving.recording import signals_of, since_lead_changed, stacked
+from ..driving.recording import signals_of, since_lead_changed, stacked, ticks_since
 from ..nets.folder import RANGE_FEATURES, STANDARD_RANGES, from_standard_mount, stored_mount
-from ..nets.model import pedal_settings, radar_settings
-from ..scenario.case import Case, batches
-from ..signals import Array, Situation
+from ..nets.net import pedal_settings, radar_settings
+from ..scenario.case import Case
+from ..signals import Array
 from ..support.errors import InputError
-from ..support.execution.executor import Executor
 from ..support.files import read_npz, write_npz
+from .labelled_tracks import TrackRecorder
 
-# The dataset's column for each input of the perception net, and of a control net.
+# The dataset's column for each input of the perception net, and for each part of a state.
 FEATURE_COLUMNS = {
     "d_radar": "radar_d",
     "azimuth": "radar_azimuth",
@@ -36,9 +34,9 @@ FEATURE_COLUMNS = {
 STATE_COLUMNS = {
     "gap": "gap_true",
     "v_rel": "v_rel_true",
-    "v_ego": "v_ego",
-    "a_lead": "a_lead",
-    "a_ego": "a_ego",
+    "speed": "v_ego",
+    "lead_accel": "a_lead",
+    "accel": "a_ego",
     "headway": "headway",
 }
 _COLUMN_OF = FEATURE_COLUMNS | STATE_COLUMNS
@@ -48,6 +46,7 @@ DATASET_COLUMNS = (
     *("label_throttle", "label_brake", "follow_state", "episode", "lead_present", "lead_tracked", "lead_age"),
 )
 _STORED_SENSORS = ("gnss", "imu")
+_NEWER_COLUMNS = ("v_set",)  # files of earlier releases lack them
 _MAX_OFFSET_SPREAD = 1.0  # m between the quartiles of gap minus range; with more, the mount is unknown
 _REMEDY = "Record one with --mode collect."
 
@@ -69,6 +68,22 @@ class Dataset:
     def __getitem__(self, column: str) -> Array:
         return self.arrays[column]
 
+    @property
+    def states(self) -> dict[str, Array]:
+        """The true state of each frame."""
+        columns = STATE_COLUMNS | {"set_speed": "v_set"}
+        return {name: self[column].astype(float) for name, column in columns.items() if column in self.arrays}
+
+    @property
+    def ticks(self) -> Array:
+        """Each frame's number within its episode."""
+        return ticks_since(np.diff(self["episode"], prepend=-1)[:, None] != 0)[:, 0]
+
+    @property
+    def dt(self) -> float:
+        """The time between two frames; 0 if no episode has two."""
+        return round(float(np.diff(self["t"]).max(initial=0.0)), 3)
+
     def table(self, names: Sequence[str]) -> Array:
         """(frames, names), for the names of a net's inputs or outputs."""
         return np.column_stack([self[_COLUMN_OF[name]] for name in names]).astype(float)
@@ -81,7 +96,7 @@ class Dataset:
         arrays, meta = read_npz(path, "dataset", _REMEDY)
         if not isinstance(meta.get("provenance"), dict) or not isinstance(meta.get("scenarios"), list):
             raise InputError(f"{path} is a damaged dataset: it lacks its provenance. {_REMEDY}")
-        for name in DATASET_COLUMNS:
+        for name in (*DATASET_COLUMNS, *filter(arrays.__contains__, _NEWER_COLUMNS)):
             if fault := _fault(arrays, name, len(meta["scenarios"])):
                 raise InputError(f"{path} is a damaged dataset: the array '{name}' {fault}. {_REMEDY}")
         return _with_standard_ranges(cls(arrays, meta["provenance"], meta["scenarios"]))
@@ -126,41 +141,37 @@ def join(parts: Sequence[Dataset]) -> Dataset:
     return Dataset(arrays, merged, [name for part in parts for name in part.scenarios])
 
 
-def label_settings(params: Params) -> dict[str, Any]:
-    """The settings that the pedal labels depend on."""
-    return {**pedal_settings(params), "headway": params.headway, "d0": params.d0}
-
-
 def find_datasets(folder: Path) -> list[Path]:
     """The partial file of an interrupted `collect` is left out until the user renames it."""
     return sorted(path for path in folder.glob("dataset_*.npz") if not path.name.endswith(".partial.npz"))
 
 
 class DatasetRecorder:
-    """Drives one batch and records its frames. The classic ACC labels them, whichever controller drives."""
+    """Drives one batch and records its frames. A teacher labels them afterwards."""
 
     def __init__(self, cases: Sequence[Case]) -> None:
-        self.cases, self._teacher = cases, ClassicACC(cases[0].params)
-        self._mount = radar_of(cases[0].params).mount
+        self.cases, self._mount = cases, radar_of(cases[0].params).mount
         self.ticks: list[dict[str, Array]] = []
 
-    def drive(self, controller: Controller) -> DatasetRecorder:
+    def drive(self, controller: Controller, tracks: TrackRecorder | None = None) -> DatasetRecorder:
         with Episode(self.cases, controller, with_radar=True) as episode:
             for tick in episode:
                 self.ticks.append(self._frame(tick))
+                if tracks:
+                    tracks.add(episode, tick)
         return self
 
-    def dataset(self, every: int = 1) -> Dataset:
-        """The frames so far, episode by episode. One frame in `every` is kept."""
+    def dataset(self) -> Dataset:
+        """The frames so far, episode by episode."""
         signals, params = stacked(self.ticks), self.cases[0].params
         signals["lead_age"] = since_lead_changed(signals) * params.dt
         signals["episode"] = np.broadcast_to(np.arange(len(self.cases)), signals["t"].shape)
-        kept, arrays = signals["active"][::every].T, {}
-        for name in (name for name in (*DATASET_COLUMNS, *_STORED_SENSORS) if name in signals):
-            arrays[name] = signals[name][::every].swapaxes(0, 1)[kept]
-            if name in DATASET_COLUMNS and arrays[name].dtype.kind == "f":
+        kept, arrays = signals["active"].T, {}
+        for name in filter(signals.__contains__, (*DATASET_COLUMNS, *_NEWER_COLUMNS, *_STORED_SENSORS)):
+            arrays[name] = signals[name].swapaxes(0, 1)[kept]
+            if name not in _STORED_SENSORS and arrays[name].dtype.kind == "f":
                 arrays[name] = np.nan_to_num(arrays[name]).astype(np.float32)
-        settings = radar_settings(params) | STANDARD_RANGES | label_settings(params)
+        settings = radar_settings(params) | STANDARD_RANGES | {"vehicle": pedal_settings(params)["vehicle"]}
         provenance = {"backend": params.backend_name, **settings, "seed": params.seed}
         return Dataset(arrays, provenance, [case.scenario.name for case in self.cases])
 
@@ -168,28 +179,11 @@ class DatasetRecorder:
         now, lead, tracks = tick.observation, tick.truth.lead, tick.decision.built_in_tracks
         assert tracks is not None
         features = from_standard_mount(tracks.features, self._mount, tracks.has_lead)
-        # The label is the following term alone: the set speed caps it after the net.
-        label = self._teacher.propose(Situation(lead, now.speed, now.accel, tick.goal, {})) * lead.present
         return {
             **signals_of(tick),
             **{column: features[name] for name, column in FEATURE_COLUMNS.items()},
             **{name: now.sensors[name] for name in _STORED_SENSORS if name in now.sensors},
-            "label_throttle": np.maximum(label, 0.0),
-            "label_brake": np.maximum(-label, 0.0),
             "follow_state": follow_state(lead, tick.goal, now.speed),
             "lead_tracked": tracks.has_lead,
             "headway": tick.goal.headway.copy(),
         }
-
-
-def record_datasets(
-    cases: Sequence[Case], controller: Controller, executor: Executor, every: int = 1
-) -> list[Dataset]:
-    """A dataset for each batch, in an order that does not depend on the workers."""
-    pieces = [[cases[index] for index in group] for group in batches(cases)]
-    finished = executor.map(partial(_record_batch, controller, every), pieces, f"{controller.name} drives")
-    return [dataset for _, dataset in sorted(finished)]
-
-
-def _record_batch(controller: Controller, every: int, cases: Sequence[Case]) -> Dataset:
-    return DatasetRecorder(cases).drive(controller).dataset(every)

@@ -9,11 +9,13 @@ from tqdm import trange
 
 from ..config import Params
 from ..nets.mlp import MLP, Adam, losses
-from ..nets.model import Model
+from ..nets.net import Net
 from ..perception.selector import MAX_LOG_ODDS
 from ..signals import Array
 from ..support.errors import InputError
 
+MAX_LAYERS, MAX_WIDTH = 8, 512
+HELD_OUT_SHARE = 0.2  # of the episodes or recordings
 MIN_STEPS_IN_EPOCH = 50  # an epoch repeats a small dataset, or the net would hardly learn it
 
 
@@ -35,6 +37,16 @@ class Architecture:
     skip: Array | None = None
     logistic: bool = False  # the outputs are log-odds, and the targets probabilities
 
+    def with_hidden(self, hidden: str) -> "Architecture":
+        """With other hidden layers, such as "64,64". "" changes nothing."""
+        sizes = hidden.replace(",", " ").split()
+        if len(sizes) > MAX_LAYERS or not all(n.isdecimal() and 1 <= float(n) <= MAX_WIDTH for n in sizes):
+            raise InputError(
+                f"--hidden takes up to {MAX_LAYERS} layer sizes from 1 to {MAX_WIDTH}, such as 64,64; "
+                f"not {hidden!r}."
+            )
+        return replace(self, hidden=tuple(map(int, sizes)) or self.hidden)
+
 
 def fit(
     design: Architecture,
@@ -42,8 +54,8 @@ def fit(
     epochs: int,
     params: Params,
     rng: np.random.Generator,
-    start: Model | None = None,
-) -> tuple[Model, list[tuple[float, float]]]:
+    start: Net | None = None,
+) -> tuple[Net, list[tuple[float, float]]]:
     """The model, and each epoch's training and validation loss in standardised units.
 
     With a `start`, the fit goes on from that model's weights.
@@ -65,8 +77,7 @@ def fit(
     steps = max(len(table) // batch, MIN_STEPS_IN_EPOCH)
     for epoch in trange(epochs, desc=f"fitting {design.outputs[0]}", leave=False, delay=1.0, disable=None):
         shuffled = table[np.resize(rng.permutation(len(table)), steps * batch)].reshape(steps, batch, -1)
-        # The learning rate falls to zero along a half cosine.
-        rates = params.train_lr * (1 + np.cos(np.pi * (epoch + np.arange(steps) / steps) / epochs)) / 2
+        rates = params.train_lr * cosine_decay((epoch + np.arange(steps) / steps) / epochs)
         total = 0.0
         for rows, rate in zip(shuffled, rates, strict=True):
             loss, gradients = mlp.loss_and_gradients(
@@ -77,15 +88,20 @@ def fit(
         if not np.isfinite(total):
             raise InputError("training diverged. Give a lower --lr.")
         held_losses, _ = losses(mlp(held_x), held_y, design.logistic)
-        history.append((total / steps, float(np.mean(held_weights * held_losses))))
+        history.append((total / steps, float(np.mean(held_weights * held_losses)) if len(held_x) else np.nan))
     model.mlp = _as_type(mlp, np.float64)
     return model, history
 
 
-def _untrained(design: Architecture, x: Array, y: Array, rng: np.random.Generator) -> Model:
+def cosine_decay(progress: Array) -> Array:
+    """The learning rate's share of its first value. It falls to zero as `progress` goes from 0 to 1."""
+    return (1 + np.cos(np.pi * progress)) / 2
+
+
+def _untrained(design: Architecture, x: Array, y: Array, rng: np.random.Generator) -> Net:
     skip = np.zeros((x.shape[1], y.shape[1])) if design.skip is None else design.skip
     residual = y - x @ skip
-    model = Model(
+    model = Net(
         MLP.random([x.shape[1], *design.hidden, y.shape[1]], rng),
         design.inputs,
         design.outputs,

@@ -1,22 +1,25 @@
-"""Drives scenes, and labels each track from the true future of the road user that it lies on."""
+"""Records tracks, and labels each from the true future of the road user that it lies on."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 
 import numpy as np
 
 from ..car.vehicle import EGO_WIDTH
 from ..driving.controllers import Controller
-from ..driving.episode import Episode
+from ..driving.episode import Episode, Tick
 from ..driving.labeller import TrackLabeller, lane_offsets
 from ..perception.cues import CORRIDOR, CUES, look_ahead
 from ..perception.track_table import MAX_BODY_WIDTH
 from ..scenario.case import Case
-from ..signals import Array, Truth
+from ..signals import Array
+from ..support.files import write_csv
 from .random_drivers import RandomDrivers
 
+TRACK_COLUMNS = ("episode", "seed", "t", "track", "label", "object", "object_type")  # before the cues
 KEEP_EVERY = 3  # ticks between the frames that are kept; neighbouring frames are nearly equal
 LAST_SECONDS = 2.5  # of a scene are left out, since their future is not known
 TOO_LATE = 0.3  # s: braking cannot help with what is still beside us this shortly before we pass it
@@ -30,6 +33,7 @@ class LabelledTracks:
     cues: Array  # (rows, CUES)
     obstacle: Array  # the label
     seed: Array  # of its episode
+    row: Array  # of that episode in its batch
     tick: Array
     slot: Array
     vehicle: Array  # the column of the road user that it lies on, or -1
@@ -58,53 +62,87 @@ class LabelledTracks:
         return (1 + np.minimum(needed, 3.0)) / self.share
 
 
-def labelled_tracks(cases: Sequence[Case], every: int = KEEP_EVERY) -> tuple[LabelledTracks, float]:
-    """Drive one batch. Gives the tracks of one tick in `every`, and the metres driven."""
-    params, drivers = cases[0].params, RandomDrivers(cases)
-    usable_ticks = np.array([case.ticks for case in cases]) - round(LAST_SECONDS / params.dt)
-    rows: list[list[Array]] = []
-    edges, spans, driven = [], [], 0.0
+class TrackRecorder:
+    """Records the judged tracks of one batch, in one tick of `every`, and labels them at the end."""
 
-    def keep(truth: Truth, at: Array, cues: dict[str, Array]) -> Array:
-        """Stands in for the selector, whose answer these drivers do not need."""
-        vehicle = labeller.match(truth, at)
-        if episode.ticks % every == 0:
-            row, values = table.episode[at], np.array([cues[name] for name in CUES], np.float32)
-            usable = (active & (episode.ticks < usable_ticks))[row]
-            columns = values, np.full(len(at), episode.ticks), row, table.slot[at], vehicle
-            rows.append([each[..., usable] for each in columns])
-        return np.zeros(len(at))
+    def __init__(self, cases: Sequence[Case], every: int = KEEP_EVERY) -> None:
+        self._cases, self._every, self._dt = cases, every, cases[0].params.dt
+        self._labeller: TrackLabeller | None = None
+        self._rows: list[list[Array]] = []
+        self._edges: list[Array] = []  # for each tick, (B, V) of the true bodies
+        self._spans: list[Array] = []
+        self._lengths = np.zeros(len(cases), dtype=int)  # ticks before any collision
 
-    with Episode(cases, Controller("varied", lambda _: drivers), with_radar=True) as episode:
+    def add(self, episode: Episode, tick: Tick) -> None:
         assert episode.driver.perception
-        tracker, active = episode.driver.perception.tracker, np.ones(len(cases), dtype=bool)
-        table, labeller, episode.driver.judge = tracker.table, TrackLabeller(tracker, len(cases)), keep
+        tracker, (_, _, at, cues) = episode.driver.perception.tracker, episode.driver.perception.selection
+        self._labeller = self._labeller or TrackLabeller(tracker, len(self._cases))
+        number, truth = len(self._edges), tick.truth
+        self._lengths += tick.active & ~truth.collision
+        self._edges.append((np.abs(lane_offsets(truth)) - truth.ahead.half_span).astype(np.float32))
+        self._spans.append(2 * truth.ahead.half_span.astype(np.float32))
+        if not len(at):
+            return
+        vehicle = self._labeller.match(truth, at)
+        if number % self._every == 0:
+            row, values = tracker.table.episode[at], np.array([cues[name] for name in CUES], np.float32)
+            self._rows.append([values, np.full(len(at), number), row, tracker.table.slot[at], vehicle])
+
+    def tracks(self) -> LabelledTracks:
+        empty = [np.zeros((len(CUES), 0), np.float32), *np.zeros((4, 0), int)]
+        columns = [np.concatenate(each, axis=-1) for each in zip(empty, *self._rows, strict=True)]
+        planned = np.array([case.ticks for case in self._cases])
+        usable = np.minimum(
+            self._lengths, np.minimum(planned, len(self._edges)) - round(LAST_SECONDS / self._dt)
+        )
+        cues, number, row, slot, vehicle = (each[..., columns[1] < usable[columns[2]]] for each in columns)
+
+        seeds, near_edges = np.array([case.params.seed for case in self._cases]), np.array(self._edges)
+        near_edge, span = near_edges[number, row, vehicle], np.array(self._spans)[number, row, vehicle]
+        # How near each track's road user comes to our path, at any tick of the look-ahead window.
+        cue = dict(zip(CUES, cues, strict=True))
+        first, last = (
+            np.minimum(number + np.rint(t / self._dt).astype(int), len(near_edges) - 1)
+            for t in look_ahead(cue["distance"] ** 2, cue["own_speed"], cue["speed"])
+        )
+        nearest = near_edges[last, row, vehicle]
+        for later in range(0, (last - first).max(initial=0), KEEP_EVERY):
+            nearest = np.minimum(nearest, near_edges[np.minimum(first + later, last), row, vehicle])
+        obstacle = (vehicle >= 0) & _is_obstacle(cue, near_edge, span, nearest)
+        near_edge = np.where(vehicle < 0, np.inf, near_edge)
+        return LabelledTracks(
+            cues.T, obstacle, seeds[row], row, number, slot, vehicle, near_edge, np.ones(len(row))
+        )
+
+
+def labelled_tracks(cases: Sequence[Case], every: int = KEEP_EVERY) -> tuple[LabelledTracks, float]:
+    """Drive one batch with random drivers. Gives the tracks of one tick in `every`, and the metres driven."""
+    drivers, recorder, driven = RandomDrivers(cases), TrackRecorder(cases, every), 0.0
+    with Episode(cases, Controller("varied", lambda _: drivers), with_radar=True) as episode:
         for tick in episode:
-            speed, active = tick.observation.speed, tick.active & ~tick.truth.collision
+            speed = tick.observation.speed
             drivers.look(tick.t, tick.truth, speed, tick.goal.v_set)
-            edges.append((np.abs(lane_offsets(tick.truth)) - tick.truth.ahead.half_span).astype(np.float32))
-            spans.append(2 * tick.truth.ahead.half_span.astype(np.float32))
-            driven += params.dt * float(speed @ active)
-    empty = [np.zeros((len(CUES), 0), np.float32), *np.zeros((4, 0), int)]
-    cues, number, row, slot, vehicle = (
-        np.concatenate(each, axis=-1) for each in zip(empty, *rows, strict=True)
-    )
+            recorder.add(episode, tick)
+            driven += episode.params.dt * float(speed @ (tick.active & ~tick.truth.collision))
+    return recorder.tracks(), driven
 
-    seeds, near_edges = np.array([case.params.seed for case in cases]), np.array(edges)
-    near_edge, span = near_edges[number, row, vehicle], np.array(spans)[number, row, vehicle]
 
-    # How near each track's road user comes to our path, at any tick of the look-ahead window.
-    cue = dict(zip(CUES, cues, strict=True))
-    first, last = (
-        np.minimum(number + np.rint(t / params.dt).astype(int), len(edges) - 1)
-        for t in look_ahead(cue["distance"] ** 2, cue["own_speed"], cue["speed"])
-    )
-    nearest = near_edges[last, row, vehicle]
-    for later in range(0, (last - first).max(initial=0), KEEP_EVERY):
-        nearest = np.minimum(nearest, near_edges[np.minimum(first + later, last), row, vehicle])
-    obstacle = (vehicle >= 0) & _is_obstacle(cue, near_edge, span, nearest)
-    columns = seeds[row], number, slot, vehicle, np.where(vehicle < 0, np.inf, near_edge), np.ones(len(row))
-    return LabelledTracks(cues.T, obstacle, *columns), driven
+def write_tracks(path: Path, parts: Sequence[tuple[Sequence[Case], LabelledTracks]]) -> None:
+    """A CSV file, from the tracks of each batch. Episodes are numbered in the order of the batches' cases."""
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        first = 0
+        for cases, tracks in parts:
+            for row, case in enumerate(cases):
+                own = tracks[tracks.row == row]
+                types = [each.type for each in case.scenario.vehicles]
+                columns = own.tick * case.params.dt, own.slot, own.obstacle.astype(int), own.vehicle, own.cues
+                for t, slot, label, vehicle, cues in zip(*(each.tolist() for each in columns), strict=True):
+                    kind = "none" if vehicle < 0 else types[vehicle] if vehicle < len(types) else "traffic"
+                    yield first + row, case.params.seed, t, slot, label, vehicle, kind, *cues
+            first += len(cases)
+
+    write_csv(path, (*TRACK_COLUMNS, *CUES), rows())
 
 
 def _is_obstacle(cue: dict[str, Array], near_edge: Array, span: Array, nearest: Array) -> Array:

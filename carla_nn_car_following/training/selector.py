@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..config import Params
-from ..nets.model import Model, radar_settings
+from ..nets.net import Net, radar_settings
 from ..perception.cues import CUES
 from ..perception.selector import SELECTOR_OUTPUTS, log_odds_of, probability_of
 from ..scenario.case import Case, make_case
@@ -19,6 +19,7 @@ from .fitting import Architecture, Samples, fit
 from .labelled_tracks import LAST_SECONDS, LabelledTracks, labelled_tracks
 
 FIRST_SELECTOR_SEED = 3 << 29  # far from the seeds of suites, and of the other nets' training
+FIRST_SCENE_SEED = 1 << 29  # of `collect --scenes`; no shipped net has seen those
 SCENES_PER_EPISODE = 8  # the episodes are those of `train --episodes`
 SCENES_PER_BATCH = 400
 HARD_SHARE = 0.1  # the hard cases add this share to the driving time
@@ -64,10 +65,10 @@ def train_selector(
     params: Params,
     episodes: int,
     hard_cases: Sequence[Scenario],
-    start: Model | None,
+    start: Net | None,
     executor: Executor,
     say: Callable[[str], None],
-) -> Model:
+) -> Net:
     """One round on fresh scenes. It goes on from the net `start`, or from random weights."""
     rounds = start.provenance.get("rounds", 0) if start else 0
     rng = np.random.default_rng([params.seed, FIRST_SELECTOR_SEED, rounds])
@@ -83,11 +84,21 @@ def train_selector(
     return replace(net, provenance={"backend": "embedded", "seed": params.seed, "rounds": rounds + 1})
 
 
+def scene_tracks(params: Params, scenes: int, executor: Executor) -> list[tuple[list[Case], LabelledTracks]]:
+    """All labelled tracks of random scenes on the user's radar and lane, with the cases of each batch."""
+    seeds = range(FIRST_SCENE_SEED + params.seed, FIRST_SCENE_SEED + params.seed + scenes)
+    batches = [
+        _Batch(params, seeds[n : n + SCENES_PER_BATCH]).cases() for n in range(0, scenes, SCENES_PER_BATCH)
+    ]
+    finished = dict(executor.map(labelled_tracks, batches, "labelling tracks"))
+    return [(cases, finished[number][0]) for number, cases in enumerate(batches)]
+
+
 def training_tracks(
     params: Params,
     scenes: int,
     hard_cases: Sequence[Scenario],
-    net: Model | None,
+    net: Net | None,
     executor: Executor,
     rng: np.random.Generator,
 ) -> LabelledTracks:
@@ -126,7 +137,7 @@ def _batches(params: Params, scenes: int, hard_cases: Sequence[Scenario], seed: 
         drives = drives[size:]
 
 
-def _sampled_tracks(net: Model | None, rows_per_scene: float, batch: _Batch) -> LabelledTracks:
+def _sampled_tracks(net: Net | None, rows_per_scene: float, batch: _Batch) -> LabelledTracks:
     """Importance sampling. A kept row's weight makes up for the dropped ones, so the sample is unbiased."""
     tracks, _ = labelled_tracks(batch.cases())
     error = np.abs(probability_of(log_odds_of(net, tracks.by_name)) - tracks.obstacle)

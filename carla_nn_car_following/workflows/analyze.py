@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..car.radar import RANGE_TO_GAP
+from ..nets.net import CONTROL_NETS, Net
 from ..report.table import format_table
 from ..support.errors import InputError
 from ..training.dagger import OTHER_OBJECT
@@ -69,8 +70,11 @@ def _plot_net(job: Job, datasets: Sequence[Dataset]) -> None:
 
     check_one_controller(variants := variants_of(job, "nn"))
     controller = variants[0].controller
-    if controller.control is None:
-        raise InputError(f"{controller.name} has no control net to draw. Give --controller nn or nn-mpc.")
-    teacher = next(each for each in TEACHERS.values() if each.student == controller.name)
+    if controller.source or not isinstance(controller.control, Net):
+        raise InputError(
+            f"{controller.name} has no control net to draw here. Give --controller nn or nn-mpc. "
+            "Other nets are drawn when they are trained."
+        )
+    teacher = next(each for each in TEACHERS.values() if each.file == CONTROL_NETS[controller.name])
     plot_control_map(job.writing(job.options.plot), controller.control, teacher, job.params, datasets)
     job.say("its last column shows these datasets alone, without the frames of DAgger rounds")

@@ -21,6 +21,7 @@ from ..support.declared import build, specs
 from ..support.errors import InputError, SimulatorError
 from ..support.files import prepare_folder, write_text
 from ..training import calibration
+from .calibrate_controller import calibrate_controller
 from .job import Job, Outcome
 from .variants import variants_of
 
@@ -32,6 +33,8 @@ _AS_WRITTEN = dict.fromkeys(("initial_speed", "lead_distance", "v_set")) | {"tra
 
 
 def calibrate(job: Job) -> Outcome:
+    if "lead_trace" in job.options.given:
+        return calibrate_controller(job)
     params = job.params.updated(fast=True, **_AS_WRITTEN)
     known, path = load_vehicle(params.vehicle), Path(params.out) / f"vehicle_{params.backend_name}.yaml"
     controllers = [each.controller for each in variants_of(job, "classic,nn")] if params.uses_carla else []

@@ -16,10 +16,10 @@ from ..report.replay import ReplayRecorder
 from ..scenario.case import Case
 from ..signals import GAP_OFFSET
 from ..support.errors import InputError
-from ..support.files import prepare_folder
+from ..support.files import file_name, prepare_folder
 from .job import Job, Outcome
 from .results import conclude, summary_of, verdict_line
-from .variants import Variant, check_one_controller, file_name, labelled, labels, plan_scenarios, variants_of
+from .variants import Variant, check_one_controller, labelled, labels, plan_scenarios, variants_of
 
 LINE_EVERY = 0.5  # s
 MAX_PLOTTED = 12_000  # ticks, so that a long run does not fill the memory

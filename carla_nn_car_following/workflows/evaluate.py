@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ..driving.recording import write_trace
-from ..evaluation.runs import PlannedRun, Run, Runner
-from ..evaluation.suites.suite import Suite, SuiteContext, check_size
+from ..evaluation.columns import chosen_metrics, combined, perception_metrics
+from ..evaluation.runs import PlannedRun, Row, Run, Runner
+from ..evaluation.suites.suite import Suite, SuiteContext, check_size, grouped
 from ..evaluation.summary import setup_differences
 from ..report.replay import ReplayRecorder
 from ..report.table import format_table
@@ -19,7 +21,7 @@ from ..support.files import prepare_folder
 from ..support.grouping import group_by
 from .grade import grade
 from .job import Job, Outcome
-from .results import conclude, saving_results, summary_of, with_varied_values
+from .results import conclude, plots_over_time, saving_results, summary_of, with_varied_values
 from .variants import (
     Variant,
     folder_of_controllers,
@@ -30,7 +32,7 @@ from .variants import (
     without,
 )
 
-_TABLES = ("summary", "comparison")
+_TABLES = ("summary", "comparison", "perception")
 
 
 def evaluate(job: Job) -> Outcome:
@@ -64,24 +66,32 @@ def _drive_and_save(
     csv_label: Sequence[str] = (),
     finish: Callable[[Variant, Runner, list[Run]], list[Run]] = lambda variant, runner, runs: runs,
 ) -> dict[Variant, list[Run]]:
-    """The variants of one controller are driven together, so that a sweep fills the batches.
+    """Variants are driven together where they can be, so that a sweep or a list of nets fills the batches.
 
     `csv_label` goes into the name of each controller's file. `finish` is a suite's step of that name.
     """
     # In CARLA a second drive for the page would be slow, and might differ. A suite has too many frames.
     records = job.params.uses_carla and (job.options.report or job.options.gif) and not job.options.suite
     frame_recorder, on_cluster = ReplayRecorder if records else None, bool(job.options.scheduler)
-    runs = {}
-    for name, namesakes in group_by(plans, lambda variant: variant.controller.name).items():
-        with saving_results(job, name, *csv_label) as saved:
-            for together in group_by(namesakes, lambda variant: variant.controller_key).values():
+    keep_traces, runs = plots_over_time(job) and all(len(plan) == 1 for plan in plans.values()), {}
+    for family in _families([*plans]):
+        with saving_results(job, *csv_label) as saved:
+            for together in group_by(family, lambda variant: variant.controller.batch_key).values():
                 start = len(saved)
                 runner = Runner(together[0].controller, job.executor, on_cluster, frame_recorder, saved)
-                driven = iter(runner.drive([planned for variant in together for planned in plans[variant]]))
+                plan = [replace(each, controller=v.controller) for v in together for each in plans[v]]
+                driven = iter(runner.drive(plan, keep_traces))
                 for variant in together:
-                    runs[variant] = finish(variant, runner, list(islice(driven, len(plans[variant]))))
+                    own = list(islice(driven, len(plans[variant])))
+                    runs[variant] = finish(variant, replace(runner, controller=variant.controller), own)
                 saved[start:] = [run.result for variant in together for run in runs[variant]]  # now in order
     return {variant: runs[variant] for variant in plans}
+
+
+def _families(variants: Sequence[Variant]) -> list[list[Variant]]:
+    """The variants whose results are saved at once: those with one name, and those that may share batches."""
+    keys = {variant.controller.name: variant.controller.batch_key for variant in variants}
+    return list(group_by(variants, lambda variant: keys[variant.controller.name]).values())
 
 
 def _evaluate_suites(job: Job, variants: Sequence[Variant]) -> Outcome:
@@ -92,7 +102,7 @@ def _evaluate_suites(job: Job, variants: Sequence[Variant]) -> Outcome:
         prepare_folder(Path(job.params.out))
     runs, parts, lines = [], [], []
     for suite in suites:
-        contexts = {variant: _context(job, suite, suites, variant, len(variants)) for variant in variants}
+        contexts = _contexts(job, suite, suites, variants)
         driven = _drive_suite(job, suite, contexts, [suite.name] if len(suites) > 1 else [])
         runs += [run for own in driven.values() for run in own]
         parts.append(part := _document(job, contexts[variants[0]], driven))
@@ -106,14 +116,21 @@ def _evaluate_suites(job: Job, variants: Sequence[Variant]) -> Outcome:
     return conclude(job, variants, runs, document, "\n".join(lines))
 
 
-def _context(job: Job, suite: Suite, suites: Sequence[Suite], variant: Variant, count: int) -> SuiteContext:
-    params, options = variant.params, job.options
-    if not suite.takes_recordings and any(each.takes_recordings for each in suites):
-        params = without(params, ["lead_trace"])  # the recordings are meant for the other suites
+def _contexts(
+    job: Job, suite: Suite, suites: Sequence[Suite], variants: Sequence[Variant]
+) -> dict[Variant, SuiteContext]:
+    options, contexts = job.options, {}
     amounts = options.sample, options.km, options.seeds
-    return SuiteContext(
-        suite, variant.controller, params, *amounts, bool(options.trace), variant.declared, count
-    )
+    keep_traces = bool(options.trace) or (plots_over_time(job) and Path(job.params.lead_trace).is_file())
+    cache: dict[Any, Any] = {}
+    for variant in variants:
+        params = variant.params
+        if not suite.takes_recordings and any(each.takes_recordings for each in suites):
+            params = without(params, ["lead_trace"])  # the recordings are meant for the other suites
+        contexts[variant] = SuiteContext(
+            suite, variant.controller, params, *amounts, keep_traces, variant.declared, len(variants), cache
+        )
+    return contexts
 
 
 def _drive_suite(
@@ -149,9 +166,29 @@ def _document(job: Job, first: SuiteContext, driven: Mapping[Variant, list[Run]]
     for part, count in Counter(part for run in runs for part in run.result.get("not_staged", ())).items():
         notes.append(f"CARLA did not stage {part}, in {count} of {len(runs)} runs.")
     document: dict[str, Any] = {"suite": suite.name, "setup": setup, "notes": tuple(dict.fromkeys(notes))}
-    document |= {"left_out": first.left_out, "summary": [], "comparison": []}
+    document |= {"left_out": first.left_out} | {table: [] for table in _TABLES}
+    chosen = chosen_metrics(job.options.columns)
+    summarise = partial(_chosen_summary, chosen) if chosen else suite.summarise
+    of_perception = (
+        [] if chosen else perception_metrics([run.result for own in driven.values() for run in own])
+    )
     for (variant, own), cells in zip(driven.items(), differing, strict=True):
-        for table, tabulate in zip(_TABLES, (suite.summarise, suite.compare), strict=True):
+        for table, tabulate in (("summary", summarise), ("comparison", suite.compare)):
             rows = [{"sees": variant.controller.sees, **cells, **row} for row in tabulate(own)]
             document[table] += with_varied_values(job, own[0].result, rows) if rows else []
+        if of_perception:
+            row = {
+                "sees": variant.controller.sees,
+                **cells,
+                **combined([run.result for run in own], of_perception),
+            }
+            document["perception"] += with_varied_values(job, own[0].result, [row])
     return document
+
+
+def _chosen_summary(metrics: Sequence[str], runs: Sequence[Run]) -> list[Row]:
+    groups = grouped(runs)
+    return [
+        {"test": name, **combined([run.result for run in group], metrics)}
+        for name, group in ((groups if len(groups) > 1 else {}) | {"all": runs}).items()
+    ]

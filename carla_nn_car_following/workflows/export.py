@@ -3,7 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ..nets.folder import CONTROL_NETS, find_model, load_control, load_perception
+from ..nets.folder import find_model, load_control, load_perception, perception_folder
+from ..nets.net import CONTROL_NETS, Net
 from ..nets.onnx_export import ONNX_TOLERANCE, max_onnx_error, to_onnx
 from ..openscenario.export import to_openscenario
 from ..perception.selector import SELECTOR_FILE, load_selector
@@ -11,9 +12,9 @@ from ..scenario.case import Case
 from ..scenario.format import SCENARIO_PARAMS
 from ..scenario.model import Scenario
 from ..support.errors import AccError
-from ..support.files import replacing, write_text
+from ..support.files import file_name, replacing, write_text
 from .job import Job, Outcome
-from .variants import cases_of, file_name, numbered_if_equal, variants_of
+from .variants import cases_of, numbered_if_equal, variants_of
 
 
 def export(job: Job) -> Outcome:
@@ -24,9 +25,13 @@ def export(job: Job) -> Outcome:
 def _export_nets(job: Job) -> Outcome:
     """Each file is checked against NumPy before it is written."""
     folder = job.params.models_dir
-    nets = {"perception": load_perception(folder)}
+    nets = {path.stem: Net.load(path) for path in sorted(Path(folder).glob("control_*.npz"))}
     has_mpc = find_model(folder, CONTROL_NETS["nn-mpc"]).exists()
-    if find_model(folder, "control.npz").exists() or not has_mpc:
+    has_others = has_mpc or bool(nets)
+    nets = {
+        "perception": load_perception(perception_folder(folder) if nets and not has_mpc else folder)
+    } | nets
+    if find_model(folder, "control.npz").exists() or not has_others:
         nets["control"] = load_control(folder)
     if has_mpc:
         nets["mpc_control"] = load_control(folder, CONTROL_NETS["nn-mpc"])

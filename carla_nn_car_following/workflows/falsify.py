@@ -15,10 +15,10 @@ from ..report.table import format_table
 from ..scenario.case import Case
 from ..scenario.format import write_scenario
 from ..support.errors import InputError
-from ..support.files import prepare_folder
+from ..support.files import file_name, prepare_folder
 from .job import Job, Outcome
 from .reproduce import command, given
-from .variants import file_name, variants_of, without
+from .variants import variants_of, without
 
 _SEARCHED = ("scenario", "lead_trace", "duration", "initial_speed", "lead_distance", "traffic", "realtime")
 

@@ -19,11 +19,11 @@ from ..report.page import write_failure_page, write_ranking_page
 from ..report.table import format_table, write_table
 from ..support.errors import InputError
 from ..support.execution.isolation import IsolatedResult, map_isolated
-from ..support.files import content_hash, prepare_folder
+from ..support.files import content_hash, file_name, prepare_folder
 from ..support.warnings import collected_warnings
 from .job import Job, Outcome
 from .results import not_played, saving_results, write_junit_and_plot, write_pages
-from .variants import file_name, labelled, variants_of
+from .variants import labelled, variants_of
 
 MIN_TIME_LIMIT = 60.0  # s, for each file
 TIME_FACTOR = 6  # a file may take this many times as long as `_TimingController`
@@ -48,7 +48,7 @@ def grade(job: Job, folder: Path) -> Outcome:
     feedback = _feedback_folder(job) if job.writes_to("out") or job.options.report else None
     limit = time_limit(job)
     job.say(f"each file has {limit:g} s (--time-limit), and runs with your rights")
-    with saving_results(job, folder.resolve().name) as results:
+    with saving_results(job, folder=folder.resolve().name) as results:
         submissions = evaluate_submissions(job, submissions, limit)
         runs = [run for each in submissions for run in each.runs]
         results += [run.result for run in runs]
@@ -56,7 +56,7 @@ def grade(job: Job, folder: Path) -> Outcome:
     _gather_messages(job, submissions)
     if job.options.table:
         write_table(job.writing(job.options.table), [ranking], [RANKING_RULE, *job.warnings])
-    write_junit_and_plot(job, results, errors)
+    write_junit_and_plot(job, runs, errors)
     pages = _write_feedback(job, submissions, ranking, feedback, PAGE_TIME + limit) if feedback else {}
     if job.options.report:
         warnings = [*job.warnings, *filter(None, not_played(job.left_out))]
@@ -82,11 +82,12 @@ def time_limit(job: Job) -> float:
 
     It also lets a wrong setting stop the job, before the error could count against a student's file.
     """
+    job = job.without_controller_values()
     options = replace(job.options, trace="")
     if options.time_limit:  # then a short drive is enough
         options = replace(options, sample=1 if options.suite else options.sample, seeds=1, km=1.0)
     start = time.monotonic()
-    controller = load_controller(_TimingController, job.params, job.perception)
+    controller = load_controller(_TimingController, job.params, job.perception, job.selector)
     with collected_warnings(pass_on=False):  # the user did not ask for this drive
         replace(_for_one_file(replace(job, options=options)), controllers=[controller]).perform()
     return options.time_limit or max(MIN_TIME_LIMIT, round(TIME_FACTOR * (time.monotonic() - start)))
@@ -149,7 +150,7 @@ def _gather_messages(job: Job, submissions: list[Submission]) -> None:
 def _check(job: Job) -> None:
     for name in job.options.swept:
         raise InputError(f"a folder is ranked on one setting. Give --vary one value of {name}.")
-    for name in ("gif", "resume", "scheduler"):
+    for name in ("gif", "columns", "resume", "scheduler"):
         if getattr(job.options, name):
             raise InputError(f"{flag(name)} does not work with a folder of controllers. Leave it out.")
     if job.params.uses_carla:
@@ -160,12 +161,12 @@ def _for_one_file(job: Job) -> Job:
     """A copy that can be sent to another process. It writes none of the job's own files."""
     params = replace(job.params, controller=None)
     options = replace(job.options, report="", table="", plot="", junit="", given=frozenset())
-    return Job(params, options, log.debug, (), job.scenarios, job.perception, from_python=True)
+    return Job(params, options, log.debug, (), job.scenarios, job.perception, job.selector, from_python=True)
 
 
 def _with_controller(job: Job, file: Submission) -> Job:
     """This runs the student's code, so call it only in the file's own process."""
-    controller = load_controller(str(file.path), job.params, job.perception)
+    controller = load_controller(str(file.path), job.params, job.perception, job.selector)
     return replace(job, controllers=[replace(controller, name=file.name)])
 
 

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..config import Params
+from ..config import OF_CONTROLLER, Params
 from ..evaluation.runs import Run
 from ..support.backups import Backups
 from ..support.execution.executor import Executor
@@ -43,6 +43,8 @@ class Job:
     controllers: Sequence[Any] = ()
     scenarios: Sequence[Any] = ()
     perception: Any = None
+    selector: Any = None
+    teacher: Any = None
     from_python: bool = False
     # `started` provides these, and the workflow fills them. They become part of its outcome.
     warnings: list[str] = field(default_factory=list)
@@ -79,6 +81,12 @@ class Job:
         """None lets the executor choose. In Python the default is 1, as a script may lack a main guard."""
         return 1 if self.from_python and "jobs" not in self.options.given else self.options.jobs
 
+    def without_controller_values(self) -> Job:
+        """For a controller to which the values of `controller.NAME` do not apply."""
+        vary = {k: v for k, v in (self.options.vary or {}).items() if not k.startswith(OF_CONTROLLER)}
+        params = replace(self.params, controller_values=())
+        return replace(self, params=params, options=replace(self.options, vary=vary))
+
     def writes_to(self, folder: str) -> bool:
         """Whether the usual files go to `out` or `data_dir`. From Python, only if a keyword names it."""
         return not self.from_python or folder in self.options.given
@@ -97,6 +105,7 @@ class Job:
             from ..support.release import RELEASE  # only here: it hashes the package's source
 
             settings = {"release": RELEASE, **asdict(params), **asdict(options), "vary": str(options.vary)}
+            settings["controller_values"] = str(params.controller_values)  # JSON has no tuples
             settings = {
                 key: value for key, value in settings.items() if key not in _IGNORED_BY_RESUME.split()
             }

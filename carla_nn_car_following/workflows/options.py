@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..config import SUITES, Params, load_params
+from ..config import OF_CONTROLLER, PARAMETER_KEYS, SUITES, Params, is_parameter, load_params
 from ..support.declared import declare, keyed, parse_values, specs
 from ..support.errors import InputError
 from ..support.warnings import collected_warnings
@@ -26,7 +26,7 @@ class Mode:
 INPUTS = ("controller", "perception", "scenario", "lead_trace")
 _CONTROL, _ALL_INPUTS = "controller perception", " ".join(INPUTS)
 _SEEDS = "vary seeds weather_all sample"
-_RUNS = f"{_SEEDS} trace report gif table plot metric junit strict"
+_RUNS = f"{_SEEDS} trace report gif table columns plot metric junit strict"
 _WORKERS = "jobs scheduler resume"
 _drive = partial(Mode, options=f"{_RUNS} bag", inputs=_ALL_INPUTS, workflow="drive")
 
@@ -34,11 +34,14 @@ MODES = {
     "scene": _drive("one run, with the classic ACC unless --controller says otherwise"),
     "run": _drive("one run with the nets, showing their estimate and its error"),
     "collect": Mode(
-        "the teacher drives, and its frames are recorded", f"{_SEEDS} {_WORKERS}", _ALL_INPUTS, is_costly=True
+        "the teacher drives; its frames and the labelled tracks are recorded",
+        f"{_SEEDS} {_WORKERS} teacher scenes",
+        _ALL_INPUTS,
+        is_costly=True,
     ),
     "train": Mode(
-        "fit the nets to the recorded frames, then add DAgger rounds",
-        f"{_WORKERS} vary rounds episodes teacher hard_cases hidden nets",
+        "fit the nets to a teacher with DAgger, or a control net to real followers",
+        f"{_WORKERS} vary rounds episodes teacher inputs hard_cases hidden nets",
         is_costly=True,
     ),
     "eval": Mode(
@@ -59,7 +62,8 @@ MODES = {
     "check": Mode("test the environment"),
     "diagnose": Mode("try each of CARLA's spawn points at full throttle", "vary"),
     "calibrate": Mode(
-        "measure the car and its radar's view, for a vehicle file; with CARLA, compare the backends", "vary"
+        "measure the car for a vehicle file; with --lead-trace, fit a controller to real followers",
+        "vary jobs",
     ),
 }
 
@@ -82,7 +86,9 @@ class Options:
     overwrite: bool = _any(False, "keep no copy of files that are replaced, except in collect and train")
 
     vary: Sweep | None = _runs(  # noqa: RUF009
-        None, "NAME=A,B,C: run each value of a parameter, or of a path such as vehicles.0.speed; repeatable"
+        None,
+        "NAME=A,B,C: run each value of a parameter, of controller.NAME, or of a path such as "
+        "vehicles.0.speed; repeatable",
     )
     seeds: int | None = _runs(
         None, "run this many seeds from --seed on; auto: 1, in collect 5", "", (1, 100_000)
@@ -93,7 +99,10 @@ class Options:
     report: str = _runs("", "write a self-contained HTML page to this file")
     gif: str = _runs("", "write the replay beside the curves to this GIF file")
     table: str = _runs("", "write the comparison to this .md, .csv or .tex file")
-    plot: str = _runs("", "draw the comparison in this .png, .svg or .pdf file")
+    columns: str = _runs("", "the metrics that the tables show, a comma list")
+    plot: str = _runs(
+        "", "draw the comparison in this .png, .svg or .pdf file; one scenario is drawn over time"
+    )
     metric: str = _runs("", "the metric that --plot shows")
     junit: str = _runs("", "write a test case for each run to this XML file")
     bag: str = _runs("", "write the ROS topics of a scene or run to this rosbag2 folder")
@@ -118,7 +127,13 @@ class Options:
 
     rounds: int = _train(3, "DAgger rounds; 0 is plain behaviour cloning", "", (0, 100))
     episodes: int = _train(1024, "random episodes in a round", "", (4, 20_000))
-    teacher: str = _train("classic", "whom the control net copies", choices=("classic", "mpc"))
+    teacher: str = _train(
+        "classic", "whom the control net copies: any controller, or a FOLDER of real followers"
+    )
+    inputs: str = _train("", "the control net's inputs, such as gap,v_rel,speed,lead_accel")
+    scenes: int | None = _train(
+        None, "collect only labelled tracks, in this many random scenes", "", (1, 20_000)
+    )
     nets: str = _train(
         "all", "'selector' trains only the folder's selector further", choices=("all", "selector")
     )
@@ -155,20 +170,22 @@ def inputs_of(params: Params, options: Options, from_python: bool) -> list[str]:
     more = {
         "train": ["scenario", "lead_trace"] if from_python else [],
         "analyze": ["controller"] if options.plot else [],
-        "calibrate": _CONTROL.split() if params.uses_carla else [],  # they drive on both backends
+        "calibrate": [*_CONTROL.split(), "lead_trace"]
+        if params.uses_carla or "lead_trace" in options.given
+        else [],
     }
     return [*MODES[options.mode].inputs.split(), *more.get(options.mode, [])]
 
 
 def load_settings(values: Mapping[str, Any]) -> tuple[Params, Options]:
     """Checked settings from flags or keywords by name. A parameter that varies over one value is set."""
-    values = keyed(values, [*specs(Options), *specs(Params), *SHORT_NAMES.values()])
+    values = keyed(values, [*specs(Options), *PARAMETER_KEYS, *SHORT_NAMES.values()])
     values |= {name: values.pop(short) for name, short in SHORT_NAMES.items() if short in values}
     source = str(values.get("suite") or values.get("scenario") or "")
     given, sweep = frozenset(values), _sweep(values.pop("vary", None) or (), source)
     own = {name: values.pop(name) for name in specs(Options) if name in values}
     options = Options(**parse_values(Options, own), vary=sweep, given=given)
-    values |= {name: each[0] for name, each in sweep.items() if name in specs(Params) and len(each) == 1}
+    values |= {name: each[0] for name, each in sweep.items() if is_parameter(name) and len(each) == 1}
     with collected_warnings() as warnings:
         params = load_params(options.params, **values)
     return params, replace(options, warnings=tuple(warnings))
@@ -197,6 +214,8 @@ def _sweep(given: Mapping[str, Any] | Iterable[str], source: str) -> Sweep:
 def _varied_name(name: str, source: str) -> str:
     """A name that an OpenSCENARIO file declares keeps its case. If it is also ours, it becomes `$name`."""
     key = name.lower().replace("-", "_")
+    if key.startswith(OF_CONTROLLER):
+        return OF_CONTROLLER + name[len(OF_CONTROLLER) :]
     if source.lower().endswith(".xosc") and "," not in source:
         from ..openscenario.distribution import declared_names
         from ..scenario.format import is_path

@@ -14,9 +14,10 @@ from ..report.table import cell, printable
 from ..scenario.recordings.radar_log import read_radar_log
 from ..signals import GAP_OFFSET
 from ..support.errors import InputError
+from ..support.files import file_name
 from .job import Job, Outcome
 from .reproduce import command, given
-from .variants import check_one_controller, file_name, variants_of
+from .variants import check_one_controller, variants_of
 
 _LABELS = {
     "duration": "duration, s",

@@ -13,10 +13,10 @@ from ..evaluation.runs import Run, user_seed
 from ..evaluation.suites.suite import CAR_PARAMS
 from ..scenario.format import SCENARIO_PARAMS, STANDARD_SCENARIOS, write_scenario
 from ..support.declared import specs
-from ..support.files import content_hash
+from ..support.files import content_hash, file_name
 from ..support.user_code import UserClass
 from .job import Job
-from .variants import Variant, file_name
+from .variants import Variant
 
 _WITHOUT_EFFECT_ON_A_RUN = ("out", "data_dir", "realtime", "train_epochs", "train_lr", "train_batch")
 
@@ -32,10 +32,12 @@ def command(controller: Controller, flags: dict[str, Any]) -> str:
     program = ["python", sys.argv[0]] if Path(sys.argv[0]).name == "main.py" else ["carla-acc"]
     if launcher := os.environ.get("ACC_LAUNCHER"):  # main.sh or main.bat, as the user typed it
         program = [launcher]
-    flags = flags | {"controller": controller.name}
-    for key, own in (("controller", controller.make_law), ("perception", controller.perception_setup.own)):
+    values = [*flags.get("vary", []), *(f"{name}={text}" for name, text in controller.values)]
+    flags = flags | {"controller": controller.source or controller.name, "vary": values}
+    setup = controller.perception_setup
+    for key, own in (("perception", setup.own), ("selector", setup.selector)):
         if isinstance(own, UserClass):
-            flags[key] = f"{own.path or 'FILE.py'}:{own.name}"
+            flags[key] = own.argument
     return shlex.join([*program, *(word for key, value in flags.items() for word in _words(key, value))])
 
 
@@ -67,10 +69,15 @@ def _suite_flags(job: Job, params: Params, run: Run) -> dict[str, Any]:
         flags = {key: value for key, value in flags.items() if key not in scenario.params}
         return {"mode": "run", "scenario": _saved_scenario(job, run, params), **flags}
     flags |= given(params, (*LEAD_TRACE_PARAMS, *RECORDING_PARAMS))
-    if "recording" in result:
+    if result["suite"] == "traces":
         return {"mode": "run", "lead_trace": result["recording"], **flags, **scenario.params}
-    # A car of a platoon needs those ahead of it.
-    whole = {"mode": "eval", "suite": result["suite"], "lead_trace": params.lead_trace or None}
+    # A car of a platoon needs those ahead of it. A follower's start is known only to its suite.
+    whole = {
+        "mode": "eval",
+        "suite": result["suite"],
+        "lead_trace": result.get("recording") or params.lead_trace or None,
+    }
+    flags["follower"] = result.get("real_follower")
     return whole | flags | {"seed": result["suite_seed"], "seeds": 1}
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..car.radar import radar_of
+from ..evaluation.columns import chosen_metrics
 from ..evaluation.runs import PlannedRun, Row, Run, Runner, RunResult, user_seed, write_results
 from ..evaluation.suites.suite import grouped
 from ..evaluation.summary import (
@@ -29,11 +30,11 @@ from ..report.rendering import provenance
 from ..report.replay import ReplayRecorder
 from ..report.table import format_table, printable, write_table
 from ..signals import GAP_OFFSET
-from ..support.files import prepare_folder
+from ..support.files import file_name, prepare_folder
 from ..support.grouping import group_by
 from .job import Job, Outcome
 from .reproduce import replay_command
-from .variants import Variant, file_name, suites_of
+from .variants import Variant, suites_of
 
 MAX_LISTED = 10  # variants that failed, and failures of each
 MAX_PRINTED_ROWS = 200
@@ -52,7 +53,7 @@ def conclude(
     failures = _failures(job, by_name, groups) if job.options.mode == "eval" else []
     tables, comparison = _comparison(job, results) if len(groups) > 1 or job.options.table else ({}, "")
     document = {"runs": results, **document, **tables, "left_out": job.left_out}
-    write_junit_and_plot(job, results, errors={})
+    write_junit_and_plot(job, runs, errors={})
     if job.options.report or job.options.gif:
         write_pages(job, by_name, runs, document)
     verdict = verdict_line(results, len(job.left_out))
@@ -62,22 +63,23 @@ def conclude(
 
 
 @contextmanager
-def saving_results(job: Job, *names: str) -> Iterator[list[RunResult]]:
-    """The results that the block adds go to a CSV file. If the block is cut short, to NAME.partial.csv."""
+def saving_results(job: Job, *label: str, folder: str = "") -> Iterator[list[RunResult]]:
+    """The results that the block adds go to a CSV file for each controller, or to one for a graded `folder`.
+
+    If the block is cut short, they go to NAME.partial.csv.
+    """
     results: list[RunResult] = []
     if not job.writes_to("data_dir"):
         yield results
         return
-    table = Path(job.params.data_dir) / f"{file_name('eval', *names)}.csv"
-    prepare_folder(table.parent)
+    prepare_folder(data_dir := Path(job.params.data_dir))
+    ending = ".partial.csv"
     try:
         yield results
-    except BaseException:
-        table = table.with_suffix(".partial.csv")
-        raise
+        ending = ".csv"
     finally:
-        if results:
-            write_results(job.writing(table), results)
+        for name, own in group_by(results, lambda result: folder or result["controller"]).items():
+            write_results(job.writing(data_dir / (file_name("eval", name, *label) + ending)), own)
 
 
 def with_varied_values(job: Job, result: RunResult, rows: Sequence[Row]) -> list[Row]:
@@ -96,9 +98,12 @@ def summary_of(job: Job, runs: Sequence[Run]) -> tuple[dict[str, Any], str]:
     by = ("controller", "scenario", "weather") if job.options.weather_all else ("controller", "scenario")
     results = [run.result for run in runs]
     groups = list(group_by(results, lambda result: (variant_name(result), itemgetter(*by)(result))).values())
-    rows = zip(groups, summarise(groups, by), strict=True)
+    rows = zip(groups, summarise(groups, by, chosen_metrics(job.options.columns)), strict=True)
     summary = [with_varied_values(job, group[0], [row])[0] for group, row in rows]
-    lines = [f"\nbackend: {job.params.backend_name}", _shortened_table(without_gap_columns(summary))]
+    lines = [
+        f"\nbackend: {job.params.backend_name}",
+        _shortened_table(summary if job.options.columns else without_gap_columns(summary)),
+    ]
     if job.options.weather_all:
         lines.append(
             "Weather changes CARLA's picture only: not the radar, and not the tyres (see --friction)."
@@ -134,19 +139,33 @@ def not_played(left_out: Mapping[str, str]) -> list[str]:
     return ["", *lines] if lines else []
 
 
-def write_junit_and_plot(job: Job, results: Sequence[RunResult], errors: Mapping[str, str]) -> None:
+def plots_over_time(job: Job) -> bool:
+    """Whether --plot draws time series, provided that each controller has one run of the same scenario."""
+    options = job.options
+    return bool(options.plot) and not options.metric and not {*options.swept} - {"controller"}
+
+
+def write_junit_and_plot(job: Job, runs: Sequence[Run], errors: Mapping[str, str]) -> None:
     """`errors` holds why controllers could not be driven."""
+    results = [run.result for run in runs]
     if job.options.junit:
         write_junit(job.writing(job.options.junit), results, errors, job.left_out, job.warnings)
-    if job.options.plot and results:
-        from ..report.sweep import write_plot  # only here: it takes long to import
+    if not (job.options.plot and runs):
+        return
+    from ..report.sweep import write_plot  # only here: they take long to import
+    from ..report.time_series import write_time_series
 
+    one_each = len({*map(variant_name, results)}) == len(runs) and len(grouped(runs, "scenario")) == 1
+    if plots_over_time(job) and one_each and all(run.trace for run in runs):
+        write_time_series(job.writing(job.options.plot), runs)
+    else:
         write_plot(job.writing(job.options.plot), results, job.options.metric)
 
 
 def _comparison(job: Job, results: Sequence[RunResult]) -> tuple[dict[str, Any], str]:
     """The tables of all variants, for the document and as text. It also writes the file of --table."""
-    tables = {"intervals": intervals(results), "paired": paired(results)}
+    chosen = chosen_metrics(job.options.columns)
+    tables = {"intervals": intervals(results, chosen), "paired": paired(results, chosen)}
     notes = NOTES if tables["paired"] else NOTES[:-1]
     if job.options.table:
         where = f"Backend: {job.params.backend_name}."

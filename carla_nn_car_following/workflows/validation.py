@@ -4,9 +4,20 @@ import logging
 import os
 from pathlib import Path
 
-from ..config import CARLA_PARAMS, LEAD_TRACE_PARAMS, RECORDING_PARAMS, STANDARD_RADAR_PARAMS, Params, flag
+from ..config import (
+    CARLA_PARAMS,
+    LEAD_TRACE_PARAMS,
+    RECORDING_PARAMS,
+    STANDARD_RADAR_PARAMS,
+    Params,
+    flag,
+    is_parameter,
+)
+from ..driving.controllers import BUILT_IN
+from ..evaluation.columns import chosen_metrics
 from ..report import TABLE_SUFFIXES
 from ..scenario.format import is_path
+from ..scenario.lead_trace import SUFFIXES
 from ..support.declared import specs
 from ..support.errors import InputError, unknown
 from ..support.files import prepare_folder
@@ -22,7 +33,13 @@ OUTPUTS = {
     "junit": (".xml",),
 }
 # In the wrong mode, these options give an error and not only a warning: the user expects their result.
-_NEVER_IGNORED = (*OUTPUTS, "bag", "suite", "hard_cases", "vary", "radar_log")
+_NEVER_IGNORED = (*OUTPUTS, "bag", "suite", "hard_cases", "inputs", "scenes", "columns", "vary", "radar_log")
+
+_ALSO_WITH = {
+    ("calibrate", "controller"): ". To fit its parameters, add --lead-trace FOLDER",
+    ("train", "controller"): ". To learn from it, give it as --teacher",
+    ("train", "lead_trace"): ". To learn from its followers, give it as --teacher",
+}
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +56,7 @@ def validate(params: Params, options: Options, from_python: bool) -> None:
         from ..report.sweep import check_plot  # only here: it takes long to import
 
         check_plot(options.vary or {}, options.metric)
+    chosen_metrics(options.columns)
     _check_dependent_settings(params, options)
     if options.swept and options.mode not in ("scene", "run", "eval"):
         name = options.swept[0]
@@ -49,7 +67,7 @@ def validate(params: Params, options: Options, from_python: bool) -> None:
 
 def refuse_scenario_values(options: Options, who: str, takes_declared: bool = False) -> None:
     """For a job that has no scenario file to vary. `takes_declared` allows OpenSCENARIO parameters."""
-    for name in (name for name in options.vary or () if name not in specs(Params)):
+    for name in (name for name in options.vary or () if not is_parameter(name)):
         if is_path(name):
             raise InputError(f"{who} makes its own cases, so --vary takes only parameters, not {name}.")
         if not takes_declared:
@@ -62,6 +80,7 @@ def _check_inputs(params: Params, options: Options, from_python: bool) -> None:
     for name in INPUTS:
         if name in asked and name not in used and (getattr(params, name) or name in (options.vary or ())):
             modes = ", ".join(mode for mode in MODES if name in MODES[mode].inputs.split())
+            modes += _ALSO_WITH.get((options.mode, name), "")
             raise InputError(
                 f"this {options.mode} job would not use {flag(name)}. Leave it out, or choose a mode "
                 f"that takes it: {modes}."
@@ -74,13 +93,17 @@ def _check_dependent_settings(params: Params, options: Options) -> None:
     for folder in varied.get("models_dir", ()):  # a controller without nets would never notice
         if len(varied["models_dir"]) > 1 and folder != Params.models_dir and not is_folder(folder):
             raise InputError(f"--vary models_dir names {folder}, which is no folder.")
-    has_trace = params.lead_trace or "lead_trace" in varied
+    has_trace = params.lead_trace or "lead_trace" in varied or names_recordings(options.teacher)
+    has_pairs = (
+        "followers" in suites or suites == "all" or (has_trace and options.mode in ("train", "calibrate"))
+    )
     radars = varied.get("radar") or [params.radar if "radar" in params.given or not suites else "the suite's"]
     has_cases = suites or params.scenario.lower().endswith(".xosc") or is_folder(params.scenario)
     for names, is_used, needs in (
         ((*CARLA_PARAMS, "jpeg_quality"), params.uses_carla, "--host or --backend carla"),
         (["spawn_index"], params.uses_carla or "town" in params.given, "--host or --town FILE.xodr"),
         (LEAD_TRACE_PARAMS, has_trace, "--lead-trace"),
+        (["follower"], has_pairs, "--suite followers"),
         (["log_columns"], options.radar_log, "--radar-log"),
         (RECORDING_PARAMS, has_trace or options.radar_log, "--lead-trace or --radar-log"),
         (STANDARD_RADAR_PARAMS, "standard" in map(str.lower, radars), "--radar standard"),
@@ -95,6 +118,13 @@ def _check_dependent_settings(params: Params, options: Options) -> None:
                 raise InputError(f"{flag(name)} has no effect without {needs}. Add that, or leave it out.")
             if name in options.given_or_varied or name in params.changed():
                 log.warning("%s has no effect without %s.", flag(name), needs)
+
+
+def names_recordings(teacher: object) -> bool:
+    """Whether a teacher is a folder or a recording. A built-in name wins over a folder of that name."""
+    if not isinstance(teacher, str) or teacher.strip().lower() in BUILT_IN:
+        return False
+    return is_folder(teacher) or Path(teacher.lower().removesuffix(".gz")).suffix in SUFFIXES
 
 
 def is_folder(name: str) -> bool:

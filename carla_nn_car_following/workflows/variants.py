@@ -1,18 +1,16 @@
 """Plans a job from the names and values that a user gives: its controllers, suites, cases and file names."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import compress, product
 from math import prod
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from ..config import ALL_WEATHERS, SUITES, Params
-from ..driving.controllers import BUILT_IN, Controller, load_controller
+from ..config import ALL_WEATHERS, SUITES, Params, is_parameter
+from ..driving.controllers import BUILT_IN, Controller, load_controllers, tuned_controllers
 from ..driving.scenarios import scenarios_of
 from ..evaluation.runs import PlannedRun
 from ..evaluation.suites import load_suite
@@ -20,22 +18,20 @@ from ..evaluation.suites.suite import Suite
 from ..evaluation.summary import variant_name
 from ..scenario.case import Case, make_case
 from ..scenario.format import is_path, parse_scenario, with_values
+from ..scenario.lead_trace import recordings_of
 from ..scenario.model import Scenario
-from ..support.declared import specs
+from ..support.declared import specs, typed
 from ..support.errors import InputError, unknown
-from ..support.files import shortened
+from ..support.files import MAX_NAME_BYTES, file_name, shortened
 from ..support.grouping import group_by
-from ..support.user_code import UserClass
 from .job import Job
 from .validation import is_folder, refuse_scenario_values
 
 MAX_CASES = 1_000_000
 MAX_COMBINATIONS = 100_000
-# The parameters that `load_controller` reads. Variants that agree in them share a controller, and so batches.
+# The parameters that `load_controllers` reads. Variants that agree in them share a perception set-up.
 _CONTROLLER_PARAMS = ("controller", "perception", "selector", "supervisor", "models_dir")
 _CANNOT_VARY = ("out", "data_dir", "backend", "host")
-
-MAX_PART_BYTES, MAX_NAME_BYTES = 60, 180  # a file system takes 255, and a scratch file's name is longer
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +51,8 @@ class Variant:
     @property
     def controller_key(self) -> tuple[Any, ...]:
         """Equal for the variants that share a controller."""
-        return self.controller.name, *(getattr(self.params, name) for name in _CONTROLLER_PARAMS)
+        own = (getattr(self.params, name) for name in _CONTROLLER_PARAMS)
+        return self.controller.name, self.controller.values, *own
 
     @property
     def title(self) -> str:
@@ -63,7 +60,7 @@ class Variant:
 
     @property
     def scenario_values(self) -> dict[str, Any]:
-        return {name: value for name, value in self.varied.items() if name not in specs(Params)}
+        return {name: value for name, value in self.varied.items() if not is_parameter(name)}
 
     @property
     def declared(self) -> dict[str, Any]:
@@ -79,7 +76,11 @@ class Variant:
 
 def variants_of(job: Job, default: str) -> list[Variant]:
     """`default` is a comma list: the controllers that drive if the user names none."""
-    for name, given in (("controller", job.controllers), ("perception", job.perception is not None)):
+    for name, given in (
+        ("controller", job.controllers),
+        ("perception", job.perception is not None),
+        ("selector", job.selector is not None),
+    ):
         if given and name in (job.options.vary or ()):
             raise InputError(f"give the {name} either as an argument or in vary, not in both.")
     loaded: dict[tuple[Any, ...], list[Controller]] = {}
@@ -88,8 +89,10 @@ def variants_of(job: Job, default: str) -> list[Variant]:
         key = tuple(getattr(params, name) for name in _CONTROLLER_PARAMS)
         if key not in loaded:
             wanted = job.controllers or _names(params.controller or default)
-            loaded[key] = _load_controllers(wanted, params, job.perception)
-        found += [Variant(controller, params, varied) for controller in loaded[key]]
+            loaded[key] = _load_controllers(job, wanted, params)
+        found += [
+            Variant(controller, params, varied) for controller in tuned_controllers(loaded[key], params)
+        ]
     swept = [name for name in job.options.swept if name != "controller"]
     names = [[f"{name}-{each.varied[name]}" for name in swept] for each in found]
     if len({variant.controller.name for variant in found}) > 1:
@@ -121,7 +124,7 @@ def _combinations(job: Job) -> Iterator[tuple[Params, dict[str, Any]]]:
     """The parameters for each combination of the values of --vary, and those values."""
     sweep = {}
     for name, texts in (job.options.vary or {}).items():
-        parse = specs(Params)[name].parse if name in specs(Params) else _typed
+        parse = specs(Params)[name].parse if name in specs(Params) else typed
         sweep[name] = dict.fromkeys(map(parse, texts))
         if name in _CANNOT_VARY and len(sweep[name]) > 1:
             raise InputError(f"{name} holds for the whole job, and cannot vary.")
@@ -129,16 +132,7 @@ def _combinations(job: Job) -> Iterator[tuple[Params, dict[str, Any]]]:
         raise InputError(f"that is over the limit of {MAX_COMBINATIONS:,} combinations. Vary fewer values.")
     for values in product(*sweep.values()):
         varied = dict(zip(sweep, values, strict=True))
-        yield job.params.updated(**{k: v for k, v in varied.items() if k in specs(Params)}), varied
-
-
-def _typed(text: str) -> object:
-    """A number where the text is one, so that it can be an axis."""
-    for kind in (int, float):
-        with suppress(ValueError):
-            if abs(number := kind(text)) < 1e15:
-                return number
-    return text
+        yield job.params.updated(**{k: v for k, v in varied.items() if is_parameter(k)}), varied
 
 
 def _names(comma_list: str) -> list[str]:
@@ -158,18 +152,18 @@ def _is_file(name: str) -> bool:
     return os.path.isfile(path if path and class_name.isidentifier() else name)  # noqa: PTH113
 
 
-def _load_controllers(wanted: Sequence[object], params: Params, perception: object) -> list[Controller]:
+def _load_controllers(job: Job, wanted: Sequence[Any], params: Params) -> list[Controller]:
     for name in filter(_names_a_folder, wanted):
         raise InputError(
             f"{name} is a folder. To grade its files, give it alone to --controller in --mode eval."
         )
-    found = [
-        each if isinstance(each, Controller) else load_controller(each, params, perception) for each in wanted
-    ]
-    # Results are grouped by name. So controllers that share a name, such as two instances, get numbers.
+    if all(isinstance(each, Controller) for each in wanted):
+        return list(wanted)
+    found = load_controllers(wanted, params, job.perception, job.selector)
+    # Results are grouped by name. So a user's controllers that share a name, such as two nets, get numbers.
     for rows in group_by(range(len(found)), lambda row: found[row].name.lower()).values():
-        if len(rows) > 1 and all(isinstance(found[row].make_law, UserClass) for row in rows):
-            for number, row in enumerate(rows, 1):
+        for number, row in enumerate(rows, 1):
+            if len(rows) > 1 and found[row].source:
                 found[row] = replace(found[row], name=f"{found[row].name}-{number}")
     for name, count in Counter(controller.name.lower() for controller in found).items():
         if count > 1:
@@ -251,7 +245,6 @@ def trace_files(job: Job, prefix: Sequence[object], cases: Sequence[Case]) -> li
 
 
 def suites_of(job: Job) -> list[Suite]:
-    """`all` includes `traces` only if there are recordings."""
     if job.options.weather_all:
         raise InputError(
             "weather changes only CARLA's picture, and suites run without it. Leave out --weather-all."
@@ -259,7 +252,7 @@ def suites_of(job: Job) -> list[Suite]:
     names, given = [], job.options.suite
     for name in [given] if Path(given).is_file() else filter(None, map(str.strip, given.split(","))):
         if name.lower() == "all":
-            names += [each for each in SUITES if each != "traces" or job.params.lead_trace]
+            names += _all_suites(job.params)
         else:
             names.append(name.lower() if name.lower() in SUITES else name)
     if not names:
@@ -269,10 +262,11 @@ def suites_of(job: Job) -> list[Suite]:
     return suites
 
 
-def file_name(*parts: object) -> str:
-    """Users' names, joined into one that is safe in any folder and shell."""
-    safe = (re.sub(r"[^\w.-]+", "-", str(part)).strip(".-") or "unnamed" for part in parts)
-    return shortened("_".join(shortened(part, MAX_PART_BYTES) for part in safe), MAX_NAME_BYTES)
+def _all_suites(params: Params) -> list[str]:
+    """Those that need recordings are included only if they have any."""
+    recordings = recordings_of(Path(params.lead_trace), params, [], {}) if params.lead_trace else {}
+    can_run = {"traces": bool(recordings), "followers": any(each.followers for each in recordings.values())}
+    return [name for name in SUITES if can_run.get(name, True)]
 
 
 def labels(cases: Sequence[Case]) -> list[list[object]]:

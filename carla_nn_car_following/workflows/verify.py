@@ -4,10 +4,11 @@ import time
 from dataclasses import asdict, replace
 from typing import Any
 
-from ..config import Params
+from ..config import MAX_SPEED, Params
 from ..driving.controllers import Controller
 from ..evaluation.prover import PROPERTIES, ProofResult, prove
-from ..nets.folder import CONTROL_NETS, PEDAL_OUTPUTS, find_model
+from ..nets.folder import PEDAL_OUTPUTS, find_model
+from ..nets.net import CONTROL_NETS, Net
 from ..support.errors import InputError
 from .job import Job, Outcome
 from .variants import variants_of
@@ -33,8 +34,12 @@ def verify(job: Job) -> Outcome:
 
 def _verify_net(job: Job, controller: Controller, params: Params) -> list[dict[str, Any]]:
     net = controller.control
-    if net is None:
-        raise InputError(f"{controller.name} has no control net to verify. Give --controller nn or nn-mpc.")
+    if not isinstance(net, Net):
+        reason = "a proof needs the layers of an .npz file, and cannot read ONNX" if net else "it is no net"
+        raise InputError(
+            f"{controller.name} has no control net to verify: {reason}. "
+            "Give --controller nn, nn-mpc or FILE.npz."
+        )
     controller.warn_of_differences(params)
     ranges = {name: [low, high] for name, (low, high) in net.ranges.items()}
     job.say(f"{controller.name}: " + ", ".join(f"{k} {a:.4g} to {b:.4g}" for k, (a, b) in ranges.items()))
@@ -43,6 +48,8 @@ def _verify_net(job: Job, controller: Controller, params: Params) -> list[dict[s
     if net.outputs == PEDAL_OUTPUTS:
         judged = f"pedals judged on {params.vehicle}, on a level road"
     job.say(f"  desired gap {params.d0:g} m + {headway} * v_ego; {judged}")
+    if "set_speed" in net.inputs:
+        job.say(f"  it must speed up only at a set speed of {MAX_SPEED:g} m/s")
     results = []
     for wanted in PROPERTIES:
         started = time.perf_counter()

@@ -12,10 +12,10 @@ from carla_nn_car_following.config import Params
 from carla_nn_car_following.control import comfort
 from carla_nn_car_following.control.laws import mpc
 from carla_nn_car_following.driving.controllers import load_controller
-from carla_nn_car_following.training.teachers import situation_of
+from carla_nn_car_following.training.states import situation_of
 
 PARAMS = Params(d0=mpc.MIN_D0)
-NAMES = ("gap", "v_rel", "v_ego", "a_lead", "a_ego", "headway")
+NAMES = ("gap", "v_rel", "speed", "lead_accel", "accel", "headway")
 both = pytest.mark.parametrize("controller", ["mpc", "nn-mpc"])
 states = st.tuples(
     *(st.floats(*span) for span in ((0, 400), (-70, 40), (0, 70), (-30, 10), (-10, 6), (0.5, 5)))

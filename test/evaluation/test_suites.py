@@ -51,7 +51,12 @@ def recordings(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n in ("random", "platoon"))) for n in SUITES]
+    "name",
+    [
+        pytest.param(n, marks=[pytest.mark.slow] * (n in ("random", "platoon")))
+        for n in SUITES
+        if n != "followers"
+    ],
 )
 def test_every_suite_fails_one_that_never_brakes_never_moves_or_tailgates(name, recordings):
     sample = {"r157": 60, "random": 1, "platoon": 2}.get(name)

@@ -18,9 +18,9 @@ from carla_nn_car_following.evaluation.prover import (
     prove,
     speed_sensitivity,
 )
-from carla_nn_car_following.nets.folder import CONTROL_INPUTS, PEDAL_OUTPUTS, load_control
+from carla_nn_car_following.nets.folder import PEDAL_OUTPUTS, load_control
 from carla_nn_car_following.nets.mlp import MLP
-from carla_nn_car_following.nets.model import Model
+from carla_nn_car_following.nets.net import Net
 from carla_nn_car_following.signals import Goal, Lead, Situation
 from carla_nn_car_following.support.files import shipped
 
@@ -34,8 +34,17 @@ def net_of(mlp, outputs=("accel",), skip=None):
     low, high = LOW[:n], HIGH[:n]
     skip = np.zeros((n, len(outputs))) if skip is None else skip
     scaling = (low + high) / 2, (high - low) / 2, zero, zero + 1
-    return Model(
-        mlp, CONTROL_INPUTS[:n], outputs, low, high, zero, zero, *scaling, skip, {"d0": 5, "headway": 1.2}
+    return Net(
+        mlp,
+        ("gap", "v_rel", "v_ego", "a_lead", "a_ego", "headway")[:n],
+        outputs,
+        low,
+        high,
+        zero,
+        zero,
+        *scaling,
+        skip,
+        {"d0": 5, "headway": 1.2},
     )
 
 

@@ -10,7 +10,7 @@ from drives import ROOT, runs_of
 import carla_nn_car_following as acc
 from carla_nn_car_following.driving.open_loop import TRACK_LIST
 from carla_nn_car_following.nets.folder import load_perception
-from carla_nn_car_following.nets.model import Model
+from carla_nn_car_following.nets.net import Net
 from carla_nn_car_following.nn_controller import NNController
 from carla_nn_car_following.training.dataset import Dataset
 from carla_nn_car_following.workflows.analyze import range_errors
@@ -77,7 +77,7 @@ def test_a_released_dataset_of_another_mount_is_converted(trained, tmp_path):
 
 def net_with_offset(folder, more, **provenance):
     """The released net, as if its gap minus its range had been larger by `more` metres."""
-    net = Model.load(FORMATS / "v1" / "perception.npz")
+    net = Net.load(FORMATS / "v1" / "perception.npz")
     shift = -more * np.isin(net.inputs, ["d_radar", "mean_depth"])
     moved = {name: getattr(net, name) + shift for name in ("low", "high", "mean")}
     net = replace(net, **moved, output_mean=net.output_mean + np.array([more, 0]))
@@ -96,4 +96,4 @@ def test_a_released_net_of_another_mount_is_converted(tmp_path, trained_at, rada
 )
 def test_a_net_keeps_what_it_has_learnt_of_deep_reflections(tmp_path, provenance):
     net_with_offset(tmp_path, -0.95, **provenance)
-    assert np.array_equal(load_perception(tmp_path).mean, Model.load(tmp_path / "perception.npz").mean)
+    assert np.array_equal(load_perception(tmp_path).mean, Net.load(tmp_path / "perception.npz").mean)

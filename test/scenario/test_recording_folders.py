@@ -48,11 +48,11 @@ def test_each_file_is_played_refused_or_named(cli, tmp_path):
 def test_a_folder_with_nothing_to_play_is_refused(tmp_path, files, message):
     fill(tmp_path, files)
     with pytest.raises(InputError, match=message):
-        recordings_of(tmp_path, Params())
+        recordings_of(tmp_path, Params(), [], {})
 
 
 @pytest.mark.slow
 def test_of_the_public_data_only_the_table_of_several_vehicles_is_refused(shared_data):
-    found = recordings_of(shared_data, Params())
-    assert len(found.playable) == 77
-    assert [path.name for path in found.refused] == ["vehicle_dynamics_traces.csv"]
+    refused = {}
+    assert len(recordings_of(shared_data, Params(), [], refused)) == 77
+    assert [*refused] == ["carla-runs/vehicle_dynamics_traces.csv"]

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from carla_nn_car_following.car.vehicle import load_vehicle
 from carla_nn_car_following.config import Params, load_params
-from carla_nn_car_following.nets.model import Model
+from carla_nn_car_following.nets.net import Net
 from carla_nn_car_following.nn_controller import NNController
 from carla_nn_car_following.scenario.format import read_scenario
 from carla_nn_car_following.support.declared import specs
@@ -26,7 +26,7 @@ READERS = {
     "scenario.yaml": read_scenario,
     "params.yaml": load_params,
     "vehicle.yaml": lambda path: load_vehicle(str(path)),
-    "control.npz": Model.load,
+    "control.npz": Net.load,
     "dataset.npz": Dataset.load,
 }
 
@@ -115,7 +115,7 @@ def test_a_damaged_foreign_or_newer_model_is_named_as_such(tmp_path):
     ):
         make()
         with pytest.raises(InputError, match=message):
-            Model.load(path)
+            Net.load(path)
 
 
 def test_swapped_nets_are_refused(tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from carla_nn_car_following.control.laws.mpc import MIN_D0
-from carla_nn_car_following.nets.model import Model
+from carla_nn_car_following.nets.net import Net
 from carla_nn_car_following.support.files import shipped
 
 QUICK = ("--mode", "train", "--rounds", 1, "--episodes", 8, "--epochs", 4)
@@ -34,7 +34,7 @@ def test_the_mpc_teacher_leaves_the_other_nets_and_their_log_alone(cli):
 @pytest.mark.slow
 def test_a_fresh_models_folder_can_be_driven(cli):
     assert cli(*QUICK, "--teacher", "mpc", "--models-dir", "mine").status == 0
-    net = Model.load(Path("mine/mpc/control.npz"))
+    net = Net.load(Path("mine/mpc/control.npz"))
     assert net.outputs == ("accel",)
     assert net.provenance["d0"] == net.provenance["min_d0"] == MIN_D0
     assert cli("--mode", "run", "--controller", "nn-mpc", "--models-dir", "mine", "--duration", 1).status == 0
@@ -50,7 +50,7 @@ def test_hard_cases_are_driven_and_change_the_net(cli, teacher, file):
         outcome = cli(*QUICK, "--teacher", teacher, "--selector", "rule", "--json", *more)
         assert outcome.status == 0
         frames.append(json.loads(outcome.out)["frames"])
-        nets.append(Model.load(Path("models") / file))
+        nets.append(Net.load(Path("models") / file))
     assert frames[1] - frames[0] == 2 * 6 / 0.05 / 6  # driven twice, with one frame in six kept
     assert not np.allclose(nets[0].mlp.weights[0], nets[1].mlp.weights[0])
 

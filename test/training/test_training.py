@@ -10,7 +10,7 @@ from drives import ROOT
 
 from carla_nn_car_following.config import Params
 from carla_nn_car_following.evaluation.prover import PROPERTIES, prove
-from carla_nn_car_following.nets.model import Model
+from carla_nn_car_following.nets.net import Net
 from carla_nn_car_following.training import selector
 from carla_nn_car_following.training.dagger import split_by_episode
 from carla_nn_car_following.training.dataset import Dataset
@@ -68,7 +68,7 @@ def test_cloning_is_repeatable_keeps_the_earlier_nets_and_can_drive_its_own_scen
     assert report["validation_rmse"]["gap"] < 0.05
     assert 5 <= sum(report["left_out"].values()) <= 15  # each of five tracks takes one to three frames
     assert "--models-dir models/earlier-1" in cli(*flags).out
-    new, old = (Model.load(tmp_path / "models" / name) for name in ("control.npz", "earlier-1/control.npz"))
+    new, old = (Net.load(tmp_path / "models" / name) for name in ("control.npz", "earlier-1/control.npz"))
     np.testing.assert_array_equal(new.mlp.weights[0], old.mlp.weights[0])
     assert cli("--mode", "eval", "--controller", "nn", "--no-supervisor", "--strict").status == 0
 
@@ -77,7 +77,7 @@ def test_cloning_is_repeatable_keeps_the_earlier_nets_and_can_drive_its_own_scen
 @pytest.mark.usefixtures("with_dataset")
 def test_dagger_widens_the_trained_range_to_every_radar(cli, tmp_path):
     assert cli("--mode", "train", "--rounds", 2, "--episodes", 16, "--epochs", 4).status == 0
-    perception = Model.load(tmp_path / "models" / "perception.npz")
+    perception = Net.load(tmp_path / "models" / "perception.npz")
     assert perception.provenance["radar"] == ["standard", "automotive", "production"]
     assert perception.high[perception.inputs.index("v_ego")] > 30
 
@@ -110,7 +110,7 @@ def test_a_save_that_breaks_off_leaves_every_earlier_file_whole(
 def test_a_net_of_any_shape_trains_drives_and_is_judged(cli, with_dataset, hidden):
     own = "--models-dir", "own"
     assert cli("--mode", "train", "--rounds", 0, "--epochs", 1, "--hidden", hidden, *own).status == 0
-    net = Model.load(Path("own/control.npz"))
+    net = Net.load(Path("own/control.npz"))
     assert [len(bias) for bias in net.mlp.biases] == [*map(int, hidden.split(",")), 2]
     assert cli("--mode", "run", "--duration", 0.5, *own).status == 0
     assert prove(net, PROPERTIES[1], Params(), max_boxes=200).status in ("proved", "refuted", "undecided")
@@ -137,7 +137,7 @@ def test_the_selector_alone_is_trained_further_with_a_hard_case_and_its_folder_d
     assert cli(*flags, "--models-dir", "plain").status == 0
     assert cli(*flags, "--models-dir", "own", "--hard-cases", "hard.yaml").status == 0
     shipped, plain, own = (
-        Model.load(Path(folder) / "selector.npz") for folder in (ROOT / "models", "plain", "own")
+        Net.load(Path(folder) / "selector.npz") for folder in (ROOT / "models", "plain", "own")
     )
     assert own.provenance["rounds"] == shipped.provenance["rounds"] + 1
     assert own.fingerprint != plain.fingerprint

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import carla_nn_car_following as acc
-from carla_nn_car_following.nets.model import Model
+from carla_nn_car_following.nets.net import Net
 from carla_nn_car_following.support.files import shipped
 
 QUICK = ("--mode=eval", "--scenario=constant", "--duration=0.5")
@@ -146,7 +146,7 @@ def test_a_table_shows_where_the_set_ups_of_its_rows_differ():
 
 def test_a_table_shows_that_two_models_folders_have_different_selectors(tmp_path):
     for name in ("perception.npz", "control.npz", "selector.npz"):
-        net = Model.load(shipped("models") / name)
+        net = Net.load(shipped("models") / name)
         net.output_mean += 1e-3
         net.save(tmp_path / name)
     for where in ({"scenario": "constant", "duration": 0.2}, {"suite": "r157", "sample": 1, "dt": 0.1}):

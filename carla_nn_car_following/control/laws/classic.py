@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...car.vehicle import PedalMap, load_vehicle
+from ...car.vehicle import PedalMap, Vehicle, load_vehicle
 from ...config import Params
 from ...signals import Array, Goal, Lead, Situation
 
@@ -19,23 +19,22 @@ class ClassicACC:
     def propose(self, situation: Situation) -> Array:
         p, lead, speed = self._params, situation.lead, situation.speed
         accel = p.kp * (lead.gap - situation.goal.desired_gap(speed)) + p.kv * lead.v_rel
-        pedal = np.where(accel >= 0, p.k_throttle * accel + self._feed_forward(speed), p.k_brake * accel)
+        throttle = p.k_throttle * accel + _feed_forward(p, self._vehicle, speed)
+        pedal = np.where(accel >= 0, throttle, p.k_brake * accel)
         return np.where(lead.present, np.minimum(np.maximum(pedal, -1.0), 1.0), 1.0)
 
-    def _feed_forward(self, speed: Array) -> Array:
-        """It stays under the throttle that holds the speed. Above that, the pedal would chatter."""
-        return np.minimum(self._params.k_feedforward * speed, 0.9 * self._vehicle.hold(speed))
+
+def _feed_forward(params: Params, vehicle: Vehicle, speed: Array) -> Array:
+    """It stays under the throttle that holds the speed. Above that, the pedal would chatter."""
+    return np.minimum(params.k_feedforward * speed, 0.9 * vehicle.hold(speed))
 
 
-class SmoothedClassicACC(ClassicACC):
-    """What `nn` learns. The classic law drops its whole feed-forward at accel = 0, and so chatters there."""
+def smoothed_pedal(params: Params, pedal: Array, speed: Array) -> Array:
+    """What `nn` learns from the classic law's pedal: the feed-forward fades out on the way to full brake.
 
-    def propose(self, situation: Situation) -> Array:
-        return self.smoothed(super().propose(situation), situation.speed)
-
-    def smoothed(self, pedal: Array, speed: Array) -> Array:
-        """From the classic law's pedal: the feed-forward fades out on the way to full brake."""
-        return pedal + (pedal < 0) * self._feed_forward(speed) * (1 + pedal)
+    The classic law drops its whole feed-forward at accel = 0, and so chatters there.
+    """
+    return pedal + (pedal < 0) * _feed_forward(params, load_vehicle(params.vehicle), speed) * (1 + pedal)
 
 
 def set_speed_cap(params: Params, pedal_map: PedalMap, v_set: Array, speed: Array) -> Array:

@@ -1,5 +1,7 @@
 """A model-predictive ACC: one small quadratic programme for each decision. docs/mpc.md derives it."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import starmap
 
 import numpy as np
@@ -7,10 +9,11 @@ import numpy as np
 from ...car.vehicle import load_vehicle
 from ...config import Params
 from ...signals import GAP_OFFSET, Array, Situation
+from ...support.declared import declare
 from ...support.errors import import_extra
 from .. import comfort
 from ..stopping import MIN_CLEARANCE
-from .law import FREE_ROAD
+from .law import FREE_ROAD, LawMaker
 
 MIN_D0 = GAP_OFFSET + 2.5  # m: the gap at rest
 COMFORT_SHARE = 0.9  # of the comfort limits; the rest is room for the errors of pedals and student
@@ -19,15 +22,10 @@ COMFORT_SHARE = 0.9  # of the comfort limits; the rest is room for the errors of
 STEP_LENGTHS = np.array([0.3, 0.3, 0.4, 0.5, 0.6, 0.7, 0.9, 1.1, 1.3, 1.6, 2.0, 2.4, 2.9])
 TIMES = np.cumsum(STEP_LENGTHS)
 
-# The cost of a second is: accel² + JERK_WEIGHT jerk² + (v_rel² + (GAP_RATE gap error)²) / time scale².
-JERK_WEIGHT = 0.1  # s²
-# The time scale is TIME_SCALE_SHARE * (headway - HEADWAY_OFFSET). With it, waves in a platoon die away.
-TIME_SCALE_SHARE, HEADWAY_OFFSET = 0.6, 0.2
-GAP_RATE = 0.23  # 1/s at which a small gap error dies away
+HEADWAY_OFFSET = 0.2  # s
 STOP_RATE, STOP_RATE_SPEED = 0.6, 3.0  # 1/s added at rest, against creeping; half of it at this many m/s
 FAR_SPEED = 12.0  # m/s: each 12 m beyond the desired gap add a second to the time scale
 NEAR_ERROR = 10.0  # m inside the desired gap at which the urge to drop back has halved
-DISCOMFORT_WEIGHT, INTRUSION_WEIGHT = 200.0, 1000.0  # for each (m/s²)² over the limits, and m² too near
 LASTING_BRAKING = 2.5  # m/s²: if the lead brakes this hard, half of that is expected to last
 
 # The braking reserve is the room that we have to stop in, if the lead starts to brake fully right now.
@@ -40,6 +38,27 @@ _N = len(STEP_LENGTHS)
 _CHUNK = 2048  # programmes built at once, to bound memory
 
 
+@dataclass(frozen=True)
+class MPCWeights(LawMaker):
+    """A second costs accel² + jerk_weight jerk² + (v_rel² + (gap_rate gap error)²) / time scale².
+
+    The time scale is time_scale_share * (headway - HEADWAY_OFFSET). With it, waves in a platoon die away.
+    """
+
+    jerk_weight: float = declare(0.1, "cost of jerk², beside that of acceleration²", "s²", (0, 100))
+    time_scale_share: float = declare(
+        0.6, "a lower value follows the lead's speed more tightly", "", (0.05, 10)
+    )
+    gap_rate: float = declare(0.23, "rate at which a small gap error dies away", "1/s", (0.01, 5))
+    discomfort_weight: float = declare(
+        200.0, "cost of each (m/s²)² over the comfort limits", "", (1, 100_000)
+    )
+    intrusion_weight: float = declare(1000.0, "cost of each m² too near", "", (1, 100_000))
+
+    def shared(self, makers: Sequence[LawMaker], owners: Array, params: Params) -> "MPC":
+        return MPC(params, self)
+
+
 class MPC:
     """It keeps no state between decisions, so it can label any state."""
 
@@ -47,8 +66,8 @@ class MPC:
     jerk_limited = True
     further_leads_on = ("radar", "truth")
 
-    def __init__(self, params: Params) -> None:
-        self._solve = import_extra("daqp", "mpc").solve
+    def __init__(self, params: Params, weights: MPCWeights) -> None:
+        self._solve, self._weights = import_extra("daqp", "mpc").solve, weights
         vehicle = load_vehicle(params.vehicle)
         self._grip = min(vehicle.grip, params.decel_limit or np.inf)
         # The ego's motion is linear in (its acceleration now, the N commands).
@@ -56,7 +75,7 @@ class MPC:
         changes = np.diff(np.eye(_N + 1), axis=0)
         spans = np.append(comfort.JERK_WINDOW, (STEP_LENGTHS[:-1] + STEP_LENGTHS[1:]) / 2)
         jerk = changes / spans[:, None]
-        self._ride_cost = np.diag(np.append(0.0, STEP_LENGTHS)) + JERK_WEIGHT * jerk.T @ changes
+        self._ride_cost = np.diag(np.append(0.0, STEP_LENGTHS)) + weights.jerk_weight * jerk.T @ changes
         # The unknowns are the commands, then the slack variables of comfort and of clearance.
         ones, zeros = np.ones((_N, 1)), np.zeros((_N, 1))
         self._constraints = np.block(
@@ -88,7 +107,9 @@ class MPC:
         free_speed = speed + a_ego * self._speed[:, 0]
         free_gap = gap + lead_travel - speed * TIMES - a_ego * self._travel[:, 0]
 
-        speed_weight, gap_weight = _tracking_weights(gap - d0 - headway * speed, headway, speed)
+        speed_weight, gap_weight = _tracking_weights(
+            self._weights, gap - d0 - headway * speed, headway, speed
+        )
         gain = np.hstack(
             [
                 -gap_weight[..., None] * (self._travel[:, 1:] + headway[..., None] * self._speed[:, 1:]),
@@ -100,7 +121,10 @@ class MPC:
         )
         hessian, gradient = np.zeros((len(gap), _N + 2, _N + 2)), np.zeros((len(gap), _N + 2))
         hessian[:, :_N, :_N] = gain.swapaxes(1, 2) @ gain + self._ride_cost[1:, 1:]
-        hessian[:, _N, _N], hessian[:, -1, -1] = DISCOMFORT_WEIGHT, INTRUSION_WEIGHT
+        hessian[:, _N, _N], hessian[:, -1, -1] = (
+            self._weights.discomfort_weight,
+            self._weights.intrusion_weight,
+        )
         gradient[:, :_N] = np.einsum("bij,bi->bj", gain, residual) + a_ego * self._ride_cost[1:, 0]
 
         upper = self._upper_bounds(gap, speed, free_gap)
@@ -162,14 +186,15 @@ def lead_motion(speed: Array, accel: Array) -> tuple[Array, Array]:
     return speed - lasting * braking_for, speed * TIMES - lasting * braking_for * (TIMES - braking_for / 2)
 
 
-def _tracking_weights(error: Array, headway: Array, speed: Array) -> tuple[Array, Array]:
+def _tracking_weights(weights: MPCWeights, error: Array, headway: Array, speed: Array) -> tuple[Array, Array]:
     """The square roots of the weights of v_rel and gap error at `TIMES`.
 
     Near the desired gap, the car takes up its lead's speed with the headway as time constant, which
     damps waves. Far behind, a longer time scale spreads the braking over the whole approach.
     """
     beyond, inside = np.maximum(error, 0.0), np.maximum(-error, 0.0)
-    time_scale = TIME_SCALE_SHARE * (headway - HEADWAY_OFFSET) + beyond**2 / (beyond + NEAR_ERROR) / FAR_SPEED
+    time_scale = weights.time_scale_share * (headway - HEADWAY_OFFSET)
+    time_scale = time_scale + beyond**2 / (beyond + NEAR_ERROR) / FAR_SPEED
     speed_weight = np.sqrt(STEP_LENGTHS) / time_scale
-    rate = GAP_RATE + STOP_RATE / (1 + (speed / STOP_RATE_SPEED) ** 2)
+    rate = weights.gap_rate + STOP_RATE / (1 + (speed / STOP_RATE_SPEED) ** 2)
     return speed_weight, speed_weight * rate / (1 + inside / NEAR_ERROR)

@@ -127,6 +127,7 @@ class SuiteContext:
     keep_traces: bool  # whether the runs that `Suite.finish` drives must keep their traces
     declared: Mapping[str, Any]  # values for the parameters that a distribution file declares
     variants: int  # how many variants this command sends through the suite
+    cache: dict[Any, Any] = field(default_factory=dict)  # the variants share it, so that files are read once
     # The suite fills these as it makes its cases.
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # why, by the name of the case
@@ -145,6 +146,13 @@ class SuiteContext:
     @property
     def seeds(self) -> range:
         return range(self.asked.seed, self.asked.seed + (self.seed_count or self.suite.seeds))
+
+    @property
+    def recordings(self) -> str:
+        """The file or folder, for a suite that cannot do without."""
+        if not self.params.lead_trace:
+            raise InputError(f"the {self.suite.name} suite needs recordings. Give --lead-trace FOLDER.")
+        return self.params.lead_trace
 
     def steady_clearance(self, speed: float) -> float:
         """The clearance that this controller keeps behind a steady lead."""
@@ -199,6 +207,7 @@ class SuiteContext:
                 setup[key] = self.controller.perception_setup.selector_name
             elif value != fixed:
                 setup[key] = f"{with_unit(key, value)} (given)"
+        setup |= {name: f"{text} (given)" for name, text in self.params.controller_values}
         first, last = self.seeds[0], self.seeds[-1]
         setup["seeds"] = f"{first} to {last}" if last > first else str(first)
         return setup | ({"sample": f"at most {self.sample} cases"} if self.sample else {})

@@ -8,14 +8,11 @@ from statistics import median
 import numpy as np
 
 from ...config import Params
-from ...scenario.case import replay_scenario
-from ...scenario.lead_trace import LeadTrace, recording_of, recordings_of
-from ...scenario.model import SpeedProfile
-from ...scenario.recordings.columns import MIN_TIME_GAP_SPEED, RecordedFollower
-from ...scenario.recordings.names import quoted
+from ...scenario.lead_trace import LeadTrace, recordings_of
+from ...scenario.recordings.followers import MIN_TIME_GAP_SPEED, RecordedFollower
+from ...scenario.replayed import replay_scenario
 from ...signals import GAP_OFFSET
 from ...support.declared import specs
-from ...support.errors import InputError
 from ..runs import PlannedRun, Row, Run, Runner
 from .suite import USUAL_SETUP, Suite, SuiteContext, SuiteScenario, grouped, share_of_ticks, tally, values
 
@@ -50,28 +47,13 @@ def drive(context: SuiteContext, runner: Runner, _planned: list[Run]) -> list[Ru
 
 
 def _read(context: SuiteContext) -> dict[str, LeadTrace]:
-    """By path. Each is named by its place below the folder, since two folders may hold the same name."""
-    params, root = context.params, Path(context.params.lead_trace)
-    if not params.lead_trace:
-        raise InputError("the traces suite needs recordings. Give --lead-trace FOLDER.")
-    if root.is_file():
-        return {str(root): replace(recording_of(root, params), name=root.name)}
-    found = recordings_of(root, params)
-
-    def name(path: Path) -> str:
-        return path.relative_to(root).as_posix()
-
-    context.left_out.update({name(path): reason for path, reason in found.refused.items()})
-    if found.others:
-        context.notes.append(f"These files are no recordings: {quoted([*map(name, found.others)])}.")
-    return {
-        str(path): replace(found.playable[path], name=name(path)) for path in context.sampled(found.playable)
-    }
+    found = recordings_of(Path(context.recordings), context.params, context.notes, context.left_out)
+    return {path: found[path] for path in context.sampled(found)}
 
 
 def _replayed(context: SuiteContext, path: str, trace: LeadTrace, group: str, **own: object) -> SuiteScenario:
     params = context.controller.adjusted(context.params.defaulting(own))
-    scenario = replay_scenario(trace.name, SpeedProfile(trace.t, trace.speed), params)
+    scenario = replay_scenario(trace, params)
     own = {key: getattr(params, key) for key in own}
     scenario = replace(scenario, params=own)
     return SuiteScenario(scenario, group, labels={"recording": path})

@@ -1,12 +1,11 @@
-"""Finds the columns of a recording that hold the time, the speeds, the positions and the real follower."""
+"""Finds the columns of a recording that hold the time, the speeds and the positions."""
 
 import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...config import FOOT, SPEED_UNITS, TIME_UNITS
-from ...signals import Array
+from ...config import SPEED_UNITS, TIME_UNITS
 from ...support.errors import InputError, unknown
 from .names import (
     FOLLOWER,
@@ -29,9 +28,7 @@ from .names import (
     without_brackets,
     words,
 )
-from .table import Table, TableRows, seconds
-
-MIN_TIME_GAP_SPEED = 5.0  # m/s; below it, the clearance at rest distorts the time gap
+from .table import Table, seconds
 
 VEHICLE_WORDS = "vehicle|veh|car|actor|agent|object|obj|role|车辆"
 _RUN = "test|run|trip|track|trajectory|episode|scenario|seed"
@@ -75,23 +72,6 @@ class ReadOptions:
         self.unit, self.seconds_per_unit = speed_unit(self.unit or ""), time_unit(self.time_unit or "")
 
 
-@dataclass(frozen=True, eq=False)
-class RecordedFollower:
-    """The real car directly behind the lead, on the lead's `t`. NaN where the recording has nothing."""
-
-    name: str
-    column: str
-    driver: str  # "ACC", "human" or "unknown"
-    speed: Array  # m/s
-    clearance: Array  # m, bumper to bumper
-
-    @property
-    def time_gap(self) -> float | None:
-        """Median of clearance / speed above 5 m/s, in s."""
-        moving = (self.speed > MIN_TIME_GAP_SPEED) & ~np.isnan(self.clearance)
-        return float(np.median(self.clearance[moving] / self.speed[moving])) if moving.any() else None
-
-
 def columns_named(header: list[str], wanted: str) -> list[int]:
     """The columns with that name. If none matches exactly, letter case and units are ignored."""
     spellings = [
@@ -122,8 +102,8 @@ def _time_columns(header: list[str]) -> list[int]:
 
 def layout_of(table: Table) -> str | None:
     names = [words(name) for name in table.header]
-    platoon = _title(table, "vehicle order") or any(re.fullmatch(r"ivs \d+", name) for name in names)
-    if platoon and any(map(_car_number, names)):
+    platoon = title_row(table, "vehicle order") or any(re.fullmatch(r"ivs \d+", name) for name in names)
+    if platoon and any(map(car_number, names)):
         return "OpenACC"
     return _layout_by_names(table.header)
 
@@ -166,8 +146,8 @@ def speed_columns(table: Table, options: ReadOptions, time: int) -> list[int]:
         others = [name if at != time else "" for at, name in enumerate(header)]
         return [_one_named(others, "--lead-column", options.column, [header[at] for at in speeds])]
     if layout_of(table) == "OpenACC":
-        first = min(filter(None, map(_car_number, header)))
-        return [at for at, name in enumerate(header) if _car_number(name) == first]
+        first = min(filter(None, map(car_number, header)))
+        return [at for at, name in enumerate(header) if car_number(name) == first]
     speeds = [at for at in speeds if not has_word(WHEEL, header[at])] or speeds
     if len(speeds) > 2 and any(has_word("rear", header[at]) for at in speeds):  # then "front" may be an axle
         return speeds
@@ -260,44 +240,11 @@ def _owner(name: str) -> list[str]:
     return [word[:4] for word in words(name).split() if re.fullmatch(_OWNER, word)]
 
 
-def follower_of(rows: TableRows, lead: int, unit: str, kept: Array) -> RecordedFollower | None:
-    """The car behind the lead, at the rows `kept`. `lead` and `unit` are the column and unit of its speed."""
-    table = rows.table
-    names, layout = [words(name) for name in table.header], layout_of(table)
-    gaps = [at for at, name in enumerate(names) if name in ("spatial gap", "space gap")]
-    cars = [_car_number(name) for name in table.header]
-    if layout == "NGSIM" and names[lead] == "v leader":
-        name, driver = "follower", "human"
-        speed, clearance = names.index("v follower"), names.index("spacing")
-    elif layout == "Ultra-AV" and names[lead] == "speed lv" and gaps:
-        name, driver = "FAV", "ACC"
-        speed, clearance = names.index("speed fav"), gaps[0]
-    elif layout == "OpenACC" and (car := cars[lead]) and car + 1 in cars and f"ivs {car}" in names:
-        name = "".join(_title(table, "vehicle order")[car : car + 1]) or f"car {car + 1}"
-        driver = _openacc_driver(rows, car + 1)
-        speed, clearance = cars.index(car + 1), names.index(f"ivs {car}")
-    else:
-        return None
-    speeds = rows[speed].numbers()[kept] * SPEED_UNITS[speed_unit(table.header[speed]) or unit]
-    clearances = rows[clearance].numbers()[kept] * (FOOT if unit == "ft/s" else 1.0)  # feet go with ft/s
-    return RecordedFollower(name, table.header[speed], driver, speeds, clearances)
-
-
-def _openacc_driver(rows: TableRows, car: int) -> str:
-    """Whether the ACC or a human drives in most rows. Without such a column, a title row may say it."""
-    names = [words(name) for name in rows.table.header]
-    if f"driver {car}" in names:
-        drivers = [cell.lower() for cell in rows[names.index(f"driver {car}")].text]
-        if drivers.count("acc") or drivers.count("human"):
-            return "ACC" if drivers.count("acc") >= drivers.count("human") else "human"
-    return {"0": "human", "1": "ACC"}.get("".join(_title(rows.table, "acc")), "unknown")
-
-
-def _title(table: Table, key: str) -> list[str]:
+def title_row(table: Table, key: str) -> list[str]:
     return next((row[1:] for row in table.titles if words(row[0]) == key), [])
 
 
-def _car_number(name: str) -> int:
+def car_number(name: str) -> int:
     """Its place in an OpenACC platoon, from 1; 0 for any column but LeadSpeed<i>."""
     match = re.fullmatch(r"speed (\d{1,3})( \D+)?", words(name))
     return int(match[1]) if match else 0
