@@ -61,7 +61,7 @@ def unit_of(metric: str) -> str:
 
 def heading_of(metric: str) -> str:
     """In ASCII, since old consoles show nothing else."""
-    name = re.sub("_(?!rel|ego|lead)", " ", metric).replace("rmse", "RMSE")
+    name = re.sub(r"\bv ", "v_", metric.replace("_", " ")).replace("rmse", "RMSE")
     return _HEADINGS.get(metric) or f"{name} {unit_of(metric)}".strip().translate(str.maketrans("²³", "23"))
 
 

@@ -7,7 +7,7 @@ Every table is (ticks, drives).
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,6 +37,7 @@ class Drives:
     lead_speed: Array
     speed: Array
     clearance: Array
+    is_real: Array  # (drives,) False where the follower never drove so. Then only coming too near counts.
 
     @classmethod
     def of(cls, pairs: Sequence[Pair], starts: Sequence[float], seconds: float) -> Drives:
@@ -48,7 +49,12 @@ class Drives:
                 np.interp(start + t, real.t, each, right=np.nan) for each in (real.speed, real.clearance)
             ]
             tables.append([lead_speed, *follower])
-        return cls(*np.transpose(tables, (1, 2, 0)))
+        lead_speeds, speeds, clearances = np.transpose(tables, (1, 2, 0))
+        return cls(lead_speeds, speeds, clearances, np.ones(len(pairs), dtype=bool))
+
+    def started_nearer(self, shares: Array) -> Drives:
+        """Each drive starts with this share of the real clearance."""
+        return replace(self, clearance=self.clearance * shares, is_real=self.is_real & (shares == 1))
 
     def inputs(self, names: Sequence[str], clearance: Array, speed: Array) -> Array:
         """(ticks, drives, names) for a car with this clearance and speed."""
@@ -95,7 +101,7 @@ class Rollout:
 
         self._recorded = np.isfinite(drives.clearance)
         self._share = self._recorded / self._recorded.sum(axis=0)  # of each tick, in its drive's mean
-        self._error = np.where(self._recorded, self.clearance - drives.clearance, 0.0)
+        self._error = np.where(self._recorded & drives.is_real, self.clearance - drives.clearance, 0.0)
         self._intrusion = np.maximum(SAFE_CLEARANCE - self.clearance, 0.0)
         self.spacing_rmse = np.sqrt((self._share * self._error**2).sum(axis=0) + 1e-12)  # of each drive
 

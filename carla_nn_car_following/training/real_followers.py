@@ -21,6 +21,8 @@ from .fitting import HELD_OUT_SHARE, MIN_STEPS_IN_EPOCH, Architecture, Samples, 
 
 FOLLOWER_NET = Architecture(("gap", "v_rel", "speed", "lead_accel"), ACCEL_OUTPUTS, l2=1e-4)
 DRIVE_TIME, DRIVES_IN_STEP = 60.0, 64  # s; each step of Adam drives this many random parts of recordings
+# Real drivers are seldom too near, so they do not show what to do there. These many drives start nearer.
+NEAR_DRIVES, NEAR_SHARES = 16, (0.1, 0.5)  # the range of their share of the real clearance
 STEPS_IN_EPOCH = 10
 COPYING_EPOCHS = 3
 L2 = 1e-3
@@ -86,13 +88,16 @@ class FollowerTraining:
         chosen = self._rng.choice(len(seconds), DRIVES_IN_STEP, p=seconds / seconds.sum())
         pairs = [self._training[index] for index in chosen]
         drives = Drives.of(pairs, [*map(self._start_in, pairs)], min(DRIVE_TIME, seconds.max()))
-        rollout = Rollout(self.net, drives, self._vehicle)
+        shares = np.append(
+            self._rng.uniform(*NEAR_SHARES, NEAR_DRIVES), np.ones(DRIVES_IN_STEP - NEAR_DRIVES)
+        )
+        rollout = Rollout(self.net, drives.started_nearer(shares), self._vehicle)
         gradients = rollout.gradients(L2)
         norm = np.sqrt(sum(np.vdot(each, each) for each in gradients))
         if not np.isfinite(norm):
             raise InputError("training diverged. Give a lower --lr.")
         adam.step([each * MAX_GRADIENT / max(norm, MAX_GRADIENT) for each in gradients], learning_rate)
-        return float(rollout.spacing_rmse.mean())
+        return float(rollout.spacing_rmse[NEAR_DRIVES:].mean())
 
     def _start_in(self, pair: Pair) -> float:
         """A random time at which the follower is known, and after which much of a drive is left."""

@@ -86,7 +86,9 @@ def train_selector(
 
 def scene_tracks(params: Params, scenes: int, executor: Executor) -> list[tuple[list[Case], LabelledTracks]]:
     """All labelled tracks of random scenes on the user's radar and lane, with the cases of each batch."""
-    seeds = range(FIRST_SCENE_SEED + params.seed, FIRST_SCENE_SEED + params.seed + scenes)
+    # The first seed is drawn, so that another --seed gives other scenes and not the same ones shifted by one.
+    first = FIRST_SCENE_SEED + int(np.random.default_rng(params.seed).integers(FIRST_SCENE_SEED - scenes))
+    seeds = range(first, first + scenes)
     batches = [
         _Batch(params, seeds[n : n + SCENES_PER_BATCH]).cases() for n in range(0, scenes, SCENES_PER_BATCH)
     ]

@@ -58,7 +58,7 @@ def test_trained_nets_drive(tmp_path):
     [
         (lambda: acc.run("all"), "names 4 scenarios"),
         (lambda: acc.run(headwya=2), "Did you mean 'headway'"),
-        (lambda: acc.run(controller=len), "exactly one of the methods"),
+        (lambda: acc.run(controller=object()), "exactly one of the methods"),
         (lambda: acc.load_scenario({"vehicle": []}), "Did you mean 'vehicles'"),
         (lambda: acc.evaluate(suite="ncap", scenario="cutin"), "either a scenario"),
         (lambda: acc.evaluate(sample=3), "either a scenario"),

@@ -25,7 +25,7 @@ FIGURES = ("min_clearance", "mean_abs_gap_error", "max_decel", "rms_jerk", "mean
 
 def result(value=1.0, seed=0, **more):
     labels = {"controller": "a", "scenario": "s", "weather": "ClearNoon", "sees": "truth", "seed": seed}
-    labels["setup"] = {}
+    labels |= {"setup": {}, "perception": "truth"}
     return labels | {"passed": True, "reason": "", "collision": False} | dict.fromkeys(FIGURES, value) | more
 
 

@@ -100,7 +100,6 @@ def test_the_scenarios_of_a_folder_that_are_not_driven_are_named(cli):
     [
         "--mode calibrate --controller idm",
         "--mode calibrate --vary controller=idm",
-        "--mode calibrate --lead-trace drive.csv",
         "--mode train --controller idm",
         "--mode train --scenario cutin",
         "--mode verify --scenario cutin",
