@@ -72,3 +72,15 @@ def fixed_pedal(pedal, **more):
 class SeesNothing:
     def lead(self, seen):
         return None
+
+
+def write_follower(path, time_gap=1.5, seconds=40.0, period=20.0):
+    """A recording whose follower keeps exactly 2 m + time_gap * speed behind a lead of changing speed."""
+    t, omega = np.arange(round(10 * seconds) + 1) / 10, 2 * np.pi / period
+    speed, accel = 12 + 4 * np.sin(omega * t), 4 * omega * np.cos(omega * t)
+    table = np.column_stack([t, speed + time_gap * accel, speed, 2 + time_gap * speed])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.savetxt(
+        path, table, "%.4f", ",", header="time_s,lead_speed_mps,ego_speed_mps,clearance_m", comments=""
+    )
+    return path

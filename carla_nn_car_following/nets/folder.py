@@ -41,6 +41,11 @@ def find_model(models_dir: str | Path, name: str) -> Path:
     return shipped("models") / name if Path(models_dir) == Path(Params.models_dir) and not has_nets else path
 
 
+def own_nets(models_dir: str | Path) -> list[Path]:
+    """The control nets that were trained from another teacher, or with other inputs."""
+    return sorted(Path(models_dir).glob("control_*.npz"))
+
+
 def perception_folder(models_dir: str | Path) -> str | Path:
     """For a control net that has no perception net of its own: this folder's, or else the shipped one."""
     return models_dir if (Path(models_dir) / "perception.npz").exists() else shipped("models")

@@ -17,7 +17,7 @@ from ..scenario.replayed import Pair
 from ..signals import GAP_OFFSET, Array
 
 STEP = 0.1  # s: the usual interval of recordings
-SAFE_CLEARANCE, INTRUSION_WEIGHT = 1.0, 10.0  # m; the loss for each m² under that, as a mean over the drive
+SAFE_CLEARANCE, INTRUSION_WEIGHT = 1.0, 50.0  # m; the loss for each m² under that, as a mean over the drive
 # Each input is a weighted sum of these: our clearance, speed and acceleration, the lead's speed and
 # acceleration, and 1. The first three are the state, which the net's earlier answers have decided.
 INPUT_WEIGHTS = {

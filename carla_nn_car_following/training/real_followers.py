@@ -22,7 +22,7 @@ from .fitting import HELD_OUT_SHARE, MIN_STEPS_IN_EPOCH, Architecture, Samples, 
 FOLLOWER_NET = Architecture(("gap", "v_rel", "speed", "lead_accel"), ACCEL_OUTPUTS, l2=1e-4)
 DRIVE_TIME, DRIVES_IN_STEP = 60.0, 64  # s; each step of Adam drives this many random parts of recordings
 # Real drivers are seldom too near, so they do not show what to do there. These many drives start nearer.
-NEAR_DRIVES, NEAR_SHARES = 16, (0.1, 0.5)  # the range of their share of the real clearance
+NEAR_DRIVES, NEAR_SHARES = 8, (0.1, 0.5)  # the range of their share of the real clearance
 STEPS_IN_EPOCH = 10
 COPYING_EPOCHS = 3
 L2 = 1e-3

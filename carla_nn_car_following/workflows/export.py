@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ..nets.folder import find_model, load_control, load_perception, perception_folder
+from ..nets.folder import find_model, load_control, load_perception, own_nets, perception_folder
 from ..nets.net import CONTROL_NETS, Net
 from ..nets.onnx_export import ONNX_TOLERANCE, max_onnx_error, to_onnx
 from ..openscenario.export import to_openscenario
@@ -25,7 +25,7 @@ def export(job: Job) -> Outcome:
 def _export_nets(job: Job) -> Outcome:
     """Each file is checked against NumPy before it is written."""
     folder = job.params.models_dir
-    nets = {path.stem: Net.load(path) for path in sorted(Path(folder).glob("control_*.npz"))}
+    nets = {path.stem: Net.load(path) for path in own_nets(folder)}
     has_mpc = find_model(folder, CONTROL_NETS["nn-mpc"]).exists()
     has_others = has_mpc or bool(nets)
     nets = {

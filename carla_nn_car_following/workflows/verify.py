@@ -7,7 +7,7 @@ from typing import Any
 from ..config import MAX_SPEED, Params
 from ..driving.controllers import Controller
 from ..evaluation.prover import PROPERTIES, ProofResult, prove
-from ..nets.folder import PEDAL_OUTPUTS, find_model
+from ..nets.folder import PEDAL_OUTPUTS, find_model, own_nets
 from ..nets.net import CONTROL_NETS, Net
 from ..support.errors import InputError
 from .job import Job, Outcome
@@ -23,6 +23,7 @@ SCOPE = (
 def verify(job: Job) -> Outcome:
     folder = job.params.models_dir
     available = [name for name, file in CONTROL_NETS.items() if find_model(folder, file).is_file()]
+    available += map(str, own_nets(folder))
     on_truth = replace(job, params=job.params.updated(perception="truth"))
     results = []
     for variant in variants_of(on_truth, ",".join(available) or "nn"):

@@ -4,7 +4,9 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+from drives import write_follower
 
+import carla_nn_car_following as acc
 from carla_nn_car_following.config import Params
 from carla_nn_car_following.nets.folder import load_control
 from carla_nn_car_following.report import MARK
@@ -74,3 +76,32 @@ def test_the_picture_of_a_net_shows_the_classic_law_and_the_frames():
     data = Dataset({name: np.full(7, value) for name, value in frame.items()}, {}, [])
     counts = drawn(plot_control_map, net, teacher, Params(), [data]).axes[7].collections[0].get_array()
     assert counts.reshape(own.shape)[at] == counts.sum() == 7
+
+
+def test_one_recording_is_drawn_over_time_with_its_real_follower(tmp_path):
+    path = write_follower(tmp_path / "a.csv", time_gap=2.0, seconds=5)
+    with patch("carla_nn_car_following.report.time_series.save_figure") as save:
+        found = acc.evaluate(["idm", "classic"], suite="followers", lead_trace=path, plot=tmp_path / "a.pdf")
+    gap, speed, accel = save.call_args.args[0].axes
+    names = [text.get_text() for text in gap.get_legend().get_texts()]
+    assert names == ["lead", "real follower", "idm (truth)", "classic (truth)"]
+    assert [line.get_ydata()[0] for line in gap.lines] == pytest.approx([26, 26, 26])
+    assert [line.get_ydata()[-1] for line in speed.lines[2:]] == list(found.runs["final_v_ego"])
+    assert accel.lines[0].get_ydata()[25] == pytest.approx(0.4 * np.pi * np.cos(np.pi / 4), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "unit"), [("controller.a", "m/s²"), ("vehicles.0.events.0.rate", "m/s²"), ("d0", "m")]
+)
+def test_a_varied_name_has_its_unit(name, unit):
+    (axis,) = drawn(write_plot, [result({name: 1}), result({name: 2})], "spacing_rmse").axes
+    assert (axis.get_xlabel(), axis.get_ylabel()) == (f"{name} ({unit})", "spacing rmse (m)")
+
+
+def test_columns_chooses_the_metrics_of_every_table(cli, tmp_path):
+    flags = "--mode", "eval", "--controller", "idm,classic", "--suite", "ncap", "--sample", 1, "--dt", 0.1
+    outcome = cli(*flags, "--columns", "controller, Max-Decel,collisions", "--table", "t.csv")
+    assert "max decel m/s2 | collisions |" in outcome.out and "clearance m" not in outcome.out
+    header = (tmp_path / "t.csv").read_text().splitlines()[0]
+    assert "mean max decel m/s2" in header and "jerk" not in header
+    assert "Did you mean 'rms_jerk'" in cli(*flags, "--columns", "rms_jerks").err

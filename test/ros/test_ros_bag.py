@@ -279,6 +279,12 @@ def test_a_bag_that_starts_again_gives_the_same_again(bag):
     assert follow(bag, follower=follower) == follow(bag, follower=follower)
 
 
+def test_a_nets_file_drives_as_the_same_net_does_by_its_name(bag):
+    file = Path(__file__).parents[2] / "models" / "mpc" / "control.npz"
+    start = {topic: messages[:30] for topic, messages in bag.items()}
+    assert follow(start, controller=str(file)) == follow(start, controller="nn-mpc") != follow(start)
+
+
 def test_frames_faster_than_the_tick_are_skipped(bag):
     found = follow(bag, dt=0.1)
     assert 70 <= len(found) <= 81 and (errors(bag, found, slice(1, 3)) < 1.5).all()

@@ -138,3 +138,8 @@ def test_without_ros_the_executable_says_what_is_missing():
     code = "from carla_nn_car_following.ros.main import scene; raise SystemExit(scene())"
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 2 and done.stderr.startswith("error: this needs ROS 2")
+
+
+def test_a_controllers_own_parameter_is_a_ros_parameter():
+    params, _ = read_settings({"controller": "idm", "controller.T": 1.5})
+    assert params.changed() == {"controller": "idm", "controller.T": "1.5"}

@@ -94,7 +94,8 @@ class UserLaw:
     def __init__(self, makers: Sequence[UserController], owners: Array, dt: float) -> None:
         self._own, self._makers, self._owners, self._build_now = makers[0], makers, owners, NowBuilder(dt)
         (self.output,) = methods_of(self._own.template, METHODS)
-        self._method_name = f"{self._own.name}.{self.output}"
+        self._name = " or ".join(dict.fromkeys(maker.name for maker in makers))[:200]
+        self._method_name = f"{self._name}.{self.output}"
         self._batched = bool(getattr(self._own.template, "batched", False))
         self._rows = [np.flatnonzero(owners == index) for index in range(len(makers))]
         self._methods: list[Any] = []
@@ -104,7 +105,7 @@ class UserLaw:
         now = self._build_now(situation)
         when = f"at tick {self._build_now.tick} (t = {now.t[0]:g} s)"
         views = self._parts(now) if self._batched else _rows(now)
-        with self._own.running(f"{self._own.name} failed {when}"):
+        with self._own.running(f"{self._name} failed {when}"):
             if not self._methods:
                 owners = range(len(views)) if self._batched else np.resize(self._owners, len(views))
                 self._methods = [getattr(self._makers[index].instance(), self.output) for index in owners]
@@ -119,9 +120,7 @@ class UserLaw:
 
     def _check_with_two_cars(self, now: Now, when: str) -> None:
         """For one car, a single number may be right, as after `squeeze`. So we also try two cars."""
-        with self._own.running(
-            f"{self._own.name} has batched = True, but failed on a batch of two cars {when}"
-        ):
+        with self._own.running(f"{self._name} has batched = True, but failed on a batch of two cars {when}"):
             answer = getattr(self._own.instance(), self.output)(_taken(now, np.zeros(2, dtype=int)))
         self._numbers([answer], 2, when)
         self._tried_two_cars = True
