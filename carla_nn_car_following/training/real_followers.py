@@ -23,9 +23,10 @@ FOLLOWER_NET = Architecture(("gap", "v_rel", "speed", "lead_accel"), ACCEL_OUTPU
 DRIVE_TIME, DRIVES_IN_STEP = 60.0, 64  # s; each step of Adam drives this many random parts of recordings
 # Real drivers are seldom too near, so they do not show what to do there. These many drives start nearer.
 NEAR_DRIVES, NEAR_SHARES = 8, (0.1, 0.5)  # the range of their share of the real clearance
-STEPS_IN_EPOCH = 10
+STEPS_IN_EPOCH = 20
+RATE_FACTOR = 2.0  # times the usual learning rate, since there are few steps
 COPYING_EPOCHS = 3
-L2 = 1e-3
+L2 = 1e-3  # in closed loop
 MAX_GRADIENT = 3.0  # its norm: one unstable drive must not throw the weights far
 RANGE_MARGIN = 0.2  # of the recorded range, on each side: the net's own drives leave that range
 REPORT_EVERY = 5  # epochs
@@ -54,7 +55,9 @@ class FollowerTraining:
         epochs, adam = self.params.train_epochs, Adam(self.net.mlp.parameters)
         for epoch in range(1, epochs + 1):
             progress = (epoch - 1 + np.arange(STEPS_IN_EPOCH) / STEPS_IN_EPOCH) / epochs
-            errors = [self._step(adam, rate) for rate in self.params.train_lr * cosine_decay(progress)]
+            errors = [
+                self._step(adam, rate) for rate in RATE_FACTOR * self.params.train_lr * cosine_decay(progress)
+            ]
             if epoch % REPORT_EVERY == 0 or epoch in (1, epochs):
                 figures = self._validate(f"closed loop, epoch {epoch} of {epochs}")
                 self.log.append((1, "control", epoch, float(np.mean(errors)), figures["spacing_rmse"]))

@@ -93,9 +93,9 @@ def test_no_recording_and_no_copy_of_one_is_on_both_sides(files):
 def test_a_net_learns_the_time_gap_of_its_followers_and_keeps_it_on_another_drive(cli, tmp_path):
     for period in (14, 20, 30):
         write_follower(tmp_path / "my drives" / f"{period}.csv", 2.0, 20, period)
-    trained = cli("--mode", "train", "--teacher", "my drives/", "--epochs", 15, "--json")
+    trained = cli("--mode", "train", "--teacher", "my drives/", "--epochs", 10, "--json")
     report = json.loads(trained.out)
-    assert len(report["held_out"]) == 1 and "epoch 10 of 15" in trained.err
+    assert len(report["held_out"]) == 1 and "epoch 5 of 10" in trained.err
     assert [path.name for path in Path("models").iterdir()] == ["control_my-drives.npz"]
     other = write_follower(tmp_path / "other.csv", 2.0, 20, 17)
     runs = acc.evaluate([report["path"], "classic"], suite="followers", lead_trace=other).runs
