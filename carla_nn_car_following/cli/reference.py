@@ -13,11 +13,13 @@ from ..config import FORMAT_VERSION, MAX_DURATION, MAX_SPEED, Params
 from ..control.laws.idm import IDMParameters
 from ..control.laws.mpc import MPCWeights
 from ..evaluation.metrics import METRICS
+from ..perception import cues
 from ..scenario import model
 from ..scenario.format import SCENARIO_PARAMS
 from ..support.declared import Spec, specs
 from ..support.files import write_text
 from ..support.grouping import group_by
+from ..training.labelled_tracks import TRACK_COLUMNS
 from ..workflows.options import MODES, Options
 from .main import flags_of
 
@@ -69,13 +71,22 @@ def reference_page() -> str:
         "The keys of each run in `--json` and the columns of an eval table. Empty or `null` means that the "
         "figure has no meaning for that run. A run also has `passed`, its `reason`, its `setup`, and "
         "[the cause of a failure](suites.md#causes).",
-        _table(("name", "meaning"), ((f"`{name}`", meaning) for name, meaning in METRICS.items())),
+        _meaning_table(METRICS),
+        "## Columns of a tracks file",
+        "The columns from `distance` on are the cues, which "
+        "[a selector](teaching.md#your-own-selector) gets. "
+        "Those from `contrast` on are zero for a moving track.",
+        _meaning_table(TRACK_COLUMNS | cues.MEANINGS),
         "## Keys of a scenario file",
         _spec_table({title: _own_specs(cls) for title, cls in model.PARTS.items()}),
         "## Keys of a vehicle file",
         _spec_table({"": _own_specs(Vehicle)}),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def _meaning_table(meanings: Mapping[str, str]) -> str:
+    return _table(("name", "meaning"), ((f"`{name}`", meaning) for name, meaning in meanings.items()))
 
 
 def _own_specs(cls: type) -> list[Spec]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..config import Params
 from ..signals import Array
+from ..support.backups import keep_copy
 from ..support.errors import InputError
 from ..support.files import read_npz, replacing, shipped, write_npz
 from .mlp import MLP, quick_order
@@ -78,7 +79,11 @@ class NamedNet:
 
 @dataclass(repr=False)
 class Net(NamedNet):
-    """mlp((x - mean) / scale) * output_scale + output_mean + x @ skip, with x clipped to low..high."""
+    """A trained net. `Net.load` gives one, and a control net is a controller.
+
+    A call clips the inputs x to their trained range, from `low` to `high`. Then it gives
+    `mlp((x - mean) / scale) * output_scale + output_mean + x @ skip`.
+    """
 
     mlp: MLP
     inputs: tuple[str, ...]
@@ -139,9 +144,12 @@ class Net(NamedNet):
         numbers = np.concatenate([array.ravel() for array in (*self.mlp.parameters, *scaling)])
         return hashlib.sha256(numbers.astype("<f8").tobytes()).hexdigest()[:16]
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, overwrite: bool = False) -> None:
+        """Without `overwrite`, a file that is already there is kept as `earlier-N_NAME`."""
         if Path(path).suffix != ".npz":
             raise InputError(f"a net is saved as an .npz file. Give {path} that ending.")
+        if Path(path).is_file() and not overwrite:
+            keep_copy(Path(path))
         layers = {f"weight_{i}": w for i, w in enumerate(self.mlp.weights)}
         layers |= {f"bias_{i}": b for i, b in enumerate(self.mlp.biases)}
         meta = {"inputs": self.inputs, "outputs": self.outputs, "provenance": self.provenance}
@@ -191,7 +199,7 @@ def save_models(nets: Mapping[Path, Net]) -> None:
     """Write all of them or none."""
     with ExitStack() as together:
         for path, net in nets.items():
-            net.save(together.enter_context(replacing(path)))
+            net.save(together.enter_context(replacing(path)), overwrite=True)
 
 
 def radar_settings(params: Params) -> dict[str, Any]:

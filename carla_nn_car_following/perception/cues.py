@@ -15,23 +15,50 @@ OVERTAKING_WITHIN = 2.5  # s until we are level with a vehicle, under which we l
 OVERTAKING_HORIZON = 5.0  # s that we then look ahead
 NEVER, LONG_AGO = 10.0, 3.0  # s that stand for any later time, and for any earlier one
 
-CUES = (
-    *("distance", "own_speed", "speed", "accel", "reached_in"),
-    *("existence", "age", "seen_for", "unseen_for", "detectable", "standing"),
-    *("near_edge", "width", "crossing_nearby", "near_edge_speed", "far_edge_speed", "strayed", "intrusion"),
-    *(
-        "edge_error",
-        "edge_speed_error",
-        "path_error",
-        "curvature",
-        "off_own_course",
-        "course_shift",
-        "off_axis",
-    ),
-    # Zero for a moving track, so that its selection does not depend on how dense a radar is.
-    *("contrast", "peak", "before", "behind", "less_beside", "more_beside", "far_beside"),
-    *("corners", "hits", "through", "height", "height_error", "in_beam", "above_road"),
-)
+# Roots, logarithms and asinh keep a few large values from hiding the small ones.
+MEANINGS = {
+    "distance": "square root of the distance along our path, in m",
+    "own_speed": "our speed, in m/s",
+    "speed": "the track's speed along our path, in m/s",
+    "accel": "its acceleration, in m/s²",
+    "reached_in": "s until we reach it, at most 10",
+    "existence": "log-odds that the track is a real object",
+    "age": "square root of its age in s; an age over 3 s counts as 3",
+    "seen_for": "log(1 + the s for which its rear was seen); over 3 s counts as 3",
+    "unseen_for": "s since its last return, at most 3",
+    "detectable": "the share of its rear that lies inside the radar's beam",
+    "standing": "1 if it has never been seen to move, else 0",
+    "near_edge": "m from our centre line to its nearer side, at most 6; negative if it covers that line",
+    "width": "its width, in m",
+    "crossing_nearby": "asinh of the highest sideways speed of slow tracks level with it; 0 if it moves",
+    "near_edge_speed": "asinh of the speed at which its nearer side moves away from our path, in m/s",
+    "far_edge_speed": "the same for its other side",
+    "strayed": "asinh of the m by which it is farther from our path than it usually was",
+    "intrusion": "asinh of the m by which it will reach into our corridor, if it keeps its sideways speed",
+    "edge_error": "standard deviation of `near_edge`, in m",
+    "edge_speed_error": "standard deviation of that side's speed, in m/s",
+    "path_error": "log(0.03 + the uncertainty of our path at the track, in m)",
+    "curvature": "asinh(100 m times the path's curvature there); positive if it bends towards the track",
+    "off_own_course": "m by which our yaw rate puts it farther aside than our path does, faded with distance",
+    "course_shift": "m by which our steering will stray towards it, in a tight bend",
+    "off_axis": "its angle from the radar's axis; 1 is the edge of the view",
+    # The rest is zero for a moving track, so that its selection does not depend on how dense a radar is.
+    "contrast": "asinh of how far its count of stationary returns exceeds the road's, in standard errors",
+    "peak": "log(1 + the count of recent stationary returns at the track)",
+    "before": "the same count, 3 to 6 m before the track",
+    "behind": "the same count, 3 to 6 m behind it",
+    "less_beside": "the same count next to it, on the side that has fewer",
+    "more_beside": "the same count next to it, on the side that has more",
+    "far_beside": "the same count farther out, on the side that has fewer",
+    "corners": "the same count diagonally before and behind it",
+    "hits": "log(1 + the count of recent returns from its body)",
+    "through": "log(1 + the count of recent rays that went through its place)",
+    "height": "asinh of the m by which its returns lie above the ground around it",
+    "height_error": "square root of the uncertainty of a height there, in m",
+    "in_beam": "the angle from the beam's axis up to its returns, in rad",
+    "above_road": "asinh of the m by which the returns from its rear lie above the road's",
+}
+CUES = tuple(MEANINGS)
 
 
 def look_ahead(distance: Array, own_speed: Array, speed: Array) -> tuple[Array, Array]:

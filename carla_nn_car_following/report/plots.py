@@ -77,7 +77,8 @@ def plot_losses(path: Path, log: Sequence[Sequence[Any]], quantity: str) -> None
             for label, loss, style, colour in lines:
                 axis.semilogy(epochs[own], loss[own], style, color=colour, ms=3, label=label)
             axis.axvline(epochs[own][0] - 0.5, color=GREY, lw=0.6)
-        axis.set(title=f"{net} net", xlabel="epoch (each round starts afresh)", ylabel=quantity)
+        xlabel = "epoch (each round starts afresh)" if np.ptp(rounds) else "epoch"
+        axis.set(title=f"{net} net", xlabel=xlabel, ylabel=quantity)
         axis.legend(handles=list(axis.lines)[:2], frameon=False)
     save_figure(figure, path)
 

@@ -42,8 +42,7 @@ class Backups:
             raise InputError(f"cannot write {path}: it is a folder.")
         copy = None
         if path.is_file() and path.stat().st_size and not self._may_replace(path):
-            copy = path.with_name(f"{self._prefix(path.parent)}_{shortened(path.stem, 200)}{path.suffix}")
-            _copy(path, copy)
+            copy = keep_copy(path, self._prefix(path.parent))
         self._copies[path] = copy
 
     def before_writing_together(self, texts: Mapping[Path, str]) -> None:
@@ -84,8 +83,7 @@ class Backups:
     def _prefix(self, folder: Path) -> str:
         """All of a job's copies in a folder get the same prefix, which shows that they belong together."""
         if folder not in self._prefixes:
-            matches = (_EARLIER.match(path.name) for path in folder.glob("earlier-*"))
-            self._prefixes[folder] = f"earlier-{max((int(m[1]) for m in matches if m), default=0) + 1}"
+            self._prefixes[folder] = _next_prefix(folder)
         return self._prefixes[folder]
 
     def _read_ledger(self) -> dict[str, str]:
@@ -109,6 +107,18 @@ class Backups:
                     listed[name] = content_hash(path.read_bytes())
             if listed != self._replaceable and self._ledger.parent.is_dir():
                 write_text(self._ledger, json.dumps(listed, indent=1))
+
+
+def keep_copy(path: Path, prefix: str = "") -> Path:
+    """Copy a file to `earlier-N_NAME`, and give that path."""
+    copy = path.with_name(f"{prefix or _next_prefix(path.parent)}_{shortened(path.stem, 200)}{path.suffix}")
+    _copy(path, copy)
+    return copy
+
+
+def _next_prefix(folder: Path) -> str:
+    matches = (_EARLIER.match(path.name) for path in folder.glob("earlier-*"))
+    return f"earlier-{max((int(m[1]) for m in matches if m), default=0) + 1}"
 
 
 def _copy(source: Path, target: Path) -> None:

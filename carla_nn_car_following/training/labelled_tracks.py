@@ -19,7 +19,15 @@ from ..signals import Array
 from ..support.files import write_csv
 from .random_drivers import RandomDrivers
 
-TRACK_COLUMNS = ("episode", "seed", "t", "track", "label", "object", "object_type")  # before the cues
+TRACK_COLUMNS = {  # of the file, before the cues
+    "episode": "the drive's number in this file. Split training and test data by it",
+    "seed": "that drive's seed",
+    "t": "s since its start",
+    "track": "the tracker's slot. A later track may get the same one",
+    "label": "1 if the track is an obstacle, else 0",
+    "object": "the index of the true road user under the track, or -1 for the road and the scenery",
+    "object_type": "that road user's type, such as `truck`, or `none`",
+}
 KEEP_EVERY = 3  # ticks between the frames that are kept; neighbouring frames are nearly equal
 LAST_SECONDS = 2.5  # of a scene are left out, since their future is not known
 TOO_LATE = 0.3  # s: braking cannot help with what is still beside us this shortly before we pass it

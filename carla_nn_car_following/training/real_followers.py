@@ -114,8 +114,8 @@ class FollowerTraining:
         drives = Drives.of(pairs, [0.0] * len(pairs), max(pair.lead.t[-1] for pair in pairs))
         rollout, where = Rollout(self.net, drives, self._vehicle), "held-out" if self.held_out else "training"
         error = float(rollout.spacing_rmse.mean())
-        collisions = f"{rollout.collisions} collisions in {len(pairs)} {where} drives"
-        self.say(f"{stage}: spacing RMSE {error:.2f} m, {collisions}")
+        collisions = f"{where} drives with a collision: {rollout.collisions} of {len(pairs)}"
+        self.say(f"{stage}: spacing RMSE {error:.2f} m; {collisions}")
         return {"spacing_rmse": error, "collisions": rollout.collisions}
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from ..car.vehicle import load_vehicle
 from ..config import Params
 from ..control.laws.classic import smoothed_pedal
+from ..control.laws.custom import UserController
 from ..control.laws.law import Law
 from ..driving.controllers import LAWS, Controller
 from ..nets.folder import ACCEL_OUTPUTS, PEDAL_OUTPUTS, split_pedal
@@ -156,6 +158,12 @@ def label_settings(params: Params) -> dict[str, Any]:
     return {**pedal_settings(params), "headway": params.headway, "d0": params.d0}
 
 
+def short_name(teacher: Controller) -> str:
+    """For the names of files. Many files hold a class of the same name, so a file's stem comes first."""
+    law = teacher.make_law
+    return Path(law.path).stem if isinstance(law, UserController) and law.path else teacher.name
+
+
 def net_file(teacher: str) -> str:
     """Of a net that is not `nn` or `nn-mpc`, within the models folder."""
     return f"{file_name('control', teacher)}.npz"
@@ -178,7 +186,7 @@ def chosen_inputs(comma_list: str, choices: Sequence[str] = INPUTS) -> tuple[str
 
 def teacher_of(controller: Controller, params: Params, inputs: Sequence[str] = ()) -> Teacher:
     """Without `inputs`, the net takes gap, v_rel, speed, and whatever else changes the teacher's answer."""
-    params, file = controller.adjusted(params), net_file(controller.name)
+    params, file = controller.adjusted(params), net_file(short_name(controller))
     law = controller.make_law(params)  # a missing extra is reported before any work is done
     if not controller.source and (own := TEACHERS.get(controller.name)):
         if not (inputs or controller.values):

@@ -44,15 +44,15 @@ def calibrate_controller(job: Job) -> Outcome:
     prepare_folder(path.parent)
     for line in (*context.notes, *not_played(context.left_out)[1:]):
         job.say(line)
-    job.say(f"fitting {', '.join(start)} of {controller.name} to {len(plan)} real followers (embedded)")
+    job.say(f"fitting {', '.join(start)} of {controller.name} (embedded); real followers: {len(plan)}")
 
     with Executor(job.workers) as executor:
         fit = _Fit(controller, start, plan, executor, job.say)
         fit.run()
     (before, _), (after, collisions) = fit.first, fit.best
     summary = (
-        f"spacing RMSE {before:.2f} m before and {after:.2f} m after, with {collisions} collisions, "
-        f"on the {len(plan)} followers that it was fitted to"
+        f"on the fitted recordings, the spacing RMSE went from {before:.2f} m to {after:.2f} m; "
+        f"collisions: {collisions}"
     )
     values = dict(controller.values) | {OF_CONTROLLER + name: value for name, value in fit.values.items()}
     document = {
@@ -117,7 +117,7 @@ class _Fit:
         errors, collided = self._drive(table)
         score = float(errors[0].mean()), int(collided[0].sum())
         self._count += 1
-        self._say(f"trial {self._count}: spacing RMSE {score[0]:.3f} m, {score[1]} collisions")
+        self._say(f"trial {self._count}: spacing RMSE {score[0]:.3f} m, collisions: {score[1]}")
         if self._count == 1:
             self.first = score
         if score < self.best:

@@ -24,7 +24,7 @@ from ..training.dagger import LOG_COLUMNS, Training, unused_frames
 from ..training.dataset import Dataset, find_datasets
 from ..training.real_followers import FOLLOWER_NET, FollowerTraining
 from ..training.selector import train_selector
-from ..training.teachers import Teacher, chosen_inputs, net_file
+from ..training.teachers import Teacher, chosen_inputs, net_file, short_name
 from .collect import load_teacher, recorded
 from .job import Job, Outcome
 from .results import not_played
@@ -64,7 +64,7 @@ def train(job: Job) -> Outcome:
         if options.rounds and params.selector in (None, "net"):
             selector = train_selector(params, options.episodes, hard_cases, None, job.executor, job.say)
     _save(job, training, selector, models_dir)
-    suffix = "" if teacher.trains_perception else f"_{file_name(teacher.name)}"
+    suffix = "" if teacher.trains_perception else f"_{file_name(short_name(teacher.controller))}"
     _write_log(job, suffix, training.log, "loss, standardised")
     if job.writes_to("out"):
         picture = job.writing(Path(params.out) / f"learnt{suffix}.png")
@@ -102,13 +102,13 @@ def _train_on_followers(job: Job) -> Outcome:
     name = source.name if source.is_dir() else source.stem
     _prepare_folders(job, path := Path(params.models_dir) / net_file(name))
     held_out = list(dict.fromkeys(pair.recording for pair in training.held_out))
-    split = f"{len(training.held_out)} of them, in {len(held_out)} recordings, are held out"
-    for line in (*notes, *not_played(job.left_out)[1:], f"{len(training.pairs)} real followers; {split}"):
+    split = f"real followers: {len(training.pairs)}; held out for validation: {len(training.held_out)}"
+    for line in (*notes, *not_played(job.left_out)[1:], split):
         job.say(line)
 
     net = training.run().net
     net.provenance["teacher"] = name
-    net.save(job.writing(path))
+    net.save(job.writing(path), overwrite=True)  # the job has made the backup
     _write_log(job, f"_{file_name(name)}", training.log, "spacing RMSE (m)")
     figures = {"validation_rmse": training.validation[-1], "rounds": training.validation}
     return Outcome(
@@ -192,7 +192,7 @@ def _datasets(job: Job, teacher: Teacher) -> list[Dataset]:
 def _save(job: Job, training: Training, selector: Net | None, models_dir: Path) -> None:
     perception, control, teacher = training.perception, training.control, training.teacher
     if teacher.file not in CONTROL_NETS.values():  # it stands alone, and replaces none of the folder's nets
-        control.save(job.writing(models_dir / teacher.file))
+        control.save(job.writing(models_dir / teacher.file), overwrite=True)
         return
     _keep_nets(job, models_dir)
     # The control net stores a hash of its perception net, so that a wrong pair can be detected.

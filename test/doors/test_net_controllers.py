@@ -29,6 +29,15 @@ def test_a_net_is_called_changed_and_saved(tmp_path):
     assert len(weights) == 530 and change == pytest.approx([0, net.output_scale[1]])
 
 
+def test_saving_a_net_keeps_the_one_that_it_replaces(tmp_path):
+    for name, overwrite in (("nn-mpc", False), ("nn", False), ("nn", True)):
+        acc.Net.load(name).save(tmp_path / "a.npz", overwrite)
+    assert {path.name: len(acc.Net.load(path).inputs) for path in tmp_path.iterdir()} == {
+        "earlier-1_a.npz": 5,
+        "a.npz": 3,
+    }
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
