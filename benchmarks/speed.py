@@ -21,6 +21,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+import carla_nn_car_following as acc
 from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import load_controller
 from carla_nn_car_following.driving.driver import Driver
@@ -67,6 +68,15 @@ def gym(crashing: bool, steps: int) -> float:
         seen, _, terminated, truncated, _ = env.step(np.ones((64, 1)) if crashing else following)
         counted += (~terminated & ~truncated).sum()
     return counted / (time.process_time() - start)
+
+
+def candidates(as_nets: bool, duration: float) -> float:
+    """Evaluations for each CPU second: of 64 nets on one seed, or of one net on 64 seeds."""
+    net, rng = acc.Net.load("nn-mpc"), np.random.default_rng(0)
+    nets = [net.with_weights(rng.normal(net.weights, 1e-3)) for _ in range(64 if as_nets else 1)]
+    start = time.process_time()
+    acc.evaluate(nets, scenario="constant", seeds=64 // len(nets), duration=duration)
+    return 1 / (time.process_time() - start)
 
 
 def sumo(steps: int) -> float:
@@ -169,6 +179,7 @@ def rates(tiny: bool, more: bool, tries: int):
         "idm on truth": lambda: ours("idm", episodes, duration),
     }
     trials = loops | {"single": lambda: ours("nn", 1, duration), "decision": lambda: -decision_ms(duration)}
+    trials |= {"nets": lambda: candidates(True, duration), "seeds": lambda: candidates(False, duration)}
     optional = {
         "libsumo": {"libsumo": lambda: sumo(100 * steps)},
         "gymnasium": {"following": lambda: gym(False, steps), "crashing": lambda: gym(True, steps)},
@@ -192,6 +203,7 @@ def rates(tiny: bool, more: bool, tries: int):
     if "crashing" in best:
         yield "vector Gymnasium, 64 cars, following", f"{best['following']:,.0f} steps/s"
         yield "the same, crashing", f"{best['crashing'] / best['following']:.2f} times that"
+    yield "64 nets on one seed, over one net on 64 seeds", f"{best['seeds'] / best['nets']:.2f} times as long"
     yield "one run over real time", f"{best['single'] * load_params().dt:.0f}"
     yield "one decision, 99th percentile", f"{-best['decision']:.2f} ms"
 

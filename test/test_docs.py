@@ -3,16 +3,19 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from itertools import pairwise
 
 import pytest
 import yaml
 from drives import ROOT
 
+import carla_nn_car_following as acc
 from carla_nn_car_following.scenario.format import parse_scenario
 
 PAGES = [*sorted(ROOT.glob("README*.md")), *sorted((ROOT / "docs").glob("*.md"))]
-WALKTHROUGHS = ROOT / "docs" / "walkthroughs.md"
+WALKTHROUGHS, TEACHING = ROOT / "docs" / "walkthroughs.md", ROOT / "docs" / "teaching.md"
 OUR_PROGRAMS = {
     "python main.py": [],
     "./main.sh": [],
@@ -46,6 +49,30 @@ def scaled_down(arguments):
     return [*arguments, *smaller.split(), "--jobs", "1", *(["--seeds", "2"] if "--seeds" in flags else [])]
 
 
+def smallest(arguments):
+    flags = dict(pairwise(arguments))
+    sizes = {
+        "train": "--epochs 1" + " --episodes 8 --rounds 1" * ("--episodes" in flags),
+        "collect": "--scenes 8",
+        "eval": "--sample 2" if "--suite" in flags else "--duration 6",
+    }
+    return [*sizes.get(flags["--mode"], "").split(), "--dt", "0.1", "--jobs", "1"]
+
+
+def section_of(page, heading):
+    (section,) = [
+        each for each in page.read_text(encoding="utf-8").split("\n## ") if each.startswith(heading)
+    ]
+    return section
+
+
+def assert_shown(expected, printed):
+    """`expected` holds lines of the output, with ... for what is left out."""
+    for line in expected.splitlines():
+        pattern = ".*".join(re.escape(" ".join(part.split())) for part in line.split("..."))
+        assert re.search(pattern, re.sub(" +", " ", printed)), f"{line}\n{printed}"
+
+
 @pytest.fixture
 def users_folder(tmp_path):
     for name in ("examples", "data", "models"):
@@ -66,7 +93,9 @@ def users_folder(tmp_path):
 @pytest.mark.slow
 @pytest.mark.usefixtures("users_folder")
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if commands(page) and page != WALKTHROUGHS], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if commands(page) and page not in (WALKTHROUGHS, TEACHING)],
+    ids=lambda page: page.name,
 )
 def test_every_command_that_needs_no_server_runs(cli, page, tmp_path):
     (tmp_path / "mine.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
@@ -83,22 +112,39 @@ def test_every_command_that_needs_no_server_runs(cli, page, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("user", ["researcher", "teacher", "engineer"])
 def test_a_walkthrough_prints_what_it_shows(cli, tmp_path, user):
-    """A text block holds lines of the output before it, with ... for what is left out."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    (section,) = [
-        each
-        for each in WALKTHROUGHS.read_text(encoding="utf-8").split("\n## ")
-        if each.startswith(f"For the {user}")
-    ]
+    section = section_of(WALKTHROUGHS, f"For the {user}")
     steps = re.findall(r"```bash\npython main\.py (.*?)```\s+```text\n(.*?)```", section, re.S)
     assert len(steps) == section.count("```bash") > 0
     for command, expected in steps:
         outcome = cli(*shlex.split(command.replace("\\\n", " ")))
         assert outcome.status == ("--strict" in command and "FAILED" in expected), outcome.err
-        for line in expected.splitlines():
-            pattern = ".*".join(re.escape(" ".join(part.split())) for part in line.split("..."))
-            assert re.search(pattern, re.sub(" +", " ", outcome.out)), f"{line}\n{outcome.out}"
+        assert_shown(expected, outcome.out)
     for file in re.findall(r"out/[\w/]+\.\w+", section):
+        assert (tmp_path / file).stat().st_size
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("heading", re.findall(r"^## (.*)", TEACHING.read_text(encoding="utf-8"), re.M))
+def test_a_thesis_walkthrough_runs_at_a_small_size(cli, tmp_path, heading):
+    """At this size the numbers differ, so only the text around them is compared."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    section = section_of(TEACHING, heading)
+    for lines, expected in re.findall(r"```bash\n(.*?)```\s+(?:```text\n(.*?)```)?", section, re.S):
+        for line in lines.replace("\\\n", " ").splitlines():
+            _, program, *arguments = shlex.split(line)
+            if program == "main.py":
+                outcome = cli(*arguments, *smallest(arguments))
+                assert outcome.status == 0, outcome.err
+                printed = outcome.out
+            else:
+                pytest.importorskip("cmaes")
+                printed = subprocess.check_output([sys.executable, program, "1"], text=True, timeout=300)
+        assert_shown(re.sub(r"-?\d[\d.,]*", "...", expected), printed)
+    for code in re.findall(r"```python\n(.*?)```", section, re.S):
+        (tmp_path / "mine.py").write_text(code)
+        assert acc.run("constant", selector="mine.py", duration=2).metrics["lead_missed_share"] < 0.1
+    for file in re.findall(r"`(out/[\w/]+\.\w+)`", section):
         assert (tmp_path / file).stat().st_size
 
 

@@ -25,7 +25,9 @@ from .variants import check_one_controller, variants_of
 
 MAX_EVALUATIONS = 60  # of the error and its slopes
 DIFFERENCE = 1e-3  # the step of the finite differences, as a share of a parameter's first value
-TOLERANCE = 1e-4  # the fit ends when a step lowers the error by less than this share
+FIRST_STEP = 0.25  # as such a share. A longer step can land in a corner of the bounds, and stay there.
+TOLERANCE = 1e-5  # the fit ends when a step lowers the cost by less than this
+SMALL_ERROR = 0.1  # m: added to the error, so that its logarithm is finite
 
 
 def calibrate_controller(job: Job) -> Outcome:
@@ -78,7 +80,7 @@ def calibrate_controller(job: Job) -> Outcome:
 
 
 class _Fit:
-    """SciPy's L-BFGS-B minimises the followers suite's mean spacing RMSE.
+    """SciPy's L-BFGS-B minimises the logarithm of the followers suite's mean spacing RMSE.
 
     The unknowns are the parameters over their first values, so that a step means as much to each.
     """
@@ -95,7 +97,7 @@ class _Fit:
         self._names, self._start = [*start], np.array([*start.values()])
         self._scale = np.where(self._start == 0, 1.0, np.abs(self._start))
         self._limits = np.array([controller.parameters[name].within for name in start]).T
-        self.values, self._count = dict(start), 0
+        self.values, self._count, self._weight = dict(start), 0, 0.0
         self.first = self.best = (np.inf, 0)  # the error, and the collisions
 
     def run(self) -> None:
@@ -103,13 +105,20 @@ class _Fit:
 
         bounds, options = (self._limits / self._scale).T, {"maxfun": MAX_EVALUATIONS, "ftol": TOLERANCE}
         minimize(
-            self._error_and_slopes,
+            self._cost_and_slopes,
             self._start / self._scale,
             method="L-BFGS-B",
             jac=True,
             bounds=bounds,
             options=options,
         )
+
+    def _cost_and_slopes(self, point: Array) -> tuple[float, Array]:
+        """The optimiser's first step is as long as the first slopes are steep. A weight sets that length."""
+        error, slopes = self._error_and_slopes(point)
+        cost, slopes = np.log(error + SMALL_ERROR), slopes / (error + SMALL_ERROR)
+        self._weight = self._weight or FIRST_STEP / (float(np.linalg.norm(slopes)) or 1.0)
+        return self._weight * cost, self._weight * slopes
 
     def _error_and_slopes(self, point: Array) -> tuple[float, Array]:
         steps = np.where((point + DIFFERENCE) * self._scale > self._limits[1], -DIFFERENCE, DIFFERENCE)

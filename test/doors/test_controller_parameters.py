@@ -7,6 +7,7 @@ from drives import write_follower
 import carla_nn_car_following as acc
 from carla_nn_car_following.config import load_params
 from carla_nn_car_following.driving.controllers import load_controller
+from carla_nn_car_following.workflows import calibrate_controller
 
 STEADY = {"duration": 40, "ego": {"speed": 20, "set_speed": 40}, "vehicles": [{"clearance": 35, "speed": 20}]}
 OWN = """
@@ -83,3 +84,10 @@ def test_a_calibration_finds_the_followers_time_gap_and_its_file_gives_that_erro
     flags = "--suite", "followers", "--lead-trace", path, "--params", "Keeper.yaml", "--dt", 0.1
     (run,) = cli("--mode", "eval", *flags, "--json").runs
     assert run["spacing_rmse"] == pytest.approx(found.document["spacing_rmse"], abs=0.01)
+
+
+def test_a_large_error_does_not_throw_a_calibration_against_its_bounds(tmp_path, monkeypatch):
+    monkeypatch.setattr(calibrate_controller, "MAX_EVALUATIONS", 1)
+    path = write_follower(tmp_path / "a.csv", time_gap=0.5, seconds=8)
+    table = acc.calibrate("idm", lead_trace=path, out=tmp_path, dt=0.1).table
+    assert 0.2 < (table["fitted"] / table["before"] - 1).pow(2).sum() ** 0.5 < 0.3
