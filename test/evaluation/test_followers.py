@@ -62,7 +62,8 @@ def test_each_car_of_a_platoon_is_a_case_and_a_failure_has_its_command(cli, tmp_
 
 
 @pytest.mark.parametrize(
-    ("header", "metres"), [("clearance (ft)", 0.3048), ("Clearance_cm", 0.01), ("CLEARANCE", 1)]
+    ("header", "metres"),
+    [("clearance (ft)", 0.3048), ("Clearance_cm", 0.01), ("CLEARANCE", 1), ("clearance_m [m]", 1)],
 )
 def test_a_clearance_is_read_in_its_unit(tmp_path, header, metres):
     (tmp_path / "a.csv").write_text(

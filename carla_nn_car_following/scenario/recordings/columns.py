@@ -77,7 +77,10 @@ def columns_named(header: list[str], wanted: str) -> list[int]:
     spellings = [
         (spell, spell(wanted)) for spell in (str.strip, words, lambda name: words(without_brackets(name)))
     ]
-    for spell, sought in (*spellings, (lambda name: split_unit(name)[0], words(without_brackets(wanted)))):
+    for spell, sought in (
+        *spellings,
+        (lambda name: split_unit(without_brackets(name))[0], words(without_brackets(wanted))),
+    ):
         if found := [at for at, name in enumerate(header) if sought and spell(name) == sought]:
             return found
     return []
