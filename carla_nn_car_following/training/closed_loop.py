@@ -37,7 +37,7 @@ class Drives:
     lead_speed: Array
     speed: Array
     clearance: Array
-    is_real: Array  # (drives,) False where the follower never drove so. Then only coming too near counts.
+    weights: Array  # (drives,) of the spacing error in the loss. Coming too near always counts in full.
 
     @classmethod
     def of(cls, pairs: Sequence[Pair], starts: Sequence[float], seconds: float) -> Drives:
@@ -50,11 +50,11 @@ class Drives:
             ]
             tables.append([lead_speed, *follower])
         lead_speeds, speeds, clearances = np.transpose(tables, (1, 2, 0))
-        return cls(lead_speeds, speeds, clearances, np.ones(len(pairs), dtype=bool))
+        return cls(lead_speeds, speeds, clearances, np.ones(len(pairs)))
 
     def started_nearer(self, shares: Array) -> Drives:
-        """Each drive starts with this share of the real clearance."""
-        return replace(self, clearance=self.clearance * shares, is_real=self.is_real & (shares == 1))
+        """Each drive starts with this share of the real clearance. A changed drive has no spacing to copy."""
+        return replace(self, clearance=self.clearance * shares, weights=self.weights * (shares == 1))
 
     def inputs(self, names: Sequence[str], clearance: Array, speed: Array) -> Array:
         """(ticks, drives, names) for a car with this clearance and speed."""
@@ -101,7 +101,7 @@ class Rollout:
 
         self._recorded = np.isfinite(drives.clearance)
         self._share = self._recorded / self._recorded.sum(axis=0)  # of each tick, in its drive's mean
-        self._error = np.where(self._recorded & drives.is_real, self.clearance - drives.clearance, 0.0)
+        self._error = np.where(self._recorded, self.clearance - drives.clearance, 0.0)
         self._intrusion = np.maximum(SAFE_CLEARANCE - self.clearance, 0.0)
         self.spacing_rmse = np.sqrt((self._share * self._error**2).sum(axis=0) + 1e-12)  # of each drive
 
@@ -113,7 +113,7 @@ class Rollout:
     def loss(self) -> float:
         """The mean spacing RMSE, plus a penalty for coming too near."""
         penalty = INTRUSION_WEIGHT * (self._share * self._intrusion**2).sum(axis=0)
-        return float(np.mean(self.spacing_rmse + penalty))
+        return float(np.mean(self._drives.weights * self.spacing_rmse + penalty))
 
     def gradients(self, l2: float) -> list[Array]:
         """Of `loss` plus the MLP's `penalty`, for each of its parameters."""
@@ -136,13 +136,13 @@ class Rollout:
         It undoes the lines of the drive one by one, from the last tick to the first. Each `d_` is the
         derivative of the loss by that quantity.
         """
-        direct = self._share * (self._error / self.spacing_rmse - 2 * INTRUSION_WEIGHT * self._intrusion)
+        of_spacing = self._drives.weights * self._error / self.spacing_rmse
+        direct = self._share * (of_spacing - 2 * INTRUSION_WEIGHT * self._intrusion)
         direct /= direct.shape[1]
         d_answers, moving = np.zeros_like(direct), self.speed > 0
         d_clearance, d_speed, d_accel = direct[-1], 0.0, 0.0
-        actuator = (
-            self._actuator()
-        )  # a delay and a lag pass derivatives backwards as they pass values forwards
+        # A delay and a lag pass derivatives backwards as they pass values forwards.
+        actuator = self._actuator()
         for tick in reversed(range(len(direct) - 1)):
             d_new_speed = (d_speed + d_accel / STEP - d_clearance * STEP / 2) * moving[tick + 1]
             d_answers[tick] = actuator.step(STEP * d_new_speed)

@@ -18,11 +18,16 @@ from ..support.errors import InputError
 from ..support.grouping import group_by
 from .closed_loop import STEP, Drives, Rollout, rate_of
 from .fitting import HELD_OUT_SHARE, MIN_STEPS_IN_EPOCH, Architecture, Samples, cosine_decay, fit
+from .made_up_drives import MadeUpDrives
 
 FOLLOWER_NET = Architecture(("gap", "v_rel", "speed", "lead_accel"), ACCEL_OUTPUTS, l2=1e-4)
-DRIVE_TIME, DRIVES_IN_STEP = 60.0, 64  # s; each step of Adam drives this many random parts of recordings
-# Real drivers are seldom too near, so they do not show what to do there. These many drives start nearer.
+DRIVE_TIME = 60.0  # s
+# Each step of Adam has three kinds of drives. Most are random parts of the recordings.
+REAL_DRIVES = 56
+# Real drivers are seldom too near, so they do not show what to do there. These drives start nearer.
 NEAR_DRIVES, NEAR_SHARES = 8, (0.1, 0.5)  # the range of their share of the real clearance
+# Made-up drives count little, so they decide only where the recordings say nothing.
+MADE_UP_DRIVES, MADE_UP_WEIGHT = 6, 0.3
 STEPS_IN_EPOCH = 20
 RATE_FACTOR = 2.0  # times the usual learning rate, since there are few steps
 COPYING_EPOCHS = 3
@@ -48,6 +53,9 @@ class FollowerTraining:
         self._rng, self._vehicle = np.random.default_rng(self.params.seed), load_vehicle(self.params.vehicle)
         self.held_out = held_out_pairs(self.pairs, self._rng)
         self._training = [pair for pair in self.pairs if pair not in self.held_out]
+        self._seconds = np.array([pair.lead.t[-1] for pair in self._training])
+        self._drive_time = min(DRIVE_TIME, self._seconds.max())
+        self._made_up = MadeUpDrives(self._training, self._drive_time, self._rng)
 
     def run(self) -> FollowerTraining:
         self.net = self._copied()
@@ -69,38 +77,50 @@ class FollowerTraining:
 
     def _copied(self) -> Net:
         """A net to start from. With random weights, the gradients of a drive would explode."""
-        tables = []
-        for pair in self._training:
-            drive = Drives.of([pair], [0.0], pair.lead.t[-1])
-            inputs = drive.inputs(self.architecture.inputs, drive.clearance, drive.speed)[:-1, 0]
-            tables.append(np.column_stack([inputs, rate_of(drive.speed)[1:]]))
-        table = np.vstack(tables)
-        table = table[np.isfinite(table).all(axis=1)]
+        table = self._ticks_of(self._training)
         if len(table) < MIN_STEPS_IN_EPOCH:
             raise InputError(
                 f"the followers drive for {len(table) * STEP:.1f} s in all, too short to learn from."
             )
+        count = round(self._seconds.sum() / self._drive_time * MADE_UP_DRIVES / REAL_DRIVES)
+        table = np.vstack([table, self._ticks_of(self._made_up.pairs(max(count, MADE_UP_DRIVES)))])
         samples = Samples(table[:, :-1], table[:, -1:], np.ones(len(table)), np.zeros(len(table), dtype=bool))
         net, _ = fit(self.architecture, samples, COPYING_EPOCHS, self.params, self._rng)
         margin = RANGE_MARGIN * (net.high - net.low)
         return replace(net, low=net.low - margin, high=net.high + margin)
 
+    def _ticks_of(self, pairs: Sequence[Pair]) -> Array:
+        """A row for each complete tick: the net's inputs, and then the follower's acceleration."""
+        tables = []
+        for pair in pairs:
+            drive = Drives.of([pair], [0.0], pair.lead.t[-1])
+            inputs = drive.inputs(self.architecture.inputs, drive.clearance, drive.speed)[:-1, 0]
+            tables.append(np.column_stack([inputs, rate_of(drive.speed)[1:]]))
+        table = np.vstack(tables)
+        return table[np.isfinite(table).all(axis=1)]
+
+    def _random_drives(self) -> Drives:
+        """The real drives come first, then the near ones, and then the made-up ones."""
+        chances = self._seconds / self._seconds.sum()
+        real = [
+            self._training[i] for i in self._rng.choice(len(chances), REAL_DRIVES + NEAR_DRIVES, p=chances)
+        ]
+        starts = [*map(self._start_in, real), *[0.0] * MADE_UP_DRIVES]
+        drives = Drives.of(real + self._made_up.pairs(MADE_UP_DRIVES), starts, self._drive_time)
+        shares, weights = np.ones((2, len(starts)))
+        shares[REAL_DRIVES : len(real)] = self._rng.uniform(*NEAR_SHARES, NEAR_DRIVES)
+        weights[len(real) :] = MADE_UP_WEIGHT
+        return replace(drives, weights=weights).started_nearer(shares)
+
     def _step(self, adam: Adam, learning_rate: float) -> float:
-        """Gives the spacing RMSE of its drives."""
-        seconds = np.array([pair.lead.t[-1] for pair in self._training])
-        chosen = self._rng.choice(len(seconds), DRIVES_IN_STEP, p=seconds / seconds.sum())
-        pairs = [self._training[index] for index in chosen]
-        drives = Drives.of(pairs, [*map(self._start_in, pairs)], min(DRIVE_TIME, seconds.max()))
-        shares = np.append(
-            self._rng.uniform(*NEAR_SHARES, NEAR_DRIVES), np.ones(DRIVES_IN_STEP - NEAR_DRIVES)
-        )
-        rollout = Rollout(self.net, drives.started_nearer(shares), self._vehicle)
+        """Gives the spacing RMSE of its real drives."""
+        rollout = Rollout(self.net, self._random_drives(), self._vehicle)
         gradients = rollout.gradients(L2)
         norm = np.sqrt(sum(np.vdot(each, each) for each in gradients))
         if not np.isfinite(norm):
             raise InputError("training diverged. Give a lower --lr.")
         adam.step([each * MAX_GRADIENT / max(norm, MAX_GRADIENT) for each in gradients], learning_rate)
-        return float(rollout.spacing_rmse[NEAR_DRIVES:].mean())
+        return float(rollout.spacing_rmse[:REAL_DRIVES].mean())
 
     def _start_in(self, pair: Pair) -> float:
         """A random time at which the follower is known, and after which much of a drive is left."""

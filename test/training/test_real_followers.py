@@ -17,6 +17,7 @@ from carla_nn_car_following.nets.mlp import MLP
 from carla_nn_car_following.scenario.model import RealFollower, SpeedProfile
 from carla_nn_car_following.scenario.replayed import Pair, read_pairs
 from carla_nn_car_following.training.closed_loop import INPUT_WEIGHTS, Drives, Rollout
+from carla_nn_car_following.training.made_up_drives import MadeUpDrives
 from carla_nn_car_following.training.real_followers import held_out_pairs
 
 
@@ -49,7 +50,8 @@ def linear_law_with_a_random_net(inputs, net_share):
 def test_the_gradient_through_a_drive_agrees_with_finite_differences(vehicle):
     """One drive stops, one collides, one is beyond the net's range, and one ends early."""
     pairs = [pair([4, 0, 0, 0, 3], 4), pair([14, 0, 0, 0, 0], 1), pair([9, 12, 9], 70), pair([8, 6], 15, 3.0)]
-    drives = Drives.of(pairs, [0.0] * 4, 8.0).started_nearer(np.array([1, 0.5, 1, 1]))
+    drives = replace(Drives.of(pairs, [0.0] * 4, 8.0), weights=np.array([1, 1, 0.3, 1]))
+    drives = drives.started_nearer(np.array([1, 0.5, 1, 1]))
     net = linear_law_with_a_random_net(tuple(INPUT_WEIGHTS), 1.0)
     rollout = Rollout(net, drives, vehicle)
     assert rollout.collisions and (rollout.speed[:, 0] == 0).any()
@@ -73,6 +75,21 @@ def test_the_drive_of_the_fit_is_that_of_the_simulator(tmp_path):
     (simulated,) = acc.evaluate(net, suite="followers", lead_trace=path).runs["spacing_rmse"]
     assert simulated > 3
     assert Rollout(net, drives, VEHICLES["sedan"]).spacing_rmse[0] == pytest.approx(simulated, rel=0.02)
+
+
+@given(st.integers(0, 1000))
+def test_a_made_up_follower_keeps_the_real_ones_spacing_and_never_collides(seed):
+    t, speed = np.arange(4.0), np.array([0.0, 10.0, np.nan, 20.0])
+    real = Pair("a", "", "human", SpeedProfile(t, speed), RealFollower("a", t, speed, 3 + 1.7 * speed))
+    (made_up,) = MadeUpDrives([real], 60.0, np.random.default_rng(seed)).pairs(1)
+    follower, steady = (
+        made_up.follower,
+        np.convolve(np.diff(made_up.lead.speed) == 0, np.ones(18))[:600] == 18,
+    )
+    assert follower.clearance.min() > 2.9
+    np.testing.assert_allclose(
+        follower.clearance[1:][steady], 3 + 1.7 * follower.speed[1:][steady], atol=0.01
+    )
 
 
 @given(st.lists(st.tuples(st.integers(0, 7), st.integers(2, 60)), min_size=1, max_size=12))
@@ -101,6 +118,13 @@ def test_a_net_learns_the_time_gap_of_its_followers_and_keeps_it_on_another_driv
     runs = acc.evaluate([report["path"], "classic"], suite="followers", lead_trace=other).runs
     assert list(runs["sees"]) == ["truth", "truth"]
     assert runs["spacing_rmse"][0] < 0.5 < 5 < runs["spacing_rmse"][1]
+    stop = {
+        "ego": {"speed": 12},
+        "vehicles": [{"clearance": 26, "speed": 12, "events": [{"at": 1, "speed": 0, "rate": 2}]}],
+    }
+    assert acc.run(stop, report["path"], vehicle="sedan", duration=15).metrics[
+        "passed"
+    ]  # no recording has a stop
 
 
 @pytest.mark.parametrize(
