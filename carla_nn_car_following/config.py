@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -228,9 +229,12 @@ def is_parameter(name: str) -> bool:
 
 
 def parse_parameters(mapping: object) -> dict[str, Any]:
+    values = keyed(mapping, [*PARAMETER_KEYS])
+    if isinstance(values.get("controller"), Mapping):
+        raise InputError("write each parameter of a controller on one line, as in 'controller.T: 2'.")
     return {
         name: (specs(Params).get(name) or Spec(name, "str", False, "", "")).parse(value)
-        for name, value in keyed(mapping, [*PARAMETER_KEYS]).items()
+        for name, value in values.items()
     }
 
 
@@ -251,7 +255,19 @@ def load_params(path: str | Path | None = None, /, **overrides: Any) -> Params:
 def with_overrides(from_file: Mapping[str, Any], overrides: Mapping[str, Any]) -> Params:
     if overrides.keys() & {"scenario", "lead_trace"}:  # either one replaces both of the file's values
         from_file = {key: value for key, value in from_file.items() if key not in ("scenario", "lead_trace")}
-    return Params().updated(**{**from_file, **overrides})
+    return Params().updated(**{**_with_owner(from_file), **overrides})
+
+
+def _with_owner(from_file: Mapping[str, Any]) -> dict[str, Any]:
+    """In a file that names one controller, `controller.a` means `controller.THAT_NAME.a`.
+
+    Otherwise a calibration of `idm` would also change another model that has a parameter `a`.
+    """
+    owner = re.fullmatch(r"(?:[^,]*:)?(\w+)", from_file.get("controller") or "")
+    return {
+        key.replace(".", f".{owner[1]}.") if owner and key.count(".") == 1 else key: value
+        for key, value in from_file.items()
+    }
 
 
 def read_parameters(path: str | Path, node: str = SCENE_NODE) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -73,12 +73,12 @@ class Controller:
         return ", ".join(parts) + ", supervised" * self.supervised
 
     def tuned(self, values: Sequence[tuple[str, str]]) -> Controller:
-        """With those values of `controller.NAME` for which it has a parameter."""
+        """With those values for which it has a parameter. `controller.idm.a` is for `idm` alone."""
         texts, taken = {}, []
         for key, text in values:
-            written = key.removeprefix(OF_CONTROLLER)
+            owner, _, written = key.removeprefix(OF_CONTROLLER).rpartition(".")
             alike = [name for name in self.parameters if name.lower() == written.lower()]
-            if alike:
+            if alike and owner.lower() in ("", self.name.lower()):
                 texts[written if written in alike else alike[0]] = text
                 taken.append((key, text))
         if not (taken and isinstance(self.make_law, LawMaker)):
@@ -163,9 +163,13 @@ def tuned_controllers(controllers: Sequence[Controller], params: Params) -> list
     for key, _ in sorted({*params.controller_values}.difference(*(each.values for each in tuned))):
         names = " or ".join(dict.fromkeys(each.name for each in controllers))
         known = dict.fromkeys(OF_CONTROLLER + name for each in controllers for name in each.parameters)
+        owner = key.removeprefix(OF_CONTROLLER).rpartition(".")[0]
+        if owner and owner.lower() not in (each.name.lower() for each in controllers):
+            raise InputError(f"the parameters are for {owner[:60]}, but the controller is {names}.")
         if not known:
             raise InputError(
-                f"{key[:60]} is no parameter of {names}. Only idm, mpc and your own class have any."
+                f"{key[:60]} is no parameter of {names}. Only idm, mpc and your own class have any. "
+                "An instance has none: give its class."
             )
         raise unknown(f"parameter of {names}:", key, known)
     return tuned

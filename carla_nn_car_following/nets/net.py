@@ -101,7 +101,10 @@ class Net(NamedNet):
     name: str = "net"  # what tables call it
 
     def __call__(self, x: Any = None, /, **values: Any) -> Array:
-        """The outputs for a table with a column for each input, or for the inputs by name."""
+        """The outputs for keywords, for a DataFrame, or for an array with the inputs in their order."""
+        if hasattr(x, "keys"):  # its other columns are not used
+            wanted = fields_of(self.inputs)
+            x, values = None, {name: each for name, each in x.items() if SYNONYMS.get(name, name) in wanted}
         x = np.asarray(x if x is not None else self._table_of(values))
         if x.shape[-1:] != (len(self.inputs),):
             raise InputError(f"the net takes {', '.join(self.inputs)}, not an array of shape {x.shape}.")
@@ -159,6 +162,10 @@ class Net(NamedNet):
     def load(cls, source: str | Path) -> Net:
         """From a file. The names "nn" and "nn-mpc" stand for the shipped control nets."""
         path = shipped("models") / CONTROL_NETS[str(source)] if source in CONTROL_NETS else Path(source)
+        if path.suffix.lower() == ".onnx":
+            raise InputError(
+                f"a Net is loaded from an .npz file. To drive {path}, give its path as the controller."
+            )
         stored, meta = read_npz(path, "model", _REMEDY)
         try:
             arrays = {name: np.asarray(array, dtype=float) for name, array in stored.items()}

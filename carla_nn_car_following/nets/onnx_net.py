@@ -100,12 +100,13 @@ def _check_ports(ports: list[Any], inputs: tuple[str, ...]) -> None:
     if len(ports) not in (1, len(inputs)):
         raise InputError(f"it names {len(inputs)} inputs, but has {len(ports)} input tensors.")
     width = len(inputs) // len(ports)
+    hint = "N is any number of cars. The metadata 'inputs' names a table's columns, as in 'gap,v_rel,speed'."
     for port in ports:
         shape = [size if isinstance(size, int) else "N" for size in port.shape]
         if shape not in (["N", width], [1, width], [width], *([["N"], []] if width == 1 else [])):
             raise InputError(
                 f"its input {port.name!r} has the shape {shape}, but ({', '.join(inputs)}) needs "
-                f"['N', {width}]. Name a table's columns in the metadata 'inputs', as in 'gap,v_rel,speed'."
+                f"['N', {width}]. {hint}"
             )
         if port.type not in _TYPES:
             raise InputError(f"its input {port.name!r} is a {port.type}. It must be a tensor of floats.")

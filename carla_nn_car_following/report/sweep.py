@@ -48,10 +48,11 @@ def write_plot(path: Path, results: Sequence[RunResult], metric: str) -> None:
     tests = group_by(results, lambda result: str(result.get("suite") or result["scenario"]))
     if len(tests) > MAX_TESTS:
         tests = {f"{len(tests)} {'suites' if results[0].get('suite') else 'scenarios'}": list(results)}
+    usual = "spacing_rmse" if [*tests] == ["followers"] else "min_clearance"
     if len(swept) == 2:
         figure = _maps(tests, swept, metric or "passed")
     else:
-        figure = _lines(tests, next(iter(swept), "controller"), metric or "min_clearance")
+        figure = _lines(tests, next(iter(swept), "controller"), metric or usual)
     save_figure(figure, path, dpi=300)
 
 

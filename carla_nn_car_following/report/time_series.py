@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from ..evaluation.metrics import SMOOTHING
 from ..evaluation.runs import Run, user_seed
+from ..evaluation.suites.suite import grouped
 from ..signals import GAP_OFFSET, Array
 from .fonts import plain_text, plain_texts
 from .plots import PALETTE, PAPER, save_figure
@@ -23,9 +24,20 @@ _DASHES = ("-", "--", "-.")  # so that the lines differ in a grey print too
 
 @rc_context(PAPER)
 def write_time_series(path: Path, runs: Sequence[Run]) -> None:
-    """The runs are of one scenario, and have their traces."""
-    figure = Figure(figsize=SIZE, constrained_layout=True)
-    axes, first = figure.subplots(3, sharex=True), runs[0].result
+    """The runs have their traces. Each scenario gets a column, as each follower of a platoon does."""
+    cases, first = grouped(runs, "scenario").values(), runs[0].result
+    figure = Figure(figsize=(SIZE[0] * len(cases), SIZE[1]), constrained_layout=True)
+    for axes, own in zip(figure.subplots(3, len(cases), sharex="col", squeeze=False).T, cases, strict=True):
+        _draw_case(axes, own)
+    name = Path(first["recording"]).name if "recording" in first else first["scenario"]
+    caption = f"{name[-90:]}, seed {user_seed(first)}"
+    figure.supxlabel(
+        fontsize=6, color="#555555", **plain_text(f"{caption}; backend: {first['backend']}", "t")
+    )
+    save_figure(figure, path, dpi=300)
+
+
+def _draw_case(axes: Sequence[Axes], runs: Sequence[Run]) -> None:
     lead, names = max((run.trace for run in runs), key=lambda trace: len(trace["t"])), ["lead"]
     lines = axes[1].plot(lead["t"], lead["v_lead"], color="#999999", lw=1.0, ls=":")
     if real := runs[0].case.scenario.real_follower:
@@ -46,9 +58,6 @@ def write_time_series(path: Path, runs: Sequence[Run]) -> None:
     axes[-1].set_xlabel("time (s)")
     labels, font = plain_texts(names)
     axes[0].legend(lines, labels, prop=font, frameon=False, ncol=3, loc="lower left", bbox_to_anchor=(0, 1))
-    caption = f"{first['scenario'][-90:]}, seed {user_seed(first)}; backend: {first['backend']}"
-    figure.supxlabel(fontsize=6, color="#555555", **plain_text(caption, "t"))
-    save_figure(figure, path, dpi=300)
 
 
 def _draw(axes: Sequence[Axes], t: Array, clearance: Array, speed: Array, **style: Any) -> list[Any]:

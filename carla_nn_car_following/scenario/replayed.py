@@ -1,5 +1,6 @@
 """Scenarios in which the lead replays a recording."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,9 @@ from .recordings.names import quoted
 # The real follower's set speed is not known. Ours is so high that it does not hold the ego back.
 LEAST_SET_SPEED, SPARE_SPEED = 120 / 3.6, 5.0  # m/s; m/s over the lead's highest speed
 MIN_SECONDS = 1.0  # of a follower's drive
+MAX_JUMP = 10.0  # m in a second, beyond what the speeds explain
+
+log = logging.getLogger(__name__)
 
 
 def replay_scenario(trace: LeadTrace, params: Params) -> Scenario:
@@ -58,11 +62,18 @@ class Pair:
 def read_pairs(source: str, params: Params, notes: list[str], left_out: dict[str, str]) -> list[Pair]:
     """Every real follower in a file or below a folder, or those that `params.follower` names."""
     recordings = recordings_of(Path(source), params, notes, left_out)
-    pairs = [pair for path, trace in recordings.items() for pair in _pairs_in(path, trace, left_out)]
+    refused: dict[str, str] = {}
+    pairs = [pair for path, trace in recordings.items() for pair in _pairs_in(path, trace, refused)]
+    left_out.update(refused)
+    if refused and not pairs:
+        raise InputError(
+            "no follower can be played. The first is in {}: {}".format(*next(iter(refused.items())))
+        )
     if not pairs:
         raise InputError(
             f"no recording in {source} has a real follower. It needs NGSIM's, OpenACC's or Ultra-AV's "
-            "columns, or columns such as time_s, lead_speed_mps, ego_speed_mps and clearance_m."
+            "columns, or columns such as time_s, lead_speed_mps, ego_speed_mps and clearance_m. "
+            "A column named gap is not used, since it may include a car's length."
         )
     if alone := [trace.name for trace in recordings.values() if not trace.followers]:
         notes.append(f"These recordings have no follower: {quoted(alone)}.")
@@ -83,6 +94,14 @@ def _pairs_in(path: str, trace: LeadTrace, left_out: dict[str, str]) -> Iterator
         if not len(complete) or trace.t[complete[-1]] - trace.t[complete[0]] < MIN_SECONDS:
             left_out[name] = f"under {MIN_SECONDS:g} s of it have both speeds and a clearance above zero."
             continue
+        if column := car.wrong_unit(trace.t, ahead):
+            left_out[name] = (
+                f"the clearance and the speeds agree only with another unit for {column}. "
+                "State the right unit in the header."
+            )
+            continue
+        if (jump := car.mismatches(trace.t, ahead).max()) > MAX_JUMP:
+            log.warning("%s: the clearance jumps by %.0f m. Another car may have come between.", name, jump)
         rows = slice(complete[0], complete[-1] + 1)
         t = trace.t[rows] - trace.t[complete[0]]
         lead = SpeedProfile(t, np.interp(trace.t[rows], trace.t[known], ahead[known]))

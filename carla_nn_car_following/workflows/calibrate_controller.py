@@ -56,7 +56,8 @@ def calibrate_controller(job: Job) -> Outcome:
         f"on the fitted recordings, the spacing RMSE went from {before:.2f} m to {after:.2f} m; "
         f"collisions: {collisions}"
     )
-    values = dict(controller.values) | {OF_CONTROLLER + name: value for name, value in fit.values.items()}
+    given = {key.rpartition(".")[2]: text for key, text in controller.values}
+    values = {OF_CONTROLLER + name: value for name, value in (given | fit.values).items()}
     document = {
         "format_version": FORMAT_VERSION,
         "controller": controller.source or controller.name,

@@ -60,6 +60,12 @@ def _with_distribution_as_suite(job: Job) -> Job:
     return replace(job, params=without(job.params, ["scenario"]), options=replace(job.options, suite=source))
 
 
+def _fits_one_plot(job: Job, plan: Sequence[PlannedRun]) -> bool:
+    """One run, or one run for each follower of one recording."""
+    is_recording = Path(job.params.lead_trace).is_file()
+    return len(plan) == (len({each.case.scenario.name for each in plan}) if is_recording else 1)
+
+
 def _drive_and_save(
     job: Job,
     plans: Mapping[Variant, Sequence[PlannedRun]],
@@ -73,7 +79,7 @@ def _drive_and_save(
     # In CARLA a second drive for the page would be slow, and might differ. A suite has too many frames.
     records = job.params.uses_carla and (job.options.report or job.options.gif) and not job.options.suite
     frame_recorder, on_cluster = ReplayRecorder if records else None, bool(job.options.scheduler)
-    keep_traces, runs = plots_over_time(job) and all(len(plan) == 1 for plan in plans.values()), {}
+    keep_traces, runs = plots_over_time(job) and all(_fits_one_plot(job, plan) for plan in plans.values()), {}
     for family in _families([*plans]):
         with saving_results(job, *csv_label) as saved:
             for together in group_by(family, lambda variant: variant.controller.batch_key).values():

@@ -155,8 +155,9 @@ def write_junit_and_plot(job: Job, runs: Sequence[Run], errors: Mapping[str, str
     from ..report.sweep import write_plot  # only here: they take long to import
     from ..report.time_series import write_time_series
 
-    one_each = len({*map(variant_name, results)}) == len(runs) and len(grouped(runs, "scenario")) == 1
-    if plots_over_time(job) and one_each and all(run.trace for run in runs):
+    one_each = len({(variant_name(result), result["scenario"]) for result in results}) == len(runs)
+    sources = {result["recording" if "real_follower" in result else "scenario"] for result in results}
+    if plots_over_time(job) and one_each and len(sources) == 1 and all(run.trace for run in runs):
         write_time_series(job.writing(job.options.plot), runs)
     else:
         write_plot(job.writing(job.options.plot), results, job.options.metric)

@@ -43,13 +43,15 @@ def train(job: Job) -> Outcome:
         return _train_selector_further(job, hard_cases)
     if job.teacher is None and names_recordings(options.teacher):
         return _train_on_followers(job)
-    teacher = load_teacher(job)
+    # The teacher may need nets, and a new folder has none yet.
+    teachers_job = replace(job, params=replace(params, models_dir=str(perception_folder(models_dir))))
+    teacher = load_teacher(teachers_job)
     teacher = replace(teacher, architecture=teacher.architecture.with_hidden(options.hidden))
     perception = None if teacher.trains_perception else load_perception(perception_folder(models_dir))
     job.say(f"the net learns from {teacher.name}, with the inputs {', '.join(teacher.architecture.inputs)}")
     if teacher.keeps_state:
         job.say(f"{teacher.name} remembers earlier ticks. The net cannot, and learns only from driven states")
-    datasets = _datasets(job, teacher)
+    datasets = _datasets(teachers_job, teacher)
     _prepare_folders(job, models_dir / teacher.file)
 
     training = Training(

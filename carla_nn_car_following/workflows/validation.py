@@ -124,7 +124,8 @@ def names_recordings(teacher: object) -> bool:
     """Whether a teacher is a folder or a recording. A built-in name wins over a folder of that name."""
     if not isinstance(teacher, str) or teacher.strip().lower() in BUILT_IN:
         return False
-    return is_folder(teacher) or Path(teacher.lower().removesuffix(".gz")).suffix in SUFFIXES
+    suffix = Path(teacher.lower().removesuffix(".gz")).suffix
+    return is_folder(teacher) or suffix in SUFFIXES or ("/" in teacher and not suffix)
 
 
 def is_folder(name: str) -> bool:

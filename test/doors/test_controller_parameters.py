@@ -54,8 +54,29 @@ def test_a_higher_jerk_weight_makes_the_mpc_smoother():
 )
 def test_a_file_sets_them_and_a_flag_wins(tmp_path, text):
     (tmp_path / "p.yaml").write_text(text)
-    assert load_params(tmp_path / "p.yaml").changed() == {"controller": "idm", "controller.T": "2"}
+    assert load_params(tmp_path / "p.yaml").changed() == {"controller": "idm", "controller.idm.T": "2"}
     assert load_controller("idm", load_params(tmp_path / "p.yaml", **{"controller.t": 1})).make_law.T == 1
+
+
+def test_a_files_values_are_for_the_controller_that_it_names(tmp_path):
+    class Other:
+        def __init__(self, a=0.0):
+            self.accel = lambda now: a
+
+        def accel(self, now): ...
+
+    def speeds(text):
+        (tmp_path / "p.yaml").write_text(text)
+        free_road = {"ego": {"speed": 5, "set_speed": 50}, "vehicles": [], "duration": 2}
+        runs = acc.evaluate(["idm", Other], scenario=free_road, params=tmp_path / "p.yaml", dt=0.1).runs
+        return list(runs["final_v_ego"])
+
+    assert speeds("controller: idm\ncontroller.a: 1") == pytest.approx([7, 5], abs=0.25)
+    assert speeds("controller.idm.a: 0.5\ncontroller.Other.a: 1") == pytest.approx([6, 7], abs=0.25)
+    with pytest.raises(acc.InputError, match="are for mpc, but the controller is idm or Other"):
+        speeds("controller: mpc\ncontroller.a: 1")
+    with pytest.raises(acc.InputError, match="on one line"):
+        speeds("controller: {a: 1}")
 
 
 @pytest.mark.parametrize(

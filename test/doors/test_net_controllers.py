@@ -3,6 +3,7 @@
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 import pytest
 from drives import ROOT
 
@@ -22,6 +23,8 @@ def test_a_net_is_called_changed_and_saved(tmp_path):
     throttle, brake = net(gap=25.0, v_rel=-3.0, speed=16.7)
     assert brake > 0.9 and abs(throttle) < 0.1  # the classic law brakes fully there
     np.testing.assert_allclose(net([[25.0, -3.0, 16.7]] * 2), [[throttle, brake]] * 2)
+    frame = pd.DataFrame({"speed": [16.7], "note": ["x"], "v_rel": [-3.0], "gap": [25.0]})
+    np.testing.assert_allclose(net(frame), [[throttle, brake]])
     weights = net.weights
     weights[-1] += 1.0  # the bias of the brake
     net.with_weights(weights).save(str(tmp_path / "a.npz"))
@@ -43,6 +46,8 @@ def test_saving_a_net_keeps_the_one_that_it_replaces(tmp_path):
     [
         (lambda net: net(gap=1, v_rel=0), "takes gap, v_rel, v_ego"),
         (lambda net: net([[1.0]]), "shape"),
+        (lambda net: net(pd.DataFrame({"gap": [1], "v_rel": [0], "v": [2]})), "takes gap, v_rel, v_ego"),
+        (lambda net: net.load("a.onnx"), "give its path as the controller"),
         (lambda net: net.with_weights([1, 2]), "530 finite weights"),
         (lambda net: net.with_weights(net.weights * np.nan), "530 finite weights"),
         (lambda net: acc.run(controller=ROOT / "models" / "perception.npz"), "not a control net"),
@@ -145,7 +150,7 @@ def test_an_onnx_file_drives_as_the_function_that_it_holds(onnx_file, ports, met
     ("ports", "weights", "metadata", "message"),
     [
         ({"x0": ["N", 2]}, [[1], [1]], {"inputs": "gap,v_rel,speed"}, "has the shape ['N', 2]"),
-        ({"x0": ["N", 2]}, [[1], [1]], {}, "Name a table's columns"),
+        ({"x0": ["N", 2]}, [[1], [1]], {}, "names a table's columns"),
         ({"gap": ["N", 1]}, [[1, 2, 3]], {}, "its output has the shape (3, 3)"),
         ({"distance": ["N", 1]}, [[1]], {}, "maps any of gap"),
         ({"gap": ["N", 1]}, [[np.nan]], {}, "must give a finite number"),

@@ -1,8 +1,10 @@
 """The followers suite, against recordings whose errors have a closed form."""
 
 import shlex
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 import pytest
 from drives import write_follower
 
@@ -61,6 +63,13 @@ def test_each_car_of_a_platoon_is_a_case_and_a_failure_has_its_command(cli, tmp_
     assert first["collision"] and again["spacing_rmse"] == pytest.approx(first["spacing_rmse"])
 
 
+def test_each_follower_of_a_platoon_gets_its_column_of_plots(tmp_path):
+    (tmp_path / "p.csv").write_text(PLATOON)
+    with patch("carla_nn_car_following.report.time_series.save_figure") as save:
+        acc.evaluate("idm", suite="followers", lead_trace=tmp_path / "p.csv", plot=tmp_path / "a.png")
+    assert [axis.lines[0].get_ydata()[0] for axis in save.call_args.args[0].axes[:2]] == [20, 28]
+
+
 @pytest.mark.parametrize(
     ("header", "metres"),
     [("clearance (ft)", 0.3048), ("Clearance_cm", 0.01), ("CLEARANCE", 1), ("clearance_m [m]", 1)],
@@ -86,6 +95,23 @@ def test_recordings_without_a_follower_are_refused(cli, tmp_path, flags):
     (tmp_path / "a.csv").write_text("time_s,speed_mps\n0,10\n10,12\n")
     outcome = cli("--mode", *flags.split())
     assert outcome.status == 2 and "has a real follower" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("column", "factor", "message"),
+    [("clearance_m", 1 / 0.3048, "its clearance"), ("ego_speed_mps", 3.6, "'ego_speed_mps'")],
+)
+def test_a_unit_that_the_other_columns_contradict_is_refused(tmp_path, column, factor, message):
+    table = pd.read_csv(path := write_follower(tmp_path / "a.csv"))
+    table.assign(**{column: table[column] * factor}).to_csv(path, index=False)
+    with pytest.raises(acc.InputError, match=f"another unit for {message}"):
+        read_pairs(str(path), Params(), [], {})
+
+
+def test_a_loggers_no_target_is_a_hole_and_a_new_lead_is_reported(tmp_path, caplog):
+    path = recording(tmp_path, 10, lambda t: 10, lambda t: 255 if 2 < t < 3 else 20 + 25 * (t > 6.5))
+    (pair,) = read_pairs(str(path), Params(), [], {})
+    assert np.nanmax(pair.follower.clearance) == 45 and "jumps by 25 m" in caplog.text
 
 
 def test_a_follower_that_cannot_be_played_fails_the_suite(tmp_path):

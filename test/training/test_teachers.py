@@ -97,6 +97,14 @@ def test_a_student_with_chosen_inputs_copies_its_teacher_and_replaces_no_other_n
 
 
 @pytest.mark.parametrize(
+    ("given", "stem"), [("nn", "nn"), (ROOT / "examples/own_controller.py", "own_controller")]
+)
+def test_a_teacher_on_radar_trains_into_a_new_folder_under_its_name_or_files_stem(tmp_path, given, stem):
+    acc.train(tmp_path / "new", teacher=given, rounds=0, epochs=1, duration=2, dt=0.1)
+    assert [path.name for path in (tmp_path / "new").iterdir()] == [f"control_{stem}.npz"]
+
+
+@pytest.mark.parametrize(
     ("flags", "message"),
     [
         ("train --teacher nan.py", "returned NaN"),
@@ -105,6 +113,7 @@ def test_a_student_with_chosen_inputs_copies_its_teacher_and_replaces_no_other_n
         ("train --teacher idm --inputs gap,sped", "Did you mean 'speed'"),
         ("train --inputs gap,t", "cannot learn from the input t"),
         ("train --inputs speed,v_ego", "names speed twice"),
+        ("train --teacher my/drivs", "no file or folder my/drivs"),
         ("collect --teacher .", "cannot label frames"),
     ],
 )

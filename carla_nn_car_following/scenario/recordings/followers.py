@@ -11,7 +11,10 @@ from .names import FOLLOWER, has_word, is_speed, length_unit, speed_unit, words
 from .table import TableRows
 
 MIN_TIME_GAP_SPEED = 5.0  # m/s; below it, the clearance at rest distorts the time gap
-MAX_CLEARANCE = 1000.0  # m: loggers write a larger number when they have none
+MAX_CLEARANCE = 250.0  # m: loggers write 250, 255 or more when they see no car ahead
+_USUAL_MISMATCH = 0.3  # m in a second, between the clearance's change and the difference of the speeds
+_BETTER = 4.0  # another unit is the true one if it makes the mismatch this many times smaller
+_OTHER_SPEED_UNITS = [SPEED_UNITS[name] ** power for name in ("km/h", "mph", "ft/s") for power in (1, -1)]
 _SPEED_NOISE = 0.5  # m/s that a car at rest may seem to roll backwards
 
 
@@ -31,6 +34,23 @@ class RecordedFollower:
         moving = (self.speed > MIN_TIME_GAP_SPEED) & ~np.isnan(self.clearance)
         return float(np.median(self.clearance[moving] / self.speed[moving])) if moving.any() else None
 
+    def mismatches(self, t: Array, ahead: Array, metres: float = 1.0, speed_factor: float = 1.0) -> Array:
+        """For each second: the m of the clearance's change that the two speeds do not explain."""
+        seconds = np.arange(t[0], t[-1], 1.0)
+        change = np.diff(np.interp(seconds, t, self.clearance * metres))
+        errors = np.abs(change - np.interp(seconds[1:] - 0.5, t, ahead - self.speed * speed_factor))
+        return errors[np.isfinite(errors)] if np.isfinite(errors).any() else np.zeros(1)
+
+    def wrong_unit(self, t: Array, ahead: Array) -> str:
+        """Names the column whose unit the other columns contradict, if there is one."""
+        guesses = [("its clearance", factor, 1.0) for factor in (FOOT, 1 / FOOT)]
+        guesses += [(repr(self.column), 1.0, factor) for factor in _OTHER_SPEED_UNITS]
+        as_read = np.median(self.mismatches(t, ahead))
+        best, column = min(
+            (np.median(self.mismatches(t, ahead, *factors)), what) for what, *factors in guesses
+        )
+        return column if as_read > max(_USUAL_MISMATCH, _BETTER * best) else ""
+
 
 def followers_of(rows: TableRows, lead: int, unit: str, kept: Array) -> tuple[RecordedFollower, ...]:
     """The line of cars behind the lead, at the rows `kept`. `lead` and `unit` are those of its speed."""
@@ -41,7 +61,7 @@ def followers_of(rows: TableRows, lead: int, unit: str, kept: Array) -> tuple[Re
         clearances = rows[distance].numbers()[kept] * metres
         clearances -= GAP_OFFSET if words(header[distance]) == "gap true" else 0.0
         speeds[(speeds < -_SPEED_NOISE) | (speeds > MAX_SPEED)] = np.nan
-        clearances[np.abs(clearances) > MAX_CLEARANCE] = np.nan
+        clearances[np.abs(clearances) >= MAX_CLEARANCE] = np.nan
         found.append(RecordedFollower(name, header[speed], driver, np.maximum(speeds, 0.0), clearances))
     return tuple(found)
 
