@@ -135,7 +135,7 @@ def test_findings_replay_exactly_and_do_not_depend_on_the_workers(cli, tmp_path)
 def test_a_clone_without_supervisor_collides_and_training_reads_the_findings(cli):
     own = "--models-dir", "clone", "--seed", 9000
     assert cli("--mode", "collect", *own).status == 0
-    assert cli("--mode", "train", "--rounds", 0, *own).status == 0
+    assert cli("--mode", "train", "--rounds", 0, "--epochs", 15, *own).status == 0
     outcome = cli("--mode", "falsify", "--runs", 96, "--no-supervisor", "--json", *own)
     findings = json.loads(outcome.out)["searches"][0]["findings"]
     assert findings[0]["outcome"] == "avoidable collision"

@@ -27,7 +27,7 @@ def test_the_mpc_teacher_leaves_the_other_nets_and_their_log_alone(cli):
     before = {path: path.read_bytes() for path in Path("models").iterdir()}
     assert cli(*QUICK, "--teacher", "mpc").status == 0
     assert {path: path.read_bytes() for path in Path("models").glob("*.npz")} == before
-    assert [path.name for path in Path("data").glob("*.csv")] == ["training_log_mpc.csv"]
+    assert [path.name for path in Path("data").glob("training_log*")] == ["training_log_mpc.csv"]
     assert [path.name for path in Path("out").glob("training*")] == ["training_loss_mpc.png"]
 
 

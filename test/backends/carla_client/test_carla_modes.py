@@ -84,7 +84,9 @@ def test_collect_train_and_eval(server, cli, tmp_path):
         assert dataset["gnss"].shape == (480, 3) and dataset["imu"].shape == (480, 7)
         assert np.ptp(dataset["gnss"][:20], axis=0).max() > 1e-5
         assert len(np.unique(dataset["gnss"][:20, :2], axis=0)) == 20
-    document(cli("--mode", "train", *flags, "--rounds", 1, "--episodes", 64))
+    document(
+        cli("--mode", "train", *flags, "--rounds", 1, "--episodes", 64, "--epochs", 15, "--selector", "rule")
+    )
     runs = document(cli("--mode", "eval", *every, "--controller", "nn", "--duration", 8, "--weather-all"))[
         "runs"
     ]
