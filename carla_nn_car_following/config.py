@@ -228,6 +228,12 @@ def is_parameter(name: str) -> bool:
     return name in specs(Params) or name.startswith(OF_CONTROLLER)
 
 
+def owner_and_name(key: str) -> tuple[str, str]:
+    """`controller.idm.a` gives ("idm", "a"). `controller.a` has no owner, and gives ("", "a")."""
+    owner, _, name = key.removeprefix(OF_CONTROLLER).rpartition(".")
+    return owner, name
+
+
 def parse_parameters(mapping: object) -> dict[str, Any]:
     values = keyed(mapping, [*PARAMETER_KEYS])
     if isinstance(values.get("controller"), Mapping):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..car.radar import radar_of, warn_of_blind_zone
-from ..config import OF_CONTROLLER, Params
+from ..config import OF_CONTROLLER, Params, owner_and_name
 from ..control.laws import idm, mpc
 from ..control.laws.classic import ClassicACC
 from ..control.laws.custom import UserController
@@ -76,7 +76,7 @@ class Controller:
         """With those values for which it has a parameter. `controller.idm.a` is for `idm` alone."""
         texts, taken = {}, []
         for key, text in values:
-            owner, _, written = key.removeprefix(OF_CONTROLLER).rpartition(".")
+            owner, written = owner_and_name(key)
             alike = [name for name in self.parameters if name.lower() == written.lower()]
             if alike and owner.lower() in ("", self.name.lower()):
                 texts[written if written in alike else alike[0]] = text
@@ -163,7 +163,7 @@ def tuned_controllers(controllers: Sequence[Controller], params: Params) -> list
     for key, _ in sorted({*params.controller_values}.difference(*(each.values for each in tuned))):
         names = " or ".join(dict.fromkeys(each.name for each in controllers))
         known = dict.fromkeys(OF_CONTROLLER + name for each in controllers for name in each.parameters)
-        owner = key.removeprefix(OF_CONTROLLER).rpartition(".")[0]
+        owner, _ = owner_and_name(key)
         if owner and owner.lower() not in (each.name.lower() for each in controllers):
             raise InputError(f"the parameters are for {owner[:60]}, but the controller is {names}.")
         if not known:

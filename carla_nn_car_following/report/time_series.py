@@ -24,7 +24,7 @@ _DASHES = ("-", "--", "-.")  # so that the lines differ in a grey print too
 
 @rc_context(PAPER)
 def write_time_series(path: Path, runs: Sequence[Run]) -> None:
-    """The runs have their traces. Each scenario gets a column, as each follower of a platoon does."""
+    """The runs have their traces. Each scenario gets a column of plots; in a platoon, each follower."""
     cases, first = grouped(runs, "scenario").values(), runs[0].result
     figure = Figure(figsize=(SIZE[0] * len(cases), SIZE[1]), constrained_layout=True)
     for axes, own in zip(figure.subplots(3, len(cases), sharex="col", squeeze=False).T, cases, strict=True):

@@ -17,7 +17,7 @@ from .recordings.names import quoted
 # The real follower's set speed is not known. Ours is so high that it does not hold the ego back.
 LEAST_SET_SPEED, SPARE_SPEED = 120 / 3.6, 5.0  # m/s; m/s over the lead's highest speed
 MIN_SECONDS = 1.0  # of a follower's drive
-MAX_JUMP = 10.0  # m in a second, beyond what the speeds explain
+MAX_JUMP = 10.0  # m in one second. The part of the clearance's change that the speeds do not explain.
 
 log = logging.getLogger(__name__)
 
@@ -66,9 +66,8 @@ def read_pairs(source: str, params: Params, notes: list[str], left_out: dict[str
     pairs = [pair for path, trace in recordings.items() for pair in _pairs_in(path, trace, refused)]
     left_out.update(refused)
     if refused and not pairs:
-        raise InputError(
-            "no follower can be played. The first is in {}: {}".format(*next(iter(refused.items())))
-        )
+        name, reason = next(iter(refused.items()))
+        raise InputError(f"no follower can be played. The first is in {name}: {reason}")
     if not pairs:
         raise InputError(
             f"no recording in {source} has a real follower. It needs NGSIM's, OpenACC's or Ultra-AV's "

@@ -53,7 +53,7 @@ class Drives:
         return cls(lead_speeds, speeds, clearances, np.ones(len(pairs)))
 
     def started_nearer(self, shares: Array) -> Drives:
-        """Each drive starts with this share of the real clearance. A changed drive has no spacing to copy."""
+        """Each drive starts at this share of the real clearance. If under 1, its spacing is not scored."""
         return replace(self, clearance=self.clearance * shares, weights=self.weights * (shares == 1))
 
     def inputs(self, names: Sequence[str], clearance: Array, speed: Array) -> Array:

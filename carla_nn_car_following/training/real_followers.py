@@ -26,7 +26,7 @@ DRIVE_TIME = 60.0  # s
 REAL_DRIVES = 56
 # Real drivers are seldom too near, so they do not show what to do there. These drives start nearer.
 NEAR_DRIVES, NEAR_SHARES = 8, (0.1, 0.5)  # the range of their share of the real clearance
-# Made-up drives count little, so they decide only where the recordings say nothing.
+# Made-up drives have a low weight, so they matter mostly in situations that the recordings lack.
 MADE_UP_DRIVES, MADE_UP_WEIGHT = 6, 0.3
 STEPS_IN_EPOCH = 20
 RATE_FACTOR = 2.0  # times the usual learning rate, since there are few steps

@@ -159,7 +159,7 @@ def label_settings(params: Params) -> dict[str, Any]:
 
 
 def short_name(teacher: Controller) -> str:
-    """For the names of files. Many files hold a class of the same name, so a file's stem comes first."""
+    """The NAME in `control_NAME.npz`. For a class it is the file's name, since class names repeat."""
     law = teacher.make_law
     return Path(law.path).stem if isinstance(law, UserController) and law.path else teacher.name
 

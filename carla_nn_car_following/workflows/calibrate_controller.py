@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from ..config import FORMAT_VERSION, OF_CONTROLLER
+from ..config import FORMAT_VERSION, OF_CONTROLLER, owner_and_name
 from ..control.laws.law import LawMaker
 from ..driving.controllers import Controller
 from ..evaluation.runs import PlannedRun, Runner
@@ -25,7 +25,8 @@ from .variants import check_one_controller, variants_of
 
 MAX_EVALUATIONS = 60  # of the error and its slopes
 DIFFERENCE = 1e-3  # the step of the finite differences, as a share of a parameter's first value
-FIRST_STEP = 0.25  # as such a share. A longer step can land in a corner of the bounds, and stay there.
+# A long first step can push every parameter to its limit, and the fit then stays there.
+FIRST_STEP = 0.25  # as a share of the parameters' first values
 TOLERANCE = 1e-5  # the fit ends when a step lowers the cost by less than this
 SMALL_ERROR = 0.1  # m: added to the error, so that its logarithm is finite
 
@@ -56,7 +57,7 @@ def calibrate_controller(job: Job) -> Outcome:
         f"on the fitted recordings, the spacing RMSE went from {before:.2f} m to {after:.2f} m; "
         f"collisions: {collisions}"
     )
-    given = {key.rpartition(".")[2]: text for key, text in controller.values}
+    given = {owner_and_name(key)[1]: text for key, text in controller.values}
     values = {OF_CONTROLLER + name: value for name, value in (given | fit.values).items()}
     document = {
         "format_version": FORMAT_VERSION,
@@ -115,7 +116,7 @@ class _Fit:
         )
 
     def _cost_and_slopes(self, point: Array) -> tuple[float, Array]:
-        """The optimiser's first step is as long as the first slopes are steep. A weight sets that length."""
+        """Steep slopes make the optimiser's first step long. So we scale the cost, to get FIRST_STEP."""
         error, slopes = self._error_and_slopes(point)
         cost, slopes = np.log(error + SMALL_ERROR), slopes / (error + SMALL_ERROR)
         self._weight = self._weight or FIRST_STEP / (float(np.linalg.norm(slopes)) or 1.0)
