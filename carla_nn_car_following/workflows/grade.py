@@ -22,7 +22,8 @@ from ..support.execution.isolation import IsolatedResult, map_isolated
 from ..support.files import content_hash, file_name, prepare_folder
 from ..support.warnings import collected_warnings
 from .job import Job, Outcome
-from .results import not_played, saving_results, write_junit_and_plot, write_pages
+from .pages import write_pages
+from .results import not_played, saving_results, write_junit_and_plot
 from .variants import labelled, variants_of
 
 MIN_TIME_LIMIT = 60.0  # s, for each file
