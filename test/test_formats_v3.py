@@ -24,9 +24,9 @@ def test_a_calibration_still_gives_the_error_that_its_file_states():
 @pytest.mark.parametrize(
     ("name", "sees", "accel"),
     [
-        ("control_follower.npz", "truth", -0.6508),
-        ("control_idm.npz", "radar, supervised", -1.2546),
-        ("control_idm.onnx", "radar, supervised", -1.2546),
+        ("control_follower.npz", "ground truth", -0.6508),
+        ("control_idm.npz", "radar, with supervisor", -1.2546),
+        ("control_idm.onnx", "radar, with supervisor", -1.2546),
     ],
 )
 def test_a_stored_net_gives_the_same_answer_and_keeps_its_set_up(name, sees, accel):

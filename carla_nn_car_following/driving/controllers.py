@@ -65,12 +65,12 @@ class Controller:
     def sees(self) -> str:
         """Its perception and supervisor in words. Tables show it, so that readers notice unequal set-ups."""
         setup = self.perception_setup
-        parts = [setup.name]
+        parts = ["ground truth" if setup.name == "truth" else setup.name]
         if self.uses_radar and setup.selector_name == "truth":
-            parts.append("selector on truth")
+            parts.append("selector on ground truth")
         elif self.uses_radar and isinstance(setup.selector, UserClass):
             parts.append(f"selector {setup.selector_name}")
-        return ", ".join(parts) + ", supervised" * self.supervised
+        return ", ".join(parts) + ", with supervisor" * self.supervised
 
     def tuned(self, values: Sequence[tuple[str, str]]) -> Controller:
         """With those values for which it has a parameter. `controller.idm.a` is for `idm` alone."""

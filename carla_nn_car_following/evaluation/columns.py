@@ -15,7 +15,7 @@ PERCEPTION_METRICS = (
     *("gap_rmse", "v_rel_rmse", "lead_missed_share", "lead_acquired_late", "lead_released_late"),
     *("false_leads_per_km", "phantom_brakings"),
 )
-# Any other heading is the metric's name and its unit.
+# The keys of a row, which scripts read in the JSON. Any other key is the metric's name and its unit.
 _HEADINGS = {
     "collision": "collisions",
     "min_ttc_bumper": "least TTC s",
@@ -26,6 +26,18 @@ _HEADINGS = {
     "supervisor_share": "supervisor",
     "limit_share": "limits",
 }
+# What people read in place of a key. The keys themselves must stay as they are.
+_SHOWN_AS = {
+    "least TTC s": "min TTC s",
+    "min TTC s": "min TTC from gap s",
+    "supervisor": "supervisor share",
+    "limits": "comfort limit share",
+    "reference survives": "reference driver avoids",
+    "v_rel RMSE m/s": "relative speed RMSE m/s",
+    "speed m/s": "mean speed m/s",
+}
+_SWITCH = {"True": "on", "False": "off"}
+_OF_COLLISIONS = ("reference survives", "avoidable")  # these keys count some of a row's collisions
 _COUNTS = ("collision", "reference_survives", "phantom_brakings", "takeover_requests")
 _CHOICES = ("passed", "reference_survives", *METRICS)
 _LABELS = ("controller", "scenario", "suite", "sees", "runs")  # a table has these without being asked
@@ -63,6 +75,27 @@ def heading_of(metric: str) -> str:
     """In ASCII, since old consoles show nothing else."""
     name = re.sub(r"\bv ", "v_", metric.replace("_", " ")).replace("rmse", "RMSE")
     return _HEADINGS.get(metric) or f"{name} {unit_of(metric)}".strip().translate(str.maketrans("²³", "23"))
+
+
+def readable(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The rows as people read them, on the console and on a page. JSON and CSV files keep the keys."""
+    collided = any(row.get("collisions", True) for row in rows)
+    return [_readable_row(row, collided) for row in rows]
+
+
+def _readable_row(row: dict[str, Any], collided: bool) -> dict[str, Any]:
+    shown = {}
+    for key, value in row.items():
+        if key in _OF_COLLISIONS and not row.get("collisions", True):
+            if not collided:
+                continue
+            value = None
+        name = key.removeprefix("mean ")
+        heading = key.removesuffix(name) + _SHOWN_AS.get(name, name)
+        if key.startswith("supervisor") and isinstance(value, str):  # the setting, and not the share
+            heading, value = "supervisor", _SWITCH.get(value, value)
+        shown[heading] = value
+    return shown
 
 
 def combined(results: Results, metrics: Sequence[str]) -> dict[str, Any]:

@@ -40,7 +40,7 @@ def explained(result: Mapping[str, Any]) -> str:
     """A failure's reason, with what is known of its cause."""
     verdicts = {
         "avoidable": ("not avoidable", "avoidable"),
-        "reference_survives": ("the reference driver collides too", "the reference driver survives"),
+        "reference_survives": ("the reference driver collides too", "the reference driver avoids it"),
     }
     known = [words[result[key]] for key, words in verdicts.items() if result.get(key) is not None]
     sentences = [result["reason"] + (f" ({'; '.join(known)})" if known else "")]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from ..evaluation.columns import readable
 from ..evaluation.runs import Row
 from ..support.errors import InputError
 from ..support.files import write_csv, write_text
@@ -73,11 +74,11 @@ def write_table(path: Path, tables: Sequence[Sequence[Row]], notes: Sequence[str
         headings = headings_of(rows)
         write_csv(path, headings, ([row.get(key) for key in headings] for row in rows))
     elif suffix == ".md":
-        parts = f"<!-- {MARK} -->", *map(format_table, tables), *map(_markdown, notes)
+        parts = f"<!-- {MARK} -->", *map(format_table, map(readable, tables)), *map(_markdown, notes)
         write_text(path, "\n\n".join(parts) + "\n")
     elif suffix == ".tex":
         remarks = "".join(f"% {note}\n" for note in (MARK, *notes))
-        write_text(path, remarks + "\n\n".join(map(_latex_table, tables)) + "\n")
+        write_text(path, remarks + "\n\n".join(map(_latex_table, map(readable, tables))) + "\n")
     else:
         raise InputError(f"cannot write a table as {path.name}. End it in {', '.join(TABLE_SUFFIXES)}.")
 

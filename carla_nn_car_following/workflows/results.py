@@ -123,7 +123,7 @@ def verdict_line(results: Sequence[RunResult], left_out: int = 0) -> str:
         collisions = sum(result["collision"] for result in results)
         return f"FAILED: {len(failed)} of {len(results)} runs, {collisions or 'none'} of them by a collision"
     clearances = [result["min_clearance"] for result in results if result["min_clearance"] is not None]
-    closest = f"least clearance {min(clearances):.2f} m" if clearances else "no vehicle was in our path"
+    closest = f"minimum clearance {min(clearances):.2f} m" if clearances else "no vehicle was in our path"
     how_many = f"all {len(results)} runs, " if len(results) > 1 else ""
     return f"PASSED: {how_many}no collision, {closest}"
 

@@ -90,7 +90,7 @@ def test_junit_has_a_case_for_each_run_and_keeps_names_as_text(tmp_path):
     assert [root.get(count) for count in ("tests", "failures", "errors")] == ["4", "1", "1"]
     assert len({case.get("name") for case in root.iter("testcase")}) == 4
     assert root.find(".//failure/..").get("name").startswith("<b>&急刹")
-    assert root.find(".//failure").text == "collision (the reference driver survives)"
+    assert root.find(".//failure").text == "collision (the reference driver avoids it)"
 
 
 @pytest.mark.parametrize("controller", ["classic", "nn", "mpc"])

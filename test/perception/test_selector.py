@@ -68,7 +68,7 @@ def test_the_truth_as_selector_knows_what_no_cue_tells_and_says_so():
 
     inside, outside = runs_of([parked(CORRIDOR - 0.03), parked(CORRIDOR + 0.03)], selector="truth")
     assert inside.result["final_v_ego"] < 8 and outside.result["min_v_ego"] > 13.9
-    assert inside.result["selector"] == "truth" and "selector on truth" in inside.result["sees"]
+    assert inside.result["selector"] == "truth" and "selector on ground truth" in inside.result["sees"]
 
 
 def test_labels_follow_what_a_vehicle_will_do():

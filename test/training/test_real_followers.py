@@ -116,7 +116,7 @@ def test_a_net_learns_the_time_gap_of_its_followers_and_keeps_it_on_another_driv
     assert [path.name for path in Path("models").iterdir()] == ["control_my-drives.npz"]
     other = write_follower(tmp_path / "other.csv", 2.0, 20, 17)
     runs = acc.evaluate([report["path"], "classic"], suite="followers", lead_trace=other).runs
-    assert list(runs["sees"]) == ["truth", "truth"]
+    assert list(runs["sees"]) == ["ground truth"] * 2
     assert runs["spacing_rmse"][0] < 0.5 < 5 < runs["spacing_rmse"][1]
     stop = {
         "ego": {"speed": 12},

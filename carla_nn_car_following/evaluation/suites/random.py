@@ -59,7 +59,7 @@ def rates(runs: Sequence[Run]) -> list[Row]:
     events = {
         "collision": "collision",
         "avoidable collision": "avoidable",
-        "collision that the reference survives": "reference_survives",
+        "collision that the reference driver avoids": "reference_survives",
         "phantom braking": "phantom_brakings",
     }
     counts = {event: sum(values(runs, key)) for event, key in events.items()}
@@ -81,7 +81,7 @@ SUITE = Suite(
     (
         "An episode fails on a collision, a phantom braking, or driving under 80 % of its distance.",
         "A collision is avoidable if full braking from 0.5 s after the danger began would have avoided it.",
-        "'reference survives' counts the collisions that the reference driver avoids on the same episode.",
+        "Each episode with a collision is driven again by the reference driver, which sees the ground truth.",
         "The traffic is far more eventful than a real road's, so the rates are not those of real driving.",
     ),
     plan,
