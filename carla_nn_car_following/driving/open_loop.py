@@ -32,7 +32,7 @@ _NUMBERS = (
 
 
 def replay_open_loop(log: RadarLog, controller: Controller, params: Params) -> Trace:
-    """`t` is on the log's own clock. The three `track_` signals are (T, N), in the radar's frame."""
+    """`t` is on the log's own clock. The `track_` signals are (T, N), in the radar's frame."""
     params, t = controller.adjusted(params), tick_times(log.radar.t, params.dt)
     v_set = log.ego.speed.max() + params.v_set_margin if params.v_set is None else params.v_set
     goal = Goal(np.array([v_set]), np.array([params.headway]), params.d0)
@@ -103,6 +103,8 @@ def _signals(now: Observation, decision: Decision) -> dict[str, Array | float]:
         "takeover": decision.takeover[0],
         "track_x": place.real,
         "track_y": place.imag,
+        "track_clearance": tracks.clearance[0],
+        "track_speed": tracks.speed[0],
         "track_probability": tracks.probability[0],
         "track_confirmed": tracks.confirmed[0],
     }

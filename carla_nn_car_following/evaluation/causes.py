@@ -89,9 +89,8 @@ class Causes:
         elif recent[0].tracks.size:
             # Of the tracks in that time, the likely one that would have needed the hardest braking.
             clearance, _, speed, probability, _ = np.stack([each.tracks[:, row] for each in recent], axis=1)
-            need = self._stopping.needed(clearance, recent[0].speed[row], speed, 0.0)
-            need = np.minimum(need, self._stopping.available)
-            at = np.unravel_index((probability**2 * (need + 0.1)).argmax(), need.shape)
+            urgency = urgency_of(self._stopping, clearance, recent[0].speed[row], speed, probability)
+            at = np.unravel_index(urgency.argmax(), urgency.shape)
             if probability[at] > NEGLIGIBLE:
                 (columns,) = _on_body(recent[at[0]], row)[:, at[1]].nonzero()
                 name = self._name(row, columns[0]) if len(columns) else "scenery or a ghost"
@@ -146,6 +145,14 @@ class Causes:
         tracked = _start_of_spell(np.array([len(confirmed) > 0 for confirmed in own_tracks]), deadline)
         selected = _start_of_spell(np.array([confirmed.any() for confirmed in own_tracks]), deadline)
         return _start_of_spell(hits, 0), tracked, selected
+
+
+def urgency_of(
+    stopping: StoppingModel, clearance: Array, own: Array, speed: Array, probability: Array
+) -> Array:
+    """For each track, how well it explains a braking. `own` is the ego's speed."""
+    need = np.minimum(stopping.needed(clearance, own, speed, 0.0), stopping.available)
+    return probability**2 * (need + 0.1)
 
 
 def _touched(tick: Tick, row: int) -> int:

@@ -16,7 +16,8 @@ from .suites.suite import values
 from .summary import setup_differences
 
 RANKING_RULE = (
-    "Ranked by the fewest collisions, then the most runs passed, then the smoothest ride (RMS jerk). "
+    "The file with the fewest collisions ranks first. If files are equal in that, the one with more passed "
+    "runs wins, and then the one with the smoother ride (lower jerk). "
     "A file that did not run to the end comes last, without a rank."
 )
 NOT_PYTHON = "it is not a .py file. Unpack it, or save the code under a name that ends in .py."

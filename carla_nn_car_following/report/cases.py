@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from ..evaluation.runs import Run, RunResult, user_seed
+from ..evaluation.runs import Run
 from ..evaluation.suites.suite import grouped
 from ..evaluation.summary import variant_name
 from ..support.grouping import group_by
 from .curves import for_json, thinned, thinned_times
+from .names import case_parts, names_of, variant_title
 
 MAX_SIDES = 12
 MAX_COLUMNS = 4  # with more variants than this, each run gets a row
 MAX_CELLS = 2000
-WORST, MAX_REPLAYS = 8, 16  # the replays after the worst show other variants in the same cases
+USUAL_REPLAYS, MAX_REPLAYS = 16, 32  # a page has more than usual only if many runs failed
+WORST = 8  # passed runs that are chosen for their own sake; the others are there for an overlay
 
 MAX_MAP_COLUMNS, MAX_MAP_ROWS = 12, 14  # beyond these, neighbouring values share a cell
 MIN_OWN_MAP = 24  # cells; a smaller grid is one row of a common map
@@ -35,7 +37,7 @@ class CaseTable:
 
 def by_side(runs: Sequence[Run]) -> dict[str, list[Run]]:
     """The groups that a page compares: the variants or, if those are too many, the controllers."""
-    variants = group_by(runs, lambda run: variant_name(run.result))
+    variants = group_by(runs, lambda run: variant_title(run.result))
     return variants if len(variants) <= MAX_SIDES else group_by(runs, lambda run: run.result["controller"])
 
 
@@ -44,37 +46,29 @@ def by_case(runs: Sequence[Run]) -> list[list[Run]]:
     seen: Counter[Hashable] = Counter()
 
     def case(run: Run) -> Hashable:
-        name = case_name(run.result), run.result["weather"]
+        name = tuple(case_parts(run.result).values())
         seen[variant_name(run.result), name] += 1
         return name, seen[variant_name(run.result), name]
 
     return list(group_by(runs, case).values())
 
 
-def case_name(result: RunResult) -> str:
-    suite, scenario = result.get("suite") or "", result["scenario"]
-    name = scenario if scenario.startswith(suite) else f"{suite}: {scenario}"
-    return f"{name}, seed {user_seed(result)}"
-
-
 def case_table(runs: Sequence[Run]) -> CaseTable:
-    """In the order in which they were listed. If there are too many, failures and close calls stay."""
-    weathers = len({run.result["weather"] for run in runs}) > 1
-    columns = list(group_by(runs, lambda run: variant_name(run.result)))
-
-    def name(run: Run) -> str:
-        return case_name(run.result) + (f", {run.result['weather']}" if weathers else "")
-
+    """Failures come first, and then the listed order. If there are too many rows, the close calls stay."""
+    columns = list(group_by(runs, lambda run: variant_title(run.result)))
+    cases = by_case(runs)
     rows: list[tuple[str, list[Run | None]]]
     if len(columns) > MAX_COLUMNS:
-        columns = ["result"]
-        rows = [(f"{variant_name(run.result)} in {name(run)}", [run]) for run in runs]
+        columns, names = ["result"], names_of(runs)
+        rows = [(names[run], [run]) for run in runs]
     else:
-        cases = [{variant_name(run.result): run for run in case} for case in by_case(runs)]
-        rows = [(name(next(iter(case.values()))), [case.get(each) for each in columns]) for case in cases]
+        names = names_of([case[0] for case in cases], with_variant=False)
+        own = {names[case[0]]: {variant_title(run.result): run for run in case} for case in cases}
+        rows = [(name, [case.get(each) for each in columns]) for name, case in own.items()]
     most = MAX_CELLS // len(columns)
     if len(rows) > most:
-        rows.sort(key=lambda row: min((run.result["passed"], _clearance(run)) for run in row[1] if run))
+        rows.sort(key=lambda row: min(_clearance(run) for run in row[1] if run))
+    rows.sort(key=lambda row: all(run.result["passed"] for run in row[1] if run))
     return CaseTable(columns, rows[:most], max(len(rows) - most, 0))
 
 
@@ -93,12 +87,19 @@ def _clearance(run: Run) -> float:
 
 
 def worst_runs(runs: Sequence[Run]) -> list[Run]:
-    """The runs that get a replay, worst first. Each side has some, starting with its closest run."""
-    sides = [_by_interest(own) for own in by_side(sorted(runs, key=severity_rank)).values()][:MAX_SIDES]
-    worst = sorted(_interleaved(sides)[: max(WORST, len(sides))], key=severity_rank)
+    """The runs that get a replay, worst first. A passed run gets one only if every failed run has one."""
+    sides = list(by_side(sorted(runs, key=severity_rank)).values())
+    failed, passed = (
+        _interleaved(_by_interest([run for run in own if run.result["passed"] == verdict]) for own in sides)
+        for verdict in (False, True)
+    )
+    failed = sorted(failed[:MAX_REPLAYS], key=severity_rank)
+    closest = [run for run in map(closest_run, sides) if run.result["passed"]]
+    worst = [*failed, *sorted({*closest, *passed[: max(WORST - len(failed), 0)]}, key=passed.index)]
     same_case = {run: case for case in by_case(runs) for run in case}
     partners = _interleaved([other for other in same_case[run] if other is not run] for run in worst)
-    return list(dict.fromkeys([*worst, *partners]))[:MAX_REPLAYS]
+    most = min(max(USUAL_REPLAYS, len(failed) + WORST), MAX_REPLAYS)
+    return sorted(list(dict.fromkeys([*worst, *partners]))[:most], key=severity_rank)
 
 
 def mixed_by_test(runs: Sequence[Run]) -> list[Run]:
@@ -107,9 +108,8 @@ def mixed_by_test(runs: Sequence[Run]) -> list[Run]:
 
 
 def _by_interest(ranked: list[Run]) -> list[Run]:
-    """The closest run, then the failures, then the passes."""
-    by_verdict = group_by(ranked, lambda run: run.result["passed"]).values()
-    return list(dict.fromkeys([closest_run(ranked), *chain(*map(mixed_by_test, by_verdict))]))
+    """The worst run and the closest one, and then each kind of test in turn."""
+    return list(dict.fromkeys([ranked[0], closest_run(ranked), *mixed_by_test(ranked)])) if ranked else []
 
 
 def _interleaved(groups: Iterable[Sequence[Run]]) -> list[Run]:
@@ -201,7 +201,7 @@ def _table(
 def waves_of(runs: Sequence[Run]) -> list[dict[str, Any]]:
     """A chart for each controller's platoon: the leader's speed and each car's, on the first seed."""
     waves = []
-    platoons = group_by([run for run in runs if "car" in run.result], lambda run: variant_name(run.result))
+    platoons = group_by([run for run in runs if "car" in run.result], lambda run: variant_title(run.result))
     for name, own in list(platoons.items())[:MAX_SIDES]:
         platoon = next(iter(grouped(own, "suite_seed").values()))
         traces = [run.trace for run in platoon if run.trace]

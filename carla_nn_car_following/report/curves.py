@@ -1,6 +1,6 @@
 """Signals over time for the page, reduced to the points that a screen can show. Peaks are kept."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,10 @@ from ..driving.recording import Trace
 from ..signals import GAP_OFFSET, Array
 
 MAX_POINTS, MAX_SPELLS = 1200, 300
-_PLOTTED = ("v_ego", "v_lead", "v_set", "a_ego", "accel_request", "throttle", "brake", "lead_probability")
+_PLOTTED = (
+    *("v_ego", "v_lead", "v_set", "a_ego", "accel_request", "throttle", "brake", "lead_probability"),
+    *("lead_index", "v_real"),
+)
 _SPELLS = {"reason": REASONS, "takeover": REQUESTS, "acc_state": STATES, "source": SOURCES}
 
 
@@ -44,12 +47,12 @@ def thinned(values: Array, points: int = MAX_POINTS) -> Array:
 
 def clearances(trace: Trace) -> dict[str, Array]:
     """A trace's gaps as clearances, bumper to bumper, which is what plots show."""
-    kinds = [kind for kind in ("true", "est", "desired") if f"gap_{kind}" in trace]
+    kinds = [kind for kind in ("true", "est", "desired", "real") if f"gap_{kind}" in trace]
     return {f"clearance_{kind}": trace[f"gap_{kind}"] - GAP_OFFSET for kind in kinds}
 
 
 def closest_tick(trace: Trace) -> int | None:
-    """The tick of the collision, or else of the least clearance. A radar log has only the estimated one."""
+    """The tick of the collision, or else of the minimum clearance. A radar log has only the estimated one."""
     if "collision" in trace and trace["collision"][-1]:
         return len(trace["t"]) - 1
     distance = trace["clearance_in_line" if "clearance_in_line" in trace else "gap_est"]
@@ -68,16 +71,17 @@ def spells(t: Array, index: Array, names: Sequence[str]) -> list[tuple[float, fl
     return [(start, end, names[each]) for start, end, each in found if names[each]]
 
 
-def curves_of(trace: Trace) -> dict[str, Any]:
-    """The thinned signals of a run. The values at the closest tick are always kept."""
+def curves_of(trace: Trace, kept: Iterable[int] = (), points: int = MAX_POINTS) -> dict[str, Any]:
+    """The thinned signals of a run. The values at the ticks `kept` stay exact."""
     signals = {name: trace[name] for name in _PLOTTED if name in trace} | clearances(trace)
-    t, tick = thinned_times(trace["t"]), closest_tick(trace)
-    curves = {name: thinned(values) for name, values in signals.items()}
-    if len(t) < len(trace["t"]) and tick is not None:
+    t = thinned_times(trace["t"], points)
+    curves = {name: thinned(values, points) for name, values in signals.items()}
+    for tick in kept if len(trace["t"]) > points else ():
         at = np.searchsorted(t, trace["t"][tick], "right")
         curves = {name: np.insert(values, at, signals[name][tick]) for name, values in curves.items()}
         t = np.insert(t, at, trace["t"][tick])
-    return {"t": for_json(t, 3), **{name: for_json(values) for name, values in curves.items()}}
+    known = {name: for_json(values) for name, values in curves.items() if np.isfinite(values).any()}
+    return {"t": for_json(t, 3), **known}
 
 
 def spells_of(trace: Trace) -> dict[str, list[tuple[float, float, str]]]:

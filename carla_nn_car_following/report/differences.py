@@ -51,7 +51,7 @@ def verdict(comparisons: Sequence[Comparison]) -> list[str]:
         ]
         sentences.append(
             f"{car}, the embedded simulator agrees with CARLA on a collision or none in {agreed} of "
-            f"{len(pairs)} runs. Its least clearance minus CARLA's is "
+            f"{len(pairs)} runs. Its minimum clearance minus CARLA's is "
             f"{min(extra_clearance):+.2f} to {max(extra_clearance):+.2f} m."
         )
     return sentences

@@ -89,11 +89,11 @@ def _caption(trace: Trace, frame: Frame) -> str:
 
 def _backdrop(trace: Trace, title: str) -> tuple[Image.Image, list[Axes]]:
     figure = Figure(figsize=(_WIDTH / 80, _HEIGHT / 80), dpi=80)
-    figure.subplots_adjust(left=0.335, right=0.845, top=1 - _BOX[1] / _HEIGHT, bottom=0.09, hspace=0.12)
+    figure.subplots_adjust(left=0.335, right=0.81, top=1 - _BOX[1] / _HEIGHT, bottom=0.09, hspace=0.12)
     axes = list(figure.subplots(3, sharex=True))
     draw_curves(axes, trace)
     figure.text(_BOX[0] / _WIDTH, 0.945, fontsize=14, **plain_text(title))
-    keys = {"ego": (_EGO_BLUE, "s"), "true lead": (ORANGE, "s"), "returns": (_RETURN, "o")}
+    keys = {"ego": (_EGO_BLUE, "s"), "lead": (ORANGE, "s"), "radar": (_RETURN, "o")}
     if trace["estimated"].any():
         keys["estimate"] = _ESTIMATE, "_"
     marks = [
@@ -118,7 +118,7 @@ class _TopView:
 
     def drawn(self, frame: Frame, layout: RoadLayout) -> Image.Image:
         self._road(frame, layout)
-        for number, x, y, yaw, length, width in frame.cars:
+        for number, x, y, yaw, length, width, _ in frame.cars:
             self._car(x + 1j * y, yaw, length, width, ORANGE if number == frame.lead else _OTHER)
         self._car(0, 0, EGO_LENGTH, EGO_WIDTH, _EGO_BLUE)
         for x, y in self._pixels((frame.returns + layout.mount) @ [1, 1j]):

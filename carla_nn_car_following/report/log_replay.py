@@ -1,4 +1,4 @@
-"""The page of a real radar's log. A log has no truth, so it shows only the estimates."""
+"""The page of a real radar's log. A log has no ground truth, so it shows only the estimates."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,13 +9,13 @@ import numpy as np
 from ..car.vehicle import EGO_LENGTH
 from ..driving.controllers import Controller
 from ..driving.recording import Trace
+from ..evaluation.hardest_braking import Braking
 from ..scenario.recordings.radar_log import RadarEntries
 from ..signals import GAP_OFFSET, Array
-from .curves import closest_tick
-from .page import FRAME_BUDGET
-from .rendering import described, player_data, render, versions
+from .rendering import FRAME_BUDGET, described, marks_of, player_data, render, versions
 from .replay import FRAME_TIME, MAX_RETURNS, Frame, RoadLayout, most_probable
 
+HARDEST = "Hardest braking"
 _TRACK_SIGNALS = ("x", "y", "probability", "confirmed")
 _STRAIGHT = np.array([[-60.0, 0.0], [0.0, 0.0], [260.0, 0.0]])  # drawn as the lane, since a log has none
 
@@ -26,6 +26,7 @@ def write_log_page(
     trace: Trace,
     entries: RadarEntries,
     figures: Mapping[str, Any],
+    braking: Braking | None,
     command: str,
     controller: Controller,
     warnings: Sequence[str],
@@ -34,15 +35,18 @@ def write_log_page(
     t, shown = trace["t"], plottable(trace)
     travelled = np.cumsum(trace["v_ego"] * np.diff(t, prepend=t[0]))
     count = min(len(t), FRAME_BUDGET, round(shown["t"][-1] / FRAME_TIME) + 2)
-    ticks = {*np.linspace(0, len(t) - 1, count).round().astype(int).tolist(), closest_tick(trace) or 0}
+    marks = ({HARDEST: braking.tick} if braking else {}) | marks_of(trace)
+    ticks = {*np.linspace(0, len(t) - 1, count).round().astype(int).tolist(), *marks.values()}
     frames = [
         _frame(shown, tick, travelled[tick], _entries_before(entries, t[tick])) for tick in sorted(ticks)
     ]
-    replay = player_data(shown, frames, RoadLayout(), FRAME_BUDGET)
-    replay |= {"driver": controller.name, "reason": ""}
+    replay = player_data(shown, frames, RoadLayout(), marks) | {"overlays": {}}
+    if braking and braking.place:
+        replay["culprit"] = {"t": replay["marks"][HARDEST], "place": braking.place}
     provenance = versions() | {f"controller {controller.name}": described(controller)}
     values: dict[str, Any] = {"figures": figures, "command": command, "provenance": provenance}
-    render(path, "log.html.j2", [replay], warnings=warnings, title=title, start=float(t[0]), **values)
+    values |= {"braking": braking, "braking_at": replay["marks"].get(HARDEST), "start": float(t[0])}
+    render(path, "log.html.j2", [replay], warnings=warnings, title=title, **values)
 
 
 def plottable(trace: Trace) -> Trace:
@@ -59,5 +63,5 @@ def _frame(trace: Trace, tick: int, travelled: float, returns: Array) -> Frame:
     ahead = trace["gap_est"][tick] - GAP_OFFSET + EGO_LENGTH / 2
     tracks = most_probable(np.column_stack([trace[f"track_{name}"][tick] for name in _TRACK_SIGNALS]))
     estimate = None if np.isnan(ahead) else np.array([ahead, trace["lateral_est"][tick], 0.0])
-    t, no_cars = float(trace["t"][tick]), np.zeros((0, 6))
+    t, no_cars = float(trace["t"][tick]), np.zeros((0, 7))
     return Frame(t, travelled, _STRAIGHT, no_cars, -1, estimate, returns, tracks)

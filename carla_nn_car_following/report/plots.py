@@ -22,7 +22,7 @@ PAPER: Any = {"font.size": 8, "axes.titlesize": 8, "axes.spines.top": False, "ax
 
 
 def draw_curves(axes: Sequence[Axes], trace: Trace) -> None:
-    """Clearance, speeds and pedals on three axes. A real radar's log has no truth, and so fewer lines."""
+    """Clearance, speeds and pedals on three axes. A radar log has no ground truth, and so fewer lines."""
     t, (clearance, speed, pedals), signals = trace["t"], axes, trace | clearances(trace)
     thin: dict[str, Any] = {"color": ORANGE, "lw": 1.2}
     dashed: dict[str, Any] = {"color": GREY, "lw": 1.2, "ls": "--"}
@@ -38,11 +38,14 @@ def draw_curves(axes: Sequence[Axes], trace: Trace) -> None:
     ):
         if name in signals and np.isfinite(signals[name]).any():
             axis.plot(t, signals[name], label=label, **style)
-    for name, label, colour in (("reason", "supervisor", PURPLE), ("takeover", "take over!", RED)):
+    for name, label, colour in (
+        ("reason", "supervisor acts", PURPLE),
+        ("takeover", "take-over request", RED),
+    ):
         if name in trace and trace[name].any():
             pedals.fill_between(t, trace[name] > 0, step="post", color=colour, alpha=0.25, lw=0, label=label)
     if (tick := closest_tick(trace)) is not None and "gap_true" in trace:
-        label = "collision" if trace["collision"][-1] else f"least, {trace['clearance_in_line'][tick]:.2f} m"
+        label = "collision" if trace["collision"][-1] else f"min, {trace['clearance_in_line'][tick]:.2f} m"
         for axis in axes:
             axis.axvline(t[tick], color="black", ls=":", lw=1, label=label if axis is clearance else None)
     pedals.set(ylim=(-0.03, 1.03), xlabel="time (s)")
@@ -55,7 +58,7 @@ def draw_curves(axes: Sequence[Axes], trace: Trace) -> None:
 
 def plot_run(path: Path, trace: Trace, title: str) -> None:
     figure = Figure(figsize=(10, 7))
-    figure.subplots_adjust(left=0.07, right=0.84, top=0.93, bottom=0.08, hspace=0.1)
+    figure.subplots_adjust(left=0.07, right=0.82, top=0.93, bottom=0.08, hspace=0.1)
     draw_curves(figure.subplots(3, sharex=True), trace)
     figure.text(0.5, 0.955, ha="center", fontsize=12, **plain_text(title))
     save_figure(figure, path)

@@ -15,18 +15,23 @@ from .. import __version__
 from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..driving.controllers import Controller
 from ..driving.recording import Trace
+from ..evaluation.columns import heading_of, readable
+from ..evaluation.metrics import METRICS
 from ..evaluation.runs import Row, Run, user_seed
 from ..nets.net import NamedNet
 from ..support.files import write_text
 from ..support.user_code import UserClass
 from .cases import axis_label
-from .curves import closest_tick, curves_of, for_json, spells_of
+from .curves import MAX_POINTS, closest_tick, curves_of, for_json, spells_of
 from .replay import VIEW_BEHIND, Frame, RoadLayout, spaced_frames, view_lengths
 from .table import cell, headings_of, is_text, printable, with_powers
+from .terms import STATUS, terms_in
 
 _TEMPLATES = Path(__file__).parent / "templates"
-# Pages always say "least" and "clearance". The error of the gap equals the error of the clearance.
-_WORDS = {r"\bmin\b": "least", r"(?<!time )\bgap (?=error|RMSE)": "clearance "}
+# All the replays of a page share these, which bounds its size. A frame takes 1.3 kB at most.
+FRAME_BUDGET, POINT_BUDGET = 2400, 16 * MAX_POINTS
+CLOSEST = "Closest moment"
+_NOT_PROSE = re.compile(r"<code.*?</code>|<pre.*?</pre>|<details id=.*?</details>|<[^>]*>", re.DOTALL)
 
 
 def render(
@@ -47,10 +52,15 @@ def render(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(cell=cell, axis=axis_label, columns=_columns, printable=printable)
+    templates.filters.update(cell=cell, axis=axis_label, printable=printable, readable=readable)
+    templates.filters.update(columns=_columns, meanings=_meanings, terms=_terms)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     geometry = {"behind": VIEW_BEHIND, "ego": (EGO_LENGTH, EGO_WIDTH)}
-    data = {"geometry": geometry, "replays": list(replays), "charts": list(charts)}
+    data: dict[str, Any] = {"geometry": geometry, "replays": list(replays), "charts": list(charts)}
+    data["status"] = {
+        signal: {name: words[name] for each in replays for _, _, name in each["spells"][signal]}
+        for signal, words in STATUS.items()
+    }
     html = templates.get_template(template).render(data=data, warnings=warnings, versions=versions, **values)
     write_text(path, html.encode(errors="replace").decode())  # a file's name need not be valid Unicode
 
@@ -58,24 +68,36 @@ def render(
 def _columns(rows: Sequence[Row]) -> list[tuple[str, str, bool]]:
     """The key, the heading and whether it holds text, of each column that has a value."""
     keys = [key for key in headings_of(rows) if any(row.get(key) is not None for row in rows)]
-    return [(key, _heading(key), is_text(rows, key)) for key in keys]
+    return [(key, with_powers(key), is_text(rows, key)) for key in keys]
 
 
-def _heading(key: str) -> str:
-    for pattern, word in _WORDS.items():
-        key = re.sub(pattern, word, key)
-    return with_powers(key)
+def _meanings(rows: Sequence[Row]) -> dict[str, str]:
+    """The description of each metric that has a column in these readable rows."""
+    headings = {heading for key, _, _ in _columns(rows) for heading in (key, key.removeprefix("mean "))}
+    shown = {metric: next(iter(readable([{heading_of(metric): 1}])[0])) for metric in METRICS}
+    return {with_powers(shown[metric]): text for metric, text in METRICS.items() if shown[metric] in headings}
 
 
-def player_data(trace: Trace, frames: Sequence[Frame], scenery: RoadLayout, most: int) -> dict[str, Any]:
-    """One run for player.js, with `most` frames at most."""
-    tick = closest_tick(trace)
-    closest = None if tick is None else float(trace["t"][tick])
-    frames = spaced_frames(frames, most, closest)
-    views = view_lengths(frames, trace["t"], trace["gap_true" if "gap_true" in trace else "gap_est"])
+def _terms(html: str) -> dict[str, str]:
+    return terms_in([_NOT_PROSE.sub(" ", html)])
+
+
+def marks_of(trace: Trace) -> dict[str, int]:
+    """The ticks that get a button and a line in the plots, by name. A replay opens at the first."""
+    return {} if (tick := closest_tick(trace)) is None else {CLOSEST: tick}
+
+
+def player_data(
+    trace: Trace, frames: Sequence[Frame], scenery: RoadLayout, marks: Mapping[str, int], replays: int = 1
+) -> dict[str, Any]:
+    """One run for player.js, on a page with so many `replays`."""
+    t = trace["t"]
+    frames = spaced_frames(frames, FRAME_BUDGET // replays, t[[*marks.values()]].tolist())
+    views = view_lengths(frames, t, trace["gap_true" if "gap_true" in trace else "gap_est"])
     return {
-        "closest": None if closest is None else for_json(closest, 3),
-        "curves": curves_of(trace),
+        "dt": round(float(t[1] - t[0]), 6) if len(t) > 1 else 1.0,
+        "marks": {name: for_json(t[tick], 3) for name, tick in marks.items()},
+        "curves": curves_of(trace, marks.values(), min(POINT_BUDGET // replays, MAX_POINTS)),
         "spells": spells_of(trace),
         "scenery": asdict(scenery),
         "frameTimes": for_json([frame.t for frame in frames], 3),

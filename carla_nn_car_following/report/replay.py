@@ -1,7 +1,7 @@
 """A run from above, as frames of bounded size and number. The page and the GIF both draw these."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,11 +26,14 @@ class Frame:
     t: float
     travelled: float
     lane: Array  # (K, 2) centre of the ego's lane, from behind it to far ahead
-    cars: Array  # (N, 6) number, x, y, yaw, length, width
+    cars: Array  # (N, 7) number, x, y, yaw, length, width, and its clearance or infinity
     lead: int  # the true lead's number, or -1
     estimate: Array | None  # x, y and yaw of the estimated lead's rear
     returns: Array  # (R, 2) from the radar, which `RoadLayout.mount` places
     tracks: Array  # (N, 4) x and y from the radar; the probability of an obstacle; 1 if it is selected
+    # (V, 4) every road user, so that two runs can be compared: its place along the road from the ego's start
+    # (NaN unless it is ahead), its place left of the lane's centre, its speed and its length
+    traffic: Array = field(default_factory=lambda: np.zeros((0, 4)))
 
 
 @dataclass(frozen=True)
@@ -55,10 +58,10 @@ def road_layout(run: Run) -> RoadLayout:
     return RoadLayout(road.edges, dashed, road.rails if road.guard_rails else (), beams, mount)
 
 
-def spaced_frames(frames: Sequence[Frame], most: int, also_at: float | None = None) -> list[Frame]:
-    """At most `most` evenly spaced frames, from the first to the last, and the one at time `also_at`."""
+def spaced_frames(frames: Sequence[Frame], most: int, also_at: Sequence[float] = ()) -> list[Frame]:
+    """At most `most` evenly spaced frames, from the first to the last, and those at the times `also_at`."""
     chosen = np.linspace(0, len(frames) - 1, min(len(frames), most)).round().astype(int)
-    return [frames[i] for i in sorted({*chosen, *(i for i, each in enumerate(frames) if each.t == also_at)})]
+    return [frames[i] for i in sorted({*chosen, *(i for i, each in enumerate(frames) if each.t in also_at)})]
 
 
 def view_lengths(frames: list[Frame], t: Array, gap: Array) -> Array:
@@ -75,7 +78,7 @@ class ReplayRecorder:
     """An observer of one episode of a batch. With too many frames, it drops every second one."""
 
     def __init__(self, row: int = 0) -> None:
-        self._row, self._spacing, self._least_gap = row, FRAME_TIME, np.inf
+        self._row, self._spacing, self._least_gap, self._speed = row, FRAME_TIME, np.inf, 0.0
         self._frames: list[Frame] = []
         self._moments: dict[str, tuple[Tick, float]] = {}  # each with the distance driven so far
 
@@ -84,7 +87,9 @@ class ReplayRecorder:
         if not tick.active[row]:
             return
         before, travelled = self._moments.get("last", (tick, 0.0))
-        travelled += float(tick.observation.speed[row]) * (tick.t - before.t)
+        speed = float(tick.observation.speed[row])
+        travelled += (speed + self._speed) / 2 * (tick.t - before.t)
+        self._speed = speed
         self._moments["last"] = tick, travelled
         if lead.present[row] and lead.gap[row] < self._least_gap:
             self._moments["closest"], self._least_gap = (tick, travelled), lead.gap[row]
@@ -109,7 +114,16 @@ def _frame(tick: Tick, row: int, travelled: float) -> Frame:
         rear = _along(ahead, float(estimate.clearance[row]) + EGO_LENGTH / 2)
     lane, lead = np.vstack([behind, ahead]), int(tick.truth.lead_index[row])
     cars, returns, tracks = _cars(tick, row), _returns(tick, row), _tracks(tick, row)
-    return Frame(tick.t, travelled, lane, cars, lead, rear, returns, tracks)
+    traffic = _traffic(tick, row, travelled, ahead[0, 1])
+    return Frame(tick.t, travelled, lane, cars, lead, rear, returns, tracks, traffic)
+
+
+def _traffic(tick: Tick, row: int, travelled: float, lane_centre: float) -> Array:
+    ahead, length = tick.truth.ahead, tick.truth.sizes[row, :, 0]
+    clearance = ahead.clearance[row]
+    place = np.where((clearance > 0) & np.isfinite(clearance), travelled + clearance, np.nan)
+    speed = ahead.v_rel[row] + tick.observation.speed[row]
+    return np.column_stack([place, ahead.lateral[row] - lane_centre, speed, length])[length > 0]
 
 
 def _along(lane: Array, distance: float) -> Array:
@@ -128,7 +142,8 @@ def _cars(tick: Tick, row: int) -> Array:
     distance = np.where(numbers == tick.truth.lead_index[row], 0.0, np.abs(place))
     nearest = np.argsort(distance)
     shown = nearest[(sizes[nearest, 0] > 0) & (np.abs(place[nearest]) < _VIEW[1])][:MAX_CARS]
-    return np.column_stack([numbers, place.real, place.imag, yaw, sizes[:, :2]])[np.sort(shown)]
+    columns = numbers, place.real, place.imag, yaw, sizes[:, :2], tick.truth.ahead.clearance[row]
+    return np.column_stack(columns)[np.sort(shown)]
 
 
 def _returns(tick: Tick, row: int) -> Array:

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from ..config import OF_CONTROLLER, Params
 from ..control.laws.idm import IDMParameters
 from ..control.laws.mpc import MPCWeights
-from ..evaluation.columns import unit_of
+from ..evaluation.columns import heading_of, readable, unit_of
 from ..evaluation.metrics import METRICS
 from ..evaluation.runs import RunResult
 from ..evaluation.summary import RATES, estimate
@@ -24,6 +24,7 @@ from ..support.errors import InputError, unknown
 from ..support.grouping import group_by
 from .fonts import plain_text, plain_texts
 from .plots import PALETTE, PAPER, save_figure
+from .table import with_powers
 
 MAX_TESTS = 6  # with more suites or scenarios than this, one panel pools them
 MAX_TICKS = 12
@@ -191,4 +192,6 @@ def _axis_label(name: str) -> str:
 
 def _metric_label(metric: str) -> str:
     unit = unit_of(metric) or "share of ticks" * metric.endswith("_share")
-    return RATES.get(metric) or metric.replace("_", " ") + (f" ({unit})" if unit else "")
+    (heading,) = readable([{heading_of(metric): 1}])[0]
+    name = with_powers(heading).removesuffix(f" {unit}").replace("TTC", "time to collision")
+    return RATES.get(metric) or name + (f" ({unit})" if unit else "")

@@ -17,7 +17,7 @@ from ..signals import GAP_OFFSET, Array
 from .fonts import plain_text, plain_texts
 from .plots import PALETTE, PAPER, save_figure
 
-LABELS = ("gap between bumpers (m)", "speed (m/s)", "acceleration (m/s²)")
+LABELS = ("clearance (m)", "speed (m/s)", "acceleration (m/s²)")
 SIZE = (6.8, 5.2)  # inches: two columns of a paper
 _DASHES = ("-", "--", "-.")  # so that the lines differ in a grey print too
 

@@ -24,6 +24,7 @@ from .job import Job, Outcome
 from .results import conclude, plots_over_time, saving_results, summary_of, with_varied_values
 from .variants import (
     Variant,
+    chosen_case,
     folder_of_controllers,
     plan_scenarios,
     suites_of,
@@ -81,7 +82,7 @@ def _drive_and_save(
     frame_recorder, on_cluster = ReplayRecorder if records else None, bool(job.options.scheduler)
     keep_traces, runs = plots_over_time(job) and all(_fits_one_plot(job, plan) for plan in plans.values()), {}
     for family in _families([*plans]):
-        with saving_results(job, *csv_label) as saved:
+        with saving_results(job, *csv_label, *filter(None, [job.options.case])) as saved:
             for together in group_by(family, lambda variant: variant.controller.batch_key).values():
                 start = len(saved)
                 runner = Runner(together[0].controller, job.executor, on_cluster, frame_recorder, saved)
@@ -157,7 +158,7 @@ def _drive_suite(
 
     plans = {}
     for variant, context in contexts.items():
-        plan = suite.plan(context)
+        plan = chosen_case(job, suite.plan(context))
         plans[variant] = [replace(p, trace_file=f) for p, f in zip(plan, files(variant, plan), strict=True)]
     return _drive_and_save(job, plans, [suite.name], finish)
 

@@ -13,9 +13,9 @@ from typing import Any
 from ..config import flag
 from ..control.laws.custom import Now
 from ..driving.controllers import load_controller
-from ..evaluation.grading import RANKING_RULE, Submission, find_submissions, ranking_of
+from ..evaluation.grading import NOT_PYTHON, RANKING_RULE, Submission, find_submissions, ranking_of
 from ..evaluation.runs import Row, Run
-from ..report.page import write_failure_page, write_ranking_page
+from ..report.page import Feedback, link, write_failure_page, write_ranking_page
 from ..report.table import format_table, write_table
 from ..support.errors import InputError
 from ..support.execution.isolation import IsolatedResult, map_isolated
@@ -23,6 +23,7 @@ from ..support.files import content_hash, file_name, prepare_folder
 from ..support.warnings import collected_warnings
 from .job import Job, Outcome
 from .pages import write_pages
+from .reproduce import job_command
 from .results import not_played, saving_results, write_junit_and_plot
 from .variants import labelled, variants_of
 
@@ -105,7 +106,7 @@ def evaluate_submissions(job: Job, submissions: list[Submission], limit: float) 
     perceptions = Counter(each.runs[0].result["perception"] for each in done if each.runs)
     if len(perceptions) > 1:
         log.warning(
-            "The ranking is unequal: %d of the files see the truth, and the others radar. "
+            "The ranking is unequal: %d of the files see the ground truth, and the others radar. "
             "Give --perception truth or --perception radar to treat all alike.",
             perceptions["truth"],
         )
@@ -182,8 +183,13 @@ def _write_feedback(
 ) -> dict[str, Path]:
     """A page drives some runs again. So it too is made in a process of its own, with its own time limit."""
     pages = {each.name: folder / f"{_file_stem(each.name)}.html" for each in submissions}
+    back = link(folder / "page", Path(job.options.report)) if job.options.report else ""
     ranked = [
-        (each, f"Rank {row['rank']} of {len(ranking)}. {RANKING_RULE}", pages[each.name])
+        (
+            each,
+            Feedback(each.name, f"Rank {row['rank']} of {len(ranking)}. {RANKING_RULE}", back),
+            pages[each.name],
+        )
         for each, row in zip(submissions, ranking, strict=True)
         if not each.error
     ]
@@ -191,20 +197,21 @@ def _write_feedback(
     broken = [each for each in submissions if each.error]
     for (file, *_), outcome in _each_isolated(job, _write_page, ranked, limit):
         if outcome.error:
-            broken.append(replace(file, error=f"when driven again for this page: {outcome.error}"))
+            broken.append(replace(file, error=f"When it was driven again for this page: {outcome.error}"))
     for each in broken:
-        write_failure_page(pages[each.name], each)
+        again = "" if each.error == NOT_PYTHON else job_command(job, each.path)
+        write_failure_page(pages[each.name], each, Feedback(each.name, ranking=back), again)
     return pages
 
 
-def _write_page(job: Job, task: tuple[Submission, str, Path]) -> None:
-    file, rank, path = task
+def _write_page(job: Job, task: tuple[Submission, Feedback, Path]) -> None:
+    file, feedback, path = task
     job = replace(job, options=replace(job.options, report=str(path)))
     with _with_controller(job, file).started() as job:
         job.backups.costly = True
         job.warnings[:] = file.document["warnings"]
         (variant,) = variants_of(job, "")
-        write_pages(job, {variant.name: variant}, file.runs, file.document | {"headline": rank})
+        write_pages(job, {variant.name: variant}, file.runs, file.document, feedback)
 
 
 def _file_stem(name: str) -> str:

@@ -26,7 +26,7 @@ class Mode:
 INPUTS = ("controller", "perception", "scenario", "lead_trace")
 _CONTROL, _ALL_INPUTS = "controller perception", " ".join(INPUTS)
 _SEEDS = "vary seeds weather_all sample"
-_RUNS = f"{_SEEDS} trace report gif table columns plot metric junit strict"
+_RUNS = f"{_SEEDS} case trace report gif table columns plot metric junit strict"
 _WORKERS = "jobs scheduler resume"
 _drive = partial(Mode, options=f"{_RUNS} bag", inputs=_ALL_INPUTS, workflow="drive")
 
@@ -94,6 +94,7 @@ class Options:
         None, "run this many seeds from --seed on; auto: 1, in collect 5", "", (1, 100_000)
     )
     weather_all: bool = _runs(False, "run in ClearNoon, HardRainNoon and ClearNight")
+    case: str = _runs("", "drive only this case: its scenario's name, or 'NAME, seed N'")
     strict: bool = _runs(False, "exit with status 1 if a run fails")
     trace: str = _runs("", "write a row for each tick to this CSV file")
     report: str = _runs("", "write a self-contained HTML page to this file")

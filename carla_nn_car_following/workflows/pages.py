@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from ..evaluation.runs import PlannedRun, Run, Runner
 from ..evaluation.suites.suite import grouped
 from ..evaluation.summary import variant_name
 from ..report.cases import severity_rank, worst_runs
-from ..report.page import Page, write_page
+from ..report.names import variant_title
+from ..report.page import Feedback, Page, write_page
 from ..report.rendering import provenance
 from ..report.replay import ReplayRecorder
 from ..support.grouping import group_by
@@ -18,7 +20,11 @@ from .variants import Variant, suites_of
 
 
 def write_pages(
-    job: Job, variants: Mapping[str, Variant], runs: Sequence[Run], document: dict[str, Any]
+    job: Job,
+    variants: Mapping[str, Variant],
+    runs: Sequence[Run],
+    document: dict[str, Any],
+    feedback: Feedback | None = None,
 ) -> None:
     """Write the files of --report and --gif. The keys of `variants` are their names."""
 
@@ -44,17 +50,18 @@ def write_pages(
             "; ".join(suite.title for suite in suites) or _title(runs),
             runs,
             replays,
-            [replay_command(job, variant_of(run), run) for run in worst],
+            cache(lambda run: replay_command(job, variant_of(run), run, as_file=run in replays)),
             provenance(controllers, runs),
             job.params.defaulting(suites[0].setup) if len(suites) == 1 else job.params,
             document,
             job.warnings,
+            feedback,
         )
         write_page(job.writing(options.report), page)
     if options.gif:
         from ..report.gif import write_gif  # only here: matplotlib takes long to import
 
-        title = f"{variant_name(worst[0].result)} in {worst[0].result['scenario']}"
+        title = f"{variant_title(worst[0].result)} in {worst[0].result['scenario']}"
         write_gif(job.writing(options.gif), replays[worst[0]], title)
 
 

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import numpy as np
 
 from ..driving.open_loop import TRACK_LIST, replay_open_loop, write_open_loop_trace
 from ..driving.recording import Trace
+from ..evaluation.hardest_braking import hardest_braking, requested_decel
 from ..evaluation.metrics import AT_REST_BELOW, PHANTOM_DECEL
 from ..report.log_replay import plottable, write_log_page
 from ..report.table import cell, printable
@@ -22,9 +24,9 @@ from .variants import check_one_controller, variants_of
 _LABELS = {
     "duration": "duration, s",
     "lead_share": "share of the time with a lead",
-    "min_clearance_est": "least estimated clearance, m",
+    "min_clearance_est": "min estimated clearance, m",
     "max_decel_request": "hardest braking asked for, m/s²",
-    "braking_requests": f"times it asked for over {PHANTOM_DECEL:g} m/s²",
+    "braking_requests": f"brakings of over {PHANTOM_DECEL:g} m/s²",
     "supervisor_share": "share of the time in which the supervisor set the pedal",
     "takeover_requests": "take-over requests",
 }
@@ -46,6 +48,7 @@ def replay(job: Job) -> Outcome:
     trace = replay_open_loop(log, controller, params)
     figures = _figures(trace, params.dt)
     shown = {_LABELS[name]: value for name, value in figures.items()}
+    braking = hardest_braking(trace, log.radar, params)
     if options.trace:
         write_open_loop_trace(job.writing(options.trace), trace)
     if job.writes_to("out"):
@@ -56,11 +59,25 @@ def replay(job: Job) -> Outcome:
     if options.report:
         again = command(controller, {"mode": "replay", "radar_log": options.radar_log, **given(job.params)})
         write_log_page(
-            job.writing(options.report), title, trace, log.radar, shown, again, controller, job.warnings
+            job.writing(options.report),
+            title,
+            trace,
+            log.radar,
+            shown,
+            braking,
+            again,
+            controller,
+            job.warnings,
         )
     labels = {"radar_log": options.radar_log, "controller": controller.name, "sees": controller.sees}
     lines = [f"{label}: {cell(value)}".replace("²", "2") for label, value in shown.items()]
-    return Outcome(labels | figures, "\n".join([*lines, "A log has no truth, so there is no verdict."]))
+    if braking:
+        at = trace["t"][braking.tick]
+        lines.append(
+            fill(f"The hardest braking came at {at:.2f} s on the log's clock. {braking.sentences}", 100)
+        )
+    lines.append("A log has no ground truth, so there is no verdict.")
+    return Outcome(labels | figures, "\n".join(lines))
 
 
 def _with_log_radar(job: Job) -> Job:
@@ -69,7 +86,7 @@ def _with_log_radar(job: Job) -> Job:
         raise InputError("replay needs a log. Give --radar-log FOLDER, with radar.csv and ego.csv in it.")
     for key in ("perception", "selector"):
         if getattr(params, key) == "truth":
-            raise InputError(f"a radar log holds no truth. Leave out --{key} truth.")
+            raise InputError(f"a radar log holds no ground truth. Leave out --{key} truth.")
     own_sheet = Path(params.radar).suffix
     if not own_sheet and params.radar != type(params).radar:
         raise InputError(f"the log has its own radar, not '{params.radar}'. Give --radar FILE.yaml, or none.")
@@ -84,7 +101,7 @@ def _figures(trace: Trace, dt: float) -> dict[str, Any]:
         return int((np.diff(happens.astype(int), prepend=0) > 0).sum())
 
     gaps, moving = trace["gap_est"][~np.isnan(trace["gap_est"])], trace["v_ego"] >= AT_REST_BELOW
-    decel = np.where(moving, -trace["accel_request"], 0.0)
+    decel = requested_decel(trace)
     return {
         "duration": len(decel) * dt,
         "lead_share": len(gaps) / len(decel),

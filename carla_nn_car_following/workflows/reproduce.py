@@ -16,28 +16,43 @@ from ..support.declared import specs
 from ..support.files import content_hash, file_name
 from ..support.user_code import UserClass
 from .job import Job
+from .options import Options
 from .variants import Variant
 
 _WITHOUT_EFFECT_ON_A_RUN = ("out", "data_dir", "realtime", "train_epochs", "train_lr", "train_batch")
 
 
-def replay_command(job: Job, variant: Variant, run: Run) -> str:
-    """Unless the case is built in or recorded, this also writes the scenario file that the command names."""
-    if "suite" in run.result:
-        return command(variant.controller, _suite_flags(job, variant.params, run))
-    return command(variant.controller, _scenario_flags(job, variant, run))
+def replay_command(job: Job, variant: Variant, run: Run, as_file: bool = True) -> str:
+    """With `as_file`, a case that is not built in is saved as a scenario file, which the command names.
+
+    Without it, the command picks the case from the job's own suite or files. A page needs thousands of those.
+    """
+    flags = (_suite_flags if "suite" in run.result else _scenario_flags)(job, variant, run, as_file)
+    return command(variant.controller, flags)
+
+
+def job_command(job: Job, controller: Path) -> str:
+    """The whole job, for one controller file."""
+    options = job.options
+    values = [f"{name}={each[0]}" for name, each in (options.vary or {}).items() if name not in specs(Params)]
+    flags = _job_flags(job, job.params, options.suite) | {"weather_all": options.weather_all or None}
+    return _command_line(flags | {"controller": controller, "vary": values})
 
 
 def command(controller: Controller, flags: dict[str, Any]) -> str:
-    program = ["python", sys.argv[0]] if Path(sys.argv[0]).name == "main.py" else ["carla-acc"]
-    if launcher := os.environ.get("ACC_LAUNCHER"):  # main.sh or main.bat, as the user typed it
-        program = [launcher]
     values = [*flags.get("vary", []), *(f"{name}={text}" for name, text in controller.values)]
     flags = flags | {"controller": controller.source or controller.name, "vary": values}
     setup = controller.perception_setup
     for key, own in (("perception", setup.own), ("selector", setup.selector)):
         if isinstance(own, UserClass):
             flags[key] = own.argument
+    return _command_line(flags)
+
+
+def _command_line(flags: dict[str, Any]) -> str:
+    program = ["python", sys.argv[0]] if Path(sys.argv[0]).name == "main.py" else ["carla-acc"]
+    if launcher := os.environ.get("ACC_LAUNCHER"):  # main.sh or main.bat, as the user typed it
+        program = [launcher]
     return shlex.join([*program, *(word for key, value in flags.items() for word in _words(key, value))])
 
 
@@ -47,27 +62,53 @@ def given(params: Params, keys: Iterable[str] = specs(Params)) -> dict[str, Any]
     return {key: getattr(params, key) for key in keys if key in matter}
 
 
-def _scenario_flags(job: Job, variant: Variant, run: Run) -> dict[str, Any]:
+def _job_flags(job: Job, params: Params, suite: str) -> dict[str, Any]:
+    """These make the same cases as the job did. Which cases are drawn depends on the seeds and the sample."""
+    options = job.options
+    km = options.km if options.km != Options.km and ("random" in suite or suite == "all") else None
+    amounts = {"seeds": options.seeds, "sample": options.sample, "km": km}
+    return {"mode": "eval", "suite": suite or None, **given(params), **amounts}
+
+
+def _case_flags(job: Job, variant: Variant, run: Run, suite: str = "") -> dict[str, Any]:
+    case = f"{run.case.scenario.name}, seed {user_seed(run.result)}"
+    return _job_flags(job, variant.params, suite) | {"case": case, **_scenario_values(variant)}
+
+
+def _scenario_values(variant: Variant) -> dict[str, Any]:
+    return {"vary": [f"{name}={value}" for name, value in variant.scenario_values.items()]}
+
+
+def _scenario_flags(job: Job, variant: Variant, run: Run, as_file: bool) -> dict[str, Any]:
     params, own = variant.params, run.case.params
     weather = own.weather if own.weather != Params.weather else None
     flags = {"mode": "run", "scenario": None, **given(params), "weather": weather, "seed": own.seed}
-    values = {"vary": [f"{name}={value}" for name, value in variant.scenario_values.items()]}
     if params.lead_trace:
-        return flags | values
+        return flags | _scenario_values(variant)
     if params.scenario.lower() in (*STANDARD_SCENARIOS, "all") and not job.scenarios:
-        return flags | {"scenario": run.case.scenario.name} | values
+        return flags | {"scenario": run.case.scenario.name} | _scenario_values(variant)
+    if not (as_file or job.scenarios):  # a scenario that was given in Python has no file yet
+        return _case_flags(job, variant, run) | {"mode": "run", "weather": weather}
     # Save a copy, since the user's file may change. These parameters are already applied in the copy.
     built_in = ["duration", "initial_speed", "lead_distance", *([] if params.uses_carla else ["traffic"])]
-    return flags | dict.fromkeys(built_in) | {"scenario": _saved_scenario(job, run, params)}
+    return (
+        flags | dict.fromkeys(built_in) | {"scenario": _saved_scenario(job, run, params, shared=not as_file)}
+    )
 
 
-def _suite_flags(job: Job, params: Params, run: Run) -> dict[str, Any]:
-    """The case is saved as a scenario file, unless it has recorded speeds, which such a file cannot hold."""
-    scenario, result = run.case.scenario, run.result
+def _suite_flags(job: Job, variant: Variant, run: Run, as_file: bool) -> dict[str, Any]:
+    """A case with recorded speeds is never saved, since a scenario file cannot hold those."""
+    scenario, result, params = run.case.scenario, run.result, variant.params
     flags = given(params, (*CAR_PARAMS, "backend", "host", "port"))
     if not any(actor.profile for actor in scenario.vehicles):
-        flags = {key: value for key, value in flags.items() if key not in scenario.params}
-        return {"mode": "run", "scenario": _saved_scenario(job, run, params), **flags}
+        if as_file:
+            flags = {key: value for key, value in flags.items() if key not in scenario.params}
+            return {"mode": "run", "scenario": _saved_scenario(job, run, params), **flags}
+        of_recordings = dict.fromkeys(("lead_trace", "follower", *LEAD_TRACE_PARAMS, *RECORDING_PARAMS))
+        return (
+            _case_flags(job, variant, run, _suite_argument(job.options.suite, result["suite"]))
+            | of_recordings
+        )
     flags |= given(params, (*LEAD_TRACE_PARAMS, *RECORDING_PARAMS))
     if result["suite"] == "traces":
         return {"mode": "run", "lead_trace": result["recording"], **flags, **scenario.params}
@@ -81,12 +122,23 @@ def _suite_flags(job: Job, params: Params, run: Run) -> dict[str, Any]:
     return whole | flags | {"seed": result["suite_seed"], "seeds": 1}
 
 
-def _saved_scenario(job: Job, run: Run, params: Params) -> Path:
-    """Named by its content, so that a later job cannot change what an earlier report points to."""
+def _suite_argument(suites: str, name: str) -> str:
+    """What --suite takes for one of the job's suites. An OpenSCENARIO suite is named after its path."""
+    paths = [suites] if Path(suites).exists() else map(str.strip, suites.split(","))
+    return next((path for path in paths if Path(path).resolve().stem == name), name)
+
+
+def _saved_scenario(job: Job, run: Run, params: Params, shared: bool = False) -> Path:
+    """Named by its content, so that a later job cannot change what an earlier report points to.
+
+    A `shared` file serves all controllers and seeds.
+    """
     scenario, result = run.case.scenario, run.result
-    seed = f"seed{user_seed(result)}"
-    name = file_name(result["controller"], scenario.name, seed, content_hash(repr(scenario).encode()))
-    path = Path(params.out) / ("passed" if result["passed"] else "failed") / f"{name}.yaml"
+    digest, folder = content_hash(repr(scenario).encode()), "passed" if result["passed"] else "failed"
+    name = file_name(result["controller"], scenario.name, f"seed{user_seed(result)}", digest)
+    if shared:
+        folder, name = "cases", file_name(scenario.name, digest)
+    path = Path(params.out) / folder / f"{name}.yaml"
     job.backups.before_writing(path)
     write_scenario(path, scenario)
     return path

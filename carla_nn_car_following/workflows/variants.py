@@ -230,8 +230,25 @@ def plan_scenarios(job: Job, variants: Sequence[Variant]) -> dict[Variant, list[
     plans = {}
     for variant, cases in zip(variants, cases_of(job, variants, left_out=job.left_out), strict=True):
         files = trace_files(job, variant.label, cases)
-        plans[variant] = [PlannedRun(c, variant.result_keys, f) for c, f in zip(cases, files, strict=True)]
+        plan = [PlannedRun(c, variant.result_keys, f) for c, f in zip(cases, files, strict=True)]
+        plans[variant] = chosen_case(job, plan)
     return plans
+
+
+def chosen_case(job: Job, plan: list[PlannedRun]) -> list[PlannedRun]:
+    """The runs that --case names. Without that flag, all of them."""
+
+    def names(run: PlannedRun) -> tuple[str, ...]:
+        name = run.case.scenario.name
+        return "", name, f"{name}, seed {run.labels.get('suite_seed', run.case.params.seed)}"
+
+    chosen = [run for run in plan if job.options.case in names(run)]
+    if job.options.case and not chosen:
+        remedy = f"Its first is {names(plan[0])[-1]!r}" if plan else "Leave out --case"
+        raise InputError(
+            f"this job has no case {job.options.case[:80]!r} that can be driven alone. {remedy}."
+        )
+    return chosen
 
 
 def trace_files(job: Job, prefix: Sequence[object], cases: Sequence[Case]) -> list[str]:

@@ -3,10 +3,13 @@
 const PAINT = {
   verge: "#232a33", road: "#3a434f", marking: "#aab3bd", rail: "#8793a1", beam: "#7fe3ff18", echo: "#7fe3ff",
   ego: "#3d9be0", lead: "#e69f00", other: "#aab3bd", glass: "#19212b99", estimate: "#fff", ghost: "#2fd6a3", track: "#ff9ad5",
+  culprit: "#ff6b57",
 };
 const DASH = 12; // m from one lane marking to the next
+const MAX_CORRECTION = 10; // m; a larger one means that the lead has changed between two frames
 
 function mix(a, b, share) {
+  if (a === null || b === null) return null;
   return Array.isArray(a) ? a.map((each, i) => mix(each, b[i], share)) : a + (b - a) * share;
 }
 
@@ -55,44 +58,69 @@ function along(lane, distance) {
   return [...mix(from, to, rest / steps[i]), Math.atan2(to[1] - from[1], to[0] - from[0])];
 }
 
+/**
+ * How far ahead of the frame's own ego a car must be drawn, so that the picture shows its clearance at time t.
+ * `curves` is its run, and `name` the clearance in it. `rough` is used if its lead is not in the frame.
+ */
+function placeBehindLead(frame, curves, name, t, rough) {
+  const lead = curves.lead_index?.[indexAt(curves.t, t)];
+  const drawn = frame.cars.find(([number]) => number === lead)?.[6] ?? null;
+  const clearance = valueAt(curves.t, curves[name], t);
+  if (drawn === null || clearance === null) return rough;
+  return rough !== null && Math.abs(drawn - clearance - rough) > MAX_CORRECTION ? rough : drawn - clearance;
+}
+
 class Birdseye {
   constructor(canvas, geometry) {
     Object.assign(this, { canvas, pen: canvas.getContext("2d"), ...geometry });
   }
 
-  /** `overlaid` is another run of the same case, whose ego is drawn as an outline. */
-  draw(replay, t, overlaid) {
+  /**
+   * The first of the `runs` gives the road and the traffic. Each run is {replay, outlined, start}, where
+   * `start` is the place of its ego at time 0. Without a second run, the real follower is drawn if there is one.
+   */
+  draw(runs, t, caption) {
     const { canvas, pen } = this;
+    const [{ replay, start }] = runs;
     const frame = frameAt(replay, t);
+    const egos = runs.map((run) => {
+      const rough = run.start - start + frameAt(run.replay, t).travelled - frame.travelled;
+      return { ...run, ahead: placeBehindLead(frame, run.replay.curves, "clearance_true", t, rough) };
+    });
+    const real = caption ? null : placeBehindLead(frame, replay.curves, "clearance_real", t, null);
+    if (real !== null) egos.push({ outlined: true, ahead: real });
     canvas.width = canvas.clientWidth * devicePixelRatio;
     canvas.height = canvas.clientHeight * devicePixelRatio;
     pen.fillStyle = PAINT.verge;
     pen.fillRect(0, 0, canvas.width, canvas.height);
     const { edges, mount } = replay.scenery;
-    const ahead = overlaid && t <= overlaid.frameTimes.at(-1) ? frameAt(overlaid, t).travelled - frame.travelled : null;
+    const places = egos.map(({ ahead }) => ahead);
     const across = Math.max(15, 2 * Math.max(...edges.map(Math.abs)) + 3);
-    const behind = Math.min(Math.max(this.behind * frame.view, this.ego[0] - ahead), 100); // room for the overlaid ego
-    const scale = Math.min(canvas.width / ((1 - this.behind) * frame.view + behind), canvas.height / across);
+    const behind = Math.min(Math.max(this.behind * frame.view, this.ego[0] - Math.min(...places)), 110);
+    const before = Math.max((1 - this.behind) * frame.view, this.ego[0] + Math.max(...places));
+    const scale = Math.min(canvas.width / (before + behind), canvas.height / across);
     this.pixel = devicePixelRatio / scale;
-    pen.setTransform(scale, 0, 0, -scale, Math.max(canvas.width * this.behind, behind * scale), canvas.height / 2);
+    pen.setTransform(scale, 0, 0, -scale, (canvas.width * behind) / (before + behind), canvas.height / 2);
     pen.rotate(-bearing(frame.lane, 0.6 * frame.view)); // or a far lead in a bend would leave this flat view
 
     this.road(frame, replay.scenery);
-    for (const [number, ...body] of frame.cars) this.car(body, number === frame.lead ? PAINT.lead : PAINT.other);
-    this.car([0, 0, 0, ...this.ego], PAINT.ego);
-    if (ahead !== null) {
-      const corners = [[1, 1], [1, -1], [-1, -1], [-1, 1], [1, 1]].map(([x, y]) => [(x * this.ego[0]) / 2, (y * this.ego[1]) / 2]);
-      this.at(along(frame.lane, ahead), () => this.line(corners, PAINT.ghost, 2));
+    const lead = replay.curves.lead_index?.[indexAt(replay.curves.t, t)];
+    for (const [number, ...body] of frame.cars) this.car(body, number === lead ? PAINT.lead : PAINT.other);
+    for (const [index, { outlined, ahead }] of egos.entries()) {
+      const pose = index ? along(frame.lane, ahead) : [ahead, 0, 0];
+      if (outlined) this.outline(pose);
+      else this.car([...pose, ...this.ego], PAINT.ego);
     }
     this.at([...mount, 0], () => {
       for (const [x, y] of frame.returns) this.fill(PAINT.echo, () => pen.arc(x, y, 1.7 * this.pixel, 0, 2 * Math.PI));
       for (const track of frame.tracks) this.track(track);
+      if (Math.abs(t - replay.culprit?.t) < 1e-3) this.ring(replay.culprit.place);
     });
     if (frame.estimate) {
       const bracket = [[1, 1.5], [0, 1.5], [0, -1.5], [1, -1.5]];
       this.at(frame.estimate, () => this.line(bracket, PAINT.estimate, 2));
     }
-    this.ruler();
+    this.ruler(caption);
   }
 
   road({ lane, travelled }, { edges, dashed, rails, beams, mount }) {
@@ -125,6 +153,17 @@ class Birdseye {
     });
   }
 
+  /** The line lies inside the body, so that the gap in front of it is drawn at its true length. */
+  outline(pose) {
+    const [x, y] = this.ego.map((size) => size / 2 - this.pixel);
+    this.at(pose, () => this.line([[x, y], [x, -y], [-x, -y], [-x, y], [x, y], [x, -y]], PAINT.ghost, 2));
+  }
+
+  ring([x, y]) {
+    const points = Array.from({ length: 26 }, (_, i) => [Math.cos((i * Math.PI) / 12), Math.sin((i * Math.PI) / 12)]);
+    this.line(points.map(([dx, dy]) => [x + 13 * this.pixel * dx, y + 13 * this.pixel * dy]), PAINT.culprit, 3);
+  }
+
   track([x, y, probability, confirmed]) {
     const { pen } = this;
     this.at([x, y, 0], () => {
@@ -138,8 +177,8 @@ class Birdseye {
     });
   }
 
-  /** The view zooms with the gap, so it needs a scale. */
-  ruler() {
+  /** The view zooms with the gap, so it needs a scale. The caption names the runs. */
+  ruler(caption) {
     const { pen } = this;
     const y = this.canvas.clientHeight - 8;
     const end = 10 + 10 / this.pixel;
@@ -148,6 +187,8 @@ class Birdseye {
     pen.fillRect(10, y, end - 10, 2);
     pen.font = "11px system-ui, sans-serif";
     pen.fillText("10 m", end + 6, y + 4);
+    Object.assign(pen, { font: "bold 12px system-ui, sans-serif", fillStyle: PAINT.estimate });
+    pen.fillText(caption, 10, 16, this.canvas.clientWidth - 20);
   }
 
   at([x, y, yaw], paint) {

@@ -1,6 +1,7 @@
 /* A line chart over time, drawn at the width that it really has, so that its text stays readable. */
 
 const MARGIN = { left: 36, right: 12, top: 8, bottom: 20 };
+const DRAG = 12; // pixels
 
 function svgElement(parent, tag, attributes = {}, text = "") {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -18,6 +19,15 @@ function indexAt(times, t) {
   return Math.max(0, times.findLastIndex((time) => time <= t + 1e-6));
 }
 
+/** Between two samples the value is interpolated. It is null where there is none, and after the end. */
+function valueAt(times, values, t) {
+  if (!values || t > times.at(-1) + 1e-3) return null;
+  const index = indexAt(times, t);
+  const [before, after = null] = values.slice(index, index + 2);
+  if (before === null || after === null) return before;
+  return before + ((after - before) * Math.max(t - times[index], 0)) / (times[index + 1] - times[index]);
+}
+
 /** Round values from low to high, about `count` of them. */
 function roundSteps(low, high, count) {
   const rough = (high - low) / count;
@@ -28,29 +38,55 @@ function roundSteps(low, high, count) {
   return steps;
 }
 
+/** A finger that scrolls the page also starts on the element. So a drag counts only once it runs sideways. */
+function onTapOrDrag(element, action) {
+  let start = null;
+  let dragging = false;
+  element.addEventListener("pointerdown", (event) => {
+    [start, dragging] = [event, event.pointerType === "mouse"];
+    element.setPointerCapture(event.pointerId);
+    if (dragging) action(event.clientX);
+  });
+  element.addEventListener("pointermove", (event) => {
+    if (!start) return;
+    dragging ||= Math.abs(event.clientX - start.clientX) > Math.max(DRAG, 2 * Math.abs(event.clientY - start.clientY));
+    if (dragging) action(event.clientX);
+  });
+  element.addEventListener("pointerup", (event) => {
+    if (start) action(event.clientX);
+    start = null;
+  });
+  element.addEventListener("pointercancel", () => (start = null)); // the browser has begun to scroll
+}
+
 class Chart {
-  /** A line is {label, values, style, colour}, and may have its own t. A spell is [start, end, name]. */
-  constructor(parent, { title, t, lines, spells = {}, mark = null, includes = [], onSeek }) {
+  /**
+   * A line is {label, values, style, colour}. It may have its own t, and the name of its run.
+   * A spell is [start, end, name], and `marks` has a time for each name.
+   */
+  constructor(parent, { title, t, lines, end = t.at(-1), spells = {}, marks = {}, includes = [], onSeek }) {
     const drawn = lines.filter((line) => line.values?.some((value) => value !== null));
-    Object.assign(this, { spells, mark, lines: drawn.map((line) => ({ t, style: "", ...line })) });
+    Object.assign(this, { spells, marks, lines: drawn.map((line) => ({ t, style: "", ...line })) });
     const values = [...includes, ...this.lines.flatMap((line) => line.values)].filter((value) => value !== null);
     this.low = values.reduce((a, b) => Math.min(a, b), values[0] ?? 0);
     this.high = values.reduce((a, b) => Math.max(a, b), this.low + 1);
-    this.end = Math.max(t.at(-1), 0.1, ...this.lines.map((line) => line.t.at(-1)));
+    this.end = Math.max(end, 0.1);
 
     const box = htmlElement(parent, "div", "chart");
     htmlElement(box, "h3", "", title);
-    const legend = htmlElement(box, "div", "legend");
-    this.readouts = this.lines.map((line) => {
+    let legend;
+    this.readouts = this.lines.map((line, i) => {
+      if (!i || line.run !== this.lines[i - 1].run) {
+        legend = htmlElement(box, "div", "legend");
+        if (line.run) htmlElement(legend, "span", "run", `${line.run}:`);
+      }
       const entry = htmlElement(legend, "span");
       this.curve(svgElement(entry, "svg"), line, "M0 5H18");
       entry.append(`${line.label} `);
       return htmlElement(entry, "b");
     });
     this.svg = svgElement(box, "svg", { role: "img", "aria-label": `${title} over time` });
-    const seek = (event) => event.buttons && onSeek?.(this.timeAt(event.clientX));
-    this.svg.addEventListener("pointerdown", seek);
-    this.svg.addEventListener("pointermove", seek);
+    if (onSeek) onTapOrDrag(this.svg, (clientX) => onSeek(this.timeAt(clientX)));
   }
 
   x(t) {
@@ -92,8 +128,8 @@ class Chart {
         svgElement(spell, "title", {}, name);
       }
     }
-    if (this.mark !== null) {
-      svgElement(svg, "line", { class: "mark", x1: this.x(this.mark), x2: this.x(this.mark), y1: top, y2: bottom });
+    for (const [name, t] of Object.entries(this.marks)) {
+      svgElement(svg, "line", { class: `mark ${name.toLowerCase()}`, x1: this.x(t), x2: this.x(t), y1: top, y2: bottom });
     }
     for (const line of this.lines) {
       const steps = line.values.map((value, i) => {
@@ -108,8 +144,8 @@ class Chart {
   show(t) {
     for (const end of ["x1", "x2"]) this.cursor.setAttribute(end, this.x(t));
     this.lines.forEach((line, i) => {
-      const value = t > line.t.at(-1) + 1e-6 ? null : line.values[indexAt(line.t, t)];
-      this.readouts[i].textContent = value?.toFixed(2) ?? "none";
+      const missing = t > line.t.at(-1) + 1e-3 ? "ended" : "none";
+      this.readouts[i].textContent = valueAt(line.t, line.values, t)?.toFixed(2) ?? missing;
     });
   }
 }

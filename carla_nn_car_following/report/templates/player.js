@@ -2,36 +2,48 @@
 
 const byId = (id) => document.getElementById(id);
 
-// A line is the signal's name, its label and its style. An overlay adds the other run's first line.
+// A line is the signal's name, its label and its style. An overlay shows the first two lines of each run.
 const PLOTS = [
   {
     title: "Clearance, m",
     includes: [0],
-    lines: [["clearance_true", "true", "blue"], ["clearance_est", "estimated", "ink"], ["clearance_desired", "desired", "target"]],
+    lines: [
+      ["clearance_true", "true", "blue"], ["clearance_desired", "desired", "target"],
+      ["clearance_est", "estimated", "ink"], ["clearance_real", "real follower", "green"],
+    ],
   },
   {
     title: "Speed, m/s",
     includes: [0],
-    lines: [["v_ego", "ego", "blue"], ["v_lead", "lead", "orange dotted"], ["v_set", "set", "target"]],
+    lines: [["v_ego", "ego", "blue"], ["v_lead", "lead", "orange dotted"], ["v_set", "set speed", "target"], ["v_real", "real follower", "green"]],
   },
   { title: "Acceleration, m/s²", includes: [-1, 1], lines: [["a_ego", "ego", "blue"], ["accel_request", "asked for", "blue"]] },
-  { title: "Pedals", includes: [0, 1], lines: [["brake", "brake", "blue"], ["throttle", "throttle", "orange dotted"]] },
-  { title: "Probability of an obstacle in our path", includes: [0, 1], lines: [["lead_probability", "likeliest track", "blue"]] },
+  { title: "Pedals, from 0 to 1", includes: [0, 1], lines: [["brake", "brake", "blue"], ["throttle", "throttle", "orange dotted"]] },
+  { title: "Probability of an obstacle in the ego's path", includes: [0, 1], lines: [["lead_probability", "most likely track", "blue"]] },
 ];
-const KEY_STEPS = { ArrowLeft: -0.1, ArrowDown: -0.1, ArrowRight: 0.1, ArrowUp: 0.1 }; // s
+const RUN_STYLES = ["blue", "green"];
+const STATUS_LABELS = { acc_state: "ACC", source: "Pedal set by", reason: "Pedal set by the supervisor", takeover: "⚠ Take over" };
+const KEY_STEP = 0.1; // s
+const KEY_SIGNS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 };
+
+const endOf = (replay) => replay.curves.t.at(-1);
 
 class Player {
-  constructor({ replays, geometry }) {
-    this.replays = replays;
-    this.birdseye = new Birdseye(byId("birdseye"), geometry);
+  constructor({ replays, geometry, status }) {
+    Object.assign(this, { replays, words: status });
+    this.pictures = ["birdseye", "second-birdseye"].map((id) => new Birdseye(byId(id), geometry));
     const listen = (id, event, action) => byId(id)?.addEventListener(event, action);
-    listen("play", "click", () => this.play(!this.playing));
-    listen("closest", "click", () => this.stopAt(this.replay.closest));
+    listen("play", "click", () => (this.playing ? this.stopAt(this.t) : this.play(true)));
     listen("scrubber", "input", (event) => this.stopAt(Number(event.target.value)));
+    onTapOrDrag(byId("slider"), (clientX) => {
+      const { left, width } = byId("states").getBoundingClientRect();
+      this.stopAt((this.end * (clientX - left)) / width);
+    });
+    listen("slider", "click", () => byId("scrubber").focus({ preventScroll: true }));
     listen("scrubber", "keydown", (event) => {
-      if (!(event.key in KEY_STEPS) || event.altKey) return;
+      if (!(event.key in KEY_SIGNS) || event.altKey) return;
       event.preventDefault();
-      this.stopAt(this.t + KEY_STEPS[event.key]);
+      this.stopAt(this.t + KEY_SIGNS[event.key] * Math.max(KEY_STEP, this.replay.dt));
     });
     listen("which", "change", ({ target }) => this.go(`#run=${target.value}`));
     listen("overlay", "change", ({ target }) => this.go(`#run=${this.index}&with=${target.value}&t=${this.t}`));
@@ -48,6 +60,7 @@ class Player {
       byId("play").focus({ preventScroll: true });
     });
     addEventListener("popstate", ({ state }) => {
+      if (!state && /^#(?!run=)./.test(location.hash)) return; // a link to a section keeps the replay as it is
       this.load();
       document.querySelector(`[data-from="${Number(state?.from)}"]`)?.focus({ preventScroll: true });
     });
@@ -66,44 +79,64 @@ class Player {
     const asked = new URLSearchParams(location.hash.slice(1));
     const numbered = (key) => (/^\d+$/.test(asked.get(key)) ? this.replays[Number(asked.get(key))] : undefined);
     const replay = (this.replay = numbered("run") ?? this.replays[0]);
-    const partners = this.replays.filter((other) => other !== replay && other.case === replay.case);
-    this.overlaid = partners.find((other) => other === numbered("with"));
+    const overlaid = (this.overlay = replay.overlays[asked.get("with")]) && numbered("with");
+    this.runs = overlaid ? [replay, overlaid] : [replay];
     this.index = this.replays.indexOf(replay);
-    this.end = replay.curves.t.at(-1);
-    byId("scrubber").max = this.end;
-    byId("closest").hidden = replay.closest === null;
-    for (const part of document.querySelectorAll("[data-run]")) part.hidden = Number(part.dataset.run) !== this.index;
-    if (byId("which")) this.offer(partners);
+    this.end = byId("scrubber").max = Math.max(...this.runs.map(endOf));
+    for (const part of document.querySelectorAll("[data-run]")) {
+      const place = this.runs.indexOf(this.replays[part.dataset.run]);
+      part.hidden = place < 0;
+      part.className = overlaid ? RUN_STYLES[place] ?? "" : "";
+    }
+    if (byId("which")) this.offer();
+    this.label();
+    this.makeMarks();
     this.makeCharts();
     this.makeStates();
-    this.t = history.state?.t ?? (parseFloat(asked.get("t") ?? replay.closest) || 0);
-    this.play(false);
-    this.draw();
+    for (const chart of this.charts) chart.draw();
+    this.stopAt(history.state?.t ?? (parseFloat(asked.get("t") ?? Object.values(replay.marks)[0]) || 0));
   }
 
-  offer(partners) {
-    const options = partners.map((other) => new Option(`overlay ${other.driver}`, this.replays.indexOf(other)));
+  offer() {
+    const options = Object.keys(this.replay.overlays).map((index) => new Option(`overlay ${this.replays[index].label}`, index));
     byId("which").value = this.index;
     byId("overlay").replaceChildren(new Option("no overlay", ""), ...options);
-    byId("overlay").selectedIndex = partners.indexOf(this.overlaid) + 1;
-    byId("overlay").hidden = !partners.length;
-    byId("ghost-key").hidden = !this.overlaid;
+    byId("overlay").value = this.runs[1] ? this.replays.indexOf(this.runs[1]) : "";
+    byId("overlay").hidden = !options.length;
+  }
+
+  /** Says which car, picture and shading belongs to which run. */
+  label() {
+    const [first, second] = this.runs;
+    const apart = second && this.overlay.apart;
+    byId("apart").hidden = byId("second-birdseye").hidden = !apart;
+    byId("apart").textContent = apart ? `${apart}, so each run has its own picture.` : "";
+    byId("ego-name").textContent = second ? `: ${first.label}` : "";
+    byId("ghost-key").hidden = !second && !first.curves.clearance_real;
+    byId("ghost-name").textContent = second ? `ego: ${second.label}` : "real follower";
+    byId("bands-of").hidden = !second;
+    byId("bands-of").textContent = second ? `For ${first.label}:` : "";
+  }
+
+  makeMarks() {
+    byId("marks").replaceChildren();
+    for (const [name, t] of Object.entries(this.replay.marks)) {
+      Object.assign(htmlElement(byId("marks"), "button", "", name), { type: "button", onclick: () => this.stopAt(t) });
+    }
   }
 
   makeCharts() {
-    const { replay: { curves, spells, closest }, overlaid } = this;
-    const { reason, takeover } = spells;
-    const shared = { t: curves.t, spells: { reason, takeover }, mark: closest, onSeek: (t) => this.stopAt(t) };
-    const hasValues = ([name]) => curves[name]?.some((value) => value !== null);
-    byId("charts").replaceChildren();
-    this.charts = PLOTS.filter((plot) => plot.lines.some(hasValues)).map((plot) => {
-      const lines = plot.lines.map(([name, label, style]) => ({ values: curves[name], label, style }));
-      if (overlaid) {
-        const [[name, label]] = plot.lines;
-        lines.push({ t: overlaid.curves.t, values: overlaid.curves[name], label: `${label}, ${overlaid.driver}`, style: "green" });
-      }
-      return new Chart(byId("charts"), { ...plot, ...shared, lines });
+    const { runs, end, replay: { spells: { reason, takeover }, marks } } = this;
+    const shared = { end, spells: { reason, takeover }, marks, onSeek: (t) => this.stopAt(t) };
+    const linesOf = (plot) => runs.flatMap(({ curves, label: run }, place) => {
+      const lines = plot.lines.map(([name, label, style]) => ({ t: curves.t, values: curves[name], label, style }));
+      if (runs.length < 2) return lines;
+      return lines.slice(0, 2).map((line, i) => ({ ...line, run, style: `${RUN_STYLES[place]} ${i ? "second" : ""}` }));
     });
+    byId("charts").replaceChildren();
+    this.charts = PLOTS.map((plot) => ({ ...plot, ...shared, lines: linesOf(plot) }))
+      .filter(({ lines }) => lines.some(({ values }) => values))
+      .map((chart) => new Chart(byId("charts"), chart));
   }
 
   makeStates() {
@@ -119,9 +152,11 @@ class Player {
     this.seek(this.t);
   }
 
+  /** It stops on a tick, so that the readouts are measured values. */
   stopAt(time) {
+    const { dt } = this.replay;
     this.play(false);
-    this.seek(time);
+    this.seek(time >= this.end ? this.end : Math.round(time / dt) * dt);
   }
 
   seek(time) {
@@ -129,19 +164,40 @@ class Player {
     byId("scrubber").value = t;
     byId("clock").textContent = byId("scrubber").ariaValueText = `${t.toFixed(2)} s`;
     for (const chart of this.charts) chart.show(t);
-    this.birdseye.draw(this.replay, t, this.overlaid);
-    byId("status").textContent = this.status(t).filter(Boolean).join(" · ");
+    this.drawPictures(t);
+    byId("status").replaceChildren();
+    for (const run of this.runs) {
+      const box = htmlElement(byId("status"), "div");
+      if (this.runs[1]) htmlElement(box, "h3", "", run.label);
+      for (const [lead, text] of this.status(run, t)) {
+        const line = htmlElement(box, "div");
+        htmlElement(line, "b", "", lead);
+        line.append(` ${text}`);
+      }
+    }
   }
 
-  status(t) {
-    const { spells, closest, reason } = this.replay;
-    const now = (key) => spells[key].findLast(([start, end]) => start <= t + 1e-6 && t <= end + 1e-6)?.[2];
+  /** A run that has ended leaves a shared picture. In a picture of its own it stays at its last moment. */
+  drawPictures(t) {
+    const runs = this.runs.map((replay, i) => ({ replay, outlined: i > 0, start: i && this.overlay.headStart || 0 }));
+    const ended = ({ replay }) => t > endOf(replay) + 1e-3;
+    const named = (run) => run.replay.label + (ended(run) ? ` (ended at ${endOf(run.replay).toFixed(2)} s)` : "");
+    if (runs.length < 2) this.pictures[0].draw(runs, t, "");
+    else if (!this.overlay.apart) this.pictures[0].draw(runs.filter((run) => !ended(run)), t, runs.map(named).join(" and "));
+    else runs.forEach((run, i) => this.pictures[i].draw([run], Math.min(t, endOf(run.replay)), named(run)));
+  }
+
+  /** Lines of a bold lead and a sentence. */
+  status(run, t) {
+    const { spells, marks, cause } = run;
+    const ending = cause ? [["✕ Failed:", cause]] : [];
+    if (t > endOf(run) + 1e-3) return [["This run has ended.", ""], ...ending];
+    const now = (key) => spells[key].findLast(([start, end]) => start <= t + 1e-3 && t <= end + 1e-3)?.[2];
+    const keys = ["acc_state", now("reason") ? "reason" : "source", "takeover"].filter(now);
     return [
-      t > this.end - 0.001 && reason && `✕ Failed: ${reason}`,
-      closest !== null && Math.abs(t - closest) < 0.001 && "The closest moment",
-      now("takeover") && `⚠ Take over: ${now("takeover")}`,
-      now("acc_state") && `ACC: ${now("acc_state")}`,
-      now("reason") ? `the supervisor sets the pedal: ${now("reason")}` : now("source") && `pedal set by: ${now("source")}`,
+      ...keys.map((key) => [`${STATUS_LABELS[key]}: ${now(key)}.`, this.words[key][now(key)]]),
+      ...Object.keys(marks).filter((name) => Math.abs(t - marks[name]) < 1e-3).map((name) => [`This is the ${name.toLowerCase()}.`, ""]),
+      ...(t > endOf(run) - 1e-3 ? ending : []),
     ];
   }
 

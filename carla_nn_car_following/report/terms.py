@@ -1,0 +1,105 @@
+"""The words that a page explains. It lists only those that it uses."""
+
+import re
+from collections.abc import Iterable
+
+# A term is looked for by its text up to the first bracket.
+_TERMS = {
+    "ACC (adaptive cruise control)": "It holds a set speed, and slows down behind a slower vehicle.",
+    "ego": "Our car, which the controller drives.",
+    "lead": "The nearest vehicle ahead in the ego's lane.",
+    "controller": "The program that sets the ego's throttle and brake.",
+    "clearance": "The distance from the ego's front bumper to the rear bumper of the vehicle ahead.",
+    "gap": "The distance from centre to centre, which is the clearance plus 4.25 m.",
+    "headway": "The setting for the time gap. The ego aims to stay this many seconds behind the lead.",
+    "set speed": "The speed that the driver has chosen for a free road.",
+    "TTC (time to collision)": "The clearance divided by the speed at which the ego closes in.",
+    "jerk": "How quickly the acceleration changes. A lower value means a smoother ride.",
+    "RMS (root mean square)": "An average in which large values count more.",
+    "RMSE (root mean square error)": "The typical size of an error. Large errors count more.",
+    "scenario": "A road with its traffic, and what that traffic does.",
+    "suite": "A fixed set of scenarios, with rules for passing.",
+    "case": "One scenario with one seed. Every controller drives the same cases.",
+    "seed": "The number that fixes everything random in a run, such as the radar's noise.",
+    "tick": "One step of the simulation, usually 0.05 s.",
+    "sees": "What the controller knows about the traffic: the radar's measurements, or the ground truth.",
+    "ground truth": "The exact positions and speeds, which only a simulator knows.",
+    "radar return": "One point that the radar has measured.",
+    "track": "One object, followed over time through its radar returns.",
+    "selector": "The part that chooses the tracks which are in the ego's path.",
+    "following law": "The part of the controller that decides how to follow the lead.",
+    "supervisor": "Safety rules that check the following law, and brake harder when that is needed.",
+    "comfort limit": "A rule that keeps the ride gentle. It limits acceleration, braking or speed.",
+    "take-over request": "The ACC asks the driver to take control. It goes on braking while it asks.",
+    "phantom braking": "Braking without a cause.",
+    "reference driver": "A model of a careful person, who sees the ground truth and reacts after 0.5 s. "
+    "If the reference driver avoids a collision, a good controller should avoid it too.",
+    "real follower": "The recorded car that drove behind this lead.",
+    "embedded simulator": "The small simulator that comes with this package. It needs no CARLA server.",
+    "backend": "The simulator in which the runs were driven.",
+    "open loop": "The controller's pedals do not move the car, which drives as it was recorded.",
+    "Euro NCAP": "The European New Car Assessment Programme, which tests the safety of cars.",
+    "CCRs (car-to-car rear, stationary)": "The ego drives towards a stationary car.",
+    "CCRm (car-to-car rear, moving)": "The ego drives towards a slower car.",
+    "CCRb (car-to-car rear, braking)": "The ego follows a car that brakes to a stop.",
+    "cut-in": "Another vehicle changes into the ego's lane.",
+    "cut-out": "The lead leaves the lane, and uncovers what is ahead of it.",
+    "R157": "The United Nations regulation for automated lane keeping.",
+    "FSM (fuzzy safety model)": "A published model of safe driving, used here for comparison.",
+    "RSS (responsibility-sensitive safety)": "A published model of safe driving, used here for comparison.",
+    "dip ratio": "How far a car slows down, divided by how far the car ahead of it slows down.",
+    "oscillation ratio": "How much a car's speed varies, divided by how much that of the car ahead varies.",
+    "SHA-256": "A fingerprint of a file or a net. Equal fingerprints mean equal contents.",
+}
+
+# What the line under the replay says, by the signal and by its value in a trace.
+STATUS = {
+    "acc_state": {
+        "off": "The ACC is switched off.",
+        "standby": "The ACC waits until the driver resumes it.",
+        "speed-control": "The ACC drives at the set speed, or speeds up to it.",
+        "following": "A vehicle ahead keeps the ego below the set speed.",
+        "hold": "The ego is stationary, and will pull away when the lead does.",
+    },
+    "source": {
+        "law": "The following law chooses the pedal.",
+        "set-speed": "The ego must not drive faster than the set speed.",
+        "bend": "The ego slows down for a bend.",
+        "lead-unseen": "The radar has lost a near lead, so the ego does not speed up.",
+        "stop": "The ego comes to a stop behind a stationary vehicle.",
+        "caution": "The ego slows down for a track that may be in its path.",
+        "accel-limit": "A comfort limit keeps the ego from speeding up faster.",
+        "braking-limit": "A comfort limit allows only as much braking as is needed.",
+        "jerk-limit": "A comfort limit lets the braking build up gradually.",
+        "supervisor": "A safety rule overrides the following law.",
+        "driver": "The driver works the pedals.",
+    },
+    "reason": {
+        "ttc": "A collision is very near, so the supervisor brakes fully.",
+        "stop-short": "The supervisor brakes hard enough to stop behind the obstacle.",
+        "too-near": "The clearance is too small, so the supervisor slows the ego down.",
+        "standstill": "The supervisor holds the brake until the lead pulls away.",
+        "stale-radar": "The radar sends no new data, so the supervisor does not let the ego speed up.",
+        "not-finite": "The controller gave no valid number, so the supervisor brakes.",
+        "out-of-range": "A net was not trained for this situation, so the ego may not speed up.",
+    },
+    "takeover": {
+        "radar": "The radar sends no data.",
+        "braking": "The situation needs harder braking than an ACC is meant to give.",
+        "fault": "The controller gave no valid number.",
+    },
+}
+
+
+def terms_in(texts: Iterable[str]) -> dict[str, str]:
+    """The terms in the texts, and those that their explanations use, in alphabetical order."""
+    text = " ".join(texts).lower()
+    found: dict[str, str] = {}
+    while new := {
+        term: meaning
+        for term, meaning in _TERMS.items()
+        if term not in found and re.search(rf"\b{re.escape(term.partition(' (')[0].lower())}s?\b", text)
+    }:
+        found |= new
+        text = " ".join(new.values()).lower()
+    return dict(sorted(found.items(), key=lambda item: item[0].lower()))
