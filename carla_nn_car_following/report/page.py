@@ -76,6 +76,7 @@ def write_page(path: Path, page: Page) -> None:
         verdicts={name: _verdict(runs) for name, runs in sides.items()},
         failures=group_by(failed, kind_and_advice) if len(sides) == 1 else {},
         tables=_tables(page),
+        settings=_settings(page),
         cases=case_table(page.runs),
         maps=maps_of(page.runs),
         parameters={name: (getattr(page.params, name), spec.unit) for name, spec in specs(Params).items()},
@@ -134,6 +135,22 @@ def _tables(page: Page) -> list[tuple[str, list[Row], Sequence[str]]]:
         groups = group_by([run.result for run in page.runs], lambda result: result["controller"])
         tables = {"summary": summarise([*groups.values()], ["controller"])} | tables
     return [(_TABLES[key][0], without_gap_columns(rows), _TABLES[key][1]) for key, rows in tables.items()]
+
+
+def _settings(page: Page) -> dict[str, str]:
+    """The description of each parameter that the set-up lists, or in which the runs differ."""
+    first, known = page.runs[0].result, specs(Params)
+    names = [*page.document.get("setup", ()), *first.get("varied", ())]
+    names += [
+        key
+        for key, value in first["setup"].items()
+        if any(run.result["setup"].get(key, value) != value for run in page.runs)
+    ]
+    return {
+        name: known[name].help + f" ({known[name].unit})" * bool(known[name].unit)
+        for name in names
+        if name in known
+    }
 
 
 def link(source: Path, target: Path) -> str:

@@ -11,7 +11,8 @@ _TERMS = {
     "controller": "The program that sets the ego's throttle and brake.",
     "clearance": "The distance from the ego's front bumper to the rear bumper of the vehicle ahead.",
     "gap": "The distance from centre to centre, which is the clearance plus 4.25 m.",
-    "headway": "The setting for the time gap. The ego aims to stay this many seconds behind the lead.",
+    "headway": "The setting for the time gap.",
+    "time gap": "How many seconds the ego aims to stay behind the lead.",
     "set speed": "The speed that the driver has chosen for a free road.",
     "TTC (time to collision)": "The clearance divided by the speed at which the ego closes in.",
     "jerk": "How quickly the acceleration changes. A lower value means a smoother ride.",
@@ -36,6 +37,15 @@ _TERMS = {
     "If the reference driver avoids a collision, a good controller should avoid it too.",
     "real follower": "The recorded car that drove behind this lead.",
     "embedded simulator": "The small simulator that comes with this package. It needs no CARLA server.",
+    "CARLA": "An open-source driving simulator with a 3D world.",
+    "net": "A small neural network, trained on examples.",
+    "classic": "The classic ACC. Its following law is a simple formula.",
+    "nn": "The controller made of the nets. Its control net copies the classic ACC.",
+    "nn-mpc": "The controller made of the nets. Its control net copies the MPC.",
+    "MPC (model predictive control)": "A following law that plans a few seconds ahead in every tick.",
+    "IDM (Intelligent Driver Model)": "A well-known following law from traffic research.",
+    "variant": "A controller with one value of each setting that is varied.",
+    "closest moment": "The time of the collision, or else of the minimum clearance.",
     "backend": "The simulator in which the runs were driven.",
     "open loop": "The controller's pedals do not move the car, which drives as it was recorded.",
     "Euro NCAP": "The European New Car Assessment Programme, which tests the safety of cars.",
@@ -98,7 +108,8 @@ def terms_in(texts: Iterable[str]) -> dict[str, str]:
     while new := {
         term: meaning
         for term, meaning in _TERMS.items()
-        if term not in found and re.search(rf"\b{re.escape(term.partition(' (')[0].lower())}s?\b", text)
+        if term not in found
+        and re.search(rf"\b{re.escape(term.partition(' (')[0].lower())}s?\b(?!-mpc)", text)
     }:
         found |= new
         text = " ".join(new.values()).lower()
