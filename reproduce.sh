@@ -32,5 +32,4 @@ done
 ./main.sh --mode verify
 
 echo "The failures that each search found:"
-grep -m 1 -A 1 '^| family' out/search-1.txt
-grep -h '^| all ' out/search-[1-6].txt
+grep -E '^(Found|The collisions that) ' out/search-[1-6].txt

@@ -69,7 +69,9 @@ def _run(arguments: Sequence[str]) -> int:
 
 def _show(text: str) -> None:
     """Control codes become '?', so that a name from someone's file cannot control the terminal."""
-    print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text), flush=True)
+    from ..report.console import wrapped  # not at the top: --help must not wait for NumPy
+
+    print(wrapped(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)), flush=True)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -12,7 +12,7 @@ from ..car.vehicle import Vehicle
 from ..config import FORMAT_VERSION, MAX_DURATION, MAX_SPEED, Params
 from ..control.laws.idm import IDMParameters
 from ..control.laws.mpc import MPCWeights
-from ..evaluation.metrics import METRICS
+from ..evaluation.meanings import METRICS
 from ..perception import cues
 from ..scenario import limits, model
 from ..scenario.format import SCENARIO_PARAMS

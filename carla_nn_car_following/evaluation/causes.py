@@ -15,17 +15,17 @@ from ..signals import GAP_OFFSET, Ahead, Array, Lead
 from .avoidable import BRAKE_REACTION_TIME, braking_demand, in_danger
 
 CAUSES = {
-    "radar": "no ray met the object in time",
+    "radar": "the radar did not see the object in time",
     "tracker": "the object was not tracked in time",
     "selector": "the object was tracked, but not selected in time",
-    "control": "the object was known in time, but the car braked too little",
-    "unavoidable": "braking could not have avoided it",
+    "control": "the object was known in time, but the ego braked too little",
+    "unavoidable": "braking could not have avoided the collision",
 }
 DISTANCES = {  # each is a clearance in m, with its words in a message
-    "first_hit_at": "first met by a ray at",
-    "tracked_at": "tracked at",
-    "selected_at": "selected at",
-    "stopping_distance": "the last chance to stop was at",
+    "first_hit_at": "The radar first saw it at",
+    "tracked_at": "It was tracked at",
+    "selected_at": "It was selected at",
+    "stopping_distance": "The last chance to stop was at",
 }
 
 LOOK_BACK, INTERVAL = 10.0, 0.1  # s of the past that are kept; s between two samples

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..support.errors import unknown
 from ..support.grouping import group_by
-from .metrics import METRICS
+from .meanings import METRICS, unit_of
 
 Results = Sequence[dict[str, Any]]
 
@@ -35,13 +35,15 @@ _SHOWN_AS = {
     "reference survives": "reference driver avoids",
     "v_rel RMSE m/s": "relative speed RMSE m/s",
     "speed m/s": "mean speed m/s",
+    "comfort %": "within comfort limits %",
+    "over the best": "crash % minus the best",
+    "share_over_5m": "share over 5 m",
 }
 _SWITCH = {"True": "on", "False": "off"}
 _OF_COLLISIONS = ("reference survives", "avoidable")  # these keys count some of a row's collisions
 _COUNTS = ("collision", "reference_survives", "phantom_brakings", "takeover_requests")
 _CHOICES = ("passed", "reference_survives", *METRICS)
 _LABELS = ("controller", "scenario", "suite", "sees", "runs")  # a table has these without being asked
-_LEADING_UNIT = re.compile(r"m/s[²³]?|m/s\b|[ms]\b")
 
 
 def chosen_metrics(columns: str) -> list[str]:
@@ -63,12 +65,6 @@ def perception_metrics(results: Results) -> Sequence[str]:
     estimating = [result for result in results if result["perception"] != "truth"]
     namesakes = group_by(results, lambda result: result["controller"]).values()
     return PERCEPTION_METRICS if any(map(differ, [estimating, *namesakes])) else ()
-
-
-def unit_of(metric: str) -> str:
-    """A metric's description starts with its unit."""
-    unit = _LEADING_UNIT.match(METRICS.get(metric, ""))
-    return unit[0] if unit else ""
 
 
 def heading_of(metric: str) -> str:

@@ -18,6 +18,7 @@ from ..scenario.case import Case
 from ..signals import GAP_OFFSET, Ahead, Array
 from .causes import Causes
 from .follower_errors import FollowerErrors
+from .meanings import METRICS
 from .monitors import (
     Completion,
     LeadSelection,
@@ -34,58 +35,6 @@ AFTER_NEW_LEAD = 0.5  # s after a change of lead in which estimates are not judg
 PHANTOM_DECEL, CAUSE_MEMORY = 2.0, 2.0  # m/s²; s for which a cause excuses braking
 LONGEST_SPELL = 4.0  # s up to which hesitation and tailgating are counted
 _BLOCK_TICKS = 40  # ticks that are processed at once: few enough for the cache, and for counts in int8
-
-METRICS = {
-    "mean_abs_gap_error": "m from the controller's own desired gap, over ticks with a lead",
-    "min_gap": "m, to the nearest vehicle in line with the ego; one that passes beside it does not count",
-    "min_ttc": "s, that gap over the closing speed",
-    "mean_v_ego": "m/s",
-    "collision": "two bodies touched, which ended the run",
-    "impact_speed": "m/s between the two bodies; 0 without a collision",
-    "min_clearance": "m, bumper to bumper, to the nearest vehicle in line with the ego",
-    "min_ttc_bumper": "s, that clearance over the closing speed",
-    "final_v_ego": "m/s",
-    "max_decel": "m/s², from the change of speed over 0.5 s",
-    "rms_accel": "m/s², likewise",
-    "rms_jerk": "m/s³, from the change of that acceleration over 0.5 s",
-    "gap_rmse": "m, estimate against truth with a lead in radar range, apart from 0.5 s after it changes",
-    "v_rel_rmse": "m/s, likewise",
-    "lead_missed_share": "of those ticks, with no estimate",
-    "supervisor_share": "of ticks in which the supervisor lowered the pedal of a moving car",
-    "clipped_share": "of ticks in which a net's input was clipped to its trained range",
-    "comfort_share": "of ticks within the limits after ISO 15622",
-    "phantom_brakings": "brakings over 2 m/s² with no cause in the last 2 s. A cause is a bend, speeding, "
-    "the driver, a scripted fault, or something that would meet us and is inside the desired gap, "
-    "under 6 s away, or the nearest and closing or braking",
-    "max_hesitation": "s in a row (counted up to 4) with a faster lead and no acceleration",
-    "max_brake": "of the pedal, 0 to 1",
-    "min_clearance_at_rest": "m, while the ego stands",
-    "final_clearance": "m",
-    "final_gap_error": "m beyond the desired gap",
-    "min_v_ego": "m/s",
-    "min_v_lead": "m/s",
-    "std_v_ego": "m/s",
-    "std_v_lead": "m/s",
-    "max_lane_offset": "m from the middle of the lane",
-    "distance": "m driven",
-    "duration": "s driven",
-    "max_accel": "m/s², from the change of speed over 0.5 s",
-    "max_v_ego": "m/s",
-    "min_time_gap": "s, clearance over own speed, above 1 m/s",
-    "max_lateral_accel": "m/s², speed times the turn over 0.5 s; a run beyond the tyres' grip fails",
-    "max_tailgating": "s in a row (counted up to 4) within 1 m/s of the lead's speed, above 3 m/s, at under "
-    "half the desired clearance and under 0.8 s",
-    "max_staying_behind": "s, the longest time in which the car was too slow for no reason; over 2.5 fails",
-    "final_staying_behind": "s for which the car had been too slow when the run ended; over 1 fails",
-    "pedal_travel": "the sum of the pedal's changes; from full brake to full throttle is 2",
-    "limit_share": "of ticks in which a comfort limit, and not the law, set the pedal of a moving car",
-    "takeover_requests": "times that the driver was asked to take over",
-    "lead_acquired_late": "s, mean, from a new lead in radar range to an estimate within 3 m or 5 % of it",
-    "lead_released_late": "s, mean, for which the estimate stays on a lead that has left the lane",
-    "false_leads_per_km": "estimates of something that is not in our lane within 3 s before or after",
-    "spacing_rmse": "m, our clearance against that of a recording's real follower",
-    "speed_rmse": "m/s, our speed against that car's",
-}
 
 
 class Metrics:

@@ -189,9 +189,9 @@ class Completion:
         if too_soon := _too_soon(self._cases[row], t):
             return f"{ends}, {too_soon}"
         if _never_drives(self._cases[row]):
-            return "the ego stands, and its set speed is 0. Give --v-set"
+            return "the ego is at rest, and its set speed is 0. Give --v-set"
         if self._uneventful[row]:
-            return "an event never started, or the ego never came near anybody"
+            return "an event never started, or the ego never came near another road user"
         if self._in_danger[row]:
             return f"{ends}, on a collision course"
         if self._approaching[row] and not self._met[row]:

@@ -20,7 +20,8 @@ from ..support.execution.executor import Executor
 from ..support.files import write_csv
 from ..support.grouping import group_by
 from .avoidable import reference_survives
-from .metrics import METRICS, Metrics
+from .meanings import METRICS
+from .metrics import Metrics
 from .verdict import check_expectations, failure
 
 Observer = Callable[[Tick], None]

@@ -37,10 +37,10 @@ RATES = {"passed": "pass rate", "collision": "collision rate"}
 _MEANS = ("min_clearance", "mean_abs_gap_error", "max_decel", "rms_jerk", "mean_v_ego")
 _OF_FOLLOWERS = ("spacing_rmse", "speed_rmse")
 NOTES = (
-    "Figures are means over the runs, with 95 % intervals in brackets.",
-    "The samples are a scenario's seeds, or a suite's cases, each averaged over its seeds.",
+    "A figure with brackets is a mean, and the brackets hold its 95 % confidence interval.",
+    "In a scenario, each seed is one sample. In a suite, each case is one sample (the mean of its seeds).",
     "A difference is paired: both variants drove the same cases on the same seeds. "
-    "If its interval holds 0, these runs do not tell the two apart.",
+    "If its interval includes 0, these runs do not show that the two differ.",
 )
 
 

@@ -1,6 +1,7 @@
 """Whether a run passes. The same rules judge every run, whatever its scenario came from."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,13 +9,14 @@ from ..car.vehicle import load_vehicle
 from ..scenario.case import Case
 from ..support.errors import InputError, unknown
 from .causes import CAUSES, DISTANCES
-from .metrics import METRICS
+from .meanings import METRICS, meaning_of, unit_of
 
 MAX_STAYING_BEHIND = 2.5  # s
 MAX_AT_THE_END = 1.0  # s: a car that is still behind when the run ends has not shown that it catches up
 _TOLERANCE = 1e-9  # a car that keeps exactly to a limit passes
 # Without a lead, or without closing in, these are infinite. JSON has no infinity, so results say None.
 _INFINITE_WITHOUT_VALUE = ("min_ttc", "min_ttc_bumper", "min_gap", "min_clearance", "min_time_gap")
+_MISSED_BOUND = re.compile(r"(\w+) (\S+) is (under|over) (\S+)")
 
 
 def failure(case: Case, figures: Mapping[str, Any], not_tested: str) -> str:
@@ -24,13 +26,15 @@ def failure(case: Case, figures: Mapping[str, Any], not_tested: str) -> str:
     sideways = figures["max_lateral_accel"]
     if sideways > (grip := load_vehicle(case.params.vehicle).grip * case.params.friction):
         # The embedded car itself never skids.
-        return f"too fast for a bend: {sideways:.1f} m/s² sideways, and the tyres carry {grip:.1f}"
+        return (
+            f"too fast for a bend: it needs {sideways:.1f} m/s² sideways, but the tyres carry {grip:.1f} m/s²"
+        )
     for metric, limit in (
         ("max_staying_behind", MAX_STAYING_BEHIND),
         ("final_staying_behind", MAX_AT_THE_END),
     ):
         if figures[metric] > limit + _TOLERANCE:
-            return f"stayed behind: far too slow for {figures[metric]:.1f} s, with no reason"
+            return f"stayed behind: the ego was far too slow for {figures[metric]:.1f} s, with no reason"
     if not_tested:
         return f"nothing happened: {not_tested}"
     return _missed_expectation(case, figures)
@@ -38,23 +42,36 @@ def failure(case: Case, figures: Mapping[str, Any], not_tested: str) -> str:
 
 def explained(result: Mapping[str, Any]) -> str:
     """A failure's reason, with what is known of its cause."""
+    return ". ".join([plain_reason(result), *cause_sentences(result)])
+
+
+def plain_reason(result: Mapping[str, Any]) -> str:
+    """The `reason` of a missed bound names its metric, for scripts. People get the metric in words."""
+    reason = result["reason"]
+    if (missed := _MISSED_BOUND.fullmatch(reason)) and missed[1] in METRICS:
+        metric, value, side, limit = missed.groups()
+        value, limit = (f"{number} {unit_of(metric)}".strip() for number in (value, limit))
+        bound = "at least" if side == "under" else "at most"
+        reason = f"{meaning_of(metric)} was {value}, but must be {bound} {limit}"
     verdicts = {
         "avoidable": ("not avoidable", "avoidable"),
         "reference_survives": ("the reference driver collides too", "the reference driver avoids it"),
     }
     known = [words[result[key]] for key, words in verdicts.items() if result.get(key) is not None]
-    sentences = [result["reason"] + (f" ({'; '.join(known)})" if known else "")]
+    return str(reason) + (f" ({'; '.join(known)})" if known else "")
+
+
+def cause_sentences(result: Mapping[str, Any]) -> list[str]:
+    sentences = []
     if cause := result.get("cause"):
-        distances = [
-            f"{words} {result[key]:.1f} m" for key, words in DISTANCES.items() if result[key] is not None
-        ]
         sentences += [
             f"Cause: {cause}, since {CAUSES[cause]}",
-            ", ".join([f"It hit {result['collided_with']}", *distances]),
+            f"The ego hit {result['collided_with']}",
+            *(f"{words} {result[key]:.1f} m" for key, words in DISTANCES.items() if result[key] is not None),
         ]
     if result["reason"] and (phantoms := result.get("phantom_objects")):
-        sentences.append(f"Phantom braking for {phantoms[0]}")
-    return ". ".join(sentences)
+        sentences.append(f"The phantom braking was for {phantoms[0]}")
+    return sentences
 
 
 def check_expectations(cases: Sequence[Case]) -> None:

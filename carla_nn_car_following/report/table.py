@@ -57,13 +57,24 @@ def headings_of(rows: Sequence[Row]) -> list[str]:
 
 
 def format_table(rows: Sequence[Row]) -> str:
-    if not rows:
+    """One table, however wide. The console gets `console_table`."""
+    return markdown_table(text_lines(rows))
+
+
+def markdown_table(texts: Sequence[Sequence[str]]) -> str:
+    """From lines of cells. The first line holds the headings."""
+    if not any(texts):
         return ""
     # The headings go in as a row, because tabulate pads real headers. It knows that a Chinese character is
     # two columns wide only with wcwidth, which rosdep lacks. So each gets a filler, which is removed after.
-    lines = [[_with_fillers(_markdown(text)) for text in line] for line in _lines(rows)]
+    lines = [[with_fillers(_markdown(text)) for text in line] for line in texts]
     rule, headings, *body = tabulate(lines, tablefmt="github", disable_numparse=True).split("\n")
     return "\n".join([headings, rule, *body]).replace("\0", "")
+
+
+def markdown_width(columns: Sequence[Sequence[str]]) -> int:
+    """Of the table that has these columns of cells."""
+    return 1 + sum(3 + max(len(with_fillers(_markdown(text))) for text in {*column}) for column in columns)
 
 
 def write_table(path: Path, tables: Sequence[Sequence[Row]], notes: Sequence[str] = ()) -> None:
@@ -92,7 +103,11 @@ def with_powers(heading: str) -> str:
     return heading.replace("m/s2", "m/s²").replace("m/s3", "m/s³")
 
 
-def _lines(rows: Sequence[Row]) -> list[list[str]]:
+def ascii_powers(text: str) -> str:
+    return text.translate(str.maketrans("²³", "23"))
+
+
+def text_lines(rows: Sequence[Row]) -> list[list[str]]:
     headings = headings_of(rows)
     return [[*map(printable, headings)], *([cell(row.get(key)) for key in headings] for row in rows)]
 
@@ -101,7 +116,7 @@ def _markdown(text: str) -> str:
     return re.sub(r"<(?=[^\s\d=])", "&lt;", _MARKDOWN.sub(r"\\\g<0>", text))
 
 
-def _with_fillers(text: str) -> str:
+def with_fillers(text: str) -> str:
     return "".join(sign + "\0" if unicodedata.east_asian_width(sign) in "WF" else sign for sign in text)
 
 
@@ -117,7 +132,7 @@ def _with_interval_columns(row: Row) -> Row:
 
 def _latex_table(rows: Sequence[Row]) -> str:
     """A plain tabular, which needs no package. tabulate's own escapes leave out brackets and powers."""
-    headings, *body = _lines(rows)
+    headings, *body = text_lines(rows)
     lines = [[*map(with_powers, headings)], *body]
     headings, *body = ([text.translate(str.maketrans(_LATEX)) for text in line] for line in lines)
     sides = ["left" if is_text(rows, key) else "right" for key in headings_of(rows)]

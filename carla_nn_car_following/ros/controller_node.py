@@ -104,7 +104,7 @@ class ControllerNode(AccNode):
 
     def _drive(self, step: StampedDecision) -> None:
         if self._stale:
-            log.info("input arrives: driving")
+            log.info("the input messages arrive, so the controller drives")
         decision, command, self._stale = step.decision, step.decision.command, ""
         on_path = step.observation.lane is not None
         self._t, self._header, self._decided_at = step.t, step.header, time.monotonic()
@@ -125,7 +125,7 @@ class ControllerNode(AccNode):
         silent = " or ".join(topic for topic in needed if self._heard_at.get(topic, oldest) <= oldest)
         cause = f"nothing usable on {silent}" if silent else NO_COMMON_STAMPS
         if cause != self._stale:
-            log.warning("input is stale (%s): throttle released", cause)
+            log.warning("the input is stale (%s), so the throttle is released", cause)
         self._stale = cause
         self._publish(0.0, None)
         self._report([status("input", STALE, f"throttle released: {cause}")])

@@ -14,11 +14,10 @@ from ..driving.episode import Episode
 from ..driving.scenarios import scenarios_of
 from ..evaluation.metrics import Metrics
 from ..evaluation.runs import results_of
-from ..evaluation.summary import summarise
-from ..evaluation.verdict import check_expectations, explained
+from ..evaluation.verdict import check_expectations
 from ..messages.parts import OK, WARN, Message, status
 from ..messages.scene import TOPIC_TYPES, SceneTopics
-from ..report.table import format_table
+from ..report.run_text import remarks, run_list, verdict_line
 from ..scenario.case import Case, make_case
 from ..support.errors import InputError
 from ..support.interrupts import interrupts_deferred
@@ -71,14 +70,17 @@ class SceneNode(AccNode):
         if not self._measured:
             return
         (result,) = results_of(episode, self._metrics)
-        print(f"backend: {result['backend']}\n{format_table(summarise([[result]]))}")
+        print("\n".join([*remarks(result, episode.cases[0]), run_list(result)]))
         if not episode.done:
             print(f"stopped early, after {result['duration']:.1f} s")
         else:
-            print(f"FAILED: {explained(result)}" if result["reason"] else "no collision")
+            print(verdict_line([result]))
         if self._overruns:
             log.warning(
-                "%d of %d ticks overran their %g s.", self._overruns, episode.ticks, episode.params.dt
+                "%d of %d ticks took longer than their %g s.",
+                self._overruns,
+                episode.ticks,
+                episode.params.dt,
             )
 
     def _case(self) -> Case:

@@ -42,6 +42,7 @@ SENSOR_SETUPS: tuple[dict[str, Any], ...] = (
     {"radar": "automotive", "lane": "map"},
     {"radar": "production", "lane": "camera"},
 )
+_ERRORS = {"gap": "gap {:.4f} m", "v_rel": "relative speed {:.4f} m/s", "accel": "acceleration {:.4f} m/s2"}
 # The skip connection gives gap = range and v_rel = -closing rate. The perception net learns the rest.
 _RANGE_SKIP = np.zeros((len(FEATURES), 2))
 _RANGE_SKIP[FEATURES.index("d_radar"), 0], _RANGE_SKIP[FEATURES.index("closing_rate"), 1] = 1.0, -1.0
@@ -160,8 +161,13 @@ class Training:
         )
 
         self.validation.append(self._validate())
-        figures = ", ".join(f"{name} {value:.4f}" for name, value in self.validation[-1].items())
-        self.say(f"round {number}: {len(data):,} frames; validation RMSE: {figures}")
+        self.say(f"Round {number}: {len(data):,} frames. Validation error (root mean square):")
+        trained = {"perception": self.perception} if not self.given_perception else {}
+        for role, net in (trained | {"control": self.control}).items():
+            errors = (
+                _ERRORS.get(key, f"{key} {{:.4f}}").format(self.validation[-1][key]) for key in net.outputs
+            )
+            self.say(f"  {role} net: {', '.join(errors)}")
 
     def _fit(self, number: int, role: str, design: Architecture, samples: Samples, epochs: int) -> Net:
         if (~samples.held_out).sum() < MIN_FRAMES or not samples.held_out.any():

@@ -74,13 +74,13 @@ def train_selector(
     rng = np.random.default_rng([params.seed, FIRST_SELECTOR_SEED, rounds])
     scenes = SCENES_PER_EPISODE * episodes
     tracks = training_tracks(params, scenes, hard_cases, start, executor, rng)
-    say(f"selector: {len(tracks.obstacle):,} labelled tracks from {scenes:,} scenes")
+    say(f"The selector net learns from {len(tracks.obstacle):,} labelled tracks of {scenes:,} scenes.")
     held_out = tracks.seed % 20 == tracks.seed[0] % 20
     samples = Samples(tracks.cues, tracks.obstacle[:, None].astype(np.float32), tracks.weights, held_out)
     # A net that is already good takes smaller steps, so that it keeps what earlier rounds taught it.
     steps = replace(params, train_batch=2 * params.train_batch, train_lr=params.train_lr / (1 + 2 * rounds))
     net, losses = fit(SELECTOR_NET, samples, max(params.train_epochs // 12, 1), steps, rng, start)
-    say(f"selector: validation cross-entropy {losses[-1][1]:.4f}")
+    say(f"  validation loss (cross-entropy): {losses[-1][1]:.4f}")
     return replace(net, provenance={"backend": "embedded", "seed": params.seed, "rounds": rounds + 1})
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..car.radar import RANGE_TO_GAP
 from ..nets.net import CONTROL_NETS, Net
-from ..report.table import format_table
+from ..report.console import console_table
 from ..support.errors import InputError
 from ..training.dagger import OTHER_OBJECT
 from ..training.dataset import Dataset, find_datasets
@@ -17,6 +17,10 @@ from .job import Job, Outcome
 from .variants import check_one_controller, variants_of
 
 MAX_SPREAD, MAX_FAR_SHARE, MIN_TRACKED_SHARE = 1.0, 0.02, 0.5  # m; of frames; of frames with a lead
+_INTRODUCTION = (
+    "The table compares the radar with the ground truth, in the frames in which the lead is tracked.\n"
+    "The mean and the spread (standard deviation) are those of the true gap minus the radar's range, in m."
+)
 
 
 def analyze(job: Job) -> Outcome:
@@ -29,7 +33,7 @@ def analyze(job: Job) -> Outcome:
         rows += [{"backend": data.provenance.get("backend"), **row} for row in range_errors(data)]
     if job.options.plot:
         _plot_net(job, datasets)
-    return Outcome({"datasets": rows}, f"true gap minus radar range, in m\n{format_table(rows)}")
+    return Outcome({"datasets": rows}, f"{_INTRODUCTION}\n\n{console_table(rows)}")
 
 
 def range_errors(data: Dataset) -> list[dict[str, Any]]:
@@ -77,4 +81,4 @@ def _plot_net(job: Job, datasets: Sequence[Dataset]) -> None:
         )
     teacher = next(each for each in TEACHERS.values() if each.file == CONTROL_NETS[controller.name])
     plot_control_map(job.writing(job.options.plot), controller.control, teacher, job.params, datasets)
-    job.say("its last column shows these datasets alone, without the frames of DAgger rounds")
+    job.say("The plot's last column shows only these datasets, without the frames of the DAgger rounds.")

@@ -13,9 +13,10 @@ from ..config import Params
 from ..driving.controllers import Controller
 from ..driving.scenarios import load_scenarios
 from ..evaluation.runs import evaluate
+from ..report.console import console_table
 from ..report.differences import Comparison, difference_rows, verdict, write_differences_page
 from ..report.rendering import provenance
-from ..report.table import Row, format_table
+from ..report.table import Row
 from ..scenario.case import make_case
 from ..support.declared import build, specs
 from ..support.errors import InputError, SimulatorError
@@ -51,7 +52,7 @@ def calibrate(job: Job) -> Outcome:
         for key in [*specs(Vehicle)][1:]
     ]
     document = {"backend": params.backend_name, "path": str(path), "vehicle": vehicle, **figures}
-    parts = [format_table(pedals), "\n".join(summary), format_table(seen)]
+    parts = [console_table(pedals), "\n".join(summary), console_table(seen)]
     if params.uses_carla:
         page, comparisons = Path(params.out) / "calibration.html", _compare(job, params, controllers, path)
         differences = difference_rows(comparisons)
@@ -64,8 +65,11 @@ def calibrate(job: Job) -> Outcome:
         notes = [*verdict(comparisons), _HOW_TO_READ, f"The pedals: {'; '.join(summary)}."]
         write_differences_page(job.writing(page), comparisons, tables, notes, job.warnings)
         document |= {"page": str(page), "differences": differences}
-        parts += [format_table(differences), "\n".join([*verdict(comparisons), f"see {page}"])]
-    return Outcome(document, "\n\n".join([*parts, f"use it with --vehicle {path}"]))
+        parts += [
+            console_table(differences),
+            "\n".join([*verdict(comparisons), f"The comparison is in {page}"]),
+        ]
+    return Outcome(document, "\n\n".join([*parts, f"To drive the measured car, give --vehicle {path}"]))
 
 
 def _formula(vehicle: Vehicle) -> dict[str, Any]:
@@ -73,7 +77,9 @@ def _formula(vehicle: Vehicle) -> dict[str, Any]:
 
 
 def _fit_pedals(job: Job, params: Params, known: Vehicle) -> tuple[Vehicle, dict[str, float], list[str]]:
-    job.say(f"stepping the pedals in {len(calibration.TEST_SPEEDS)} runs (backend: {params.backend_name})")
+    job.say(
+        f"Measuring the response to the pedals in {len(calibration.TEST_SPEEDS)} runs (backend: {params.backend_name})"
+    )
     measured = calibration.measure(params)
     fitted = replace(calibration.fit_measurements(measured, known), name=f"calibrated-{params.backend_name}")
     try:
@@ -88,17 +94,17 @@ def _fit_pedals(job: Job, params: Params, known: Vehicle) -> tuple[Vehicle, dict
         "distance_from_built_in": calibration.rms_error(fitted, pedals, speeds, built_in),
     }
     summary = [
-        f"{len(speeds)} ticks from {speeds.min():.1f} to {speeds.max():.1f} m/s ({params.backend_name})",
-        f"RMS error of the fit {figures['fit_rmse']:.2f} m/s², "
-        f"of {known.name!r} {figures['built_in_rmse']:.2f} m/s²",
-        f"their steady accelerations lie {figures['distance_from_built_in']:.2f} m/s² apart (RMS)",
+        f"measured in {len(speeds)} ticks, from {speeds.min():.1f} to {speeds.max():.1f} m/s ({params.backend_name})",
+        f"the RMS error of the fitted formula is {figures['fit_rmse']:.2f} m/s², "
+        f"and that of {known.name!r} is {figures['built_in_rmse']:.2f} m/s²",
+        f"the two formulas differ by {figures['distance_from_built_in']:.2f} m/s² (RMS)",
     ]
     return fitted, figures, summary
 
 
 def _measure_reflections(job: Job, params: Params) -> tuple[list[Reflection], list[Row]]:
     """A type that gives no return is left out of the file. Its row in the table has no figures."""
-    job.say(f"looking at {len(calibration.TARGET_TYPES)} types of road user with the radar")
+    job.say(f"Measuring how {len(calibration.TARGET_TYPES)} types of road user reflect the radar")
     measured = {kind: calibration.measure_reflection(kind, params) for kind in calibration.TARGET_TYPES}
     rows: list[Row] = [
         {

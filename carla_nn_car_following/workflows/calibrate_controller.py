@@ -13,7 +13,7 @@ from ..driving.controllers import Controller
 from ..evaluation.runs import PlannedRun, Runner
 from ..evaluation.suites.followers import SUITE
 from ..evaluation.suites.suite import SuiteContext
-from ..report.table import format_table
+from ..report.console import console_table
 from ..signals import Array
 from ..support.errors import InputError
 from ..support.execution.executor import Executor
@@ -77,7 +77,7 @@ def calibrate_controller(job: Job) -> Outcome:
         "spacing_rmse": after,
         "collisions": collisions,
     }
-    text = f"\n{format_table(rows)}\n\n{summary}\nuse it with --params {path}"
+    text = f"\n{console_table(rows)}\n\n{summary}\nTo drive with these values, give --params {path}"
     return Outcome({"backend": "embedded", "path": str(path), "left_out": context.left_out, **figures}, text)
 
 

@@ -26,7 +26,11 @@ def check(job: Job) -> Outcome:
     if "town" not in params.given:
         params = params.updated(town="")  # a check should not replace the world that is loaded
     ready = report("Python and carla", _client(params)) and params.uses_carla
-    why = "needs the line above" if params.uses_carla else "no --host, so the embedded simulator is used"
+    why = (
+        "the check above must pass first"
+        if params.uses_carla
+        else "no --host, so the embedded simulator is used"
+    )
     ready = report("connect and spawn", _on_server("try_driving", params) if ready else (SKIP, why))
     report("radar and camera", _on_server("try_sensors", params) if ready else (SKIP, why))
     report("ROS 2", _ros())
@@ -47,7 +51,7 @@ def _client(params: Params) -> CheckResult:
     except AccError as error:
         if params.uses_carla:
             return FAIL, str(error)
-        return PASS, f"{python}, and the nets load; no carla, which only CARLA needs"
+        return PASS, f"{python}, and the nets load. The package carla is absent (only CARLA needs it)"
     except PackageNotFoundError:
         installed = "of unknown version"
     if installed not in CARLA_VERSIONS:
@@ -71,7 +75,7 @@ def _ros() -> CheckResult:
             importlib.import_module(module)
     except ImportError as error:
         if not distribution:
-            return SKIP, "not sourced; only the ROS node needs it (source /opt/ros/humble/setup.bash)"
+            return SKIP, "not sourced. Only the ROS node needs it (source /opt/ros/humble/setup.bash)"
         cause = str(error).partition("\n")[0]
         remedy = "Run this with the Python that ROS was built for."
         return FAIL, f"{distribution} is sourced, but: {cause}. {remedy}"

@@ -41,8 +41,8 @@ def collect(job: Job) -> Outcome:
     prepare_folder(folder)
     for each in recorded(job, teacher):
         dataset, path = each.dataset, folder / f"dataset_{each.scenario}.npz"
-        frames = f"{len(dataset):,} frames of {len(dataset.scenarios)} episodes"
-        job.say(f"{frames} ({backend}), labelled by {teacher.name}")
+        frames = f"{len(dataset):,} frames in {len(dataset.scenarios)} episodes"
+        job.say(f"Recorded {frames} (backend: {backend}). The teacher {teacher.name} labelled them.")
         dataset.save(job.writing(path))
         tracks = _save_tracks(job, each.scenario, each.tracks)
         written.append({"path": str(path), "frames": len(dataset), "backend": backend, "tracks": tracks})
@@ -121,6 +121,6 @@ def _collect_scenes(job: Job, scenes: int) -> Outcome:
 
 def _save_tracks(job: Job, name: str, parts: Tracks) -> str:
     rows, obstacles = sum(len(each.seed) for _, each in parts), sum(each.obstacle.sum() for _, each in parts)
-    job.say(f"{rows:,} labelled tracks, of which {obstacles:,} are obstacles")
+    job.say(f"Recorded {rows:,} labelled radar tracks, of which {obstacles:,} are obstacles.")
     write_tracks(path := job.writing(Path(job.params.data_dir) / f"tracks_{name}.csv"), parts)
     return str(path)

@@ -37,5 +37,5 @@ def diagnose(job: Job) -> Outcome:
             job.say(f"{place}  {figures}  {verdict}")
             rows.append({**asdict(report), "verdict": verdict})
     good = sum(row["verdict"] == "ok" for row in rows)
-    text = f"{good} of {len(rows)} are ok; choose one with --spawn-index"
+    text = f"{good} of {len(rows)} spawn points are ok. Choose one with --spawn-index."
     return Outcome({"backend": "carla", "spawn_points": rows}, text)

@@ -7,23 +7,22 @@ from math import ceil
 from pathlib import Path
 
 from ..car.radar import radar_of
-from ..control.supervisor import REASONS
 from ..driving.episode import Tick
 from ..driving.recording import TraceRecorder
 from ..evaluation import runs
 from ..evaluation.runs import Observer, PlannedRun, Run
 from ..report.replay import ReplayRecorder
+from ..report.run_text import legend, remarks, tick_heading, tick_line, verdict_line
+from ..report.table import printable
 from ..scenario.case import Case
-from ..signals import GAP_OFFSET
 from ..support.errors import InputError
 from ..support.files import file_name, prepare_folder
 from .job import Job, Outcome
-from .results import conclude, summary_of, verdict_line
+from .results import conclude, summary_of
 from .variants import Variant, check_one_controller, labelled, labels, plan_scenarios, variants_of
 
 LINE_EVERY = 0.5  # s
 MAX_PLOTTED = 12_000  # ticks, so that a long run does not fill the memory
-_FOLLOW_STATES = ("lead far ahead", "following", "too close")
 
 
 def drive(job: Job) -> Outcome:
@@ -41,14 +40,16 @@ def drive(job: Job) -> Outcome:
     finished = []
     for variant, plan in plans.items():
         for planned, label in zip(plan, labels([each.case for each in plan]), strict=True):
-            finished.append(_drive_one(job, variant, planned, [*variant.label, *label], records))
+            finished.append(
+                _drive_one(job, variant, planned, [*variant.label, *label], records, not finished)
+            )
             if count > 1:
-                job.say(verdict_line([finished[-1].result]))
+                job.say(verdict_line([finished[-1].result]) + "\n" * (len(finished) < count))
     return conclude(job, variants, finished, *summary_of(job, finished))
 
 
 def _drive_one(
-    job: Job, variant: Variant, planned: PlannedRun, label: Sequence[object], records: bool
+    job: Job, variant: Variant, planned: PlannedRun, label: Sequence[object], records: bool, is_first: bool
 ) -> Run:
     """`records` tells whether to record the frames for a page."""
     case, params, controller = planned.case, planned.case.params, variant.controller
@@ -57,6 +58,10 @@ def _drive_one(
     title = f"{controller.name} in {case.scenario.name} ({params.backend_name}, seed {params.seed}{setting})"
     name = file_name(*dict.fromkeys([controller.name, case.scenario.name, *label]))
     job.say(title)
+    if case.scenario.description:
+        job.say(printable(case.scenario.description))
+    if is_first:
+        job.say(f"\n{legend(case, controller.perception_setup.on_radar)}")
     with ExitStack() as saving:  # what was driven is saved however the run ends
         if job.writes_to("out"):
             saving.callback(_plot, job, recorder, Path(params.out) / f"{name}.png", title)
@@ -67,9 +72,10 @@ def _drive_one(
             partial(_print_status, job.say, params.dt),
         ]
         files = [job.writing(planned.trace_file)] if planned.trace_file else []
+        job.say(f"\n{tick_heading(controller.perception_setup.on_radar)}")
         (result,) = runs.drive([case], controller, [*observers, *watchers], bool(watchers), files)
-    for reason, ticks in result["interventions"].items():
-        job.say(f"supervisor: {reason} for {ticks * params.dt:.2f} s")
+    for line in remarks(result, case):
+        job.say(line)
     return Run(case, {**result, **planned.labels}, recorder.traces()[0], view.frames())
 
 
@@ -105,19 +111,5 @@ def _recorders(job: Job, case: Case, name: str, label: Sequence[object], saving:
 
 
 def _print_status(say: Callable[[str], None], dt: float, tick: Tick) -> None:
-    if round(tick.t / dt) % round(LINE_EVERY / dt):
-        return
-    lead, decision, estimate = tick.truth.lead, tick.decision, tick.decision.estimate
-    parts = [f"t {tick.t:5.1f} s", f"v {tick.observation.speed[0]:5.2f} m/s"]
-    ahead = f"clearance {lead.gap[0] - GAP_OFFSET:6.2f} m  v_rel {lead.v_rel[0]:+6.2f}"
-    parts.append(ahead if lead.present[0] else "no lead".ljust(len(ahead)))
-    if estimate:
-        error = f"({estimate.gap[0] - lead.gap[0]:+.2f})" if lead.present[0] else ""
-        seen = f"est {estimate.gap[0] - GAP_OFFSET:6.2f} m {error}"
-        parts.append((seen if estimate.present[0] else "no estimate").ljust(20))
-    parts.append(f"throttle {decision.command.throttle[0]:.2f}  brake {decision.command.brake[0]:.2f}")
-    state = _FOLLOW_STATES[decision.follow_state[0]] if lead.present[0] else "free road"
-    if lead.present[0] and estimate and not estimate.present[0]:
-        state = "lead not seen"
-    reason = REASONS[decision.reason[0]]
-    say("  ".join([*parts, f"supervisor: {reason}" if reason else state]))
+    if round(tick.t / dt) % round(LINE_EVERY / dt) == 0:
+        say(tick_line(tick))

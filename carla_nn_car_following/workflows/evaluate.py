@@ -14,14 +14,13 @@ from ..evaluation.runs import PlannedRun, Row, Run, Runner
 from ..evaluation.suites.suite import Suite, SuiteContext, check_size, grouped
 from ..evaluation.summary import setup_differences
 from ..report.replay import ReplayRecorder
-from ..report.table import format_table
 from ..scenario.format import STANDARD_SCENARIOS
 from ..support.errors import InputError
 from ..support.files import prepare_folder
 from ..support.grouping import group_by
 from .grade import grade
 from .job import Job, Outcome
-from .results import conclude, plots_over_time, saving_results, summary_of, with_varied_values
+from .results import conclude, plots_over_time, printed_table, saving_results, summary_of, with_varied_values
 from .variants import (
     Variant,
     folder_of_controllers,
@@ -112,8 +111,11 @@ def _evaluate_suites(job: Job, variants: Sequence[Variant]) -> Outcome:
         driven = _drive_suite(job, suite, contexts, [suite.name] if len(suites) > 1 else [])
         runs += [run for own in driven.values() for run in own]
         parts.append(part := _document(job, contexts[variants[0]], driven))
-        lines += [f"\n{suite.name}: {suite.title}", "; ".join(f"{k} {v}" for k, v in part["setup"].items())]
-        lines += [*(f"\n{format_table(part[table])}" for table in _TABLES if part[table]), "", *part["notes"]]
+        setup = "; ".join(f"{key} {value}" for key, value in part["setup"].items())
+        lines += [f"\n{suite.name}: {suite.title}", f"Set-up: {setup}"]
+        results = [run.result for own in driven.values() for run in own]
+        lines += [f"\n{printed_table(job, results, part[table])}" for table in _TABLES if part[table]]
+        lines += ["", *part["notes"]]
     document = parts[0]
     if len(parts) > 1:
         document = {"suite": ",".join(part["suite"] for part in parts), "suites": parts}

@@ -9,9 +9,10 @@ from typing import Any
 from ..config import Params, flag
 from ..driving.controllers import Controller
 from ..evaluation.causes import DISTANCES
+from ..evaluation.columns import heading_of
 from ..evaluation.falsify.search import COUNTS, NEAR_MISS_TTC, STAGES, RunScore, search
 from ..evaluation.runs import write_results
-from ..report.table import format_table
+from ..report.console import console_table
 from ..scenario.case import Case
 from ..scenario.format import write_scenario
 from ..support.errors import InputError
@@ -21,6 +22,14 @@ from .reproduce import command, given
 from .variants import variants_of, without
 
 _SEARCHED = ("scenario", "lead_trace", "duration", "initial_speed", "lead_distance", "traffic", "realtime")
+_HEADINGS = {
+    "avoidable_collisions": "avoidable",
+    "unavoidable_collisions": "unavoidable",
+    "first_hit_at": "seen by radar at m",
+    "tracked_at": "tracked at m",
+    "selected_at": "selected at m",
+    "stopping_distance": "last chance to stop at m",
+}
 
 log = logging.getLogger(__name__)
 
@@ -54,27 +63,45 @@ def _falsify(job: Job, controller: Controller, params: Params) -> tuple[dict[str
         {"family": name, **each.counts, **each.causes} for name, each in results.items()
     ]
     totals = {key: sum(each[key] for each in families) for key in (*COUNTS, *STAGES)}
-    lines = [
-        f"\n{controller.name}, backend: embedded",
-        format_table([*families, {"family": "all", **totals}]),
-        "The last four columns split the collisions that the reference driver survives by their cause.",
-    ]
+    lines = [f"\n{controller.name}, backend: embedded\n", *_counts_text(families, totals)]
     findings = [_save(job, folder, *found) for found in worst]
     if findings:
         flags = {"mode": "run", **given(params), "scenario": findings[0]["file"], "v_set": None}
         lines += [
-            f"\nThe worst, saved in {folder}:",
-            format_table([finding | {"file": Path(finding["file"]).name} for finding in findings]),
-            f"Replay the first: {command(controller, flags | {'seed': worst[0][1].params.seed})}",
-            f"To learn from them, give train --hard-cases {shlex.quote(str(folder))}",
+            f"\nThe worst runs are saved in {folder}:\n",
+            console_table([_headed(each | {"file": Path(each["file"]).name}) for each in findings]),
+            f"\nTo replay the first, run:\n  {command(controller, flags | {'seed': worst[0][1].params.seed})}",
+            f"To train on them, add this to --mode train:\n  --hard-cases {shlex.quote(str(folder))}",
         ]
         write_results(job.writing(folder / "findings.csv"), findings)
     else:
-        lines.append("No avoidable collision or near miss was found. That does not prove that there is none.")
+        lines.append(
+            "\nNo avoidable collision or near miss was found. That does not prove that there is none."
+        )
         job.backups.before_writing(folder / "findings.csv")
         (folder / "findings.csv").unlink(missing_ok=True)  # an old one would look like this search's result
     labels = {"controller": controller.name, "backend": "embedded", "seed": params.seed}
     return labels | totals | {"families": families, "findings": findings}, lines
+
+
+def _counts_text(families: list[dict[str, Any]], totals: dict[str, int]) -> list[str]:
+    rows = [*families, {"family": "all", **totals}]
+    collided = totals["avoidable_collisions"] + totals["unavoidable_collisions"]
+    hidden = (*STAGES, *(() if collided else ["reference_survives"]))
+    lines = [
+        console_table([_headed({key: row[key] for key in row if key not in hidden}) for row in rows]),
+        "\nA collision is avoidable if full braking 0.5 s after the danger began would have prevented it.",
+        f"In a near miss, the time to collision (TTC) falls under {NEAR_MISS_TTC:g} s.",
+        f"Found {totals['avoidable_collisions']} avoidable collisions and {totals['near_misses']} near misses "
+        f"in {totals['runs']:,} runs.",
+    ]
+    if causes := [f"{stage} {totals[stage]}" for stage in STAGES if totals[stage]]:
+        lines.append(f"The collisions that the reference driver avoids, by cause: {', '.join(causes)}.")
+    return lines
+
+
+def _headed(row: dict[str, Any]) -> dict[str, Any]:
+    return {_HEADINGS.get(key) or heading_of(key): value for key, value in row.items()}
 
 
 def _save(job: Job, folder: Path, score: RunScore, case: Case) -> dict[str, Any]:

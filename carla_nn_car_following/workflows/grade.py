@@ -15,8 +15,9 @@ from ..control.laws.custom import Now
 from ..driving.controllers import load_controller
 from ..evaluation.grading import RANKING_RULE, Submission, find_submissions, ranking_of
 from ..evaluation.runs import Row, Run
+from ..report.console import console_table
 from ..report.page import write_failure_page, write_ranking_page
-from ..report.table import format_table, write_table
+from ..report.table import write_table
 from ..support.errors import InputError
 from ..support.execution.isolation import IsolatedResult, map_isolated
 from ..support.files import content_hash, file_name, prepare_folder
@@ -65,7 +66,7 @@ def grade(job: Job, folder: Path) -> Outcome:
 
     document = {"runs": results, "ranking": ranking, "errors": errors, "notes": (RANKING_RULE,)}
     document |= {"left_out": job.left_out, "feedback": {name: str(path) for name, path in pages.items()}}
-    table = format_table([{k: v for k, v in row.items() if k != "error"} for row in ranking])
+    table = console_table([{k: v for k, v in row.items() if k != "error"} for row in ranking])
     lines = [f"\nbackend: {job.params.backend_name}", table, "", RANKING_RULE]
     lines += [f"FAILED {name}: {reason}" for name, reason in errors.items()]
     good = sum(not each.error and each.passes == len(each.runs) for each in submissions)

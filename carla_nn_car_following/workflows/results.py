@@ -1,6 +1,7 @@
 """What scene, run and eval do with their runs: the summary, the warnings, the files and the verdict."""
 
 import logging
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..car.radar import radar_of
-from ..evaluation.columns import chosen_metrics
+from ..evaluation.columns import chosen_metrics, heading_of, perception_metrics
 from ..evaluation.runs import Row, Run, RunResult, user_seed, write_results
 from ..evaluation.summary import (
     NOTES,
@@ -22,8 +23,10 @@ from ..evaluation.summary import (
 )
 from ..evaluation.verdict import explained
 from ..report.cases import mixed_by_test
+from ..report.console import console_table
 from ..report.junit import write_junit
-from ..report.table import format_table, printable, write_table
+from ..report.run_text import run_list, verdict_line
+from ..report.table import printable, write_table
 from ..signals import GAP_OFFSET
 from ..support.files import file_name, prepare_folder
 from ..support.grouping import group_by
@@ -34,6 +37,16 @@ from .variants import Variant
 
 MAX_LISTED = 10  # variants that failed, and failures of each
 MAX_PRINTED_ROWS = 200
+# The console leaves these columns out where a table would otherwise have to be split.
+_MINOR = (
+    *map(
+        heading_of, ("mean_v_ego", "max_decel", "gap_rmse", "v_rel_rmse", "supervisor_share", "limit_share")
+    ),
+    *("mean max decel m/s2", "collision rate"),
+)
+_BRACKETS = re.compile(r"\d \[-?\d")  # a printed interval
+_SECOND_FORM_OF = {"pass rate": "passed", "mean min clearance m": "min clearance m"}  # minor beside that one
+_IN_A_SUITES_SUMMARY = ("sees", "runs", "collisions", "reference survives")
 
 log = logging.getLogger(__name__)
 
@@ -47,14 +60,17 @@ def conclude(
     _warn_of_limits(by_name, runs)
     _warn_of_unused_values(job, results)
     failures = _failures(job, by_name, groups) if job.options.mode == "eval" else []
-    tables, comparison = _comparison(job, results) if len(groups) > 1 or job.options.table else ({}, "")
+    tables = _comparison(job, results) if len(groups) > 1 or job.options.table else {}
     document = {"runs": results, **document, **tables, "left_out": job.left_out}
     write_junit_and_plot(job, runs, errors={})
     if job.options.report or job.options.gif:
         write_pages(job, by_name, runs, document)
     verdict = verdict_line(results, len(job.left_out))
     passed = all(result["passed"] for result in results) and not job.left_out
-    lines = [text + comparison, *failures, *not_played(job.left_out), "", verdict]
+    parts = [text, *_comparison_text(job, results, tables)]
+    if _BRACKETS.search("".join(parts)):
+        parts.append("\n".join(NOTES if tables.get("paired") else NOTES[:-1]))
+    lines = ["\n\n".join(parts), *failures, *not_played(job.left_out), "", verdict]
     return Outcome(document, "\n".join(lines), passed, runs)
 
 
@@ -94,34 +110,41 @@ def summary_of(job: Job, runs: Sequence[Run]) -> tuple[dict[str, Any], str]:
     by = ("controller", "scenario", "weather") if job.options.weather_all else ("controller", "scenario")
     results = [run.result for run in runs]
     groups = list(group_by(results, lambda result: (variant_name(result), itemgetter(*by)(result))).values())
-    rows = zip(groups, summarise(groups, by, chosen_metrics(job.options.columns)), strict=True)
+    chosen = chosen_metrics(job.options.columns)
+    rows = zip(groups, summarise(groups, by, chosen), strict=True)
     summary = [with_varied_values(job, group[0], [row])[0] for group, row in rows]
-    lines = [
-        f"\nbackend: {job.params.backend_name}",
-        _shortened_table(summary if job.options.columns else without_gap_columns(summary)),
-    ]
+    if len(results) == 1:
+        lines = [run_list(results[0], chosen)]
+    else:  # a row gets its intervals in place, so that no second table repeats the variants
+        shown = summary if chosen else without_gap_columns(summary)
+        shown = [
+            row | _with_brackets(group, chosen) if number < MAX_PRINTED_ROWS else row
+            for number, (row, group) in enumerate(zip(shown, groups, strict=True))
+        ]
+        lines = [f"backend: {job.params.backend_name}", printed_table(job, results, shown)]
     if job.options.weather_all:
         lines.append(
-            "Weather changes CARLA's picture only: not the radar, and not the tyres (see --friction)."
+            "The weather changes only CARLA's picture. It changes neither the radar nor the tyres' grip."
         )
-    return {"summary": summary}, "\n".join(lines)
+    return {"summary": summary}, "\n" + "\n\n".join(lines)
 
 
-def verdict_line(results: Sequence[RunResult], left_out: int = 0) -> str:
-    """One plain line. `left_out` counts the cases that could not be played."""
-    failed = [result for result in results if not result["passed"]]
-    if left_out:
-        passed = f"{len(results) - len(failed):,} of {len(results):,} runs passed"
-        return f"FAILED: {left_out:,} of the cases could not be played, and {passed}"
-    if len(results) == 1 and failed:
-        return f"FAILED: {explained(failed[0])}"
-    if failed:
-        collisions = sum(result["collision"] for result in results)
-        return f"FAILED: {len(failed)} of {len(results)} runs, {collisions or 'none'} of them by a collision"
-    clearances = [result["min_clearance"] for result in results if result["min_clearance"] is not None]
-    closest = f"minimum clearance {min(clearances):.2f} m" if clearances else "no vehicle was in our path"
-    how_many = f"all {len(results)} runs, " if len(results) > 1 else ""
-    return f"PASSED: {how_many}no collision, {closest}"
+def _with_brackets(group: Sequence[RunResult], chosen: Sequence[str]) -> Row:
+    """The figures of these runs that have an interval."""
+    (row,) = intervals(group, chosen) if len(group) > 1 else [{}]
+    return {
+        key: value for key, value in row.items() if isinstance(value, tuple) and key not in _IN_ANOTHER_FORM
+    }
+
+
+def printed_table(job: Job, results: Sequence[RunResult], rows: Sequence[Row]) -> str:
+    """No column is minor if the user chose it, or if the job compares perceptions by it."""
+    wanted = {*map(heading_of, perception_metrics(results))}
+    second_forms = {key for key, first in _SECOND_FORM_OF.items() if first in rows[0]}
+    minor = () if job.options.columns else {*_MINOR, *second_forms} - wanted
+    hidden = len(rows) - MAX_PRINTED_ROWS
+    more = f"\n{hidden:,} more rows are not printed. --table and --json give all." if hidden > 0 else ""
+    return console_table(rows[:MAX_PRINTED_ROWS], minor) + more
 
 
 def not_played(left_out: Mapping[str, str]) -> list[str]:
@@ -130,7 +153,7 @@ def not_played(left_out: Mapping[str, str]) -> list[str]:
     ]
     if len(left_out) > MAX_LISTED:
         lines.append(
-            f"{len(left_out) - MAX_LISTED:,} more were not played; --json lists all, under left_out."
+            f"{len(left_out) - MAX_LISTED:,} more cases were not played. --json lists all, under left_out."
         )
     return ["", *lines] if lines else []
 
@@ -159,23 +182,28 @@ def write_junit_and_plot(job: Job, runs: Sequence[Run], errors: Mapping[str, str
         write_plot(job.writing(job.options.plot), results, job.options.metric)
 
 
-def _comparison(job: Job, results: Sequence[RunResult]) -> tuple[dict[str, Any], str]:
-    """The tables of all variants, for the document and as text. It also writes the file of --table."""
+def _comparison(job: Job, results: Sequence[RunResult]) -> dict[str, list[Row]]:
+    """The document's tables of all variants. It also writes the file of --table."""
     chosen = chosen_metrics(job.options.columns)
     tables = {"intervals": intervals(results, chosen), "paired": paired(results, chosen)}
     notes = NOTES if tables["paired"] else NOTES[:-1]
     if job.options.table:
         where = f"Backend: {job.params.backend_name}."
         write_table(job.writing(job.options.table), list(tables.values()), [where, *notes])
-    if len(tables["intervals"]) == len(results):  # single runs have no intervals to print
-        return tables, ""
-    return tables, "\n\n".join(["", *map(_shortened_table, filter(None, tables.values())), "\n".join(notes)])
+    return tables
 
 
-def _shortened_table(rows: Sequence[Row]) -> str:
-    hidden = len(rows) - MAX_PRINTED_ROWS
-    more = f"\n{hidden:,} more rows: --table and --json give all." if hidden > 0 else ""
-    return format_table(rows[:MAX_PRINTED_ROWS]) + more
+def _comparison_text(job: Job, results: Sequence[RunResult], tables: Mapping[str, list[Row]]) -> list[str]:
+    """What the summary has not shown yet. That of scenarios holds the intervals, but a suite's does not."""
+    means = [
+        {key: value for key, value in row.items() if key not in _IN_A_SUITES_SUMMARY}
+        for row in tables.get("intervals", ())
+        if "suite" in row
+    ]
+    titled = {"Means over the cases": means, "Paired differences": tables.get("paired", [])}
+    if len(results) == len(tables.get("intervals", results)):  # single runs have no intervals
+        return []
+    return [f"{title}:\n\n{printed_table(job, results, rows)}" for title, rows in titled.items() if rows]
 
 
 def _failures(job: Job, variants: Mapping[str, Variant], groups: Mapping[Any, list[Run]]) -> list[str]:
@@ -186,9 +214,9 @@ def _failures(job: Job, variants: Mapping[str, Variant], groups: Mapping[Any, li
         variant, runs = variants[name], groups[suite, name]
         failures = [run for run in runs if not run.result["passed"]]
         failures.sort(key=lambda run: (not run.result.get("avoidable"), not run.result["collision"]))
-        more = f"; {MAX_LISTED} of the {len(failures)} failures follow" if len(failures) > MAX_LISTED else ""
+        more = f". {MAX_LISTED} of the {len(failures)} failures follow." if len(failures) > MAX_LISTED else ""
         title = f"{variant.title} in {suite}" if suite else variant.title
-        lines.append(f"\n{title}: {len(runs) - len(failures)} of {len(runs)} passed{more}")
+        lines.append(f"\n{title}: {len(runs) - len(failures)} of {len(runs)} runs passed{more}")
         for run in mixed_by_test(failures)[:MAX_LISTED]:
             result = run.result
             lines.append(
@@ -198,7 +226,7 @@ def _failures(job: Job, variants: Mapping[str, Variant], groups: Mapping[Any, li
                 result["replay"] = replay_command(job, variant, run)
                 lines.append(f"  {result['replay']}")
     if len(failing) > MAX_LISTED:
-        lines.append(f"\n{len(failing) - MAX_LISTED} more variants failed; --json gives each reason.")
+        lines.append(f"\n{len(failing) - MAX_LISTED} more variants failed. --json gives each reason.")
     return lines
 
 

@@ -48,9 +48,13 @@ def train(job: Job) -> Outcome:
     teacher = load_teacher(teachers_job)
     teacher = replace(teacher, architecture=teacher.architecture.with_hidden(options.hidden))
     perception = None if teacher.trains_perception else load_perception(perception_folder(models_dir))
-    job.say(f"the net learns from {teacher.name}, with the inputs {', '.join(teacher.architecture.inputs)}")
+    job.say(
+        f"The control net learns from {teacher.name}. Its inputs are {', '.join(teacher.architecture.inputs)}."
+    )
     if teacher.keeps_state:
-        job.say(f"{teacher.name} remembers earlier ticks. The net cannot, and learns only from driven states")
+        job.say(
+            f"{teacher.name} remembers earlier ticks. The net cannot, so it learns only from driven states."
+        )
     datasets = _datasets(teachers_job, teacher)
     _prepare_folders(job, models_dir / teacher.file)
 
@@ -60,7 +64,7 @@ def train(job: Job) -> Outcome:
     frames, selector = len(training.data), None
     unused = {why: int(rows.sum()) for why, rows in unused_frames(training.data).items()}
     if teacher.trains_perception:
-        job.say(f"of {frames:,} frames, left out of the perception fit (the first, of both fits):")
+        job.say(f"Of {frames:,} frames, the perception net was not trained on these:")
         for why, count in unused.items():
             job.say(f"  {count:>8,}  {why}")
         if options.rounds and params.selector in (None, "net"):
@@ -75,7 +79,8 @@ def train(job: Job) -> Outcome:
     figures |= {"frames": frames, "left_out": unused, "path": str(models_dir / teacher.file)}
     is_built_in = teacher.file in CONTROL_NETS.values()
     return Outcome(
-        figures, f"the nets are in {models_dir}" if is_built_in else _usage(models_dir / teacher.file)
+        figures,
+        f"The nets are in the folder {models_dir}." if is_built_in else _usage(models_dir / teacher.file),
     )
 
 
@@ -104,7 +109,7 @@ def _train_on_followers(job: Job) -> Outcome:
     name = source.name if source.is_dir() else source.stem
     _prepare_folders(job, path := Path(params.models_dir) / net_file(name))
     held_out = list(dict.fromkeys(pair.recording for pair in training.held_out))
-    split = f"real followers: {len(training.pairs)}; held out for validation: {len(training.held_out)}"
+    split = f"Found {len(training.pairs)} real followers. Held out for validation: {len(training.held_out)}."
     for line in (*notes, *not_played(job.left_out)[1:], split):
         job.say(line)
 
@@ -119,7 +124,7 @@ def _train_on_followers(job: Job) -> Outcome:
 
 
 def _usage(net: Path) -> str:
-    return f"drive with it: --controller {net}"
+    return f"To drive with this net, give --controller {net}"
 
 
 def _prepare_folders(job: Job, net: Path) -> None:
@@ -149,7 +154,7 @@ def _train_selector_further(job: Job, hard_cases: Sequence[Scenario]) -> Outcome
         )
     if net.inputs != CUES:
         job.say(
-            f"the selector in {models_dir} lacks today's inputs, so training goes on from the shipped one"
+            f"The selector net in {models_dir} has other inputs, so training starts from the shipped net."
         )
         net = Net.load(shipped("models") / SELECTOR_FILE)
     prepare_folder(models_dir)
@@ -161,7 +166,7 @@ def _train_selector_further(job: Job, hard_cases: Sequence[Scenario]) -> Outcome
     nets = {name: Net.load(shipped("models") / name) for name in others if is_new} | {SELECTOR_FILE: net}
     _keep_nets(job, models_dir)
     save_models({models_dir / name: each for name, each in nets.items()})
-    return Outcome({"selector_rounds": net.provenance["rounds"]}, f"the nets are in {models_dir}")
+    return Outcome({"selector_rounds": net.provenance["rounds"]}, f"The nets are in the folder {models_dir}.")
 
 
 def _datasets(job: Job, teacher: Teacher) -> list[Dataset]:
@@ -181,12 +186,15 @@ def _datasets(job: Job, teacher: Teacher) -> list[Dataset]:
     for path in paths:
         datasets.append(data := Dataset.load(path))
         reused = teacher.can_reuse_labels(job.params, data)
-        note = "" if reused else "; relabelled for this teacher and these gains"
+        note = "" if reused else " The teacher labels them again, since it or its gains differ."
         backend = data.provenance.get("backend")
-        job.say(f"{path}: {len(data):,} frames, {len(data.scenarios)} episodes, {backend}{note}")
+        job.say(
+            f"Read {path}: {len(data):,} frames in {len(data.scenarios)} episodes (backend: {backend}).{note}"
+        )
     if sum(len(data.scenarios) for data in datasets) == 1:
         job.say(
-            "with one episode only, its last fifth is held out; collect more --seeds for an honest figure"
+            "There is only one episode, so its last fifth is held out for validation. "
+            "Collect more --seeds to get reliable errors."
         )
     return datasets
 
@@ -217,4 +225,4 @@ def _keep_nets(job: Job, models_dir: Path) -> None:
         is_default_folder = models_dir.resolve() in (shipped("models"), Path(Params.models_dir).resolve())
         is_first = are_shipped and is_default_folder and not (models_dir / "shipped").exists()
         kept = job.backups.keep_together(nets, models_dir, "shipped" if is_first else "")
-        job.say(f"to drive with the earlier nets, give --models-dir {kept}")
+        job.say(f"To drive with the earlier nets, give --models-dir {kept}")

@@ -14,9 +14,9 @@ from .job import Job, Outcome
 from .variants import variants_of
 
 SCOPE = (
-    "The proof covers the net, not the radar: it takes the net's inputs as true, "
-    "and the lead as not speeding up.\n"
-    "The set speed, the limits and the supervisor act after the net, and are outside the proof."
+    "The proof covers the control net, not the radar. It assumes that the net's inputs are true, "
+    "and that the lead does not speed up.\n"
+    "The set speed, the comfort limits and the supervisor act after the net, and are outside the proof."
 )
 
 
@@ -30,7 +30,9 @@ def verify(job: Job) -> Outcome:
         results += _verify_net(job, variant.controller, variant.controller.adjusted(variant.params))
     proved = sum(result["status"] == "proved" for result in results)
     document = {"properties": results, "scope": " ".join(SCOPE.split())}
-    return Outcome(document, f"{proved} of {len(results)} proved.\n{SCOPE}", proved == len(results))
+    return Outcome(
+        document, f"{proved} of {len(results)} properties are proved.\n{SCOPE}", proved == len(results)
+    )
 
 
 def _verify_net(job: Job, controller: Controller, params: Params) -> list[dict[str, Any]]:
@@ -43,20 +45,21 @@ def _verify_net(job: Job, controller: Controller, params: Params) -> list[dict[s
         )
     controller.warn_of_differences(params)
     ranges = {name: [low, high] for name, (low, high) in net.ranges.items()}
-    job.say(f"{controller.name}: " + ", ".join(f"{k} {a:.4g} to {b:.4g}" for k, (a, b) in ranges.items()))
+    covered = ", ".join(f"{name} {low:.4g} to {high:.4g}" for name, (low, high) in ranges.items())
+    job.say(f"{controller.name}: the proof covers the inputs {covered}.")
     headway = "headway" if "headway" in net.inputs else f"{params.headway:g} s"
-    judged = "judged by the acceleration that it asks for"
+    judged = "The net is judged by the acceleration that it asks for."
     if net.outputs == PEDAL_OUTPUTS:
-        judged = f"pedals judged on {params.vehicle}, on a level road"
-    job.say(f"  desired gap {params.d0:g} m + {headway} * v_ego; {judged}")
+        judged = f"The pedals are judged on {params.vehicle}, on a level road."
+    job.say(f"The desired gap is {params.d0:g} m + {headway} * v_ego. {judged}")
     if "set_speed" in net.inputs:
-        job.say(f"  it must speed up only at a set speed of {MAX_SPEED:g} m/s")
+        job.say(f"That it speeds up is checked only at a set speed of {MAX_SPEED:g} m/s.")
     results = []
     for wanted in PROPERTIES:
         started = time.perf_counter()
         proof = prove(net, wanted, params)
         seconds = time.perf_counter() - started
-        job.say(f"  {proof.status:<9}  {wanted.statement}\n{'':13}{_evidence(proof)} ({seconds:.1f} s)")
+        job.say(f"{proof.status}: {wanted.statement}\n- {_evidence(proof)} ({seconds:.1f} s)")
         labels = {"controller": controller.name, "property": wanted.name, "statement": wanted.statement}
         results.append(labels | asdict(proof) | {"seconds": seconds, "range": ranges})
     job.say("")
@@ -66,7 +69,9 @@ def _verify_net(job: Job, controller: Controller, params: Params) -> list[dict[s
 def _evidence(proof: ProofResult) -> str:
     if proof.counterexample:
         inputs = ", ".join(f"{name} {value:.5g}" for name, value in proof.counterexample.items())
-        return f"{inputs} gives {proof.acceleration:+.3g} m/s²"
+        return f"counterexample: {inputs} gives {proof.acceleration:+.3g} m/s²"
     if proof.status == "proved":
-        return f"{proof.boxes:,} boxes"
-    return proof.note or f"{100 * proof.share_left:.2g} % of the range is left after {proof.boxes:,} boxes"
+        return f"checked in {proof.boxes:,} boxes of inputs"
+    return (
+        proof.note or f"{100 * proof.share_left:.2g} % of the range is undecided after {proof.boxes:,} boxes"
+    )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from carla_nn_car_following.evaluation.metrics import METRICS
+from carla_nn_car_following.evaluation.meanings import METRICS
 
 SUITE = ("--mode", "eval", "--json", "--seed", 9000, "--dt", 0.1, "--suite")
 

@@ -48,7 +48,7 @@ def suite_of(path: Path) -> Suite:
         "OpenSCENARIO cases",
         USUAL_SETUP,
         (
-            "A run fails on a collision, if the car stays behind, or if nothing happened.",
+            "A run fails on a collision, if the ego stays behind without a reason, or if nothing happened.",
             "The file's own criteria are not applied.",
         ),
         lambda context: context.plan(list(scenarios(path, files, context))),

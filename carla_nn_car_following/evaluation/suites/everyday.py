@@ -159,14 +159,15 @@ def _bends_and_comfort(context: SuiteContext) -> Iterator[Scenario]:
 
 SUITE = Suite(
     "everyday",
-    "What drivers complain of in real ACCs",
+    "Situations in which drivers complain about real ACCs",
     USUAL_SETUP,
     (
-        "With nothing in the way, a run fails on slowing by 1 m/s, or at 1 m/s². Behind a lead it must keep "
-        "0.4 m clear and follow to the end.",
-        "What comes over the line or crosses far ahead must not cause braking over 2 m/s². On truth that is "
-        "the lead, and only a supervised car slows for bends, so bare laws fail some of these.",
-        "The cases and their limits are our own, not a standard's.",
+        "On a free road, a run fails if the ego loses 1 m/s of speed, or brakes at over 1 m/s².",
+        "Behind a lead, the ego must keep a clearance of 0.4 m, and follow until the end.",
+        "The ego must not brake at over 2 m/s² for a road user that only overlaps the lane line, or that "
+        "crosses far ahead. In the ground truth, such a road user is the lead. Also, only the supervisor "
+        "slows for bends. So a controller without supervisor fails some of these cases.",
+        "The cases and their limits are our own. They do not come from a standard.",
     ),
     lambda context: context.plan(context.sampled(scenarios(context))),
 )

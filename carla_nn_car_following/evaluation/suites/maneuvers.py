@@ -48,9 +48,9 @@ SUITE = Suite(
     "openpilot's longitudinal maneuvers",
     USUAL_SETUP | {"headway": 1.25},
     (
-        "A run fails under 0.4 m of clearance, or if the car stays behind; "
-        "resuming also fails after 0.5 s of hesitation.",
-        "openpilot runs them on exact lead data with no lag, but brakes at 3.5 m/s² at most.",
+        "A run fails if the clearance falls under 0.4 m, or if the ego stays behind without a reason.",
+        "The run that resumes from a stop also fails if the ego hesitates for over 0.5 s.",
+        "openpilot runs these tests on the ground truth with no lag, but it brakes at 3.5 m/s² at most.",
     ),
     lambda context: context.plan(context.sampled(scenarios(context))),
 )

@@ -113,9 +113,11 @@ SUITE = Suite(
     "String stability of eight cars",
     USUAL_SETUP,
     (
-        "Ratios are to the car ahead, as means with a 95 % interval over the seeds. Above 1 a wave grows.",
-        "The leader dips from 20 to 17 m/s. A car fails if it dips lower than the one ahead or than 14 m/s, "
-        "or ends under 19 m/s.",
+        "A dip is a drop in speed, and the oscillation is the standard deviation of the speed.",
+        "A ratio compares a car with the car ahead. Above 1, the disturbance grows along the platoon.",
+        "Each ratio is the mean over the seeds, with its 95 % confidence interval.",
+        "The leader dips from 20 to 17 m/s. A car fails if it gets slower than the car ahead did, or slower "
+        "than 14 m/s, or if it ends under 19 m/s.",
     ),
     finish=drive,
     summarise=summarise,

@@ -79,8 +79,8 @@ SUITE = Suite(
     "Seeded mixed traffic",
     USUAL_SETUP,
     (
-        "An episode fails on a collision, a phantom braking, or driving under 80 % of its distance.",
-        "A collision is avoidable if full braking from 0.5 s after the danger began would have avoided it.",
+        "An episode fails on a collision, a phantom braking, or if under 80 % of its distance is driven.",
+        "A collision is avoidable if full braking 0.5 s after the danger began would have prevented it.",
         "Each episode with a collision is driven again by the reference driver, which sees the ground truth.",
         "The traffic is far more eventful than a real road's, so the rates are not those of real driving.",
     ),

@@ -181,9 +181,11 @@ SUITE = Suite(
     "Recorded leads",
     USUAL_SETUP,
     (
-        "A run fails on a collision, or if the car stays behind. Pairs are medians.",
-        "Behind a real ACC's leader we also drive the sedan, at a headway that gives that car's time gap.",
-        "'smoother' counts runs under the real car in RMS acceleration and ratio, at most 5 % further back.",
+        "A run fails on a collision, or if the ego stays behind without a reason.",
+        "A cell with two figures holds the ego's median, and then the real follower's.",
+        "Where the real follower used an ACC, the sedan also drives at the time gap of that follower.",
+        "A run is 'smoother' if its RMS acceleration and its oscillation ratio are lower than the real "
+        "follower's, at a time gap that is at most 5 % longer.",
         "The real car also met gradients, bends and a set speed, and its speed has measurement noise.",
     ),
     finish=drive,

@@ -1,5 +1,5 @@
-# The lead holds its speed.
 name: constant
+description: The lead holds its speed.
 duration: 30
 road:
   guard_rails: true

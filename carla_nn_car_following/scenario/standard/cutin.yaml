@@ -1,5 +1,6 @@
 # A slow car crosses the lane line at t = 3 s, at a gap of 15 m for an ego that held its speed.
 name: cutin
+description: After 3 s, a slow car cuts in between the ego and the lead.
 duration: 30
 road:
   guard_rails: true

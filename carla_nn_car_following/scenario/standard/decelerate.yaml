@@ -1,5 +1,5 @@
-# The lead slows gently.
 name: decelerate
+description: After 3 s, the lead brakes gently (1.5 m/s2) until it drives at 5 m/s.
 duration: 30
 road:
   guard_rails: true

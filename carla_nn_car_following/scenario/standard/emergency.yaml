@@ -1,5 +1,5 @@
-# The lead brakes hard to a stop.
 name: emergency
+description: After 3 s, the lead brakes hard (6 m/s2) until it stops.
 duration: 30
 road:
   guard_rails: true
