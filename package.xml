@@ -2,7 +2,7 @@
 <package format="3">
   <name>carla_nn_car_following</name>
   <version>0.3.0</version>
-  <description>An adaptive cruise control made of two small NumPy networks, for CARLA and ROS 2</description>
+  <description>An adaptive cruise control made of three small NumPy networks, for CARLA and ROS 2</description>
   <maintainer email="maintainers@example.org">The carla_nn_car_following maintainers</maintainer>
   <license>MIT</license>
 

@@ -35,7 +35,7 @@ MODELS = {f"{PACKAGE}.models": "models"} if Path("models").is_dir() else {}
 
 setup(
     name=PACKAGE,  # setup.cfg takes the version from the package
-    description="An adaptive cruise control made of two small NumPy networks, for CARLA and ROS 2",
+    description="An adaptive cruise control made of three small NumPy networks, for CARLA and ROS 2",
     license="MIT",
     python_requires=">=3.10",
     packages=[*find_packages(include=[PACKAGE, f"{PACKAGE}.*"]), *MODELS],

@@ -1,4 +1,4 @@
-"""An adaptive cruise control made of two small NumPy networks."""
+"""An adaptive cruise control made of three small NumPy networks."""
 
 # ruff: noqa: F405 - `__getattr__` provides the names of the API
 from importlib import import_module

@@ -71,110 +71,213 @@ _train = partial(declare, group="collect and train")
 class Params:
     """The settings of a drive. `None` stands for `auto`. Build one with `load_params`, which checks it."""
 
-    scenario: str = _drive("decelerate", "a built-in name, 'all', a .yaml or .xosc file, or a folder")
-    duration: float | None = _drive(None, "auto: the scenario's own", "s", (0.1, MAX_DURATION))
-    dt: float = _drive(0.05, "length of a tick", "s", (0.01, 0.1))
-    seed: int = _drive(0, "seed of all that is random", "", (0, 2**31 - 1))
-    initial_speed: float | None = _drive(
-        None, "of the ego and cars that start as fast", "m/s", (0, MAX_SPEED)
+    scenario: str = _drive(
+        "decelerate",
+        "constant, decelerate, emergency, cutin, all, or a file. The file is a .yaml or .xosc file. A "
+        "folder stands for all files in it",
     )
-    lead_distance: float | None = _drive(None, "starting gap to the lead", "m", (4.5, 1000))
-    lead_trace: str = _drive("", "a recording whose speed the lead replays (a folder for a suite)")
-    lead_column: str = _drive("", "the recording's speed column, if it has several")
-    time_column: str = _drive("", "the recording's time column, if its name does not tell")
+    duration: float | None = _drive(
+        None, "length of a run. With auto, the scenario sets it", "s", (0.1, MAX_DURATION)
+    )
+    dt: float = _drive(0.05, "length of one simulation step (a tick)", "s", (0.01, 0.1))
+    seed: int = _drive(0, "seed of the random numbers. The same seed gives the same run", "", (0, 2**31 - 1))
+    initial_speed: float | None = _drive(
+        None,
+        "the ego's speed at the start. Vehicles that start at the ego's speed get it too. With auto, the "
+        "scenario sets it",
+        "m/s",
+        (0, MAX_SPEED),
+    )
+    lead_distance: float | None = _drive(
+        None, "gap to the lead at the start. With auto, the scenario sets it", "m", (4.5, 1000)
+    )
+    lead_trace: str = _drive(
+        "", "a recording whose speed the lead replays. A suite also takes a folder of recordings"
+    )
+    lead_column: str = _drive(
+        "", "the recording's column that holds the lead's speed. Give it if there are several speed columns"
+    )
+    time_column: str = _drive(
+        "", "the recording's column that holds the time. Give it if the column's name is not recognised"
+    )
     lead_vehicle: str = _drive("", "the vehicle to replay, if the recording holds several")
-    follower: str = _drive("", "use only the real followers that have this in their name, such as BMW")
-    speed_unit: str = _drive("", "of a recording that states none that we know", choices=("", *SPEED_UNITS))
-    time_unit: str = _drive("", "of a recording whose time column states none", choices=("", *TIME_UNITS))
+    follower: str = _drive("", "use only the real followers whose name contains this text, such as BMW")
+    speed_unit: str = _drive(
+        "", "unit of a recording's speeds, if the recording does not state it", choices=("", *SPEED_UNITS)
+    )
+    time_unit: str = _drive(
+        "", "unit of a recording's times, if the recording does not state it", choices=("", *TIME_UNITS)
+    )
     log_columns: str = _drive("", "a radar log's own column names, as in 'x=range,v_rel=rate (km/h)'")
-    traffic: int = _drive(0, "background cars", "", (0, 50))
-    traffic_style: str = _drive("calm", "how background cars drive", choices=("calm", "aggressive"))
-    friction: float = _drive(1.0, "tyre grip, as a share of a dry road's", "", (0.1, 1))
+    traffic: int = _drive(0, "number of background cars", "", (0, 50))
+    traffic_style: str = _drive("calm", "how the background cars drive", choices=("calm", "aggressive"))
+    friction: float = _drive(1.0, "grip of the tyres, where 1 is a dry road", "", (0.1, 1))
     out: str = _drive("out", "folder for plots and other output")
-    realtime: bool = _drive(False, "keep real time on the embedded simulator")
-    fast: bool = _drive(False, "do not keep real time in CARLA or the ROS node")
+    realtime: bool = _drive(False, "slow the embedded simulator down to real time")
+    fast: bool = _drive(False, "run CARLA or the ROS node as fast as possible, and not in real time")
 
     controller: str | None = _control(
         None,
-        "classic, nn, idm, mpc, nn-mpc, reference, FILE.py:Class, FILE.npz or FILE.onnx; "
-        "in eval a comma list, or a FOLDER",
+        "classic, nn, idm, mpc, nn-mpc, reference, or a file. The file is FILE.py:Class, FILE.npz or "
+        "FILE.onnx. In eval, give a comma list to compare controllers, or a folder to rank its files. With "
+        "auto, the mode chooses",
     )
     perception: str | None = _control(
         None,
-        "auto: radar for nets, else truth; or FILE.py:Class",
+        "how the controller finds the lead. truth is the ground truth, tracker is the radar tracker alone, "
+        "and radar adds the perception net. FILE.py:Class is your own. With auto, nets use radar and other "
+        "controllers use truth",
         choices=("truth", "radar", "tracker"),
         or_file=r"\.py(:.*)?",
     )
     selector: str | None = _control(
         None,
-        "what picks the obstacles; auto: the net; or FILE.py:Class",
+        "what picks the radar tracks that are obstacles. FILE.py:Class is your own selector. With auto, the "
+        "selector net does",
         choices=("net", "rule", "truth"),
         or_file=r"\.py(:.*)?",
     )
-    supervisor: bool | None = _control(None, "the safety rules; auto: on for cascades")
-    steering: str = _control("lane", "follow the lane, or the lead's trail", choices=("lane", "breadcrumb"))
-    models_dir: str = _control("models", "the nets' folder; without a local 'models', the shipped ones")
-    v_set: float | None = _control(
-        None, "auto: the scenario's, else initial speed + margin", "m/s", (0, MAX_SPEED)
+    supervisor: bool | None = _control(
+        None, "the safety rules that can overrule the controller. With auto, they are on for the nets"
     )
-    v_set_margin: float = _control(2.0, "set speed over the initial speed", "m/s", (0, 30))
-    headway: float = _control(1.2, "time gap", "s", (0.5, 5))
-    d0: float = _control(5.0, "desired gap at rest; 4.25 is contact", "m", (4.3, 30))
-    max_lateral_accel: float = _control(3.0, "a supervised car slows for bends to this", "m/s²", (0.5, 10))
-    kp: float = _control(0.35, "gain on the gap error", "1/s²", (0, 10))
-    kv: float = _control(1.5, "gain on the relative speed", "1/s", (0, 10))
-    k_speed: float = _control(1.0, "gain on the set-speed error", "1/s", (0.01, 10))
-    k_throttle: float = _control(0.25, "throttle for each m/s² asked", "s²/m", (0.01, 5))
-    k_brake: float = _control(0.35, "brake for each m/s² asked", "s²/m", (0, 5))
-    k_feedforward: float = _control(0.03, "throttle for each m/s of speed", "s/m", (0, 1))
+    steering: str = _control(
+        "lane",
+        "how the ego steers. lane follows the lane, and breadcrumb follows the lead's path",
+        choices=("lane", "breadcrumb"),
+    )
+    models_dir: str = _control(
+        "models", "folder of the nets. If the current folder has no 'models', the shipped nets are used"
+    )
+    v_set: float | None = _control(
+        None,
+        "the set speed, which the ego keeps on a free road. With auto, the scenario sets it, or else it is "
+        "the initial speed plus v_set_margin",
+        "m/s",
+        (0, MAX_SPEED),
+    )
+    v_set_margin: float = _control(
+        2.0, "how far an automatic set speed is above the initial speed", "m/s", (0, 30)
+    )
+    headway: float = _control(
+        1.2, "the time gap to keep to the lead. The desired gap is d0 + headway * speed", "s", (0.5, 5)
+    )
+    d0: float = _control(
+        5.0, "the desired gap at rest (centre to centre). The bumpers touch at 4.25 m", "m", (4.3, 30)
+    )
+    max_lateral_accel: float = _control(
+        3.0,
+        "highest lateral acceleration in a bend. With supervisor, the ego slows down to stay under it",
+        "m/s²",
+        (0.5, 10),
+    )
+    kp: float = _control(0.35, "the classic ACC's gain on the gap error", "1/s²", (0, 10))
+    kv: float = _control(1.5, "the classic ACC's gain on the relative speed", "1/s", (0, 10))
+    k_speed: float = _control(
+        1.0, "gain on the difference between the set speed and the ego's speed", "1/s", (0.01, 10)
+    )
+    k_throttle: float = _control(
+        0.25, "throttle for each m/s² of acceleration that the classic ACC asks for", "s²/m", (0.01, 5)
+    )
+    k_brake: float = _control(
+        0.35, "brake for each m/s² of deceleration that the classic ACC asks for", "s²/m", (0, 5)
+    )
+    k_feedforward: float = _control(
+        0.03, "throttle that the classic ACC adds for each m/s of speed", "s/m", (0, 1)
+    )
 
-    vehicle: str = _car("model3", "model3, sedan, or a file from --mode calibrate")
-    decel_limit: float | None = _car(None, "clamp on the embedded car's deceleration", "m/s²", (1, 15))
-    pedal_gain: float = _car(1.0, "scales the embedded car's pedals, unknown to the controller", "", (0.3, 3))
-    extra_delay: float = _car(0.0, "delays the embedded car's pedals, unknown to the controller", "s", (0, 1))
+    vehicle: str = _car("model3", "the ego: model3, sedan, or a file from --mode calibrate")
+    decel_limit: float | None = _car(
+        None,
+        "highest deceleration of the ego in the embedded simulator. With auto, only the brakes and the "
+        "tyres limit it",
+        "m/s²",
+        (1, 15),
+    )
+    pedal_gain: float = _car(
+        1.0,
+        "factor on the ego's pedals in the embedded simulator. The controller is not told of it",
+        "",
+        (0.3, 3),
+    )
+    extra_delay: float = _car(
+        0.0,
+        "extra delay of the ego's pedals in the embedded simulator. The controller is not told of it",
+        "s",
+        (0, 1),
+    )
     radar: str = _car(
         "standard",
-        "a built-in data sheet, or FILE.yaml",
+        "standard, automotive, production, or a .yaml file. The file is the data sheet of your own radar",
         choices=("standard", "automotive", "production"),
         or_file=r"\.ya?ml",
     )
-    lane: str = _car("map", "what the car knows of its lane", choices=("map", "camera", "none"))
-    radar_fov: float = _car(30.0, "width of the standard radar's cone", "°", (2, 120))
-    radar_vertical_fov: float = _car(4.0, "height of the radar's cone", "°", (0.5, 40))
-    radar_range: float = _car(100.0, "reach of the standard radar", "m", (10, 200))
-    radar_x: float | None = _car(
-        None, "the radar ahead of the car's middle; auto: its data sheet's", "m", (-3, 5)
+    lane: str = _car(
+        "map", "how the ego knows its lane: map, camera or none", choices=("map", "camera", "none")
     )
-    radar_z: float | None = _car(None, "the radar above the road; auto: its data sheet's", "m", (0.1, 4))
-    sensors: str = _car("", "more sensors, a comma list of camera, gnss, imu")
-    jpeg_quality: int | None = _car(None, "pass camera frames through JPEG; auto: do not", "", (1, 100))
+    radar_fov: float = _car(30.0, "horizontal field of view of the standard radar", "°", (2, 120))
+    radar_vertical_fov: float = _car(4.0, "vertical field of view of the radar", "°", (0.5, 40))
+    radar_range: float = _car(100.0, "range of the standard radar", "m", (10, 200))
+    radar_x: float | None = _car(
+        None,
+        "how far the radar is ahead of the ego's centre. With auto, the radar's data sheet sets it",
+        "m",
+        (-3, 5),
+    )
+    radar_z: float | None = _car(
+        None, "height of the radar above the road. With auto, the radar's data sheet sets it", "m", (0.1, 4)
+    )
+    sensors: str = _car("", "more sensors, as a comma list of camera, gnss and imu")
+    jpeg_quality: int | None = _car(
+        None,
+        "JPEG quality to which camera images are compressed. With auto, they are not compressed",
+        "",
+        (1, 100),
+    )
 
-    backend: str | None = _carla(None, "auto: carla if a host is given", choices=("embedded", "carla"))
-    host: str = _carla("", "address of the CARLA server")
-    port: int = _carla(2000, "its port; the next one must be open too", "", (1, 65534))
-    timeout: float = _carla(4.0, "longest wait for an answer from the server", "s", (0.1, 600))
+    backend: str | None = _carla(
+        None,
+        "the simulator. With auto, it is CARLA if a host is given, and else the embedded simulator",
+        choices=("embedded", "carla"),
+    )
+    host: str = _carla("", "address of the CARLA server. Without it, the embedded simulator is used")
+    port: int = _carla(2000, "port of the CARLA server. The next port must be open too", "", (1, 65534))
+    timeout: float = _carla(4.0, "longest wait for an answer from CARLA", "s", (0.1, 600))
     town: str = _carla(
         "Town03",
-        "CARLA's map, or FILE.xodr on either backend; unless given, only the standard scenarios use it",
+        "the map in CARLA. An OpenDRIVE file (.xodr) works in both simulators. Unless you give a town, only "
+        "the standard scenarios use one",
     )
-    spawn_index: int = _carla(0, "first spawn point to try", "", (0, 100_000))
-    weather: str = _carla("ClearNoon", "a CARLA preset; it changes the picture only", choices=WEATHERS)
-    fog: float | None = _carla(None, "fog density; auto: the preset's", "%", (0, 100))
-    rain: float | None = _carla(None, "precipitation; auto: the preset's", "%", (0, 100))
-    sun_altitude: float | None = _carla(None, "auto: the preset's", "°", (-90, 90))
-    follow: bool = _carla(True, "the spectator follows the ego")
-    rendering: bool = _carla(True, "the server draws the scene")
-    tm_port: int | None = _carla(None, "port of the Traffic Manager; auto: a free one", "", (1, 65535))
+    spawn_index: int = _carla(0, "the first spawn point to try", "", (0, 100_000))
+    weather: str = _carla(
+        "ClearNoon", "a weather preset of CARLA. It changes only the picture", choices=WEATHERS
+    )
+    fog: float | None = _carla(
+        None, "density of the fog. With auto, the weather preset sets it", "%", (0, 100)
+    )
+    rain: float | None = _carla(
+        None, "strength of the rain. With auto, the weather preset sets it", "%", (0, 100)
+    )
+    sun_altitude: float | None = _carla(
+        None, "angle of the sun above the horizon. With auto, the weather preset sets it", "°", (-90, 90)
+    )
+    follow: bool = _carla(True, "let the view in CARLA's window follow the ego")
+    rendering: bool = _carla(True, "let the CARLA server draw the scene")
+    tm_port: int | None = _carla(
+        None, "port of CARLA's Traffic Manager. With auto, a free port is chosen", "", (1, 65535)
+    )
 
-    data_dir: str = _train("data", "folder of datasets, training logs and eval tables")
+    data_dir: str = _train("data", "folder of datasets, training logs and eval results")
     train_epochs: int = _train(
         60,
-        "epochs, of 50 steps or more, in the last control fit (x4 for mpc); other fits take fewer",
+        "epochs of the control net's last training. An epoch has at least 50 steps. The teacher mpc takes 4 "
+        "times as many epochs, and the other trainings take fewer",
         "",
         (1, 100_000),
     )
-    train_lr: float = _train(0.005, "Adam's first learning rate", "", (1e-6, 1))
-    train_batch: int = _train(256, "frames in a step", "", (1, 1_000_000))
+    train_lr: float = _train(
+        0.005, "learning rate at the start of training. The optimiser is Adam", "", (1e-6, 1)
+    )
+    train_batch: int = _train(256, "frames in one training step (the batch size)", "", (1, 1_000_000))
 
     # The text of each `controller.NAME`, by that whole name. The controller checks it when it is loaded.
     controller_values: tuple[tuple[str, str], ...] = ()

@@ -12,21 +12,14 @@ from contextlib import redirect_stdout
 from typing import Any, NoReturn
 
 from .. import __version__
-from ..config import Params, flag
-from ..support.declared import Spec, specs
+from ..config import Params
 from ..support.errors import INTERRUPTED, AccError, InputError, unknown
 from ..support.interrupts import stopping_on_signals
-from ..workflows.options import MODES, SHORT_NAMES, Options, load_settings
+from ..workflows.modes import MODES
+from ..workflows.options import Options, load_settings
+from .help import DECLARED, all_flags, flags_of, mode_help, overview
 
-_EXAMPLES = """examples:
-  %(prog)s --mode run --scenario cutin
-  %(prog)s --mode run --lead-trace my_drive.csv
-  %(prog)s --mode eval --scenario all --controller classic,nn --seeds 20
-  %(prog)s --mode eval --suite ncap --report out/ncap.html
-  %(prog)s --mode eval --scenario cutin --vary headway=1,1.5,2 --seeds 20
-  %(prog)s --mode run --host 192.168.56.1
-
-exit status: 0 done, 1 a verdict failed, 2 bad input, 3 simulator unreachable, 130 interrupted"""
+HELP_FLAGS = ("-h", "--help", "--help-all")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -54,6 +47,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: Sequence[str]) -> int:
+    if set(arguments) & set(HELP_FLAGS):
+        print(_help(arguments))
+        return 0
     params, options = parse(arguments)
     from ..workflows.job import Job  # not at the top: --help must not wait for NumPy
 
@@ -79,53 +75,35 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See --help.")
 
 
-def flags_of(spec: Spec) -> list[str]:
-    full = flag(spec.name)
-    return [flag(SHORT_NAMES[spec.name]), full] if spec.name in SHORT_NAMES else [full]
+def _help(arguments: Sequence[str]) -> str:
+    """A mode may also be named without its flag, as in `run --help`."""
+    if "--help-all" in arguments:
+        return all_flags()
+    namespace, left_over = _parser().parse_known_args([each for each in arguments if each not in HELP_FLAGS])
+    mode = vars(namespace).get("mode") or next((word for word in left_over if word in MODES), "")
+    return mode_help(DECLARED["mode"].parse(mode)) if mode else overview()
 
 
 def parse(arguments: Sequence[str]) -> tuple[Params, Options]:
     """The flags derive from the declared options and parameters."""
-    declared = {**specs(Options), **specs(Params)}
-    namespace, left_over = _parser(declared).parse_known_args(arguments)
+    namespace, left_over = _parser().parse_known_args(arguments)
     if left_over and not left_over[0].startswith("-"):
         word = left_over[0]
-        hint = f"Did you mean '--mode {word}'?" if word in MODES else "A switch takes no value; see --help."
+        hint = f"Did you mean '--mode {word}'?" if word in MODES else "A switch takes no value. See --help."
         raise InputError(f"{word!r} belongs to no flag. {hint}")
     if left_over:
-        raise unknown("flag", left_over[0], [each for spec in declared.values() for each in flags_of(spec)])
+        known = [*(each for spec in DECLARED.values() for each in flags_of(spec)), *HELP_FLAGS[1:]]
+        raise unknown("flag", left_over[0], known)
     return load_settings(vars(namespace))
 
 
-def _parser(declared: dict[str, Spec]) -> argparse.ArgumentParser:
-    modes = "\n".join(f"  {name:<10} {mode.help}" for name, mode in MODES.items())
-    parser = _Parser(
-        prog="carla-acc",
-        usage="%(prog)s [--mode MODE] [flags]",
-        description=f"An adaptive cruise control made of two small NumPy networks.\n\nmodes:\n{modes}",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        argument_default=argparse.SUPPRESS,
-        allow_abbrev=False,  # or a new flag could break a script that shortened an old one
-    )
+def _parser() -> argparse.ArgumentParser:
+    # No abbreviations, or a new flag could break a script that shortened an old one.
+    parser = _Parser(argument_default=argparse.SUPPRESS, add_help=False, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"carla_nn_car_following {__version__}")
-    groups = {
-        name: parser.add_argument_group(name) for name in dict.fromkeys(s.group for s in declared.values())
-    }
-    for spec in declared.values():
-        how: dict[str, Any] = {
-            "metavar": spec.unit.replace("%", "PERCENT").replace("°", "DEG").replace("²", "2") or "X"
-        }
+    for spec in DECLARED.values():
+        action: Any = "append" if spec.kind == "Sweep" else "store"
         if spec.kind == "bool":
-            how = {"action": "store_true" if spec.default is False else argparse.BooleanOptionalAction}
-        elif spec.kind == "Sweep":
-            how = {"action": "append", "metavar": "NAME=A,B"}
-        groups[spec.group].add_argument(*flags_of(spec), dest=spec.name, help=_help(spec), **how)
+            action = "store_true" if spec.default is False else argparse.BooleanOptionalAction
+        parser.add_argument(*flags_of(spec), dest=spec.name, action=action)
     return parser
-
-
-def _help(spec: Spec) -> str:
-    listed = [choice for choice in spec.choices if choice]
-    choices = f": {', '.join(listed)}" if 0 < len(listed) < 8 else ""
-    default = "" if spec.default in (None, "") or spec.kind == "bool" else f" (default {spec.default})"
-    return spec.help + choices + default

@@ -4,7 +4,7 @@ import sys
 
 from ..config import Params
 from ..workflows.options import Options
-from .main import parse
+from .main import HELP_FLAGS, parse
 
 
 def needed_extras(params: Params, options: Options) -> list[str]:
@@ -22,5 +22,5 @@ def needed_extras(params: Params, options: Options) -> list[str]:
     return [extra for extra, wanted in needed.items() if wanted]
 
 
-if __name__ == "__main__" and not {"-h", "--help", "--version"} & set(sys.argv):
+if __name__ == "__main__" and not {*HELP_FLAGS, "--version"} & set(sys.argv):
     print(*needed_extras(*parse(sys.argv[1:])))

@@ -40,7 +40,11 @@ _SHOWN_AS = {
     "share_over_5m": "share over 5 m",
 }
 _SWITCH = {"True": "on", "False": "off"}
-_OF_COLLISIONS = ("reference survives", "avoidable")  # these keys count some of a row's collisions
+# These columns and events count some of the collisions. They are shown only where something collided.
+_OF_COLLISIONS = (
+    *("reference survives", "avoidable"),
+    *("collision that the reference driver avoids", "avoidable collision"),
+)
 _COUNTS = ("collision", "reference_survives", "phantom_brakings", "takeover_requests")
 _CHOICES = ("passed", "reference_survives", *METRICS)
 _LABELS = ("controller", "scenario", "suite", "sees", "runs")  # a table has these without being asked
@@ -75,8 +79,10 @@ def heading_of(metric: str) -> str:
 
 def readable(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """The rows as people read them, on the console and on a page. JSON and CSV files keep the keys."""
-    collided = any(row.get("collisions", True) for row in rows)
-    return [_readable_row(row, collided) for row in rows]
+    collided = any(row["count"] if row.get("event") == "collision" else row.get("collisions") for row in rows)
+    return [
+        _readable_row(row, collided) for row in rows if collided or row.get("event") not in _OF_COLLISIONS
+    ]
 
 
 def _readable_row(row: dict[str, Any], collided: bool) -> dict[str, Any]:

@@ -18,6 +18,15 @@ def wrapped(text: str) -> str:
     return "\n".join(line if line.startswith((" ", "|")) else _fill(line) for line in text.split("\n"))
 
 
+def listed(start: str, items: Sequence[str]) -> str:
+    """The items after a colon. Lines are broken between the items."""
+    lines = [f"{start}:"]
+    for item in (*(f"{each};" for each in items[:-1]), *items[-1:]):
+        fits = len(with_fillers(f"{lines[-1]} {item}")) <= WIDTH
+        lines.append(f"{lines.pop()} {item}" if fits else f"  {item}")
+    return "\n".join(_fill(line, "  ", True) for line in lines)
+
+
 def console_table(rows: Sequence[Row], minor: Collection[str] = ()) -> str:
     """The rows as one table if they fit, and otherwise as several.
 
@@ -29,7 +38,7 @@ def console_table(rows: Sequence[Row], minor: Collection[str] = ()) -> str:
         main = _columns([{key: row[key] for key in row if key not in minor} for row in rows])
         parts = _in_several_tables(main)
         if left_out := [heading for heading, *_ in whole if heading not in (column[0] for column in main)]:
-            parts.append(_fill(f"Not shown: {', '.join(left_out)}. Choose the metrics with --columns."))
+            parts.append(listed("Not shown (--columns chooses the metrics)", left_out))
     return "\n\n".join(filter(None, parts))
 
 
@@ -102,7 +111,7 @@ def _said_once(columns: Sequence[Column], figures_too: bool) -> tuple[str, list[
 
 
 def _sentence(start: str, columns: Sequence[Column], row: int) -> str:
-    return _fill(f"{start}: " + "; ".join(f"{column[0]} = {column[row]}" for column in columns), "  ", True)
+    return listed(start, [f"{column[0]} = {column[row]}" for column in columns])
 
 
 def _is_words(column: Column) -> bool:
@@ -121,8 +130,8 @@ def _are_distinct(columns: Sequence[Column]) -> bool:
 def _fill(line: str, indent: str = "", break_words: bool = False) -> str:
     if len(with_fillers(line)) <= WIDTH:
         return line
-    # One column is spare, since a break may fall between a wide character and its filler.
+    # A column stays spare where a break may fall between a wide character and its filler.
     wrapper = textwrap.TextWrapper(
-        WIDTH - 1, "", indent, break_long_words=break_words, break_on_hyphens=False
+        WIDTH - break_words, "", indent, break_long_words=break_words, break_on_hyphens=False
     )
     return wrapper.fill(with_fillers(line)).replace("\0", "")

@@ -46,8 +46,8 @@ def legend(case: Case, on_radar: bool) -> str:
 
 
 def tick_heading(on_radar: bool) -> str:
-    names = _tick_cells("time", "ego speed", "relative speed", "clearance", "estimate", "error", on_radar)
-    units = _tick_cells("s", "m/s", "m/s", "m", "m", "m", on_radar)
+    names = _tick_cells("time", "ego", "relative", "clearance", "estimate", "error", on_radar)
+    units = _tick_cells("s", "speed m/s", "speed m/s", "m", "m", "m", on_radar)
     return f"{names}  throttle   brake  state\n{units}    0 to 1  0 to 1"
 
 
@@ -67,7 +67,7 @@ def tick_line(tick: Tick) -> str:
 def _tick_cells(
     time: str, speed: str, v_rel: str, clearance: str, estimate: str, error: str, on_radar: bool
 ) -> str:
-    return f" {time:>5}{speed:>11}{v_rel:>16}{clearance:>11}" + f"{estimate:>10}{error:>8}" * on_radar
+    return f" {time:>5}{speed:>11}{v_rel:>11}{clearance:>11}" + f"{estimate:>10}{error:>7}" * on_radar
 
 
 def _state(tick: Tick) -> str:

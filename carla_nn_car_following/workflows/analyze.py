@@ -19,7 +19,7 @@ from .variants import check_one_controller, variants_of
 MAX_SPREAD, MAX_FAR_SHARE, MIN_TRACKED_SHARE = 1.0, 0.02, 0.5  # m; of frames; of frames with a lead
 _INTRODUCTION = (
     "The table compares the radar with the ground truth, in the frames in which the lead is tracked.\n"
-    "The mean and the spread (standard deviation) are those of the true gap minus the radar's range, in m."
+    "The mean and the spread are those of the true gap minus the radar's range, in m."
 )
 
 

@@ -77,9 +77,7 @@ def _formula(vehicle: Vehicle) -> dict[str, Any]:
 
 
 def _fit_pedals(job: Job, params: Params, known: Vehicle) -> tuple[Vehicle, dict[str, float], list[str]]:
-    job.say(
-        f"Measuring the response to the pedals in {len(calibration.TEST_SPEEDS)} runs (backend: {params.backend_name})"
-    )
+    job.say(f"Testing the pedals in {len(calibration.TEST_SPEEDS)} runs (backend: {params.backend_name})")
     measured = calibration.measure(params)
     fitted = replace(calibration.fit_measurements(measured, known), name=f"calibrated-{params.backend_name}")
     try:
@@ -94,7 +92,7 @@ def _fit_pedals(job: Job, params: Params, known: Vehicle) -> tuple[Vehicle, dict
         "distance_from_built_in": calibration.rms_error(fitted, pedals, speeds, built_in),
     }
     summary = [
-        f"measured in {len(speeds)} ticks, from {speeds.min():.1f} to {speeds.max():.1f} m/s ({params.backend_name})",
+        f"{len(speeds)} ticks from {speeds.min():.1f} to {speeds.max():.1f} m/s ({params.backend_name})",
         f"the RMS error of the fitted formula is {figures['fit_rmse']:.2f} m/s², "
         f"and that of {known.name!r} is {figures['built_in_rmse']:.2f} m/s²",
         f"the two formulas differ by {figures['distance_from_built_in']:.2f} m/s² (RMS)",

@@ -13,6 +13,7 @@ from ..evaluation.columns import chosen_metrics, combined, perception_metrics
 from ..evaluation.runs import PlannedRun, Row, Run, Runner
 from ..evaluation.suites.suite import Suite, SuiteContext, check_size, grouped
 from ..evaluation.summary import setup_differences
+from ..report.console import listed
 from ..report.replay import ReplayRecorder
 from ..scenario.format import STANDARD_SCENARIOS
 from ..support.errors import InputError
@@ -111,10 +112,12 @@ def _evaluate_suites(job: Job, variants: Sequence[Variant]) -> Outcome:
         driven = _drive_suite(job, suite, contexts, [suite.name] if len(suites) > 1 else [])
         runs += [run for own in driven.values() for run in own]
         parts.append(part := _document(job, contexts[variants[0]], driven))
-        setup = "; ".join(f"{key} {value}" for key, value in part["setup"].items())
-        lines += [f"\n{suite.name}: {suite.title}", f"Set-up: {setup}"]
+        setup = listed("Set-up", [f"{key} {value}" for key, value in part["setup"].items()])
+        lines += [f"\n{suite.name}: {suite.title}", setup]
         results = [run.result for own in driven.values() for run in own]
-        lines += [f"\n{printed_table(job, results, part[table])}" for table in _TABLES if part[table]]
+        summary, *others = (part[table] for table in _TABLES)
+        others = [[row | {"sees": None} for row in rows] for rows in others]  # the summary has said it
+        lines += [f"\n{printed_table(job, results, rows)}" for rows in (summary, *others) if rows]
         lines += ["", *part["notes"]]
     document = parts[0]
     if len(parts) > 1:

@@ -70,7 +70,8 @@ def _falsify(job: Job, controller: Controller, params: Params) -> tuple[dict[str
         lines += [
             f"\nThe worst runs are saved in {folder}:\n",
             console_table([_headed(each | {"file": Path(each["file"]).name}) for each in findings]),
-            f"\nTo replay the first, run:\n  {command(controller, flags | {'seed': worst[0][1].params.seed})}",
+            "\nTo replay the first, run:",
+            f"  {command(controller, flags | {'seed': worst[0][1].params.seed})}",
             f"To train on them, add this to --mode train:\n  --hard-cases {shlex.quote(str(folder))}",
         ]
         write_results(job.writing(folder / "findings.csv"), findings)
@@ -92,8 +93,8 @@ def _counts_text(families: list[dict[str, Any]], totals: dict[str, int]) -> list
         console_table([_headed({key: row[key] for key in row if key not in hidden}) for row in rows]),
         "\nA collision is avoidable if full braking 0.5 s after the danger began would have prevented it.",
         f"In a near miss, the time to collision (TTC) falls under {NEAR_MISS_TTC:g} s.",
-        f"Found {totals['avoidable_collisions']} avoidable collisions and {totals['near_misses']} near misses "
-        f"in {totals['runs']:,} runs.",
+        "Found in {runs:,} runs: avoidable collisions {avoidable_collisions}, "
+        "near misses {near_misses}.".format(**totals),
     ]
     if causes := [f"{stage} {totals[stage]}" for stage in STAGES if totals[stage]]:
         lines.append(f"The collisions that the reference driver avoids, by cause: {', '.join(causes)}.")

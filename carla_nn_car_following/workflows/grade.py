@@ -66,8 +66,8 @@ def grade(job: Job, folder: Path) -> Outcome:
 
     document = {"runs": results, "ranking": ranking, "errors": errors, "notes": (RANKING_RULE,)}
     document |= {"left_out": job.left_out, "feedback": {name: str(path) for name, path in pages.items()}}
-    table = console_table([{k: v for k, v in row.items() if k != "error"} for row in ranking])
-    lines = [f"\nbackend: {job.params.backend_name}", table, "", RANKING_RULE]
+    table = console_table([row for row in ranking if "error" not in row])
+    lines = [f"\nbackend: {job.params.backend_name}", "", table, "", RANKING_RULE]
     lines += [f"FAILED {name}: {reason}" for name, reason in errors.items()]
     good = sum(not each.error and each.passes == len(each.runs) for each in submissions)
     counts = f"{good} of {len(submissions)} files passed every run, {len(errors)} did not finish"

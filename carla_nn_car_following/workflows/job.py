@@ -17,7 +17,8 @@ from ..support.backups import Backups
 from ..support.execution.executor import Executor
 from ..support.execution.journal import Journal
 from ..support.warnings import collected_warnings
-from .options import MODES, Options
+from .modes import MODES
+from .options import Options
 from .validation import validate
 
 # These decide where a job runs or how it is shown. They change no result, so --resume lets them differ.

@@ -1,7 +1,9 @@
-"""The modes, and the settings of a job. --help reads this module, so it must not import NumPy."""
+"""The settings of a job. --help reads this module, so it must not import NumPy."""
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,60 +14,7 @@ from ..config import OF_CONTROLLER, PARAMETER_KEYS, SUITES, Params, is_parameter
 from ..support.declared import declare, keyed, parse_values, specs
 from ..support.errors import InputError
 from ..support.warnings import collected_warnings
-
-
-@dataclass(frozen=True)
-class Mode:
-    help: str
-    options: str = ""  # the options that it takes besides those of the group "every mode"
-    inputs: str = ""  # which of INPUTS it uses
-    is_costly: bool = False  # the files that it replaces always get a backup
-    workflow: str = ""  # its module in this package, and the function in it; empty: the mode's name
-
-
-INPUTS = ("controller", "perception", "scenario", "lead_trace")
-_CONTROL, _ALL_INPUTS = "controller perception", " ".join(INPUTS)
-_SEEDS = "vary seeds weather_all sample"
-_RUNS = f"{_SEEDS} trace report gif table columns plot metric junit strict"
-_WORKERS = "jobs scheduler resume"
-_drive = partial(Mode, options=f"{_RUNS} bag", inputs=_ALL_INPUTS, workflow="drive")
-
-MODES = {
-    "scene": _drive("one run, with the classic ACC unless --controller says otherwise"),
-    "run": _drive("one run with the nets, showing their estimate and its error"),
-    "collect": Mode(
-        "the teacher drives; its frames and the labelled tracks are recorded",
-        f"{_SEEDS} {_WORKERS} teacher scenes",
-        _ALL_INPUTS,
-        is_costly=True,
-    ),
-    "train": Mode(
-        "fit the nets to a teacher with DAgger, or a control net to real followers",
-        f"{_WORKERS} vary rounds episodes teacher inputs hard_cases hidden nets",
-        is_costly=True,
-    ),
-    "eval": Mode(
-        "scenarios x weathers x seeds, or a --suite, for each controller",
-        f"{_RUNS} {_WORKERS} suite km time_limit",
-        _ALL_INPUTS,
-        workflow="evaluate",
-    ),
-    "analyze": Mode("compare radar with truth in the datasets; --plot draws what a net learnt", "plot"),
-    "verify": Mode("prove properties of the control nets", "vary strict", "controller"),
-    "falsify": Mode(
-        "search for avoidable collisions and near misses", f"{_WORKERS} vary runs strict", _CONTROL
-    ),
-    "export": Mode(
-        "write the nets as ONNX or, with --scenario, that scenario as OpenSCENARIO", "vary sample", "scenario"
-    ),
-    "replay": Mode("run perception and controller over a radar log", "vary radar_log trace report", _CONTROL),
-    "check": Mode("test the environment"),
-    "diagnose": Mode("try each of CARLA's spawn points at full throttle", "vary"),
-    "calibrate": Mode(
-        "measure the car for a vehicle file; with --lead-trace, fit a controller to real followers",
-        "vary jobs",
-    ),
-}
+from .modes import CONTROL_INPUTS, MODES, SEED_OPTIONS
 
 SHORT_NAMES = {"train_epochs": "epochs", "train_lr": "lr"}  # as flags and keywords too
 
@@ -81,68 +30,97 @@ _train = partial(declare, group="collect and train")
 @dataclass(frozen=True)
 class Options:
     mode: str = _any("scene", "what to do", choices=tuple(MODES))
-    params: str = _any("", "a parameter file such as config/params.yaml")
-    json: bool = _any(False, "print one JSON document, and all else to standard error")
-    overwrite: bool = _any(False, "keep no copy of files that are replaced, except in collect and train")
+    params: str = _any("", "a parameter file, such as config/params.yaml")
+    json: bool = _any(False, "print the result as one JSON document. All other text goes to standard error")
+    overwrite: bool = _any(
+        False, "keep no backup of files that are replaced. The modes collect and train always keep one"
+    )
 
     vary: Sweep | None = _runs(  # noqa: RUF009
         None,
-        "NAME=A,B,C: run each value of a parameter, of controller.NAME, or of a path such as "
-        "vehicles.0.speed; repeatable",
+        "try each of these values of a parameter (a sweep). NAME may also be controller.NAME, or a path in "
+        "the scenario such as vehicles.0.speed. Repeat the flag to vary several names",
     )
     seeds: int | None = _runs(
-        None, "run this many seeds from --seed on; auto: 1, in collect 5", "", (1, 100_000)
+        None,
+        "repeat each run with this many seeds. They count up from --seed. With auto, it is 1, but 5 in "
+        "collect and 10 in the platoon suite",
+        "",
+        (1, 100_000),
     )
-    weather_all: bool = _runs(False, "run in ClearNoon, HardRainNoon and ClearNight")
+    weather_all: bool = _runs(False, "repeat each run in the weathers ClearNoon, HardRainNoon and ClearNight")
     strict: bool = _runs(False, "exit with status 1 if a run fails")
     trace: str = _runs("", "write a row for each tick to this CSV file")
-    report: str = _runs("", "write a self-contained HTML page to this file")
-    gif: str = _runs("", "write the replay beside the curves to this GIF file")
+    report: str = _runs("", "write an HTML page with a replay to this file")
+    gif: str = _runs("", "write an animation of the run to this GIF file")
     table: str = _runs("", "write the comparison to this .md, .csv or .tex file")
-    columns: str = _runs("", "the metrics that the tables show, a comma list")
+    columns: str = _runs("", "the metrics to show, such as min_clearance,rms_jerk")
     plot: str = _runs(
-        "", "draw the comparison in this .png, .svg or .pdf file; one scenario is drawn over time"
+        "",
+        "draw a plot in this .png, .svg or .pdf file. It compares the controllers or the varied values. A "
+        "single scenario is drawn over time",
     )
     metric: str = _runs("", "the metric that --plot shows")
-    junit: str = _runs("", "write a test case for each run to this XML file")
-    bag: str = _runs("", "write the ROS topics of a scene or run to this rosbag2 folder")
+    junit: str = _runs("", "write a JUnit test case for each run to this XML file")
+    bag: str = _runs("", "record the ROS topics of a run in this rosbag2 folder")
 
-    suite: str = _eval("", f"in place of --scenario: {', '.join(SUITES)}, all, FILE.xosc, or a comma list")
-    sample: int | None = _eval(
-        None, "run only this many cases of a suite or distribution; auto: all", "", (1, 10_000_000)
+    suite: str = _eval(
+        "",
+        f"a test suite to run in place of --scenario, such as ncap. The suites are {', '.join(SUITES)}. It "
+        "also takes all, an .xosc file, or a comma list",
     )
-    km: float = _eval(1000.0, "length of the random suite", "km", (1, 1_000_000))
+    sample: int | None = _eval(
+        None,
+        "run only this many cases of a suite or distribution. With auto, all cases run",
+        "",
+        (1, 10_000_000),
+    )
+    km: float = _eval(1000.0, "distance to drive in the random suite", "km", (1, 1_000_000))
     time_limit: float | None = _eval(
         None,
-        "for each file of --controller FOLDER; auto: 6 times what a sound one takes, at least 60",
+        "time limit for each file when a folder of controllers is graded. With auto, it is 6 times what a "
+        "simple controller takes, and at least 60 s",
         "s",
         (0.1, 1_000_000),
     )
 
     jobs: int | None = _many(
-        None, "worker processes; auto: every core for a long job. In Python the default is 1", "", (1, 256)
+        None,
+        "number of worker processes. With auto, a long job uses every core. In Python, the default is 1",
+        "",
+        (1, 256),
     )
-    scheduler: str = _many("", "address of a Dask scheduler to run on")
-    resume: bool = _many(False, "go on with an interrupted job")
+    scheduler: str = _many("", "address of a Dask scheduler, to run the job on a cluster")
+    resume: bool = _many(False, "continue a job that was interrupted")
 
-    rounds: int = _train(3, "DAgger rounds; 0 is plain behaviour cloning", "", (0, 100))
-    episodes: int = _train(1024, "random episodes in a round", "", (4, 20_000))
+    rounds: int = _train(
+        3,
+        "rounds of DAgger after the first training. With 0, the nets only copy the recorded data (behaviour "
+        "cloning)",
+        "",
+        (0, 100),
+    )
+    episodes: int = _train(1024, "random episodes that are driven in each round", "", (4, 20_000))
     teacher: str = _train(
-        "classic", "whom the control net copies: any controller, or a FOLDER of real followers"
+        "classic",
+        "the controller that the control net copies. It may also be a folder of recordings with real "
+        "followers",
     )
     inputs: str = _train("", "the control net's inputs, such as gap,v_rel,speed,lead_accel")
     scenes: int | None = _train(
-        None, "collect only labelled tracks, in this many random scenes", "", (1, 20_000)
+        None, "record only labelled radar tracks, in this many random scenes", "", (1, 20_000)
     )
     nets: str = _train(
-        "all", "'selector' trains only the folder's selector further", choices=("all", "selector")
+        "all",
+        "which nets to train. With selector, only the selector net in the models folder is trained further",
+        choices=("all", "selector"),
     )
     hard_cases: str = _train("", "a folder of scenario files to add to each round")
     hidden: str = _train("", "sizes of the control net's hidden layers, such as 64,64")
 
-    runs: int = declare(2000, "runs that the search may spend", "", (16, 10_000_000), group="falsify")
+    runs: int = declare(2000, "how many runs the search may drive", "", (16, 10_000_000), group="falsify")
 
-    radar_log: str = declare("", "a folder with radar.csv and ego.csv", group="replay")
+    radar_log: str = declare("", "a folder with the files radar.csv and ego.csv", group="replay")
 
     given: frozenset[str] = field(default=frozenset(), repr=False)  # by flag or keyword, parameters too
     warnings: tuple[str, ...] = field(default=(), repr=False)  # from reading the parameter file
@@ -158,10 +136,17 @@ class Options:
         return [name for name, values in (self.vary or {}).items() if len(values) > 1]
 
 
+def program() -> list[str]:
+    """The words with which the user starts us, for the commands that we print."""
+    if launcher := os.environ.get("ACC_LAUNCHER"):  # main.sh or main.bat, as the user typed it
+        return [launcher]
+    return ["python", sys.argv[0]] if Path(sys.argv[0]).name == "main.py" else ["carla-acc"]
+
+
 def options_of(mode: str, from_python: bool = False) -> list[str]:
     """The options that a mode takes. From Python, train records its own first datasets, as collect would."""
     common = [name for name, spec in specs(Options).items() if spec.group == "every mode"]
-    recording = _SEEDS.split() if from_python and mode == "train" else []
+    recording = SEED_OPTIONS.split() if from_python and mode == "train" else []
     return [*common, *MODES[mode].options.split(), *recording]
 
 
@@ -170,7 +155,7 @@ def inputs_of(params: Params, options: Options, from_python: bool) -> list[str]:
     more = {
         "train": ["scenario", "lead_trace"] if from_python else [],
         "analyze": ["controller"] if options.plot else [],
-        "calibrate": [*_CONTROL.split(), "lead_trace"]
+        "calibrate": [*CONTROL_INPUTS.split(), "lead_trace"]
         if params.uses_carla or "lead_trace" in options.given
         else [],
     }

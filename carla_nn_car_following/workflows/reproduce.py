@@ -1,8 +1,6 @@
 """The command that drives one run again."""
 
-import os
 import shlex
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -16,6 +14,7 @@ from ..support.declared import specs
 from ..support.files import content_hash, file_name
 from ..support.user_code import UserClass
 from .job import Job
+from .options import program
 from .variants import Variant
 
 _WITHOUT_EFFECT_ON_A_RUN = ("out", "data_dir", "realtime", "train_epochs", "train_lr", "train_batch")
@@ -29,16 +28,13 @@ def replay_command(job: Job, variant: Variant, run: Run) -> str:
 
 
 def command(controller: Controller, flags: dict[str, Any]) -> str:
-    program = ["python", sys.argv[0]] if Path(sys.argv[0]).name == "main.py" else ["carla-acc"]
-    if launcher := os.environ.get("ACC_LAUNCHER"):  # main.sh or main.bat, as the user typed it
-        program = [launcher]
     values = [*flags.get("vary", []), *(f"{name}={text}" for name, text in controller.values)]
     flags = flags | {"controller": controller.source or controller.name, "vary": values}
     setup = controller.perception_setup
     for key, own in (("perception", setup.own), ("selector", setup.selector)):
         if isinstance(own, UserClass):
             flags[key] = own.argument
-    return shlex.join([*program, *(word for key, value in flags.items() for word in _words(key, value))])
+    return shlex.join([*program(), *(word for key, value in flags.items() for word in _words(key, value))])
 
 
 def given(params: Params, keys: Iterable[str] = specs(Params)) -> dict[str, Any]:

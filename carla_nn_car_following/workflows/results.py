@@ -132,9 +132,7 @@ def summary_of(job: Job, runs: Sequence[Run]) -> tuple[dict[str, Any], str]:
 def _with_brackets(group: Sequence[RunResult], chosen: Sequence[str]) -> Row:
     """The figures of these runs that have an interval."""
     (row,) = intervals(group, chosen) if len(group) > 1 else [{}]
-    return {
-        key: value for key, value in row.items() if isinstance(value, tuple) and key not in _IN_ANOTHER_FORM
-    }
+    return {key: value for key, value in row.items() if isinstance(value, tuple)}
 
 
 def printed_table(job: Job, results: Sequence[RunResult], rows: Sequence[Row]) -> str:

@@ -48,9 +48,7 @@ def train(job: Job) -> Outcome:
     teacher = load_teacher(teachers_job)
     teacher = replace(teacher, architecture=teacher.architecture.with_hidden(options.hidden))
     perception = None if teacher.trains_perception else load_perception(perception_folder(models_dir))
-    job.say(
-        f"The control net learns from {teacher.name}. Its inputs are {', '.join(teacher.architecture.inputs)}."
-    )
+    job.say(f"The control net learns from {teacher.name}. Inputs: {', '.join(teacher.architecture.inputs)}.")
     if teacher.keeps_state:
         job.say(
             f"{teacher.name} remembers earlier ticks. The net cannot, so it learns only from driven states."

@@ -21,7 +21,8 @@ from ..scenario.lead_trace import SUFFIXES
 from ..support.declared import specs
 from ..support.errors import InputError, unknown
 from ..support.files import prepare_folder
-from .options import INPUTS, MODES, Options, inputs_of, options_of
+from .modes import INPUTS, MODES
+from .options import Options, inputs_of, options_of
 
 # The endings that each output flag writes; with none listed, any will do.
 OUTPUTS = {

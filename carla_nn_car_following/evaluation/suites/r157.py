@@ -120,7 +120,7 @@ SUITE = Suite(
     USUAL_SETUP | {"headway": 2.0},
     (
         "No controller avoids every crash here, so compare the crash rates.",
-        "The careful driver, FSM, RSS and the R157 rule are reference models. Their rates are for whole grids.",
+        "The careful driver, FSM, RSS and the R157 rule are reference models, with rates for whole grids.",
         "They see the ground truth all round, brake at 6 to 7.6 m/s² without lag, and never speed up.",
         "The ego has a forward radar, brakes at up to 8 m/s², resumes its speed, and is 0.26 m wider.",
         f"'{LEAD_CLEARS}' leaves out the cases in which the lead itself hits the stopped car.",
