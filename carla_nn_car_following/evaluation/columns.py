@@ -7,7 +7,7 @@ from typing import Any
 
 from ..support.errors import unknown
 from ..support.grouping import group_by
-from .metrics import METRICS
+from .meanings import METRICS, unit_of
 
 Results = Sequence[dict[str, Any]]
 
@@ -35,13 +35,19 @@ _SHOWN_AS = {
     "reference survives": "reference driver avoids",
     "v_rel RMSE m/s": "relative speed RMSE m/s",
     "speed m/s": "mean speed m/s",
+    "comfort %": "within comfort limits %",
+    "over the best": "crash % minus the best",
+    "share_over_5m": "share over 5 m",
 }
 _SWITCH = {"True": "on", "False": "off"}
-_OF_COLLISIONS = ("reference survives", "avoidable")  # these keys count some of a row's collisions
+# These columns and events count some of the collisions. They are shown only where something collided.
+_OF_COLLISIONS = (
+    *("reference survives", "avoidable"),
+    *("collision that the reference driver avoids", "avoidable collision"),
+)
 _COUNTS = ("collision", "reference_survives", "phantom_brakings", "takeover_requests")
 _CHOICES = ("passed", "reference_survives", *METRICS)
 _LABELS = ("controller", "scenario", "suite", "sees", "runs")  # a table has these without being asked
-_LEADING_UNIT = re.compile(r"m/s[²³]?|m/s\b|[ms]\b")
 
 
 def chosen_metrics(columns: str) -> list[str]:
@@ -65,22 +71,22 @@ def perception_metrics(results: Results) -> Sequence[str]:
     return PERCEPTION_METRICS if any(map(differ, [estimating, *namesakes])) else ()
 
 
-def unit_of(metric: str) -> str:
-    """A metric's description starts with its unit."""
-    unit = _LEADING_UNIT.match(METRICS.get(metric, ""))
-    return unit[0] if unit else ""
-
-
 def heading_of(metric: str) -> str:
     """In ASCII, since old consoles show nothing else."""
     name = re.sub(r"\bv ", "v_", metric.replace("_", " ")).replace("rmse", "RMSE")
     return _HEADINGS.get(metric) or f"{name} {unit_of(metric)}".strip().translate(str.maketrans("²³", "23"))
 
 
+def shown_heading(metric: str) -> str:
+    return _SHOWN_AS.get(heading_of(metric), heading_of(metric))
+
+
 def readable(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """The rows as people read them, on the console and on a page. JSON and CSV files keep the keys."""
-    collided = any(row.get("collisions", True) for row in rows)
-    return [_readable_row(row, collided) for row in rows]
+    collided = any(row["count"] if row.get("event") == "collision" else row.get("collisions") for row in rows)
+    return [
+        _readable_row(row, collided) for row in rows if collided or row.get("event") not in _OF_COLLISIONS
+    ]
 
 
 def _readable_row(row: dict[str, Any], collided: bool) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from .causes import urgency_of
 from .metrics import AT_REST_BELOW
 
 _WITHOUT_OBJECT = ("set-speed", "bend")  # these sources of the pedal look at no track
+_LEAD_FIRST = 0.1  # m/s²
 _STATIONARY_BELOW = 1.0  # m/s
 _RECENT, _SAME_PLACE = 1.25, 3.0  # s for which a track lives without a row; m between the track and its row
 
@@ -45,7 +46,11 @@ def hardest_braking(trace: Trace, entries: RadarEntries, params: Params) -> Brak
     off_lead = np.where(now["track_confirmed"], np.abs(clearance + GAP_OFFSET - now["gap_est"]), np.inf)
     lead = off_lead.argmin() if np.isfinite(off_lead).any() else None
     urgency = urgency_of(StoppingModel(params), clearance, now["v_ego"], now["track_speed"], probability)
-    track = lead if source == "law" and lead is not None else urgency.argmax()
+    if source == "law" and lead is not None:
+        # The following law brakes for the lead, unless another selected track needs clearly more braking.
+        urgency = np.where(now["track_confirmed"], urgency, 0.0)
+        urgency[lead] += _LEAD_FIRST
+    track = urgency.argmax()
     x, y, speed = (float(now[f"track_{name}"][track]) for name in ("x", "y", "speed"))
     motion = "stationary" if abs(speed) < _STATIONARY_BELOW else f"moving at {speed:.1f} m/s"
     what = "the lead" if track == lead else "an object that was not the lead"

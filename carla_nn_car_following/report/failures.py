@@ -1,8 +1,9 @@
 """What a page says of a failed run: its cause in one sentence, the evidence, and advice."""
 
-from ..evaluation.causes import CAUSES
-from ..evaluation.columns import unit_of
+from ..evaluation.causes import CAUSES, DISTANCES
+from ..evaluation.meanings import METRICS, meaning_of
 from ..evaluation.runs import Run, RunResult
+from ..evaluation.verdict import plain_reason
 
 # The kinds of failure, with advice. Collisions are keyed by `reference_survives`.
 _COLLISIONS = {
@@ -33,33 +34,26 @@ _RULES = {
 }
 _MORE_ROOM = "Keep more distance, or brake earlier."
 _LOOK = "Open a replay, and look in the plots for the moment when it goes wrong."
-# The metrics that the suites bound: a name, advice if the value is too low, and advice if it is too high.
-_BOUNDED = {
-    "min_clearance": ("minimum clearance", _MORE_ROOM, "Follow the lead more closely."),
-    "min_ttc_bumper": ("minimum TTC", _MORE_ROOM, _LOOK),
-    "final_clearance": ("clearance at the end", _MORE_ROOM, "Close up to the lead."),
-    "final_gap_error": ("gap error at the end", _MORE_ROOM, "Close up to the desired gap."),
-    "final_v_ego": (
-        "speed at the end",
-        "Speed up again when there is room.",
-        "Slow down to the lead's speed.",
-    ),
-    "min_v_ego": ("lowest speed", "Do not slow down more than the lead does.", _LOOK),
-    "max_v_ego": ("highest speed", _LOOK, "Keep to the set speed."),
-    "max_decel": ("hardest braking", _LOOK, "Start to brake earlier, so that gentle braking is enough."),
-    "max_accel": ("highest acceleration", _LOOK, "Speed up more gently."),
-    "max_lateral_accel": ("highest sideways acceleration", _LOOK, "Slow down before a bend."),
-    "max_tailgating": ("time spent far too close to the lead", _LOOK, "Fall back to the desired gap sooner."),
-    "max_hesitation": ("wait before following a faster lead", _LOOK, "Speed up as soon as the lead does."),
-    "phantom_brakings": ("number of phantom brakings", _LOOK, "Brake only for what is in the ego's path."),
-    "comfort_share": ("share of comfortable driving", "Brake and speed up more gently.", _LOOK),
-    "distance": ("distance driven", "Keep up with the traffic.", _LOOK),
-}
-_EVIDENCE = {
-    "first_hit_at": "The radar first saw the object at a clearance of {:.1f} m.",
-    "tracked_at": "It had a track from {:.1f} m.",
-    "selected_at": "That track was selected at {:.1f} m.",
-    "stopping_distance": "The last chance to stop was at a clearance of {:.1f} m.",
+# Advice for the bounds that the suites set, by the metric and by whether its value was too low or too high.
+_BOUNDS = {
+    "low": {
+        **dict.fromkeys(("min_clearance", "min_ttc_bumper", "min_time_gap", "final_clearance"), _MORE_ROOM),
+        "final_v_ego": "Speed up again when there is room.",
+        "min_v_ego": "Do not slow down more than the lead does.",
+        "comfort_share": "Brake and speed up more gently.",
+        "distance": "Keep up with the traffic.",
+    },
+    "high": {
+        **dict.fromkeys(("final_clearance", "final_gap_error"), "Close up to the desired gap."),
+        "final_v_ego": "Slow down to the lead's speed.",
+        "max_v_ego": "Keep to the set speed.",
+        "max_decel": "Start to brake earlier, so that gentle braking is enough.",
+        "max_accel": "Speed up more gently.",
+        "max_lateral_accel": "Slow down before a bend.",
+        "max_tailgating": "The ego stayed far too close to the lead. Fall back to the desired gap sooner.",
+        "max_hesitation": "Speed up as soon as the lead does.",
+        "phantom_brakings": "Brake only for what is in the ego's path.",
+    },
 }
 _OTHERS = {
     "reference_survives": (
@@ -77,46 +71,39 @@ def cause_of(run: Run) -> str:
     if result["collision"]:
         what = f"collided with {result['collided_with']}" if result.get("collided_with") else "collided"
         why = f", because {CAUSES[result['cause']]}" if result.get("cause") else ""
+        if result.get("cause") == "unavoidable":  # that is a judgement, and not a cause
+            why = ", and braking could not have prevented it"
         return f"After {result['duration']:.1f} s the ego {what} at {result['impact_speed']:.1f} m/s{why}."
     if kind in _RULES:
         return _RULES[kind][0].format(detail=detail, **result)
-    if not (missed := _missed_bound(run)):
-        return result["reason"]
-    metric, too_high = missed
-    name, value = _BOUNDED.get(metric, (f"metric {metric}",))[0], result[metric]
-    bound, unit = run.case.scenario.expect[metric][too_high], f" {unit_of(metric)}".rstrip()
-    digits = 3 if value is None or f"{value:.3g}" != f"{bound:.3g}" else 9
-    found = "had no value" if value is None else f"was {float(f'{value:.{digits}g}'):.12g}{unit}"
-    asked = f"{'at most' if too_high else 'at least'} {float(f'{bound:.{digits}g}'):.12g}{unit}"
-    return f"The {name} {found}, but this scenario asks for {asked}."
+    return result["reason"] and sentence(plain_reason(result))
 
 
 def evidence_of(result: RunResult) -> str:
     """More sentences, for a reader who wants to check the cause."""
-    sentences = [words[result[key]] for key, words in _OTHERS.items() if result.get(key) is not None]
-    sentences += [text.format(result[key]) for key, text in _EVIDENCE.items() if result.get(key) is not None]
+    parts = [words[result[key]] for key, words in _OTHERS.items() if result.get(key) is not None]
+    distances = [
+        f"{text} {result[key]:.1f} m." for key, text in DISTANCES.items() if result.get(key) is not None
+    ]
+    if distances:
+        parts += [f"These distances are clearances to {result['collided_with']}.", *distances]
     if result["reason"] and (phantoms := result.get("phantom_objects")):
-        sentences.append(f"The first phantom braking was for {phantoms[0]}.")
-    return " ".join(sentences)
+        parts.append(f"The first phantom braking was for {phantoms[0]}.")
+    return " ".join(parts)
 
 
 def kind_and_advice(run: Run) -> tuple[str, str]:
-    result = run.result
+    result, reason = run.result, run.result["reason"]
     if result["collision"]:
         return _COLLISIONS[result.get("reference_survives")]
-    if (kind := result["reason"].partition(":")[0]) in _RULES:
+    if (kind := reason.partition(":")[0]) in _RULES:
         return kind.capitalize(), _RULES[kind][1]
-    if not (missed := _missed_bound(run)):
+    metric = reason.partition(" ")[0]  # a bound that was missed is named first
+    if metric not in METRICS or result[metric] is None:
         return "Other failures", _LOOK
-    metric, too_high = missed
-    name, *advice = _BOUNDED.get(metric, (f"metric {metric}", _LOOK, _LOOK))
-    return f"The {name} is too {'high' if too_high else 'low'}", advice[too_high]
+    side = "high" if " is over " in reason else "low"
+    return sentence(f"{meaning_of(metric)} is too {side}")[:-1], _BOUNDS[side].get(metric, _LOOK)
 
 
-def _missed_bound(run: Run) -> tuple[str, bool] | None:
-    """The metric, which the reason names first, and whether it is the upper bound that was missed."""
-    metric = run.result["reason"].partition(" ")[0]
-    if metric not in run.case.scenario.expect:
-        return None
-    value, (_, high) = run.result[metric], run.case.scenario.expect[metric]
-    return metric, high is not None and (value is None or value > high)
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."

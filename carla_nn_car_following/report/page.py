@@ -18,7 +18,7 @@ from ..signals import GAP_OFFSET
 from ..support.declared import specs
 from ..support.grouping import group_by
 from .cases import by_case, by_side, case_table, closest_run, maps_of, severity_rank, waves_of
-from .failures import cause_of, evidence_of, kind_and_advice
+from .failures import cause_of, evidence_of, kind_and_advice, sentence
 from .names import names_of
 from .overlay import overlay_of
 from .rendering import CLOSEST, marks_of, player_data, render
@@ -147,7 +147,7 @@ def _settings(page: Page) -> dict[str, str]:
         if any(run.result["setup"].get(key, value) != value for run in page.runs)
     ]
     return {
-        name: known[name].help + f" ({known[name].unit})" * bool(known[name].unit)
+        name + f" ({known[name].unit})" * bool(known[name].unit): sentence(known[name].help)
         for name in names
         if name in known
     }

@@ -15,14 +15,15 @@ from .. import __version__
 from ..car.vehicle import EGO_LENGTH, EGO_WIDTH
 from ..driving.controllers import Controller
 from ..driving.recording import Trace
-from ..evaluation.columns import heading_of, readable
-from ..evaluation.metrics import METRICS
+from ..evaluation.columns import readable, shown_heading
+from ..evaluation.meanings import METRICS
 from ..evaluation.runs import Row, Run, user_seed
 from ..nets.net import NamedNet
 from ..support.files import write_text
 from ..support.user_code import UserClass
 from .cases import axis_label
 from .curves import MAX_POINTS, closest_tick, curves_of, for_json, spells_of
+from .failures import sentence
 from .replay import VIEW_BEHIND, Frame, RoadLayout, spaced_frames, view_lengths
 from .table import cell, headings_of, is_text, printable, with_powers
 from .terms import STATUS, terms_in
@@ -53,7 +54,7 @@ def render(
         lstrip_blocks=True,
     )
     templates.filters.update(cell=cell, axis=axis_label, printable=printable, readable=readable)
-    templates.filters.update(columns=_columns, meanings=_meanings, terms=_terms)
+    templates.filters.update(columns=_columns, constants=_constants, meanings=_meanings, terms=_terms)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     geometry = {"behind": VIEW_BEHIND, "ego": (EGO_LENGTH, EGO_WIDTH)}
     data: dict[str, Any] = {"geometry": geometry, "replays": list(replays), "charts": list(charts)}
@@ -71,11 +72,25 @@ def _columns(rows: Sequence[Row]) -> list[tuple[str, str, bool]]:
     return [(key, with_powers(key), is_text(rows, key)) for key in keys]
 
 
+def _constants(rows: Sequence[Row]) -> Row:
+    """The texts that all rows share. They are said once, above the table, which leaves it more room."""
+    keys = [key for key in rows[0] if key != "passed" and isinstance(rows[0][key], str)]
+    return {
+        key: rows[0][key]
+        for key in keys
+        if len(rows) > 1 and all(row.get(key) == rows[0][key] for row in rows)
+    }
+
+
 def _meanings(rows: Sequence[Row]) -> dict[str, str]:
     """The description of each metric that has a column in these readable rows."""
     headings = {heading for key, _, _ in _columns(rows) for heading in (key, key.removeprefix("mean "))}
-    shown = {metric: next(iter(readable([{heading_of(metric): 1}])[0])) for metric in METRICS}
-    return {with_powers(shown[metric]): text for metric, text in METRICS.items() if shown[metric] in headings}
+    shown = {metric: shown_heading(metric) for metric in METRICS}
+    texts = {
+        metric: sentence(re.sub("`(.*?)`", lambda name: shown[name[1]], text))
+        for metric, text in METRICS.items()
+    }
+    return {with_powers(shown[metric]): text for metric, text in texts.items() if shown[metric] in headings}
 
 
 def _terms(html: str) -> dict[str, str]:

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from ..config import OF_CONTROLLER, Params
 from ..control.laws.idm import IDMParameters
 from ..control.laws.mpc import MPCWeights
-from ..evaluation.columns import heading_of, readable, unit_of
-from ..evaluation.metrics import METRICS
+from ..evaluation.columns import shown_heading
+from ..evaluation.meanings import METRICS, unit_of
 from ..evaluation.runs import RunResult
 from ..evaluation.summary import RATES, estimate
 from ..scenario.model import PARTS
@@ -192,6 +192,5 @@ def _axis_label(name: str) -> str:
 
 def _metric_label(metric: str) -> str:
     unit = unit_of(metric) or "share of ticks" * metric.endswith("_share")
-    (heading,) = readable([{heading_of(metric): 1}])[0]
-    name = with_powers(heading).removesuffix(f" {unit}").replace("TTC", "time to collision")
+    name = with_powers(shown_heading(metric)).removesuffix(f" {unit}").replace("TTC", "time to collision")
     return RATES.get(metric) or name + (f" ({unit})" if unit else "")
