@@ -38,17 +38,19 @@ class Vehicle:
         - braking * brake - rolling - aero * v²
     """
 
-    name: str = declare("model3", "what results call it")
-    drive: float = declare(3.85, "at full throttle from rest, without the boost", "m/s²", (0.1, 30))
-    boost: float = declare(14.0, "more for each unit of throttle above 0.8", "m/s²", (0, 100))
+    name: str = declare("model3", "the vehicle's name in results")
+    drive: float = declare(
+        3.85, "acceleration at full throttle from rest, without the boost", "m/s²", (0.1, 30)
+    )
+    boost: float = declare(14.0, "extra acceleration for each unit of throttle above 0.8", "m/s²", (0, 100))
     drag: float = declare(5.13, "engine braking at high speed", "m/s²", (0, 20))
     drag_speed: float = declare(12.0, "speed over which engine braking builds up", "m/s", (0.5, 100))
     drag_relief: float = declare(4.91, "engine braking that full throttle removes", "m/s²", (0, 30))
-    braking: float = declare(5.3, "at full brake, before the grip limit", "m/s²", (0.5, 40))
-    grip: float = declare(8.0, "the most that the tyres carry on a dry road", "m/s²", (1, 15))
-    power: float = declare(110.0, "acceleration times speed never exceeds this", "W/kg", (5, 2000))
+    braking: float = declare(5.3, "deceleration at full brake, before the grip limits it", "m/s²", (0.5, 40))
+    grip: float = declare(8.0, "highest acceleration that the tyres carry on a dry road", "m/s²", (1, 15))
+    power: float = declare(110.0, "limit on acceleration times speed", "W/kg", (5, 2000))
     rolling: float = declare(0.0, "rolling resistance", "m/s²", (0, 2))
-    aero: float = declare(0.00022, "air drag over speed squared", "1/m", (0, 0.01))
+    aero: float = declare(0.00022, "air drag divided by the square of the speed", "1/m", (0, 0.01))
     delay: float = declare(0.0, "dead time of the pedals, beyond one tick", "s", (0, 1))
     lag: float = declare(0.1, "time constant of the pedals", "s", (0, 2))
     reflections: tuple[Reflection, ...] = ()  # for the embedded radar

@@ -121,7 +121,7 @@ def _row(spec: Spec) -> tuple[str, ...]:
     if spec.default is None and "auto" not in spec.help:  # such a value is simply absent
         default = ""
     takes = spec.range_text if spec.kind in ("int", "float") else ", ".join(filter(None, spec.choices))
-    return f"`{name}`", default, takes, _sentences(spec.help.removeprefix("trigger: "))
+    return f"`{name}`", default, takes, _sentences(spec.help)
 
 
 def _sentences(text: str) -> str:

@@ -3,7 +3,7 @@
 # Each text starts with a short noun phrase, and ", in UNIT" if the metric has one. Sentences may follow.
 METRICS = {
     "mean_abs_gap_error": "the mean distance from the desired gap, in m. "
-    "It uses the controller's own desired gap, and the ticks that have a lead",
+    "The desired gap is d0 + headway * speed. Only ticks with a lead count",
     "min_gap": "the minimum gap (centre to centre), in m. "
     "It is measured to the nearest vehicle in line with the ego. A vehicle beside the ego does not count",
     "min_ttc": "the minimum time to collision from the gap, in s. It is the gap divided by the closing speed",

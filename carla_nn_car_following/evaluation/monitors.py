@@ -13,7 +13,7 @@ from ..control.stopping import decel_to_stop_short
 from ..driving.episode import Tick
 from ..driving.recording import Trace
 from ..scenario.case import Case
-from ..scenario.model import Fault
+from ..scenario.model import Actor, Ego, Fault
 from ..scenario.timeline import CONTACT_HORIZON, MEETING_DISTANCE, MEETING_TIME_GAP, event_times
 from ..signals import GAP_OFFSET, LANE_WIDTH, Ahead, Array, Lead, Truth
 
@@ -43,6 +43,7 @@ CHANGE_OF_SPEED = 1.0  # m/s: a recorded lead whose speed varies less than this 
 
 SAME_WITHIN, SAME_SHARE = 3.0, 0.05  # m, or this share of the clearance: the estimate is of that vehicle
 LANE_TOLERANCE = 3.0  # s before and after its time in our lane in which a vehicle is no false lead
+MAX_SUSPECTS = 3  # events that a message names; a longer list would not help
 
 
 def outages(cases: Sequence[Case]) -> list[tuple[int, Fault]]:
@@ -191,12 +192,28 @@ class Completion:
         if _never_drives(self._cases[row]):
             return "the ego is at rest, and its set speed is 0. Give --v-set"
         if self._uneventful[row]:
-            return "an event never started, or the ego never came near another road user"
+            return "an event never started, or the ego never came near another road user" + _suspects(
+                self._cases[row]
+            )
         if self._in_danger[row]:
             return f"{ends}, on a collision course"
         if self._approaching[row] and not self._met[row]:
             return f"{ends}, before the ego comes near the vehicle ahead"
         return ""
+
+
+def _suspects(case: Case) -> str:
+    """Names the events that wait for a condition, as --vary does. Timed events have all started."""
+    owners: dict[str, Ego | Actor] = {"ego": case.scenario.ego} | {
+        f"vehicles.{n}": each for n, each in enumerate(case.scenario.vehicles)
+    }
+    paths = [
+        f"{path}.events.{number}"
+        for path, owner in owners.items()
+        for number, event in enumerate(owner.events)
+        if event.at is None
+    ]
+    return f". Check the trigger of {' and '.join(paths)}" if 0 < len(paths) <= MAX_SUSPECTS else ""
 
 
 def _never_drives(case: Case) -> bool:

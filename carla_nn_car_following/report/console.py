@@ -75,6 +75,7 @@ def _in_several_tables(columns: Sequence[Column]) -> list[str]:
 def _split(columns: Sequence[Column]) -> list[str]:
     """Each part starts with the columns that tell the rows apart. If those leave no room, rows are listed."""
     count = next((n for n in range(1, len(columns)) if _are_distinct(columns[:n])), 1)
+    count = max(count, next((n for n, column in enumerate(columns[:2], 1) if _is_words(column)), 0))  # a name
     labels, others = columns[:count], columns[count:]
     if not others or any(markdown_width([*labels, column]) > WIDTH for column in others):
         return [

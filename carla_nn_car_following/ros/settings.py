@@ -21,7 +21,7 @@ RADAR_TYPES = {"PointCloud2": "sensor_msgs/msg/PointCloud2", "RadarScan": "radar
 _HELP = {
     "scenario": "one built-in name, or a .yaml or .xosc file",
     "controller": "classic, nn, idm, mpc, nn-mpc, FILE.py:Class, FILE.npz or FILE.onnx",
-    "duration": "auto: default_duration",
+    "duration": "length of the run. With auto, it is default_duration",
 }
 _CONTROLLER_NODE = "the controller node"
 _controller_option = partial(declare, group=_CONTROLLER_NODE)
@@ -29,7 +29,7 @@ _controller_option = partial(declare, group=_CONTROLLER_NODE)
 
 @dataclass(frozen=True)
 class NodeOptions:
-    params: str = declare("", "a parameter file, as for --params; single parameters override it")
+    params: str = declare("", "a parameter file, as for --params. Single parameters override it")
     paused: bool = declare(False, "the scene waits for its resume service")
     default_duration: float | None = declare(
         None, "of the scene, if nothing gives a duration; auto: the scenario's own", "s", (0.1, MAX_DURATION)

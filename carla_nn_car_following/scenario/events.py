@@ -45,42 +45,69 @@ SPEED_PACES = ("rate", "speed_over", "speed_over_distance")
 class Trigger:
     """When an event fires. It fires once. A `when_` key compares a quantity with a limit."""
 
-    at: float | None = time_field(None, "trigger: a time")
-    when_clearance_below: float | None = declare(None, "trigger: the ego comes this near", "m", (-100, 1000))
-    after: float | None = time_field(None, "trigger: time since the event above fired")
+    at: float | None = time_field(None, "fires at this time")
+    when_clearance_below: float | None = declare(
+        None, "fires when the clearance to the ego is below this value", "m", (-100, 1000)
+    )
+    after: float | None = time_field(None, "fires this long after the event above it fired")
     _: KW_ONLY
-    after_end: float | None = time_field(None, "trigger: time since the event above was completed")
+    after_end: float | None = time_field(None, "fires this long after the event above it was completed")
     when_distance_below: float | None = distance_field(
-        None, "trigger: the free space along the road, ahead or behind"
+        None, "fires when the free distance along the road (ahead or behind) is below this value"
     )
-    when_distance_above: float | None = distance_field(None, "trigger: the same, above this value")
-    when_time_gap_below: float | None = time_field(None, "trigger: clearance over the ego's speed")
-    when_time_gap_above: float | None = time_field(None, "trigger: the same, above this value")
-    when_ttc_below: float | None = time_field(None, "trigger: clearance over closing speed")
+    when_distance_above: float | None = distance_field(
+        None, "fires when the free distance along the road (ahead or behind) is above this value"
+    )
+    when_time_gap_below: float | None = time_field(
+        None, "fires when the time gap (clearance divided by the ego's speed) is below this value"
+    )
+    when_time_gap_above: float | None = time_field(
+        None, "fires when the time gap (clearance divided by the ego's speed) is above this value"
+    )
+    when_ttc_below: float | None = time_field(None, "fires when the time to collision is below this value")
     when_closing_below: float | None = velocity_field(
-        None, "trigger: the follower's speed minus the leader's"
+        None, "fires when the follower's speed minus the leader's is below this value"
     )
-    when_closing_above: float | None = velocity_field(None, "trigger: the same, above this value")
-    when_speed_below: float | None = velocity_field(None, "trigger: one vehicle's speed, in either direction")
-    when_speed_above: float | None = velocity_field(None, "trigger: the same, above this value")
-    when_accel_below: float | None = accel_field(None, "trigger: its acceleration, negative when it slows")
-    when_accel_above: float | None = accel_field(None, "trigger: the same, above this value")
-    when_travelled_above: float | None = distance_field(None, "trigger: how far it has driven")
+    when_closing_above: float | None = velocity_field(
+        None, "fires when the follower's speed minus the leader's is above this value"
+    )
+    when_speed_below: float | None = velocity_field(
+        None, "fires when the vehicle's speed (in either direction) is below this value"
+    )
+    when_speed_above: float | None = velocity_field(
+        None, "fires when the vehicle's speed (in either direction) is above this value"
+    )
+    when_accel_below: float | None = accel_field(
+        None, "fires when the vehicle's acceleration (negative when it slows) is below this value"
+    )
+    when_accel_above: float | None = accel_field(
+        None, "fires when the vehicle's acceleration (negative when it slows) is above this value"
+    )
+    when_travelled_above: float | None = distance_field(
+        None, "fires when the distance that the vehicle has driven is above this value"
+    )
     all: tuple[Trigger, ...] = ()  # a trigger that is true while all of these are
     any: tuple[Trigger, ...] = ()  # a trigger that is true while one of these is
-    name: str = declare("", "for `since` in another event")
-    since: str = declare("", "the events to wait for, a comma list, in place of the one above")
+    name: str = declare("", "a name by which other events can refer to this event")
+    since: str = declare(
+        "", "the events to wait for, as a comma list of names. By default it is the event above"
+    )
     not_before: float = time_field(0.0, "the earliest time for the trigger")
     lasting: float = time_field(0.0, "how long a condition must have been true")
     on_change: bool = declare(False, "a condition counts only at the moment when it becomes true")
     delay: float = time_field(0.0, "a condition counts this much later")
     of: str = declare("", "the name of the one vehicle that is measured, if not this one")
     follower: str = declare(EGO, "the name of the vehicle that a `when_` trigger measures from")
-    leader: str = declare("", "the name of the vehicle that it measures to, if not this one")
-    between: str = declare("bodies", "what it measures between", choices=("bodies", "pivots"))
-    direct: bool = declare(False, "it counts the distance across the road too")
+    leader: str = declare("", "the name of the vehicle that a `when_` trigger measures to, if not this one")
+    between: str = declare(
+        "bodies",
+        "whether a distance is measured between the bodies or between the pivots",
+        choices=("bodies", "pivots"),
+    )
+    direct: bool = declare(False, "a distance includes the part across the road")
     place: float | None = position_field(
-        None, "it measures to the point this far ahead of the ego's start, or of the `leader`'s pivot"
+        None,
+        "a distance is measured to a point this far ahead of the ego's start, or of the `leader`'s pivot",
     )
     place_offset: float = declare(0.0, "how far that point is to the left", "m", (-MAX_OFFSET, MAX_OFFSET))
 
@@ -187,12 +214,15 @@ class Event(Trigger):
     rate: float = declare(2.0, "how fast the speed changes", "m/s²", (0, MAX_RATE))
     lane: int | None = declare(None, "the lane to move to", "", (-MAX_LANES, MAX_LANES))
     offset: float | None = declare(
-        None, "the offset to move to; auto: as it is", "m", (-MAX_OFFSET, MAX_OFFSET)
+        None,
+        "the offset from the lane's centre to move to. With auto, the offset stays",
+        "m",
+        (-MAX_OFFSET, MAX_OFFSET),
     )
-    over: float = declare(3.0, "how long the move takes", "s", (0.001, 600))
+    over: float = declare(3.0, "how long the sideways move takes", "s", (0.001, 600))
     ease_in: float = declare(0.5, "share of the move spent gaining sideways speed", "", (0, 1))
     ease_out: float = declare(0.5, "share of the move spent losing sideways speed", "", (0, 1))
-    shape: str = declare("eased", "of the move", choices=("eased", "linear", "sine", "cubic"))
+    shape: str = declare("eased", "shape of the sideways move", choices=("eased", "linear", "sine", "cubic"))
     lateral_speed: float | None = declare(
         None, "the move's highest sideways speed, in place of `over`", "m/s", (0.01, MAX_SPEED)
     )
@@ -210,8 +240,12 @@ class Event(Trigger):
         None, "the speed to reach, as a multiple of the ego's", "", (-10, 10)
     )
     relative_to: str = declare(EGO, "the name of the vehicle for `relative_speed` and `speed_factor`")
-    continuous: bool = declare(False, "it goes on following that vehicle's speed, so it is never completed")
-    speed_shape: str = declare("linear", "of the change of speed; `rate` is its peak", choices=tuple(CURVES))
+    continuous: bool = declare(
+        False, "the vehicle keeps following the other vehicle's speed, so the event is never completed"
+    )
+    speed_shape: str = declare(
+        "linear", "shape of the change of speed. `rate` is its peak", choices=tuple(CURVES)
+    )
     speed_over_distance: float | None = length_field(
         None, "the length of the change of speed, in place of `rate`"
     )

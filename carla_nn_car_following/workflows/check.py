@@ -19,7 +19,10 @@ def check(job: Job) -> Outcome:
     params, checks = job.params, []
 
     def report(name: str, verdict: CheckResult) -> bool:
-        job.say(f"{verdict[0]}  {name}: {verdict[1]}")
+        before_detail = (
+            "\n      " if verdict[0] == FAIL else " "
+        )  # indented, a remedy's command is not wrapped
+        job.say(f"{verdict[0]}  {name}:{before_detail}{verdict[1]}")
         checks.append({"name": name, "verdict": verdict[0], "detail": verdict[1]})
         return verdict[0] == PASS
 

@@ -37,7 +37,7 @@ def drive(job: Job) -> Outcome:
         prepare_folder(Path(job.params.out))
     # An embedded run can be driven again for a page, which is cheaper than recording many.
     records = bool(job.options.report or job.options.gif) and (job.params.uses_carla or count == 1)
-    finished = []
+    finished: list[Run] = []
     for variant, plan in plans.items():
         for planned, label in zip(plan, labels([each.case for each in plan]), strict=True):
             finished.append(

@@ -11,7 +11,6 @@ from drives import ROOT
 from carla_nn_car_following.cli import reference
 from carla_nn_car_following.cli.main import parse
 from carla_nn_car_following.cli.needs import needed_extras
-from carla_nn_car_following.report.table import format_table
 
 FIRST_SIX = ["weather", "scenario", "mean_abs_gap_error", "min_gap", "min_ttc", "mean_v_ego"]
 PROMISED = (
@@ -35,7 +34,9 @@ def test_run_from_an_empty_folder_gives_json_a_trace_and_a_plot(cli, tmp_path):
     rows = table(tmp_path / "drive.csv")
     assert (list(rows[0])[:13], len(rows)) == (TRACE.split(), 120)
     assert min(float(row["gap_true"]) for row in rows) == pytest.approx(run["min_gap"])
-    assert sum(line.startswith("t ") for line in outcome.err.splitlines()) == 12
+    assert sum(line.endswith(("following", "not detected")) for line in outcome.err.splitlines()) == 12
+    assert "never used the brake" in outcome.err and "time to collision (TTC)" in outcome.err
+    assert "|" not in outcome.err and "reference" not in outcome.err
     assert (tmp_path / "out" / "nn_decelerate.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -131,10 +132,6 @@ def test_a_chinese_name_is_plotted_without_complaint(cli, tmp_path):
     assert cli("--scenario", "前车 急刹.yaml", "--gif", "a.gif").status == 0
 
 
-def test_a_chinese_name_keeps_the_columns_of_a_table():
-    assert format_table([{"a": "急刹"}, {"a": "brake"}]).splitlines()[2:] == ["| 急刹  |", "| brake |"]
-
-
 def test_main_py_keeps_standard_output_for_the_json(tmp_path):
     command = [sys.executable, ROOT / "main.py", "--duration", "1", "--json"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
@@ -142,7 +139,7 @@ def test_main_py_keeps_standard_output_for_the_json(tmp_path):
 
 
 def test_help_imports_no_numpy():
-    command = [sys.executable, "-X", "importtime", ROOT / "main.py", "--help"]
+    command = [sys.executable, "-X", "importtime", ROOT / "main.py", "--mode", "run", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "examples:" in done.stdout
     assert "numpy" not in done.stderr

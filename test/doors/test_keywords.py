@@ -85,7 +85,7 @@ def test_train_needs_no_folder_and_records_the_seeds_that_it_is_given(caplog, mo
     lines = []
     acc.train(seeds=2, duration=2, rounds=0, epochs=1, progress=lines.append)
     assert Path("models/control.npz").exists() and Path("models/shipped/control.npz").exists()
-    assert "of 80 frames" in "".join(lines) and "no effect" not in caplog.text
+    assert "Of 80 frames" in "".join(lines) and "no effect" not in caplog.text
 
 
 def test_collect_and_analyze_give_what_the_command_line_gives(cli):

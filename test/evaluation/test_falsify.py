@@ -124,7 +124,7 @@ def test_findings_replay_exactly_and_do_not_depend_on_the_workers(cli, tmp_path)
     (found,) = json.loads(alone.out)["searches"]
     assert len(load_scenarios(tmp_path / "out/falsify/Sleepy")) == len(found["findings"])
 
-    command = next(line for line in alone.err.splitlines() if line.startswith("Replay"))
+    command = next(line for line in alone.err.splitlines() if "--mode run" in line)
     (replay,) = cli(*shlex.split(command[command.index("--mode") :]), "--json").runs
     assert replay["impact_speed"] == pytest.approx(found["findings"][0]["impact_speed"], abs=1e-9)
     assert replay["impact_speed"] > 0

@@ -151,7 +151,7 @@ NEVER_HAPPENED = {
     "before the event at 6 s": lead_with({"at": 1, "speed": 26}, {"at": 6, "speed": 0}),
     "before the event at 7 s": lead_with(faults=[{"type": "blackout", "at": 7}]),
     "an event never started": lead_with({"when_clearance_below": 10, "speed": 0}),
-    "event never started": lead_with({"at": 1, "speed": 26}, {"after": 20, "speed": 0}),
+    "Check the trigger of vehicles.0.events.1": lead_with({"at": 1, "speed": 26}, {"after": 20, "speed": 0}),
     "before the event at 9 s": lead_with(
         {"at": 1, "speed": 26}, {"when_ttc_below": 9, "not_before": 9, "speed": 0}
     ),

@@ -109,7 +109,8 @@ def test_eval_warns(cli, flags, warning):
 def test_a_crash_is_told_in_clearance_and_ends_with_a_verdict(cli):
     Path("wall.yaml").write_text("{ego: {speed: 20}, vehicles: [{clearance: 12, speed: 0}]}")
     lines = cli("--scenario", "wall.yaml").out.splitlines()
-    assert "clearance  12.00 m" in lines[1] and lines[-1].startswith("FAILED: collision at")
+    assert next(line for line in lines if line.startswith("   0.0")).split()[3] == "12.00"
+    assert lines[-1].startswith("FAILED: collision at")
     assert "free" not in cli("--duration=0.1", "--lead-distance=80").out
 
 

@@ -31,9 +31,20 @@ class IDMParameters(LawMaker):
 
     a: float = declare(1.5, "highest acceleration", "m/s²", (0.1, 6))
     b: float = declare(2.0, "comfortable deceleration", "m/s²", (0.1, 9))
-    T: float | None = declare(None, "time gap; auto: the headway", "s", (0.1, 5))
-    s0: float | None = declare(None, "clearance at rest; auto: d0 - 4.25 m, but 2 m or more", "m", (0.1, 25))
-    v0: float | None = declare(None, "desired speed; auto: the set speed", "m/s", (1, MAX_SPEED))
+    T: float | None = declare(
+        None,
+        "time gap. With auto, it is `headway`. The metrics still measure against `headway`",
+        "s",
+        (0.1, 5),
+    )
+    s0: float | None = declare(
+        None,
+        "clearance at rest. With auto, it is d0 - 4.25 m, but at least 2 m. The metrics still measure "
+        "against `d0`",
+        "m",
+        (0.1, 25),
+    )
+    v0: float | None = declare(None, "desired speed. With auto, it is the set speed", "m/s", (1, MAX_SPEED))
     delta: float = declare(4.0, "exponent of the free-road term", "", (1, 10))
 
     def shared(self, makers: Sequence[IDMParameters], owners: Array, params: Params) -> IDM:

@@ -45,15 +45,19 @@ class MPCWeights(LawMaker):
     The time scale is time_scale_share * (headway - HEADWAY_OFFSET). With it, waves in a platoon die away.
     """
 
-    jerk_weight: float = declare(0.1, "cost of jerk², beside that of acceleration²", "s²", (0, 100))
+    jerk_weight: float = declare(
+        0.1, "cost of the squared jerk, relative to that of the squared acceleration", "s²", (0, 100)
+    )
     time_scale_share: float = declare(
         0.6, "a lower value follows the lead's speed more tightly", "", (0.05, 10)
     )
     gap_rate: float = declare(0.23, "rate at which a small gap error dies away", "1/s", (0.01, 5))
     discomfort_weight: float = declare(
-        200.0, "cost of each (m/s²)² over the comfort limits", "", (1, 100_000)
+        200.0, "cost of the squared acceleration beyond the comfort limits", "", (1, 100_000)
     )
-    intrusion_weight: float = declare(1000.0, "cost of each m² too near", "", (1, 100_000))
+    intrusion_weight: float = declare(
+        1000.0, "cost of the squared distance by which the ego comes too near", "", (1, 100_000)
+    )
 
     def shared(self, makers: Sequence[LawMaker], owners: Array, params: Params) -> "MPC":
         return MPC(params, self)

@@ -23,7 +23,7 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals"
 def driving(launch, server, *flags):
     """A run in real time that has passed t = 0.5 s."""
     process = launch(*server.flags(), "--scenario", "constant", "--trace", "trace.csv", *flags)
-    assert any(line.startswith("t   0.5") for line in process.stdout), process.stderr.read()
+    assert any(line.startswith("   0.5 ") for line in process.stdout), process.stderr.read()
     return process
 
 

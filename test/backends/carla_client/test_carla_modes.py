@@ -22,7 +22,7 @@ def document(result, status=0):
 
 
 def verdicts(result):
-    return [line.split()[0] for line in result.stdout.splitlines()]
+    return [line.split()[0] for line in result.stdout.splitlines() if line[:4].isupper()]
 
 
 def test_check_passes_with_a_server(server, cli):

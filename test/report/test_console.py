@@ -1,0 +1,75 @@
+import json
+import re
+
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from carla_nn_car_following.evaluation.columns import readable
+from carla_nn_car_following.report.console import console_table, wrapped
+from carla_nn_car_following.report.table import with_fillers
+
+
+def width(text):
+    return max(len(with_fillers(line)) for line in text.split("\n"))
+
+
+@st.composite
+def tables(draw):
+    """A column is constant, repeats, or differs in every row. Each cell names its column."""
+    count = draw(st.integers(1, 12))
+    kinds = st.tuples(st.sampled_from([1, 2, 3, 99]), st.sampled_from(["", "x" * 9, "急" * 12, "y" * 120]))
+    columns = draw(st.lists(kinds, min_size=1, max_size=14))
+    return [
+        {f"h{n}h": f"c{n}v{row % period}{tail}." for n, (period, tail) in enumerate(columns)}
+        for row in range(count)
+    ]
+
+
+@given(tables())
+@example([{"a": "same" * 40}] * 2)
+def test_any_table_fits_and_loses_no_cell(rows):
+    text = console_table(rows)
+    joined = re.sub(r"\s", "", text)
+    assert width(text) <= 100
+    assert all(key in joined and value in joined for row in rows for key, value in row.items())
+
+
+def test_each_part_of_a_split_table_names_its_rows():
+    rows = [
+        {"rank": n, "name": f"student-{n}", **{f"figure number {k}": n * k for k in range(1, 9)}}
+        for n in range(30)
+    ]
+    parts = console_table(rows).split("\n\n")
+    assert len(parts) == 2 and all(re.search(r"\| 29 +\| student-29 \|", part) for part in parts)
+
+
+def test_minor_columns_go_only_if_there_is_no_room_and_are_named():
+    rows = [{"name": f"variant-{n}", "a" * 50: n, "b" * 50: -n, "empty": None} for n in range(9)]
+    assert "Not shown" not in console_table(rows[:2], minor=["b" * 50])
+    table, note = console_table(rows, minor=["b" * 50]).split("\n\n")
+    assert "bb" not in table and "b" * 50 in note and "empty" not in table + note
+
+
+def test_the_reference_driver_is_shown_only_where_something_collided():
+    safe, crashed = ({"collisions": count, "reference survives": count} for count in (0, 1))
+    assert readable([safe]) == [{"collisions": 0}]
+    assert [row["reference driver avoids"] for row in readable([safe, crashed])] == [None, 1]
+
+
+def test_a_sentence_is_wrapped_but_a_command_is_not():
+    sentence, command = "word " * 40, "  carla-acc" + " --flag value" * 20
+    assert width(wrapped(sentence)) <= 100 and wrapped(command) == command
+
+
+def test_a_sweep_prints_each_variant_once_and_keeps_the_keys_of_its_json(cli):
+    values = [f"1.{n}1" for n in range(8)]
+    flags = "--mode eval --scenario constant --controller idm --duration 1 --seeds 2 --json --vary"
+    outcome = cli(*flags.split(), "headway=" + ",".join(values))
+    assert width(outcome.err) <= 100
+    assert re.findall(r"^\| (1\.\d1) ", outcome.err, re.M) == values
+    assert {"least TTC s", "min TTC s", "limits"} <= json.loads(outcome.out)["summary"][0].keys()
+
+
+def test_the_lines_of_a_run_say_only_what_is_true(cli):
+    text = cli("--vehicle=sedan", "--lead-distance=40", "--duration=3").out
+    assert "closing in" in text and "lifting" not in text and width(text) <= 100
