@@ -15,17 +15,17 @@ from ..signals import GAP_OFFSET, Ahead, Array, Lead
 from .avoidable import BRAKE_REACTION_TIME, braking_demand, in_danger
 
 CAUSES = {
-    "radar": "no ray met the object in time",
+    "radar": "the radar did not see the object in time",
     "tracker": "the object was not tracked in time",
     "selector": "the object was tracked, but not selected in time",
-    "control": "the object was known in time, but the car braked too little",
-    "unavoidable": "braking could not have avoided it",
+    "control": "the object was known in time, but the ego braked too little",
+    "unavoidable": "braking could not have avoided the collision",
 }
 DISTANCES = {  # each is a clearance in m, with its words in a message
-    "first_hit_at": "first met by a ray at",
-    "tracked_at": "tracked at",
-    "selected_at": "selected at",
-    "stopping_distance": "the last chance to stop was at",
+    "first_hit_at": "The radar first saw it at",
+    "tracked_at": "It was tracked at",
+    "selected_at": "It was selected at",
+    "stopping_distance": "The last chance to stop was at",
 }
 
 LOOK_BACK, INTERVAL = 10.0, 0.1  # s of the past that are kept; s between two samples
@@ -89,9 +89,8 @@ class Causes:
         elif recent[0].tracks.size:
             # Of the tracks in that time, the likely one that would have needed the hardest braking.
             clearance, _, speed, probability, _ = np.stack([each.tracks[:, row] for each in recent], axis=1)
-            need = self._stopping.needed(clearance, recent[0].speed[row], speed, 0.0)
-            need = np.minimum(need, self._stopping.available)
-            at = np.unravel_index((probability**2 * (need + 0.1)).argmax(), need.shape)
+            urgency = urgency_of(self._stopping, clearance, recent[0].speed[row], speed, probability)
+            at = np.unravel_index(urgency.argmax(), urgency.shape)
             if probability[at] > NEGLIGIBLE:
                 (columns,) = _on_body(recent[at[0]], row)[:, at[1]].nonzero()
                 name = self._name(row, columns[0]) if len(columns) else "scenery or a ghost"
@@ -146,6 +145,14 @@ class Causes:
         tracked = _start_of_spell(np.array([len(confirmed) > 0 for confirmed in own_tracks]), deadline)
         selected = _start_of_spell(np.array([confirmed.any() for confirmed in own_tracks]), deadline)
         return _start_of_spell(hits, 0), tracked, selected
+
+
+def urgency_of(
+    stopping: StoppingModel, clearance: Array, own: Array, speed: Array, probability: Array
+) -> Array:
+    """For each track, how well it explains a braking. `own` is the ego's speed."""
+    need = np.minimum(stopping.needed(clearance, own, speed, 0.0), stopping.available)
+    return probability**2 * (need + 0.1)
 
 
 def _touched(tick: Tick, row: int) -> int:

@@ -13,17 +13,18 @@ from ..evaluation.columns import chosen_metrics, combined, perception_metrics
 from ..evaluation.runs import PlannedRun, Row, Run, Runner
 from ..evaluation.suites.suite import Suite, SuiteContext, check_size, grouped
 from ..evaluation.summary import setup_differences
+from ..report.console import listed
 from ..report.replay import ReplayRecorder
-from ..report.table import format_table
 from ..scenario.format import STANDARD_SCENARIOS
 from ..support.errors import InputError
 from ..support.files import prepare_folder
 from ..support.grouping import group_by
 from .grade import grade
 from .job import Job, Outcome
-from .results import conclude, plots_over_time, saving_results, summary_of, with_varied_values
+from .results import conclude, plots_over_time, printed_table, saving_results, summary_of, with_varied_values
 from .variants import (
     Variant,
+    chosen_case,
     folder_of_controllers,
     plan_scenarios,
     suites_of,
@@ -81,7 +82,7 @@ def _drive_and_save(
     frame_recorder, on_cluster = ReplayRecorder if records else None, bool(job.options.scheduler)
     keep_traces, runs = plots_over_time(job) and all(_fits_one_plot(job, plan) for plan in plans.values()), {}
     for family in _families([*plans]):
-        with saving_results(job, *csv_label) as saved:
+        with saving_results(job, *csv_label, *filter(None, [job.options.case])) as saved:
             for together in group_by(family, lambda variant: variant.controller.batch_key).values():
                 start = len(saved)
                 runner = Runner(together[0].controller, job.executor, on_cluster, frame_recorder, saved)
@@ -112,8 +113,13 @@ def _evaluate_suites(job: Job, variants: Sequence[Variant]) -> Outcome:
         driven = _drive_suite(job, suite, contexts, [suite.name] if len(suites) > 1 else [])
         runs += [run for own in driven.values() for run in own]
         parts.append(part := _document(job, contexts[variants[0]], driven))
-        lines += [f"\n{suite.name}: {suite.title}", "; ".join(f"{k} {v}" for k, v in part["setup"].items())]
-        lines += [*(f"\n{format_table(part[table])}" for table in _TABLES if part[table]), "", *part["notes"]]
+        setup = listed("Set-up", [f"{key} {value}" for key, value in part["setup"].items()])
+        lines += [f"\n{suite.name}: {suite.title}", setup]
+        results = [run.result for own in driven.values() for run in own]
+        summary, *others = (part[table] for table in _TABLES)
+        others = [[row | {"sees": None} for row in rows] for rows in others]  # the summary has said it
+        lines += [f"\n{printed_table(job, results, rows)}" for rows in (summary, *others) if rows]
+        lines += ["", *part["notes"]]
     document = parts[0]
     if len(parts) > 1:
         document = {"suite": ",".join(part["suite"] for part in parts), "suites": parts}
@@ -157,7 +163,7 @@ def _drive_suite(
 
     plans = {}
     for variant, context in contexts.items():
-        plan = suite.plan(context)
+        plan = chosen_case(job, suite.plan(context))
         plans[variant] = [replace(p, trace_file=f) for p, f in zip(plan, files(variant, plan), strict=True)]
     return _drive_and_save(job, plans, [suite.name], finish)
 

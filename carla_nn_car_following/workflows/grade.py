@@ -13,16 +13,19 @@ from typing import Any
 from ..config import flag
 from ..control.laws.custom import Now
 from ..driving.controllers import load_controller
-from ..evaluation.grading import RANKING_RULE, Submission, find_submissions, ranking_of
+from ..evaluation.grading import NOT_PYTHON, RANKING_RULE, Submission, find_submissions, ranking_of
 from ..evaluation.runs import Row, Run
-from ..report.page import write_failure_page, write_ranking_page
-from ..report.table import format_table, write_table
+from ..report.console import console_table
+from ..report.page import Feedback, link, write_failure_page, write_ranking_page
+from ..report.table import write_table
 from ..support.errors import InputError
 from ..support.execution.isolation import IsolatedResult, map_isolated
 from ..support.files import content_hash, file_name, prepare_folder
 from ..support.warnings import collected_warnings
 from .job import Job, Outcome
-from .results import not_played, saving_results, write_junit_and_plot, write_pages
+from .pages import write_pages
+from .reproduce import job_command
+from .results import not_played, saving_results, write_junit_and_plot
 from .variants import labelled, variants_of
 
 MIN_TIME_LIMIT = 60.0  # s, for each file
@@ -64,8 +67,8 @@ def grade(job: Job, folder: Path) -> Outcome:
 
     document = {"runs": results, "ranking": ranking, "errors": errors, "notes": (RANKING_RULE,)}
     document |= {"left_out": job.left_out, "feedback": {name: str(path) for name, path in pages.items()}}
-    table = format_table([{k: v for k, v in row.items() if k != "error"} for row in ranking])
-    lines = [f"\nbackend: {job.params.backend_name}", table, "", RANKING_RULE]
+    table = console_table([row for row in ranking if "error" not in row])
+    lines = [f"\nbackend: {job.params.backend_name}", "", table, "", RANKING_RULE]
     lines += [f"FAILED {name}: {reason}" for name, reason in errors.items()]
     good = sum(not each.error and each.passes == len(each.runs) for each in submissions)
     counts = f"{good} of {len(submissions)} files passed every run, {len(errors)} did not finish"
@@ -104,7 +107,7 @@ def evaluate_submissions(job: Job, submissions: list[Submission], limit: float) 
     perceptions = Counter(each.runs[0].result["perception"] for each in done if each.runs)
     if len(perceptions) > 1:
         log.warning(
-            "The ranking is unequal: %d of the files see the truth, and the others radar. "
+            "The ranking is unequal: %d of the files see the ground truth, and the others radar. "
             "Give --perception truth or --perception radar to treat all alike.",
             perceptions["truth"],
         )
@@ -181,8 +184,13 @@ def _write_feedback(
 ) -> dict[str, Path]:
     """A page drives some runs again. So it too is made in a process of its own, with its own time limit."""
     pages = {each.name: folder / f"{_file_stem(each.name)}.html" for each in submissions}
+    back = link(folder / "page", Path(job.options.report)) if job.options.report else ""
     ranked = [
-        (each, f"Rank {row['rank']} of {len(ranking)}. {RANKING_RULE}", pages[each.name])
+        (
+            each,
+            Feedback(each.name, f"Rank {row['rank']} of {len(ranking)}. {RANKING_RULE}", back),
+            pages[each.name],
+        )
         for each, row in zip(submissions, ranking, strict=True)
         if not each.error
     ]
@@ -190,20 +198,21 @@ def _write_feedback(
     broken = [each for each in submissions if each.error]
     for (file, *_), outcome in _each_isolated(job, _write_page, ranked, limit):
         if outcome.error:
-            broken.append(replace(file, error=f"when driven again for this page: {outcome.error}"))
+            broken.append(replace(file, error=f"When it was driven again for this page: {outcome.error}"))
     for each in broken:
-        write_failure_page(pages[each.name], each)
+        again = "" if each.error == NOT_PYTHON else job_command(job, each.path)
+        write_failure_page(pages[each.name], each, Feedback(each.name, ranking=back), again)
     return pages
 
 
-def _write_page(job: Job, task: tuple[Submission, str, Path]) -> None:
-    file, rank, path = task
+def _write_page(job: Job, task: tuple[Submission, Feedback, Path]) -> None:
+    file, feedback, path = task
     job = replace(job, options=replace(job.options, report=str(path)))
     with _with_controller(job, file).started() as job:
         job.backups.costly = True
         job.warnings[:] = file.document["warnings"]
         (variant,) = variants_of(job, "")
-        write_pages(job, {variant.name: variant}, file.runs, file.document | {"headline": rank})
+        write_pages(job, {variant.name: variant}, file.runs, file.document, feedback)
 
 
 def _file_stem(name: str) -> str:
