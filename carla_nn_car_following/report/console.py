@@ -1,7 +1,7 @@
 """Fits tables and sentences into the width of a terminal. A table stays Markdown, and loses no cell."""
 
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from ..evaluation.columns import readable
 from ..evaluation.runs import Row
@@ -27,18 +27,20 @@ def listed(start: str, items: Sequence[str]) -> str:
     return "\n".join(_fill(line, "  ", True) for line in lines)
 
 
-def console_table(rows: Sequence[Row], minor: Collection[str] = ()) -> str:
+def console_table(rows: Sequence[Row], minor: Sequence[str] = ()) -> str:
     """The rows as one table if they fit, and otherwise as several.
 
-    The columns whose keys are in `minor` are left out if the table would have to be split. They are named.
+    Before it is split, the columns with the keys in `minor` are left out, in that order. A note names them.
     """
-    whole = _columns(rows)
-    parts = _in_one_table(whole)
-    if not parts:
-        main = _columns([{key: row[key] for key in row if key not in minor} for row in rows])
-        parts = _in_several_tables(main)
-        if left_out := [heading for heading, *_ in whole if heading not in (column[0] for column in main)]:
-            parts.append(listed("Not shown (--columns chooses the metrics)", left_out))
+    whole = kept = _columns(rows)
+    for key in [key for key in minor if any(key in row for row in rows)]:
+        if _in_one_table(kept):
+            break
+        rows = [row | {key: None} for row in rows]
+        kept = _columns(rows)
+    parts = _in_several_tables(kept)
+    if left_out := [column[0] for column in whole if column not in kept]:
+        parts.append(listed("Not shown (--columns chooses the metrics)", left_out))
     return "\n\n".join(filter(None, parts))
 
 

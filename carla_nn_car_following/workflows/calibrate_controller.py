@@ -47,7 +47,9 @@ def calibrate_controller(job: Job) -> Outcome:
     prepare_folder(path.parent)
     for line in (*context.notes, *not_played(context.left_out)[1:]):
         job.say(line)
-    job.say(f"fitting {', '.join(start)} of {controller.name} (embedded); real followers: {len(plan)}")
+    job.say(
+        f"Fitting {', '.join(start)} of {controller.name} to {len(plan)} real followers (backend: embedded)"
+    )
 
     with Executor(job.workers) as executor:
         fit = _Fit(controller, start, plan, executor, job.say)

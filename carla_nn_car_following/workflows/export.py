@@ -51,8 +51,8 @@ def _export_nets(job: Job) -> Outcome:
         path = job.writing(Path(job.params.out) / f"{name}.onnx")
         with replacing(path) as scratch:
             scratch.write_bytes(graph)
-        job.say(f"  ({', '.join(net.inputs)}) -> ({', '.join(net.outputs)})")
-        job.say(f"  onnxruntime agrees with NumPy to {difference:.1e}")
+        job.say(f"- inputs: {', '.join(net.inputs)}\n- outputs: {', '.join(net.outputs)}")
+        job.say(f"- onnxruntime and NumPy differ by at most {difference:.1e}")
         ports = {"inputs": net.inputs, "outputs": net.outputs}
         written.append({"path": str(path), **ports, "max_difference": difference})
     return Outcome({"models": written})

@@ -37,12 +37,10 @@ from .variants import Variant
 
 MAX_LISTED = 10  # variants that failed, and failures of each
 MAX_PRINTED_ROWS = 200
-# The console leaves these columns out where a table would otherwise have to be split.
+# The console leaves these columns out, in this order, where a table would otherwise have to be split.
 _MINOR = (
-    *map(
-        heading_of, ("mean_v_ego", "max_decel", "gap_rmse", "v_rel_rmse", "supervisor_share", "limit_share")
-    ),
-    *("mean max decel m/s2", "collision rate"),
+    *("collision rate", "limits", "supervisor", "v_rel RMSE m/s", "gap RMSE m", "speed m/s"),
+    *("mean max decel m/s2", "max decel m/s2", "reference survives", "jerk m/s3"),
 )
 _BRACKETS = re.compile(r"\d \[-?\d")  # a printed interval
 _SECOND_FORM_OF = {"pass rate": "passed", "mean min clearance m": "min clearance m"}  # minor beside that one
@@ -136,10 +134,11 @@ def _with_brackets(group: Sequence[RunResult], chosen: Sequence[str]) -> Row:
 
 
 def printed_table(job: Job, results: Sequence[RunResult], rows: Sequence[Row]) -> str:
-    """No column is minor if the user chose it, or if the job compares perceptions by it."""
+    """No column is minor if the user chose it, if it holds a setting, or if it compares perceptions."""
     wanted = {*map(heading_of, perception_metrics(results))}
-    second_forms = {key for key, first in _SECOND_FORM_OF.items() if first in rows[0]}
-    minor = () if job.options.columns else {*_MINOR, *second_forms} - wanted
+    second_forms = [key for key, first in _SECOND_FORM_OF.items() if first in rows[0]]
+    wanted |= {key for key, value in rows[0].items() if job.options.columns or isinstance(value, str)}
+    minor = [key for key in (*second_forms, *_MINOR) if key not in wanted]
     hidden = len(rows) - MAX_PRINTED_ROWS
     more = f"\n{hidden:,} more rows are not printed. --table and --json give all." if hidden > 0 else ""
     return console_table(rows[:MAX_PRINTED_ROWS], minor) + more
