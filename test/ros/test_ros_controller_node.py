@@ -58,7 +58,7 @@ def test_installed_controller_gives_the_scenes_estimates_and_lets_go_without_inp
     probe.until(lambda: any(each.status[0].level == b"\x03" for each in probe.heard["/diagnostics"]))
     probe.idle(0.2)
     assert probe.stamped(PEDALS)[-1, 1] == 0 and np.isnan(probe.stamped(LEAD)[-1, 1])
-    assert "(nothing usable on /acc/radar or /acc/odometry): throttle released" in controller.said
+    assert "(nothing usable on /acc/radar or /acc/odometry), so the throttle is released" in controller.said
 
     send_route(probe, [(0, 0, 0), (5000, 0, 0)])
     probe.trigger("resume")

@@ -201,7 +201,9 @@ def test_headway_and_set_speed_change_while_driving(start, probe):
 
     described = probe.call(DescribeParameters, "acc_scene_node/describe_parameters", names=["headway"])
     (headway,) = described.descriptors
-    assert headway.description == "[s] time gap" and headway.floating_point_range[0].to_value == 5.0
+    assert (
+        headway.description.startswith("[s] the time gap") and headway.floating_point_range[0].to_value == 5.0
+    )
 
 
 @pytest.mark.parametrize(
