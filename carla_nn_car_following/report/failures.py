@@ -13,7 +13,7 @@ _COLLISIONS = {
     ),
     False: (
         "Collisions that the reference driver has too",
-        "These cases are hard, and some cannot be passed. Look at the other failures first.",
+        "These cases are hard, and some cannot be passed at all. Work on them last.",
     ),
     None: ("Collisions", "Watch the seconds before the impact in the replay."),
 }
@@ -86,7 +86,7 @@ def evidence_of(result: RunResult) -> str:
         f"{text} {result[key]:.1f} m." for key, text in DISTANCES.items() if result.get(key) is not None
     ]
     if distances:
-        parts += [f"These distances are clearances to {result['collided_with']}.", *distances]
+        parts += [f"The object was {result['collided_with']}.", *distances]
     if result["reason"] and (phantoms := result.get("phantom_objects")):
         parts.append(f"The first phantom braking was for {phantoms[0]}.")
     return " ".join(parts)

@@ -19,8 +19,13 @@ def variant_parts(result: RunResult) -> dict[str, str]:
 
 def case_parts(result: RunResult) -> dict[str, str]:
     suite, scenario = result.get("suite") or "", result["scenario"]
-    name = scenario if scenario.startswith(suite) else f"{suite}: {scenario}"
-    return {"scenario": name, "weather": result["weather"], "seed": f"seed {user_seed(result)}"}
+    prefix = "" if scenario.startswith(suite) else suite
+    return {
+        "suite": prefix,
+        "scenario": scenario,
+        "weather": result["weather"],
+        "seed": f"seed {user_seed(result)}",
+    }
 
 
 def variant_title(result: RunResult) -> str:

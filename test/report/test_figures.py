@@ -84,7 +84,7 @@ def test_one_recording_is_drawn_over_time_with_its_real_follower(tmp_path):
         found = acc.evaluate(["idm", "classic"], suite="followers", lead_trace=path, plot=tmp_path / "a.pdf")
     gap, speed, accel = save.call_args.args[0].axes
     names = [text.get_text() for text in gap.get_legend().get_texts()]
-    assert names == ["lead", "real follower", "idm (truth)", "classic (truth)"]
+    assert names == ["lead", "real follower", "idm (ground truth)", "classic (ground truth)"]
     assert [line.get_ydata()[0] for line in gap.lines] == pytest.approx([26, 26, 26])
     assert [line.get_ydata()[-1] for line in speed.lines[2:]] == list(found.runs["final_v_ego"])
     assert accel.lines[0].get_ydata()[25] == pytest.approx(0.4 * np.pi * np.cos(np.pi / 4), abs=0.01)
@@ -95,7 +95,7 @@ def test_one_recording_is_drawn_over_time_with_its_real_follower(tmp_path):
 )
 def test_a_varied_name_has_its_unit(name, unit):
     (axis,) = drawn(write_plot, [result({name: 1}), result({name: 2})], "spacing_rmse").axes
-    assert (axis.get_xlabel(), axis.get_ylabel()) == (f"{name} ({unit})", "spacing rmse (m)")
+    assert (axis.get_xlabel(), axis.get_ylabel()) == (f"{name} ({unit})", "spacing RMSE (m)")
 
 
 def test_columns_chooses_the_metrics_of_every_table(cli, tmp_path):

@@ -33,7 +33,7 @@ def test_a_folder_is_ranked_with_a_page_for_each_file(cli):
     ranking = [(row["rank"], row["controller"]) for row in document["ranking"]]
     assert (outcome.status, ranking) == (1, [(1, "a-b"), (2, "a b"), (None, "broken")])
     pages = {name: Path(path).read_text(encoding="utf-8") for name, path in document["feedback"].items()}
-    assert "Rank 1 of 3" in pages["a-b"] and "collision at" in pages["a b"] and "nothing" in pages["broken"]
+    assert "Rank 1 of 3" in pages["a-b"] and "collided with" in pages["a b"] and "nothing" in pages["broken"]
     assert "out/feedback/a-b.html" in Path("r.html").read_text(encoding="utf-8")
     counts = ElementTree.parse("j.xml").getroot().attrib
     assert [counts[key] for key in ("tests", "failures", "errors")] == ["3", "1", "1"]

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +54,15 @@ def test_a_lead_that_comes_closer_is_followed_and_braked_for(cli, tmp_path):
     )
 
 
+def test_the_hardest_braking_names_its_object_and_that_row_of_the_log(cli, tmp_path):
+    log = write_log(tmp_path / "log", np.arange(0, 3, 0.05), lambda t: (70, 0))
+    with (log / "radar.csv").open("a") as radar:
+        radar.writelines(f"{EPOCH + t:.3f},{75 - 15 * t:.3f},-0.5,-15\n" for t in np.arange(1, 3, 0.05))
+    said = " ".join(cli("--mode", "replay", "--radar-log", "log").out.split())
+    t, x = re.search(r"stationary, .* 0.5 m to the right.* t = (\S+) s, x = (\S+) m", said).groups()
+    assert f"{t},{x}0,-0.5" in (log / "radar.csv").read_text()
+
+
 def test_the_flags_reach_the_reader(cli, tmp_path):
     (tmp_path / "radar.csv").write_text(
         "Uhr,range,y,v_rel\n" + "".join(f"{50 * n},30,0,0\n" for n in range(40))
@@ -68,8 +78,8 @@ def test_the_flags_reach_the_reader(cli, tmp_path):
     ("flags", "message"),
     [
         ("", "needs a log"),
-        ("--radar-log . --perception truth", "no truth"),
-        ("--radar-log . --selector truth", "no truth"),
+        ("--radar-log . --perception truth", "no ground truth"),
+        ("--radar-log . --selector truth", "no ground truth"),
         ("--radar-log .", "radar.csv: no such"),
     ],
 )

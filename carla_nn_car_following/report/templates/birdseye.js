@@ -2,7 +2,7 @@
 
 const PAINT = {
   verge: "#232a33", road: "#3a434f", marking: "#aab3bd", rail: "#8793a1", beam: "#7fe3ff18", echo: "#7fe3ff",
-  ego: "#3d9be0", lead: "#e69f00", other: "#aab3bd", glass: "#19212b99", estimate: "#fff", ghost: "#2fd6a3", track: "#ff9ad5",
+  ego: "#3d9be0", lead: "#e69f00", other: "#aab3bd", glass: "#19212b99", estimate: "#fff", ghost: "#7ddc3a", track: "#ff9ad5",
   culprit: "#ff6b57",
 };
 const DASH = 12; // m from one lane marking to the next
@@ -76,18 +76,18 @@ class Birdseye {
   }
 
   /**
-   * The first of the `runs` gives the road and the traffic. Each run is {replay, outlined, start}, where
-   * `start` is the place of its ego at time 0. Without a second run, the real follower is drawn if there is one.
+   * The first of the `runs` gives the road and the traffic. Each run is {replay, outlined, start, alone}.
+   * `start` is the place of its ego at time 0. A run that is shown `alone` gets its real follower, if it has one.
    */
-  draw(runs, t, caption) {
+  draw(runs, t, caption = "") {
     const { canvas, pen } = this;
-    const [{ replay, start }] = runs;
+    const [{ replay, start, alone }] = runs;
     const frame = frameAt(replay, t);
     const egos = runs.map((run) => {
       const rough = run.start - start + frameAt(run.replay, t).travelled - frame.travelled;
       return { ...run, ahead: placeBehindLead(frame, run.replay.curves, "clearance_true", t, rough) };
     });
-    const real = caption ? null : placeBehindLead(frame, replay.curves, "clearance_real", t, null);
+    const real = alone ? placeBehindLead(frame, replay.curves, "clearance_real", t, null) : null;
     if (real !== null) egos.push({ outlined: true, ahead: real });
     canvas.width = canvas.clientWidth * devicePixelRatio;
     canvas.height = canvas.clientHeight * devicePixelRatio;

@@ -93,7 +93,8 @@ class Player {
     this.makeMarks();
     this.makeCharts();
     this.makeStates();
-    for (const chart of this.charts) chart.draw();
+    this.t = 0;
+    this.draw();
     this.stopAt(history.state?.t ?? (parseFloat(asked.get("t") ?? Object.values(replay.marks)[0]) || 0));
   }
 
@@ -149,6 +150,7 @@ class Player {
 
   draw() {
     for (const chart of this.charts) chart.draw();
+    byId("status").style.minHeight = "";
     this.seek(this.t);
   }
 
@@ -175,6 +177,7 @@ class Player {
         line.append(` ${text}`);
       }
     }
+    byId("status").style.minHeight = `${byId("status").offsetHeight}px`; // it never shrinks, or the plots would jump
   }
 
   /** A run that has ended leaves a shared picture. In a picture of its own it stays at its last moment. */
@@ -182,8 +185,8 @@ class Player {
     const runs = this.runs.map((replay, i) => ({ replay, outlined: i > 0, start: i && this.overlay.headStart || 0 }));
     const ended = ({ replay }) => t > endOf(replay) + 1e-3;
     const named = (run) => run.replay.label + (ended(run) ? ` (ended at ${endOf(run.replay).toFixed(2)} s)` : "");
-    if (runs.length < 2) this.pictures[0].draw(runs, t, "");
-    else if (!this.overlay.apart) this.pictures[0].draw(runs.filter((run) => !ended(run)), t, runs.map(named).join(" and "));
+    if (runs.length < 2) this.pictures[0].draw([{ ...runs[0], alone: true }], t);
+    else if (!this.overlay.apart) this.pictures[0].draw(runs.filter((run) => !ended(run)), t, runs.filter(ended).map(named).join(""));
     else runs.forEach((run, i) => this.pictures[i].draw([run], Math.min(t, endOf(run.replay)), named(run)));
   }
 
