@@ -17,7 +17,8 @@ OFFLINE = [
 NAME = '</script><script>alert("x")</script><img src=x>'
 # The first and the last column of pixels that have a colour, in m. The ruler of 10 m gives the scale.
 FIND_BODIES = """canvas => {
-  const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d", { willReadFrequently: true });
+  const offscreen = new OffscreenCanvas(canvas.width, canvas.height);
+  const copy = offscreen.getContext("2d", { willReadFrequently: true });
   copy.drawImage(canvas, 0, 0);
   const span = (colour, top, height) => {
     const { data } = copy.getImageData(0, top, canvas.width, height);
