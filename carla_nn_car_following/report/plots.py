@@ -45,7 +45,11 @@ def draw_curves(axes: Sequence[Axes], trace: Trace) -> None:
         if name in trace and trace[name].any():
             pedals.fill_between(t, trace[name] > 0, step="post", color=colour, alpha=0.25, lw=0, label=label)
     if (tick := closest_tick(trace)) is not None and "gap_true" in trace:
-        label = "collision" if trace["collision"][-1] else f"min, {trace['clearance_in_line'][tick]:.2f} m"
+        label = (
+            "collision"
+            if trace["collision"][-1]
+            else f"min clearance\n{trace['clearance_in_line'][tick]:.2f} m"
+        )
         for axis in axes:
             axis.axvline(t[tick], color="black", ls=":", lw=1, label=label if axis is clearance else None)
     pedals.set(ylim=(-0.03, 1.03), xlabel="time (s)")

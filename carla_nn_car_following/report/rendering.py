@@ -3,7 +3,7 @@
 import hashlib
 import platform
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime, timezone
 from pathlib import Path
@@ -26,7 +26,7 @@ from .curves import MAX_POINTS, closest_tick, curves_of, for_json, spells_of
 from .failures import sentence
 from .replay import VIEW_BEHIND, Frame, RoadLayout, spaced_frames, view_lengths
 from .table import cell, headings_of, is_text, printable, with_powers
-from .terms import STATUS, terms_in
+from .terms import COUNT_COLUMNS, STATUS, terms_in
 
 _TEMPLATES = Path(__file__).parent / "templates"
 # All the replays of a page share these, which bounds its size. A frame takes 1.3 kB at most.
@@ -82,15 +82,15 @@ def _constants(rows: Sequence[Row]) -> Row:
     }
 
 
-def _meanings(rows: Sequence[Row]) -> dict[str, str]:
-    """The description of each metric that has a column in these readable rows."""
-    headings = {heading for key, _, _ in _columns(rows) for heading in (key, key.removeprefix("mean "))}
-    shown = {metric: shown_heading(metric) for metric in METRICS}
+def _meanings(tables: Iterable[Sequence[Row]]) -> dict[str, str]:
+    """The description of each column, in the order of the tables. A mean shares that of its metric."""
     texts = {
-        metric: sentence(re.sub("`(.*?)`", lambda name: shown[name[1]], text))
+        shown_heading(metric): sentence(re.sub("`(.*?)`", lambda name: shown_heading(name[1]), text))
         for metric, text in METRICS.items()
-    }
-    return {with_powers(shown[metric]): text for metric, text in texts.items() if shown[metric] in headings}
+    } | COUNT_COLUMNS
+    keys = [key for rows in tables for key, _, _ in _columns(readable(rows))]
+    names = [key if key in texts else key.removeprefix("mean ") for key in keys]
+    return {with_powers(name): texts[name] for name in names if name in texts}
 
 
 def _terms(html: str) -> dict[str, str]:

@@ -45,6 +45,8 @@ _TERMS = {
     "MPC (model predictive control)": "A following law that plans a few seconds ahead in every tick.",
     "IDM (Intelligent Driver Model)": "A well-known following law from traffic research.",
     "variant": "A controller with one value of each setting that is varied.",
+    "confidence interval": "The range in which the true mean probably lies. More runs make it narrower.",
+    "desired gap": "The gap that the controller aims for. It grows with the speed.",
     "closest moment": "The time of the collision, or else of the minimum clearance.",
     "backend": "The simulator in which the runs were driven.",
     "open loop": "The controller's pedals do not move the car, which drives as it was recorded.",
@@ -60,6 +62,16 @@ _TERMS = {
     "dip ratio": "How far a car slows down, divided by how far the car ahead of it slows down.",
     "oscillation ratio": "How much a car's speed varies, divided by how much that of the car ahead varies.",
     "SHA-256": "A fingerprint of a file or a net. Equal fingerprints mean equal contents.",
+}
+
+# The columns that count runs. The other columns are metrics, which have their own descriptions.
+COUNT_COLUMNS = {
+    "passed": "How many runs passed, and out of how many.",
+    "pass rate": "The share of the runs that passed, from 0 to 1.",
+    "collisions": "How many runs ended in a collision.",
+    "collision rate": "The share of the runs that ended in a collision, from 0 to 1.",
+    "reference driver avoids": "How many of these collisions the reference driver avoids in the same case.",
+    "pairs": "How many cases both variants drove.",
 }
 
 # What the line under the replay says, by the signal and by its value in a trace.
@@ -102,7 +114,7 @@ STATUS = {
 
 
 def terms_in(texts: Iterable[str]) -> dict[str, str]:
-    """The terms in the texts, and those that their explanations use, in alphabetical order."""
+    """The terms in the texts, and those that their explanations use, in alphabetical order. nn is not nn-mpc."""
     text = " ".join(texts).lower()
     found: dict[str, str] = {}
     while new := {

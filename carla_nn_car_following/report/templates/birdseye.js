@@ -97,7 +97,8 @@ class Birdseye {
     const places = egos.map(({ ahead }) => ahead);
     const across = Math.max(15, 2 * Math.max(...edges.map(Math.abs)) + 3);
     const behind = Math.min(Math.max(this.behind * frame.view, this.ego[0] - Math.min(...places)), 110);
-    const before = Math.max((1 - this.behind) * frame.view, this.ego[0] + Math.max(...places));
+    const culprit = Math.abs(t - replay.culprit?.t) < 1e-3 ? replay.culprit.place : null;
+    const before = Math.max((1 - this.behind) * frame.view, this.ego[0] + Math.max(...places), 1.2 * (culprit?.[0] ?? 0));
     const scale = Math.min(canvas.width / (before + behind), canvas.height / across);
     this.pixel = devicePixelRatio / scale;
     pen.setTransform(scale, 0, 0, -scale, (canvas.width * behind) / (before + behind), canvas.height / 2);
@@ -114,7 +115,7 @@ class Birdseye {
     this.at([...mount, 0], () => {
       for (const [x, y] of frame.returns) this.fill(PAINT.echo, () => pen.arc(x, y, 1.7 * this.pixel, 0, 2 * Math.PI));
       for (const track of frame.tracks) this.track(track);
-      if (Math.abs(t - replay.culprit?.t) < 1e-3) this.ring(replay.culprit.place);
+      if (culprit) this.ring(culprit);
     });
     if (frame.estimate) {
       const bracket = [[1, 1.5], [0, 1.5], [0, -1.5], [1, -1.5]];
