@@ -114,7 +114,7 @@ STATUS = {
 
 
 def terms_in(texts: Iterable[str]) -> dict[str, str]:
-    """The terms in the texts, and those that their explanations use, in alphabetical order. nn is not nn-mpc."""
+    """The terms in the texts, and those that their explanations use. nn does not match nn-mpc."""
     text = " ".join(texts).lower()
     found: dict[str, str] = {}
     while new := {
