@@ -1,7 +1,7 @@
 """Arranges runs for a page: the table of cases, the runs that get a replay, and the charts of suites."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from math import ceil, inf
@@ -53,8 +53,8 @@ def by_case(runs: Sequence[Run]) -> list[list[Run]]:
     return list(group_by(runs, case).values())
 
 
-def case_table(runs: Sequence[Run]) -> CaseTable:
-    """Failures come first, and then the listed order. If there are too many rows, the close calls stay."""
+def case_table(runs: Sequence[Run], replays: Container[Run] = ()) -> CaseTable:
+    """Failures come first, led by those with a replay. If there are too many rows, the close calls stay."""
     columns = list(group_by(runs, lambda run: variant_title(run.result)))
     cases = by_case(runs)
     rows: list[tuple[str, list[Run | None]]]
@@ -68,7 +68,7 @@ def case_table(runs: Sequence[Run]) -> CaseTable:
     most = MAX_CELLS // len(columns)
     if len(rows) > most:
         rows.sort(key=lambda row: min(_clearance(run) for run in row[1] if run))
-    rows.sort(key=lambda row: all(run.result["passed"] for run in row[1] if run))
+    rows.sort(key=lambda row: min(2 if run.result["passed"] else run not in replays for run in row[1] if run))
     return CaseTable(columns, rows[:most], max(len(rows) - most, 0))
 
 

@@ -77,7 +77,7 @@ def write_page(path: Path, page: Page) -> None:
         failures=group_by(failed, kind_and_advice) if len(sides) == 1 else {},
         tables=_tables(page),
         settings=_settings(page),
-        cases=case_table(page.runs),
+        cases=case_table(page.runs, page.replays),
         maps=maps_of(page.runs),
         parameters={name: (getattr(page.params, name), spec.unit) for name, spec in specs(Params).items()},
         replay_of=number_of.get,
