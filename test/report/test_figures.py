@@ -95,7 +95,7 @@ def test_one_recording_is_drawn_over_time_with_its_real_follower(tmp_path):
 )
 def test_a_varied_name_has_its_unit(name, unit):
     (axis,) = drawn(write_plot, [result({name: 1}), result({name: 2})], "spacing_rmse").axes
-    assert (axis.get_xlabel(), axis.get_ylabel()) == (f"{name} ({unit})", "spacing rmse (m)")
+    assert (axis.get_xlabel(), axis.get_ylabel()) == (f"{name} ({unit})", "spacing RMSE (m)")
 
 
 def test_columns_chooses_the_metrics_of_every_table(cli, tmp_path):
