@@ -184,10 +184,10 @@ def _datasets(job: Job, teacher: Teacher) -> list[Dataset]:
     for path in paths:
         datasets.append(data := Dataset.load(path))
         reused = teacher.can_reuse_labels(job.params, data)
-        note = "" if reused else " The teacher labels them again, since it or its gains differ."
+        note = "" if reused else ", relabelled"
         backend = data.provenance.get("backend")
         job.say(
-            f"Read {path}: {len(data):,} frames in {len(data.scenarios)} episodes (backend: {backend}).{note}"
+            f"Read {path}: {len(data):,} frames in {len(data.scenarios)} episodes (backend: {backend}){note}."
         )
     if sum(len(data.scenarios) for data in datasets) == 1:
         job.say(
