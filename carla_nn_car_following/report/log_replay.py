@@ -40,7 +40,7 @@ def write_log_page(
     frames = [
         _frame(shown, tick, travelled[tick], _entries_before(entries, t[tick])) for tick in sorted(ticks)
     ]
-    replay = dict(player_data(shown, frames, RoadLayout(), marks), overlays={})
+    replay: dict[str, Any] = player_data(shown, frames, RoadLayout(), marks) | {"overlays": {}}
     if braking and braking.place:
         replay["culprit"] = {"t": replay["marks"][HARDEST], "place": braking.place}
     provenance = versions() | {f"controller {controller.name}": described(controller)}
