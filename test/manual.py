@@ -23,7 +23,9 @@ def steps(section):
 
 
 def tutorial_step(number):
-    (section,) = [text for heading, text in sections("tutorial.md").items() if heading.startswith(f"{number}.")]
+    (section,) = [
+        text for heading, text in sections("tutorial.md").items() if heading.startswith(f"{number}.")
+    ]
     return steps(section)
 
 

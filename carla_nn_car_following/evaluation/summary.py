@@ -4,7 +4,7 @@ A variant is a controller with the values that `--vary` gave it. A test is a sui
 """
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from statistics import fmean, stdev
 from typing import NamedTuple
 
@@ -140,11 +140,17 @@ def _collision_counts(results: Sequence[RunResult]) -> Row:
 
 
 def paired(results: Sequence[RunResult], chosen: Sequence[str] = ()) -> list[Row]:
-    """For exactly two variants, a row for each test: the second minus the first."""
+    """Each variant minus the first, with a row for each test. A sweep of over two variants gets none."""
     variants = list(group_by(results, variant_name).values())
-    if len(variants) != 2:
+    if len(variants) > max(2, len({result["controller"] for result in results})):
         return []
-    (first, second), headings = variants, _mean_headings(results, chosen, [*RATES])
+    headings = _mean_headings(results, chosen, [*RATES])
+    return [row for other in variants[1:] for row in _differences(variants[0], other, headings)]
+
+
+def _differences(
+    first: Sequence[RunResult], second: Sequence[RunResult], headings: Mapping[str, str]
+) -> list[Row]:
     earlier = _by_pairing_key(first)
     pairs = [(earlier[case], result) for case, result in _by_pairing_key(second).items() if case in earlier]
     label = f"{_distinguishing_name(second[0], first[0])} minus {_distinguishing_name(first[0], second[0])}"

@@ -41,6 +41,7 @@ MAX_PRINTED_ROWS = 200
 _MINOR = (
     *("collision rate", "limits", "supervisor", "v_rel RMSE m/s", "gap RMSE m", "speed m/s"),
     *("mean max decel m/s2", "max decel m/s2", "reference survives", "jerk m/s3"),
+    *("gap error m", "least TTC s"),
 )
 _BRACKETS = re.compile(r"\d \[-?\d")  # a printed interval
 _SECOND_FORM_OF = {"pass rate": "passed", "mean min clearance m": "min clearance m"}  # minor beside that one
@@ -217,7 +218,7 @@ def _failures(job: Job, variants: Mapping[str, Variant], groups: Mapping[Any, li
         for run in mixed_by_test(failures)[:MAX_LISTED]:
             result = run.result
             lines.append(
-                f"FAILED {printable(result['scenario'])}, seed {user_seed(result)}: {explained(result)}"
+                f"\nFAILED {printable(result['scenario'])}, seed {user_seed(result)}: {explained(result)}."
             )
             if job.writes_to("out"):
                 result["replay"] = replay_command(job, variant, run)

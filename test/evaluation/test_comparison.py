@@ -76,11 +76,13 @@ def test_a_difference_is_paired_by_seed_whatever_the_order():
     assert other.low < one.high  # unpaired, the two could not be told apart
 
 
-def test_only_two_variants_are_paired_and_a_missing_figure_is_left_out():
-    results = [result(controller=name, min_clearance=None) for name in "abc"]
-    assert paired(results) == paired(results[:1]) == []
-    (row,) = paired(results[:2])
-    assert (row["difference"], row["mean min clearance m"], row["jerk m/s3"]) == ("b minus a", None, 0)
+def test_each_controller_is_paired_with_the_first_and_a_missing_figure_is_left_out():
+    results = [
+        result(jerk, controller=name, min_clearance=None) for name, jerk in zip("abc", (1, 3, 6), strict=True)
+    ]
+    rows = [(row["difference"], row["mean min clearance m"], row["jerk m/s3"]) for row in paired(results)]
+    assert rows == [("b minus a", None, 2), ("c minus a", None, 5)]
+    assert paired(results[:1]) == paired([result(varied={"headway": value}) for value in (1, 2, 3)]) == []
 
 
 def test_junit_has_a_case_for_each_run_and_keeps_names_as_text(tmp_path):

@@ -314,7 +314,7 @@ def test_the_page_uses_the_words_of_the_console_and_explains_them(cli):
         "ground truth",
         "law",
     } <= explained and "cut-in" not in explained
-    assert "confidence interval" in page and "paired" not in page.lower()
+    assert "confidence interval" in page and "idm minus classic" in page and "reference minus classic" in page
 
 
 def test_the_gif_moves_and_keeps_real_time(cli):
