@@ -23,7 +23,7 @@ def install_command(version: str | None = None) -> str:
     """For the newest version, unless one is given."""
     command = pip_install(f"carla=={version or CARLA_VERSIONS[-1]}")
     if version == "0.9.15" and sys.version_info >= (3, 11):
-        return f"{command} (with Python 3.10, the newest that has this client; see docs/carla-setup.md)"
+        return f"{command} (with Python 3.10, the newest that has this client; see docs/carla.md)"
     # main.sh does not activate its environment, so a bare `pip` would install somewhere else.
     return command if sys.prefix == sys.base_prefix else f"{sys.executable} -m {command}"
 

@@ -57,7 +57,7 @@ def check_versions(server: str, client: str, address: str) -> None:
     found = f"the server at {address} is CARLA {server}, and the client is {client}"
     supported, theirs, ours = " or ".join(CARLA_VERSIONS), _release(server), _release(client)
     if theirs and theirs not in CARLA_VERSIONS:  # 0.10 has neither our towns nor our cars
-        raise SimulatorError(f"{found}. Install the server and client of {supported} (docs/carla-setup.md).")
+        raise SimulatorError(f"{found}. Install the server and client of {supported} (docs/carla.md).")
     if ours and (ours not in CARLA_VERSIONS or theirs not in (ours, None)):  # they could not attach a sensor
         raise SimulatorError(
             f"{found}. Both must be the same release, {supported}. Run: {install_command(theirs)}"

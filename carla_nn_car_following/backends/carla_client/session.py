@@ -52,7 +52,7 @@ class Session:
         except RuntimeError as error:
             raise SimulatorError(
                 f"no CARLA server answers at {self.address}. Start CARLA, check --host and --port, and open "
-                f"TCP ports {port} and {port + 1} in its firewall (docs/carla-setup.md). "
+                f"TCP ports {port} and {port + 1} in its firewall (docs/carla.md). "
                 "Without --host, the embedded simulator runs."
             ) from error
         check_versions(self.version, self.client.get_client_version(), self.address)
