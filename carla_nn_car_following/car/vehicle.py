@@ -24,9 +24,9 @@ BOOST_FROM = 0.8  # CARLA's pedal maps end here; the full-throttle run shows a s
 class Reflection:
     """What the radar sees of one type of road user, as `--mode calibrate` measured it."""
 
-    type: str = declare(MISSING, "as in a scenario: car, van, truck, ...")
-    depth: float = declare(MISSING, "how far behind its box it reflects", "m", (-0.5, 3))
-    share: float = declare(1.0, "of the rays that meet its box, those that return", "", (0.01, 1))
+    type: str = declare(MISSING, "the type of road user, such as car, van or truck")
+    depth: float = declare(MISSING, "how deep inside its bounding box the body reflects", "m", (-0.5, 3))
+    share: float = declare(1.0, "the share of the rays that return, of those that hit the box", "", (0.01, 1))
 
 
 @dataclass(frozen=True)
@@ -38,19 +38,19 @@ class Vehicle:
         - braking * brake - rolling - aero * v²
     """
 
-    name: str = declare("model3", "what results call it")
-    drive: float = declare(3.85, "at full throttle from rest, without the boost", "m/s²", (0.1, 30))
-    boost: float = declare(14.0, "more for each unit of throttle above 0.8", "m/s²", (0, 100))
-    drag: float = declare(5.13, "engine braking at high speed", "m/s²", (0, 20))
-    drag_speed: float = declare(12.0, "speed over which engine braking builds up", "m/s", (0.5, 100))
-    drag_relief: float = declare(4.91, "engine braking that full throttle removes", "m/s²", (0, 30))
-    braking: float = declare(5.3, "at full brake, before the grip limit", "m/s²", (0.5, 40))
-    grip: float = declare(8.0, "the most that the tyres carry on a dry road", "m/s²", (1, 15))
-    power: float = declare(110.0, "acceleration times speed never exceeds this", "W/kg", (5, 2000))
-    rolling: float = declare(0.0, "rolling resistance", "m/s²", (0, 2))
-    aero: float = declare(0.00022, "air drag over speed squared", "1/m", (0, 0.01))
-    delay: float = declare(0.0, "dead time of the pedals, beyond one tick", "s", (0, 1))
-    lag: float = declare(0.1, "time constant of the pedals", "s", (0, 2))
+    name: str = declare("model3", "the vehicle's name in the results")
+    drive: float = declare(3.85, "full throttle's acceleration at rest, without `boost`", "m/s²", (0.1, 30))
+    boost: float = declare(14.0, "the extra acceleration per unit of throttle above 0.8", "m/s²", (0, 100))
+    drag: float = declare(5.13, "the deceleration from engine braking at high speed", "m/s²", (0, 20))
+    drag_speed: float = declare(12.0, "the speed at which 76 % of `drag` is reached", "m/s", (0.5, 100))
+    drag_relief: float = declare(4.91, "the engine braking that full throttle removes", "m/s²", (0, 30))
+    braking: float = declare(5.3, "the deceleration at full brake, if `grip` allows it", "m/s²", (0.5, 40))
+    grip: float = declare(8.0, "the highest deceleration that the tyres allow on a dry road", "m/s²", (1, 15))
+    power: float = declare(110.0, "the engine's power divided by the car's mass", "W/kg", (5, 2000))
+    rolling: float = declare(0.0, "the deceleration from rolling resistance", "m/s²", (0, 2))
+    aero: float = declare(0.00022, "the deceleration from air drag, per speed squared", "1/m", (0, 0.01))
+    delay: float = declare(0.0, "the time until the pedals act, in addition to one tick", "s", (0, 1))
+    lag: float = declare(0.1, "the time constant with which the pedals' effect builds up", "s", (0, 2))
     reflections: tuple[Reflection, ...] = ()  # for the embedded radar
 
     def at(self, speed: Array) -> PedalMap:

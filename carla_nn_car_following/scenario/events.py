@@ -45,44 +45,48 @@ SPEED_PACES = ("rate", "speed_over", "speed_over_distance")
 class Trigger:
     """When an event fires. It fires once. A `when_` key compares a quantity with a limit."""
 
-    at: float | None = time_field(None, "trigger: a time")
-    when_clearance_below: float | None = declare(None, "trigger: the ego comes this near", "m", (-100, 1000))
-    after: float | None = time_field(None, "trigger: time since the event above fired")
+    at: float | None = time_field(None, "fires at this time")
+    when_clearance_below: float | None = declare(
+        None, "fires when the clearance is below this", "m", (-100, 1000)
+    )
+    after: float | None = time_field(None, "fires this long after the previous event fired")
     _: KW_ONLY
-    after_end: float | None = time_field(None, "trigger: time since the event above was completed")
+    after_end: float | None = time_field(None, "fires this long after the previous event was completed")
     when_distance_below: float | None = distance_field(
-        None, "trigger: the free space along the road, ahead or behind"
+        None, "fires when the free space to the ego, ahead or behind, is below this"
     )
-    when_distance_above: float | None = distance_field(None, "trigger: the same, above this value")
-    when_time_gap_below: float | None = time_field(None, "trigger: clearance over the ego's speed")
-    when_time_gap_above: float | None = time_field(None, "trigger: the same, above this value")
-    when_ttc_below: float | None = time_field(None, "trigger: clearance over closing speed")
-    when_closing_below: float | None = velocity_field(
-        None, "trigger: the follower's speed minus the leader's"
+    when_distance_above: float | None = distance_field(
+        None, "fires when the free space to the ego, ahead or behind, is above this"
     )
-    when_closing_above: float | None = velocity_field(None, "trigger: the same, above this value")
-    when_speed_below: float | None = velocity_field(None, "trigger: one vehicle's speed, in either direction")
-    when_speed_above: float | None = velocity_field(None, "trigger: the same, above this value")
-    when_accel_below: float | None = accel_field(None, "trigger: its acceleration, negative when it slows")
-    when_accel_above: float | None = accel_field(None, "trigger: the same, above this value")
-    when_travelled_above: float | None = distance_field(None, "trigger: how far it has driven")
+    when_time_gap_below: float | None = time_field(None, "fires when the ego's time gap is below this")
+    when_time_gap_above: float | None = time_field(None, "fires when the ego's time gap is above this")
+    when_ttc_below: float | None = time_field(None, "fires when the time to collision is below this")
+    when_closing_below: float | None = velocity_field(None, "fires when the closing speed is below this")
+    when_closing_above: float | None = velocity_field(None, "fires when the closing speed is above this")
+    when_speed_below: float | None = velocity_field(None, "fires when the vehicle's speed is below this")
+    when_speed_above: float | None = velocity_field(None, "fires when the vehicle's speed is above this")
+    when_accel_below: float | None = accel_field(
+        None, "fires when the vehicle's acceleration is below this; braking is negative"
+    )
+    when_accel_above: float | None = accel_field(None, "fires when the vehicle's acceleration is above this")
+    when_travelled_above: float | None = distance_field(None, "fires when the vehicle has driven this far")
     all: tuple[Trigger, ...] = ()  # a trigger that is true while all of these are
     any: tuple[Trigger, ...] = ()  # a trigger that is true while one of these is
-    name: str = declare("", "for `since` in another event")
-    since: str = declare("", "the events to wait for, a comma list, in place of the one above")
-    not_before: float = time_field(0.0, "the earliest time for the trigger")
-    lasting: float = time_field(0.0, "how long a condition must have been true")
-    on_change: bool = declare(False, "a condition counts only at the moment when it becomes true")
-    delay: float = time_field(0.0, "a condition counts this much later")
-    of: str = declare("", "the name of the one vehicle that is measured, if not this one")
-    follower: str = declare(EGO, "the name of the vehicle that a `when_` trigger measures from")
-    leader: str = declare("", "the name of the vehicle that it measures to, if not this one")
-    between: str = declare("bodies", "what it measures between", choices=("bodies", "pivots"))
-    direct: bool = declare(False, "it counts the distance across the road too")
+    name: str = declare("", "the name by which `since` and `stops` refer to this event")
+    since: str = declare("", "the events to wait for in place of the previous event, separated by commas")
+    not_before: float = time_field(0.0, "the earliest time at which the trigger may fire")
+    lasting: float = time_field(0.0, "how long the condition must have been true")
+    on_change: bool = declare(False, "whether the condition counts only at the moment when it becomes true")
+    delay: float = time_field(0.0, "the time from when the condition is true until it counts")
+    of: str = declare("", "the vehicle whose motion is measured; by default the event's own vehicle")
+    follower: str = declare(EGO, "the vehicle that a `when_` trigger measures from")
+    leader: str = declare("", "the vehicle that a `when_` trigger measures to; by default the event's own")
+    between: str = declare("bodies", "what a distance is measured between", choices=("bodies", "pivots"))
+    direct: bool = declare(False, "whether a distance is measured in a straight line, not along the road")
     place: float | None = position_field(
-        None, "it measures to the point this far ahead of the ego's start, or of the `leader`'s pivot"
+        None, "measure to a point this far ahead of the ego's start, or of the `leader`'s pivot"
     )
-    place_offset: float = declare(0.0, "how far that point is to the left", "m", (-MAX_OFFSET, MAX_OFFSET))
+    place_offset: float = declare(0.0, "how far `place` is to the left", "m", (-MAX_OFFSET, MAX_OFFSET))
 
     def __post_init__(self) -> None:
         given = [key for key in TRIGGERS if getattr(self, key) is not None]
@@ -184,39 +188,41 @@ class Event(Trigger):
     """A vehicle's change of speed, a move across the road, or both. With a name alone, it marks a moment."""
 
     speed: float | None = velocity_field(None, "the speed to reach")
-    rate: float = declare(2.0, "how fast the speed changes", "m/s²", (0, MAX_RATE))
+    rate: float = declare(2.0, "the acceleration or deceleration of the change", "m/s²", (0, MAX_RATE))
     lane: int | None = declare(None, "the lane to move to", "", (-MAX_LANES, MAX_LANES))
     offset: float | None = declare(
-        None, "the offset to move to; auto: as it is", "m", (-MAX_OFFSET, MAX_OFFSET)
+        None, "the offset to move to; auto: keep the current offset", "m", (-MAX_OFFSET, MAX_OFFSET)
     )
-    over: float = declare(3.0, "how long the move takes", "s", (0.001, 600))
-    ease_in: float = declare(0.5, "share of the move spent gaining sideways speed", "", (0, 1))
-    ease_out: float = declare(0.5, "share of the move spent losing sideways speed", "", (0, 1))
-    shape: str = declare("eased", "of the move", choices=("eased", "linear", "sine", "cubic"))
+    over: float = declare(3.0, "how long the sideways move takes", "s", (0.001, 600))
+    ease_in: float = declare(0.5, "the share of an eased move in which the sideways speed rises", "", (0, 1))
+    ease_out: float = declare(0.5, "the share of an eased move in which the sideways speed falls", "", (0, 1))
+    shape: str = declare("eased", "the move's shape", choices=("eased", "linear", "sine", "cubic"))
     lateral_speed: float | None = declare(
         None, "the move's highest sideways speed, in place of `over`", "m/s", (0.01, MAX_SPEED)
     )
     lateral_accel: float | None = declare(
-        None, "a sine or cubic move's highest acceleration, in place of `over`", "m/s²", (0.001, MAX_RATE)
+        None, "a sine or cubic move's peak acceleration, in place of `over`", "m/s²", (0.001, MAX_RATE)
     )
     relative_speed: float | None = velocity_field(
-        None, "the speed to reach, above the ego's when the event fires"
+        None, "the speed to reach, as an amount added to the ego's speed"
     )
     speed_over: float | None = declare(
         None, "how long the change of speed takes, in place of `rate`", "s", (0.001, MAX_DURATION)
     )
-    stops: str = declare("", "events that end where they are when this one fires, a comma list")
+    stops: str = declare("", "the events that this event interrupts, separated by commas")
     speed_factor: float | None = declare(
-        None, "the speed to reach, as a multiple of the ego's", "", (-10, 10)
+        None, "the speed to reach, as a multiple of the ego's speed", "", (-10, 10)
     )
-    relative_to: str = declare(EGO, "the name of the vehicle for `relative_speed` and `speed_factor`")
-    continuous: bool = declare(False, "it goes on following that vehicle's speed, so it is never completed")
-    speed_shape: str = declare("linear", "of the change of speed; `rate` is its peak", choices=tuple(CURVES))
+    relative_to: str = declare(EGO, "the vehicle whose speed `relative_speed` and `speed_factor` use")
+    continuous: bool = declare(False, "whether the vehicle keeps following the speed of `relative_to`")
+    speed_shape: str = declare(
+        "linear", "the shape of the change of speed; `rate` is its steepest slope", choices=tuple(CURVES)
+    )
     speed_over_distance: float | None = length_field(
-        None, "the length of the change of speed, in place of `rate`"
+        None, "the distance over which the speed changes, in place of `rate`"
     )
     over_distance: float | None = length_field(
-        None, "the length of the move along the road, in place of `over`"
+        None, "the distance driven during the sideways move, in place of `over`"
     )
 
     def __post_init__(self) -> None:

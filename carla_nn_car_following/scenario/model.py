@@ -47,12 +47,12 @@ _radius = partial(declare, unit="m", within=(-MAX_RADIUS, MAX_RADIUS))
 
 @dataclass(frozen=True)
 class Segment:
-    straight: float | None = length_field(None, "length of a straight")
-    arc: float | None = length_field(None, "length of a bend")
-    radius: float | None = _radius(None, "of the bend, or at a spiral's end; positive turns left")
-    grade: float = declare(0.0, "rise over run; changes are smoothed over 60 m", "", (-0.2, 0.2))
-    spiral: float | None = length_field(None, "length of a bend whose curvature changes evenly")
-    from_radius: float | None = _radius(None, "at a spiral's start; an end with no radius is straight")
+    straight: float | None = length_field(None, "the length of a straight segment")
+    arc: float | None = length_field(None, "the length of a bend with a constant radius")
+    radius: float | None = _radius(None, "the radius of the bend, or of a spiral's end; positive is left")
+    grade: float = declare(0.0, "the slope, positive uphill; a change is spread over 60 m", "", (-0.2, 0.2))
+    spiral: float | None = length_field(None, "the length of a bend whose curvature changes evenly")
+    from_radius: float | None = _radius(None, "a spiral's radius at its start; auto: it starts straight")
 
     def __post_init__(self) -> None:
         radii = [radius for radius in (self.from_radius, self.radius) if radius is not None]
@@ -84,19 +84,21 @@ class Segment:
 class Overhead:
     """Scenery above the road."""
 
-    at: float = distance_field(MISSING, "distance along the road from the ego's start")
-    type: str = declare("bridge", "a bridge spans all lanes, a sign the ego's", choices=("bridge", "sign"))
-    height: float = declare(4.5, "of its underside", "m", (3.8, 20))
+    at: float = distance_field(MISSING, "the distance along the road from the ego's start")
+    type: str = declare(
+        "bridge", "a bridge spans all lanes, and a sign spans the ego's lane", choices=("bridge", "sign")
+    )
+    height: float = declare(4.5, "the height of the underside above the road", "m", (3.8, 20))
 
 
 @dataclass(frozen=True)
 class Road:
-    guard_rails: bool = declare(False, "rails and poles on both sides")
+    guard_rails: bool = declare(False, "whether the road has guard rails and poles on both sides")
     segments: tuple[Segment, ...] = ()
     overhead: tuple[Overhead, ...] = ()
-    lane_width: float = declare(LANE_WIDTH, "of every lane", "m", (2.2, 6))
-    lanes_left: int = declare(1, "lanes to the left of the ego's", "", (0, MAX_LANES))
-    lanes_right: int = declare(1, "lanes to its right", "", (0, MAX_LANES))
+    lane_width: float = declare(LANE_WIDTH, "the width of each lane", "m", (2.2, 6))
+    lanes_left: int = declare(1, "the number of lanes to the left of the ego's lane", "", (0, MAX_LANES))
+    lanes_right: int = declare(1, "the number of lanes to the right of the ego's lane", "", (0, MAX_LANES))
 
     def lateral_position(self, lane: int, offset: float = 0.0) -> float:
         """In m to the left of the centre of the ego's lane, as are `edges` and `rails`."""
@@ -121,10 +123,14 @@ def _check_first(events: tuple[Trigger, ...], whose: str) -> None:
 
 @dataclass(frozen=True)
 class Ego:
-    speed: float = declare(16.67, "at the start", "m/s", (0, MAX_SPEED))
-    set_speed: float | None = declare(None, "auto: speed + v_set_margin", "m/s", (0, MAX_SPEED))
+    speed: float = declare(16.67, "the ego's speed at the start", "m/s", (0, MAX_SPEED))
+    set_speed: float | None = declare(
+        None, "the set speed; auto: `speed` plus `v_set_margin`", "m/s", (0, MAX_SPEED)
+    )
     events: tuple[EgoEvent, ...] = ()
-    pivot: float = declare(0.0, "for `between: pivots`: how far behind its middle", "m", (-30, 30))
+    pivot: float = declare(
+        0.0, "the distance from the ego's middle back to its pivot, for `between: pivots`", "m", (-30, 30)
+    )
 
     def __post_init__(self) -> None:
         _check_first(self.events, "the ego's")
@@ -156,35 +162,41 @@ class RealFollower:
 class Actor:
     """A road user other than the ego."""
 
-    clearance: float = declare(
-        MISSING, "its rear ahead of the ego's front bumper", "m", (-1000, MAX_DISTANCE)
+    clearance: float = declare(MISSING, "the starting clearance ahead of the ego", "m", (-1000, MAX_DISTANCE))
+    speed: float = velocity_field(MISSING, "the speed at the start; negative for an oncoming vehicle")
+    type: str = declare("car", "the kind of road user", choices=tuple(BODY_SIZES))
+    lane: int = declare(
+        0, "the starting lane: 0 is the ego's lane, and 1 is to its left", "", (-MAX_LANES, MAX_LANES)
     )
-    speed: float = velocity_field(MISSING, "at the start; negative is oncoming")
-    type: str = declare("car", "its body", choices=tuple(BODY_SIZES))
-    lane: int = declare(0, "0 is the ego's, +1 is to its left", "", (-MAX_LANES, MAX_LANES))
-    offset: float = declare(0.0, "left of the lane's centre", "m", (-MAX_OFFSET, MAX_OFFSET))
-    length: float | None = declare(None, "auto: its type's", "m", (0.1, 30))
-    width: float | None = declare(None, "auto: its type's", "m", (0.1, 30))
-    yaws: bool = declare(True, "it turns into a lane change; if not, it slides")
-    keeps_distance: bool = declare(False, "it slows for whoever is ahead of it (IDM)")
-    time_gap: float = declare(1.5, "the time gap that it keeps with `keeps_distance`", "s", (0.3, 5))
+    offset: float = declare(
+        0.0, "the starting distance to the left of the lane's centre", "m", (-MAX_OFFSET, MAX_OFFSET)
+    )
+    length: float | None = declare(None, "the vehicle's length; auto: from its type", "m", (0.1, 30))
+    width: float | None = declare(None, "the vehicle's width; auto: from its type", "m", (0.1, 30))
+    yaws: bool = declare(True, "whether the body turns in a lane change; if not, it slides sideways")
+    keeps_distance: bool = declare(False, "whether the vehicle slows for the vehicle ahead of it")
+    time_gap: float = declare(1.5, "the time gap that the vehicle keeps with `keeps_distance`", "s", (0.3, 5))
     events: tuple[Event, ...] = ()
     profile: SpeedProfile | None = None
-    name: str = declare("", "for `follower` and `leader` in an event")
-    height: float | None = declare(None, "auto: its type's", "m", (0.05, 10))
+    name: str = declare("", "the name by which events refer to this vehicle")
+    height: float | None = declare(None, "the vehicle's height; auto: from its type", "m", (0.05, 10))
     heading: float = declare(
-        0.0, "a fixed turn of its body to the left; 90 crosses the road", "°", (-180, 180)
+        0.0, "a fixed angle of the body to the left; at 90 it faces across the road", "°", (-180, 180)
     )
-    pivot: float = declare(0.0, "how far behind its middle it turns: its rear axle", "m", (-15, 15))
-    path_speed: bool = declare(False, "its speed is along its own path, not along the ego's lane")
+    pivot: float = declare(
+        0.0, "the distance from the vehicle's middle back to the point about which it turns", "m", (-15, 15)
+    )
+    path_speed: bool = declare(
+        False, "whether the speed is measured along the vehicle's own path, not the ego's lane"
+    )
     max_speed: float = declare(
-        MAX_SPEED, "the highest speed that its events may ask for", "m/s", (0, MAX_SPEED)
+        MAX_SPEED, "the highest speed that the vehicle's events may ask for", "m/s", (0, MAX_SPEED)
     )
     max_accel: float = declare(
-        MAX_RATE, "the highest acceleration that its events may ask for", "m/s²", (0, MAX_RATE)
+        MAX_RATE, "the highest acceleration that the vehicle's events may ask for", "m/s²", (0, MAX_RATE)
     )
     max_decel: float = declare(
-        MAX_RATE, "the highest deceleration that its events may ask for", "m/s²", (0, MAX_RATE)
+        MAX_RATE, "the highest deceleration that the vehicle's events may ask for", "m/s²", (0, MAX_RATE)
     )
 
     def __post_init__(self) -> None:
@@ -207,24 +219,24 @@ class Actor:
 class Fault:
     """A period in which an input of the controller is faulty."""
 
-    type: str = declare(MISSING, "what goes wrong", choices=FAULTS)
-    at: float = time_field(0.0, "when it starts")
-    over: float = time_field(MAX_DURATION, "how long it lasts")
-    angle: float = declare(1.0, "misaligned: how far the radar is turned to the left", "°", (-20, 20))
+    type: str = declare(MISSING, "the kind of fault", choices=FAULTS)
+    at: float = time_field(0.0, "the time at which the fault starts")
+    over: float = time_field(MAX_DURATION, "how long the fault lasts")
+    angle: float = declare(1.0, "how far a `misaligned` radar is turned to the left", "°", (-20, 20))
 
 
 @dataclass(frozen=True)
 class Until:
     """The run ends once its outcome is clear, with `duration` as the limit. It fails if nothing happened."""
 
-    not_before: float = time_field(0.0, "the earliest end")
-    after_events: float = time_field(0.0, "the least time since an event was running")
+    not_before: float = time_field(0.0, "the earliest time at which the run may end")
+    after_events: float = time_field(0.0, "how long the run continues at least after the last event")
 
 
 @dataclass(frozen=True)
 class Scenario:
-    name: str = declare("unnamed", "what results call it; by default the file's name")
-    duration: float = declare(30.0, "unless the user gives one", "s", (0.1, MAX_DURATION))
+    name: str = declare("unnamed", "the scenario's name in the results; by default the file's name")
+    duration: float = declare(30.0, "the length of the run", "s", (0.1, MAX_DURATION))
     road: Road = Road()
     ego: Ego = Ego()
     vehicles: tuple[Actor, ...] = ()
@@ -232,7 +244,7 @@ class Scenario:
     params: Mapping[str, Any] = field(default_factory=dict)  # used wherever the user gives none
     # Besides no collision, a run passes if each named metric lies within (min, max).
     expect: Mapping[str, tuple[float | None, float | None]] = field(default_factory=dict)
-    description: str = declare("", "what it is about, in your words")
+    description: str = declare("", "your own description of the scenario")
     tags: tuple[str, ...] = ()
     until: Until | None = None
     real_follower: RealFollower | None = None

@@ -20,13 +20,13 @@ from ..support.files import write_csv
 from .random_drivers import RandomDrivers
 
 TRACK_COLUMNS = {  # of the file, before the cues
-    "episode": "the drive's number in this file. Split training and test data by it",
-    "seed": "that drive's seed",
-    "t": "s since its start",
-    "track": "the tracker's slot. A later track may get the same one",
-    "label": "1 if the track is an obstacle, else 0",
-    "object": "the index of the true road user under the track, or -1 for the road and the scenery",
-    "object_type": "that road user's type, such as `truck`, or `none`",
+    "episode": "the number of the drive in this file; use it to split training data from test data",
+    "seed": "the seed of the drive",
+    "t": "the time since the start of the drive, in s",
+    "track": "the track's slot in the tracker; a later track may get the same slot",
+    "label": "1 if the track is an obstacle, otherwise 0",
+    "object": "the index of the road user that the track belongs to, or -1 for the road and the scenery",
+    "object_type": "the type of that road user, such as `truck`; `none` for the road and the scenery",
 }
 KEEP_EVERY = 3  # ticks between the frames that are kept; neighbouring frames are nearly equal
 LAST_SECONDS = 2.5  # of a scene are left out, since their future is not known
