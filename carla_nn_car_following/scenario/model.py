@@ -47,19 +47,12 @@ _radius = partial(declare, unit="m", within=(-MAX_RADIUS, MAX_RADIUS))
 
 @dataclass(frozen=True)
 class Segment:
-    straight: float | None = length_field(None, "length of a straight")
-    arc: float | None = length_field(None, "length of a bend")
-    radius: float | None = _radius(
-        None, "radius of the bend, or at the end of a spiral. A positive radius turns left"
-    )
-    grade: float = declare(
-        0.0,
-        "the slope, as height divided by distance. A change of slope is smoothed over 60 m",
-        "",
-        (-0.2, 0.2),
-    )
-    spiral: float | None = length_field(None, "length of a bend whose curvature changes evenly")
-    from_radius: float | None = _radius(None, "at a spiral's start; an end with no radius is straight")
+    straight: float | None = length_field(None, "the length of a straight segment")
+    arc: float | None = length_field(None, "the length of a bend with a constant radius")
+    radius: float | None = _radius(None, "the radius of the bend, or of a spiral's end; positive is left")
+    grade: float = declare(0.0, "the slope, positive uphill; a change is spread over 60 m", "", (-0.2, 0.2))
+    spiral: float | None = length_field(None, "the length of a bend whose curvature changes evenly")
+    from_radius: float | None = _radius(None, "a spiral's radius at its start; auto: it starts straight")
 
     def __post_init__(self) -> None:
         radii = [radius for radius in (self.from_radius, self.radius) if radius is not None]
@@ -91,21 +84,21 @@ class Segment:
 class Overhead:
     """Scenery above the road."""
 
-    at: float = distance_field(MISSING, "distance along the road from the ego's start")
+    at: float = distance_field(MISSING, "the distance along the road from the ego's start")
     type: str = declare(
         "bridge", "a bridge spans all lanes, and a sign spans the ego's lane", choices=("bridge", "sign")
     )
-    height: float = declare(4.5, "height of its underside above the road", "m", (3.8, 20))
+    height: float = declare(4.5, "the height of the underside above the road", "m", (3.8, 20))
 
 
 @dataclass(frozen=True)
 class Road:
-    guard_rails: bool = declare(False, "rails and poles on both sides")
+    guard_rails: bool = declare(False, "whether the road has guard rails and poles on both sides")
     segments: tuple[Segment, ...] = ()
     overhead: tuple[Overhead, ...] = ()
-    lane_width: float = declare(LANE_WIDTH, "width of every lane", "m", (2.2, 6))
-    lanes_left: int = declare(1, "number of lanes to the left of the ego's lane", "", (0, MAX_LANES))
-    lanes_right: int = declare(1, "number of lanes to the right of the ego's lane", "", (0, MAX_LANES))
+    lane_width: float = declare(LANE_WIDTH, "the width of each lane", "m", (2.2, 6))
+    lanes_left: int = declare(1, "the number of lanes to the left of the ego's lane", "", (0, MAX_LANES))
+    lanes_right: int = declare(1, "the number of lanes to the right of the ego's lane", "", (0, MAX_LANES))
 
     def lateral_position(self, lane: int, offset: float = 0.0) -> float:
         """In m to the left of the centre of the ego's lane, as are `edges` and `rails`."""
@@ -132,14 +125,11 @@ def _check_first(events: tuple[Trigger, ...], whose: str) -> None:
 class Ego:
     speed: float = declare(16.67, "the ego's speed at the start", "m/s", (0, MAX_SPEED))
     set_speed: float | None = declare(
-        None,
-        "the ego's set speed. With auto, it is the speed at the start plus v_set_margin",
-        "m/s",
-        (0, MAX_SPEED),
+        None, "the set speed; auto: `speed` plus `v_set_margin`", "m/s", (0, MAX_SPEED)
     )
     events: tuple[EgoEvent, ...] = ()
     pivot: float = declare(
-        0.0, "how far the ego's pivot is behind its centre. Only `between: pivots` uses it", "m", (-30, 30)
+        0.0, "the distance from the ego's middle back to its pivot, for `between: pivots`", "m", (-30, 30)
     )
 
     def __post_init__(self) -> None:
@@ -172,52 +162,41 @@ class RealFollower:
 class Actor:
     """A road user other than the ego."""
 
-    clearance: float = declare(
-        MISSING,
-        "distance from the ego's front bumper to the vehicle's rear bumper",
-        "m",
-        (-1000, MAX_DISTANCE),
-    )
-    speed: float = velocity_field(MISSING, "speed at the start. An oncoming vehicle has a negative speed")
+    clearance: float = declare(MISSING, "the starting clearance ahead of the ego", "m", (-1000, MAX_DISTANCE))
+    speed: float = velocity_field(MISSING, "the speed at the start; negative for an oncoming vehicle")
     type: str = declare("car", "the kind of road user", choices=tuple(BODY_SIZES))
     lane: int = declare(
-        0,
-        "the lane at the start. 0 is the ego's lane, and +1 is the lane to its left",
-        "",
-        (-MAX_LANES, MAX_LANES),
+        0, "the starting lane: 0 is the ego's lane, and 1 is to its left", "", (-MAX_LANES, MAX_LANES)
     )
-    offset: float = declare(0.0, "distance to the left of the lane's centre", "m", (-MAX_OFFSET, MAX_OFFSET))
-    length: float | None = declare(None, "length of the body. With auto, the type sets it", "m", (0.1, 30))
-    width: float | None = declare(None, "width of the body. With auto, the type sets it", "m", (0.1, 30))
-    yaws: bool = declare(True, "the body turns during a lane change. If off, it slides sideways")
-    keeps_distance: bool = declare(
-        False, "the vehicle slows for the one ahead, by the Intelligent Driver Model (IDM)"
+    offset: float = declare(
+        0.0, "the starting distance to the left of the lane's centre", "m", (-MAX_OFFSET, MAX_OFFSET)
     )
-    time_gap: float = declare(1.5, "the time gap that it keeps with `keeps_distance`", "s", (0.3, 5))
+    length: float | None = declare(None, "the vehicle's length; auto: from its type", "m", (0.1, 30))
+    width: float | None = declare(None, "the vehicle's width; auto: from its type", "m", (0.1, 30))
+    yaws: bool = declare(True, "whether the body turns in a lane change; if not, it slides sideways")
+    keeps_distance: bool = declare(False, "whether the vehicle slows for the vehicle ahead of it")
+    time_gap: float = declare(1.5, "the time gap that the vehicle keeps with `keeps_distance`", "s", (0.3, 5))
     events: tuple[Event, ...] = ()
     profile: SpeedProfile | None = None
-    name: str = declare("", "a name by which events can refer to the vehicle")
-    height: float | None = declare(None, "height of the body. With auto, the type sets it", "m", (0.05, 10))
+    name: str = declare("", "the name by which events refer to this vehicle")
+    height: float | None = declare(None, "the vehicle's height; auto: from its type", "m", (0.05, 10))
     heading: float = declare(
-        0.0, "a fixed turn of its body to the left; 90 crosses the road", "°", (-180, 180)
+        0.0, "a fixed angle of the body to the left; at 90 it faces across the road", "°", (-180, 180)
     )
     pivot: float = declare(
-        0.0,
-        "how far the pivot is behind the centre. The body turns about this point, its rear axle",
-        "m",
-        (-15, 15),
+        0.0, "the distance from the vehicle's middle back to the point about which it turns", "m", (-15, 15)
     )
     path_speed: bool = declare(
-        False, "the speed is measured along the vehicle's own path, and not along the ego's lane"
+        False, "whether the speed is measured along the vehicle's own path, not the ego's lane"
     )
     max_speed: float = declare(
-        MAX_SPEED, "the highest speed that its events may ask for", "m/s", (0, MAX_SPEED)
+        MAX_SPEED, "the highest speed that the vehicle's events may ask for", "m/s", (0, MAX_SPEED)
     )
     max_accel: float = declare(
-        MAX_RATE, "the highest acceleration that its events may ask for", "m/s²", (0, MAX_RATE)
+        MAX_RATE, "the highest acceleration that the vehicle's events may ask for", "m/s²", (0, MAX_RATE)
     )
     max_decel: float = declare(
-        MAX_RATE, "the highest deceleration that its events may ask for", "m/s²", (0, MAX_RATE)
+        MAX_RATE, "the highest deceleration that the vehicle's events may ask for", "m/s²", (0, MAX_RATE)
     )
 
     def __post_init__(self) -> None:
@@ -240,10 +219,10 @@ class Actor:
 class Fault:
     """A period in which an input of the controller is faulty."""
 
-    type: str = declare(MISSING, "what goes wrong", choices=FAULTS)
-    at: float = time_field(0.0, "time at which the fault starts")
+    type: str = declare(MISSING, "the kind of fault", choices=FAULTS)
+    at: float = time_field(0.0, "the time at which the fault starts")
     over: float = time_field(MAX_DURATION, "how long the fault lasts")
-    angle: float = declare(1.0, "how far a misaligned radar is turned to the left", "°", (-20, 20))
+    angle: float = declare(1.0, "how far a `misaligned` radar is turned to the left", "°", (-20, 20))
 
 
 @dataclass(frozen=True)
@@ -251,13 +230,13 @@ class Until:
     """The run ends once its outcome is clear, with `duration` as the limit. It fails if nothing happened."""
 
     not_before: float = time_field(0.0, "the earliest time at which the run may end")
-    after_events: float = time_field(0.0, "how long the run continues, at least, after the last event")
+    after_events: float = time_field(0.0, "how long the run continues at least after the last event")
 
 
 @dataclass(frozen=True)
 class Scenario:
-    name: str = declare("unnamed", "the scenario's name in results. By default it is the file's name")
-    duration: float = declare(30.0, "length of a run, unless --duration is given", "s", (0.1, MAX_DURATION))
+    name: str = declare("unnamed", "the scenario's name in the results; by default the file's name")
+    duration: float = declare(30.0, "the length of the run", "s", (0.1, MAX_DURATION))
     road: Road = Road()
     ego: Ego = Ego()
     vehicles: tuple[Actor, ...] = ()
@@ -265,7 +244,7 @@ class Scenario:
     params: Mapping[str, Any] = field(default_factory=dict)  # used wherever the user gives none
     # Besides no collision, a run passes if each named metric lies within (min, max).
     expect: Mapping[str, tuple[float | None, float | None]] = field(default_factory=dict)
-    description: str = declare("", "a sentence about the scenario. A run prints it, and a page shows it")
+    description: str = declare("", "your own description of the scenario")
     tags: tuple[str, ...] = ()
     until: Until | None = None
     real_follower: RealFollower | None = None
