@@ -6,16 +6,17 @@ import shutil
 import subprocess
 import sys
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 import yaml
 from drives import ROOT
+from manual import assert_shown, sections, steps, tutorial_step
 
-import carla_nn_car_following as acc
 from carla_nn_car_following.scenario.format import parse_scenario
 
-PAGES = [*sorted(ROOT.glob("README*.md")), *sorted((ROOT / "docs").glob("*.md"))]
-WALKTHROUGHS, TEACHING = ROOT / "docs" / "walkthroughs.md", ROOT / "docs" / "teaching.md"
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+WITH_OUTPUT = ("tutorial.md", "evaluating.md", "training.md")  # their tests also compare the output
 OUR_PROGRAMS = {
     "python main.py": [],
     "./main.sh": [],
@@ -52,25 +53,11 @@ def scaled_down(arguments):
 def smallest(arguments):
     flags = dict(pairwise(arguments))
     sizes = {
-        "train": "--epochs 1" + " --episodes 8 --rounds 1" * ("--episodes" in flags),
-        "collect": "--scenes 8",
+        "train": "--epochs 1" + " --episodes 8 --rounds 1" * (flags.get("--teacher") != "out/drives"),
+        "collect": "--scenes 8" if "--scenes" in flags else "--duration 6",
         "eval": "--sample 2" if "--suite" in flags else "--duration 6",
     }
     return [*sizes.get(flags["--mode"], "").split(), "--dt", "0.1", "--jobs", "1"]
-
-
-def section_of(page, heading):
-    (section,) = [
-        each for each in page.read_text(encoding="utf-8").split("\n## ") if each.startswith(heading)
-    ]
-    return section
-
-
-def assert_shown(expected, printed):
-    """`expected` holds lines of the output, with ... for what is left out."""
-    for line in expected.splitlines():
-        pattern = ".*".join(re.escape(" ".join(part.split())) for part in line.split("..."))
-        assert re.search(pattern, re.sub(" +", " ", printed)), f"{line}\n{printed}"
 
 
 @pytest.fixture
@@ -94,7 +81,7 @@ def users_folder(tmp_path):
 @pytest.mark.usefixtures("users_folder")
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if commands(page) and page not in (WALKTHROUGHS, TEACHING)],
+    [page for page in PAGES if commands(page) and page.name not in WITH_OUTPUT],
     ids=lambda page: page.name,
 )
 def test_every_command_that_needs_no_server_runs(cli, page, tmp_path):
@@ -109,43 +96,79 @@ def test_every_command_that_needs_no_server_runs(cli, page, tmp_path):
         assert outcome.status == 0 or verdict_failed, f"{line}\n{outcome.err}"
 
 
+def with_commands(page):
+    return [heading for heading, section in sections(page).items() if steps(section)]
+
+
+def assert_files_exist(section):
+    for file in re.findall(r"`(out/[\w/]+\.\w+)`", section):
+        assert Path(file).stat().st_size
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("user", ["researcher", "teacher", "engineer"])
-def test_a_walkthrough_prints_what_it_shows(cli, tmp_path, user):
+def test_the_tutorial_prints_what_it_shows(cli):
+    """test/ros runs its step 7, and test/backends/carla_client its step 8."""
+    printed = {}
+    for number, section in enumerate(list(sections("tutorial.md").values())[:6], 1):
+        ((commands, shown),) = tutorial_step(number)
+        outcomes = [cli(*command[1:]) for command in commands]
+        printed[number] = "".join(outcome.out + outcome.err for outcome in outcomes)
+        assert not any(outcome.status for outcome in outcomes), printed[number]
+        assert_shown(shown, printed[number], same_numbers=number < 3)  # trained nets vary by machine
+        assert_files_exist(section)
+    cloned, dagger = (int(re.search(r"(\d+)/36", printed[number])[1]) for number in (5, 6))
+    assert cloned < 18 and dagger >= 33
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("heading", with_commands("evaluating.md"))
+def test_a_guide_to_evaluating_prints_what_it_shows(cli, tmp_path, heading):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    section = section_of(WALKTHROUGHS, f"For the {user}")
-    steps = re.findall(r"```bash\npython main\.py (.*?)```\s+```text\n(.*?)```", section, re.S)
-    assert len(steps) == section.count("```bash") > 0
-    for command, expected in steps:
-        outcome = cli(*shlex.split(command.replace("\\\n", " ")))
-        assert outcome.status == ("--strict" in command and "FAILED" in expected), outcome.err
-        assert_shown(expected, outcome.out)
-    for file in re.findall(r"out/[\w/]+\.\w+", section):
-        assert (tmp_path / file).stat().st_size
+    section = sections("evaluating.md")[heading]
+    for (command,), shown in steps(section):
+        outcome = cli(*command[2:])
+        assert outcome.status == ("--strict" in command and "FAILED" in shown), outcome.err
+        assert_shown(shown, outcome.out)
+    assert_files_exist(section)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("heading", re.findall(r"^## (.*)", TEACHING.read_text(encoding="utf-8"), re.M))
-def test_a_thesis_walkthrough_runs_at_a_small_size(cli, tmp_path, heading):
+@pytest.mark.usefixtures("users_folder")
+@pytest.mark.parametrize("heading", with_commands("training.md"))
+def test_a_guide_to_training_runs_at_a_small_size(cli, heading):
     """At this size the numbers differ, so only the text around them is compared."""
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    section = section_of(TEACHING, heading)
-    for lines, expected in re.findall(r"```bash\n(.*?)```\s+(?:```text\n(.*?)```)?", section, re.S):
-        for line in lines.replace("\\\n", " ").splitlines():
-            _, program, *arguments = shlex.split(line)
-            if program == "main.py":
+    section = sections("training.md")[heading]
+    for commands, shown in steps(section):
+        for _, program, *arguments in commands:
+            if program.startswith("examples/"):
+                pytest.importorskip("cmaes")
+                printed = subprocess.check_output([sys.executable, program, "1"], text=True, timeout=300)
+            else:
+                arguments = OUR_PROGRAMS[f"python {program}"] + arguments
                 outcome = cli(*arguments, *smallest(arguments))
                 assert outcome.status == 0, outcome.err
                 printed = outcome.out
-            else:
-                pytest.importorskip("cmaes")
-                printed = subprocess.check_output([sys.executable, program, "1"], text=True, timeout=300)
-        assert_shown(re.sub(r"-?\d[\d.,]*", "...", expected), printed)
-    for code in re.findall(r"```python\n(.*?)```", section, re.S):
-        (tmp_path / "mine.py").write_text(code)
-        assert acc.run("constant", selector="mine.py", duration=2).metrics["lead_missed_share"] < 0.1
-    for file in re.findall(r"`(out/[\w/]+\.\w+)`", section):
-        assert (tmp_path / file).stat().st_size
+        if shown:
+            assert_shown(shown, printed, same_numbers=False)
+    assert_files_exist(section)
+
+
+def test_each_symbol_of_the_equations_has_its_name_in_the_code():
+    text = (ROOT / "docs" / "how-it-works.md").read_text(encoding="utf-8")
+    rows = re.findall(r"\| ((?:`\w+`(?:, )?)+) \| `(\w+/\w+\.py)` \|", text)
+    assert len(rows) > 25
+    for names, file in rows:
+        words = re.findall(r"\w+", (ROOT / "carla_nn_car_following" / file).read_text(encoding="utf-8"))
+        assert set(re.findall(r"\w+", names)) <= set(words), (names, file)
+
+
+def test_both_readmes_have_the_same_figures_and_links():
+    english, chinese = (
+        (ROOT / name).read_text(encoding="utf-8").partition("## 附录")[0]
+        for name in ("README.md", "README.zh-CN.md")
+    )
+    for pattern in (r"\d+(?:[.,]\d+)*", r"\]\((?!README)(.*?)\)"):
+        assert sorted(re.findall(pattern, english)) == sorted(re.findall(pattern, chinese))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -160,12 +183,4 @@ def test_links_lead_to_files_and_headings(page):
 
 def test_the_example_scenarios_load():
     examples = blocks(ROOT / "docs" / "scenarios.md", "yaml")
-    assert [len(parse_scenario(yaml.safe_load(example)).vehicles) for example in examples] == [2, 1]
-
-
-@pytest.mark.slow
-def test_the_readmes_controller_is_scored_on_ncap(capsys):
-    (example,) = blocks(ROOT / "README.md", "python")
-    assert len(example.splitlines()) <= 15
-    exec(example, {})
-    assert "/36" in capsys.readouterr().out
+    assert [len(parse_scenario(yaml.safe_load(example)).vehicles) for example in examples] == [1, 2, 1, 0]

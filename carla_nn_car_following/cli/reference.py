@@ -80,7 +80,7 @@ def reference_page() -> str:
         _table(("name", "unit", "meaning"), map(_metric_row, METRICS)),
         "## Columns of a tracks file",
         "`--mode collect` writes this file. The columns from `distance` on are the features of a track, "
-        "which [your own selector](python.md) gets as its argument `cues`. "
+        "which [your own selector](python.md#your-own-selector) gets as its argument `cues`. "
         "The features from `contrast` on are zero for a moving track.",
         _table(
             ("name", "meaning"),

@@ -109,7 +109,7 @@ class Episode:
                 time.sleep(max(spare, 0.0))
                 due += params.dt - min(spare, 0.0)  # lost time is not made up
         if overruns:
-            log.warning("%d of %d ticks overran their %g s.", overruns, self.ticks, params.dt)
+            log.warning("%d of %d ticks took longer than their %g s.", overruns, self.ticks, params.dt)
 
     def close(self) -> None:
         self.backend.close()

@@ -32,7 +32,10 @@ class NodeOptions:
     params: str = declare("", "a parameter file, as for --params. Single parameters override it")
     paused: bool = declare(False, "the scene waits for its resume service")
     default_duration: float | None = declare(
-        None, "of the scene, if nothing gives a duration; auto: the scenario's own", "s", (0.1, MAX_DURATION)
+        None,
+        "length of the run if you give no duration. With auto, it is the scenario's own",
+        "s",
+        (0.1, MAX_DURATION),
     )
     stale_after: float = _controller_option(
         0.3, "release the throttle after this long without input", "s", (0.02, 60)

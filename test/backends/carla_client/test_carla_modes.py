@@ -1,12 +1,14 @@
 """The modes as a user runs them, through the real client."""
 
 import json
+import shutil
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
+from manual import DOCS, assert_shown, tutorial_step
 from PIL import Image
 
 from carla_nn_car_following.car.vehicle import VEHICLES, Reflection, load_vehicle
@@ -164,3 +166,11 @@ def test_a_lead_that_reflects_far_behind_its_box_is_not_hit(start_standin, cli, 
     flags = "--mode run --scenario emergency --duration 22 --fast --json --controller"
     (run,) = document(cli(*start_standin("--recess", 1.2).flags(), *flags.split(), controller))["runs"]
     assert not run["collision"] and run["final_v_ego"] < 0.1 and run["max_decel"] < 8.5
+
+
+@pytest.mark.slow
+def test_the_tutorials_step_prints_what_it_shows(server, cli, tmp_path):
+    shutil.copytree(DOCS.parent / "models", tmp_path / "out" / "dagger")
+    (((command,), shown),) = tutorial_step(8)
+    result = cli(*command[1:], *server.flags(), "--fast", "--duration", 8)
+    assert_shown(shown, result.stdout, same_numbers=False)
