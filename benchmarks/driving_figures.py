@@ -1,6 +1,7 @@
-"""The figures of docs/driving.md: `python benchmarks/driving_figures.py [TABLE...] [--runs N]`.
+"""Hard drives, and the search for failures: `python benchmarks/driving_figures.py [TABLE...] [--runs N]`.
 
-They are from the embedded simulator. `falsify` needs its extra. With --tiny it only shows that it works.
+The figures stand in docs/results.md, and are from the embedded simulator. `falsify` needs its extra.
+With --tiny it only shows that it works.
 """
 
 import argparse
@@ -31,12 +32,12 @@ def column(runs):
     shares = {
         name: runs.limit_shares.map(lambda each, name=name: each.get(name, 0.0)) for name in COMFORT_LIMITS
     }
-    shares |= {"all limits": runs.limit_share, "supervisor": runs.supervisor_share}
+    shares |= {"all comfort limits": runs.limit_share, "supervisor": runs.supervisor_share}
     return {
         **{f"{name}, passed": int(passed.sum()) for name, passed in runs.groupby("scenario").passed},
         "collisions": int(runs.collision.sum()),
         "highest acceleration, m/s²": f"{runs.max_accel.max():.2f}",
-        "least clearance at rest, m": f"{runs.min_clearance_at_rest.astype(float).min():.2f}",
+        "min clearance at rest, m": f"{runs.min_clearance_at_rest.astype(float).min():.2f}",
         **{f"{name}, % of ticks": percent_of_ticks(runs, each) for name, each in shares.items()},
     }
 
@@ -68,7 +69,9 @@ def falsify(asked):
         )
     (search,) = found.document["searches"]
     rows = [*search["families"], search | {"family": "all"}]
-    return [{key: row[key] for key in ("family", "runs", "reference_survives", *STAGES)} for row in rows]
+    headings = {"family": "family", "runs": "runs", "reference_survives": "reference driver avoids"}
+    headings |= {stage: stage for stage in STAGES}
+    return [{heading: row[key] for key, heading in headings.items()} for row in rows]
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Measures the figures of README.md and the docs, and prints them as Markdown tables.
+"""Measures the figures of docs/results.md. It prints Markdown tables, and draws plots in --out.
 
 Each measurement is kept in --out. With --resume, those found there are used again, also by other parts.
 """
@@ -15,7 +15,9 @@ import pandas as pd
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from drawing import plot_stopping
 from measuring import DRIVERS, Bench, Size
+from stopped_cars import stops_up_to
 
 from carla_nn_car_following.evaluation.summary import poisson_upper_bound
 from carla_nn_car_following.report.table import format_table
@@ -26,8 +28,9 @@ SELECTORS = [f"{net}, {selector}" for net, selector in product(("nn-mpc", "nn"),
 PLAIN = ["nn-mpc", "nn", "classic", "idm", "mpc", "reference"]
 
 
-def share(flags):
-    return f"{int(flags.sum())}/{len(flags)}"
+def counts(flags_by_heading):
+    """How many runs have each flag. The heading says out of how many."""
+    return {f"{heading}, of {len(flags):,}": int(flags.sum()) for heading, flags in flags_by_heading.items()}
 
 
 def mean(runs, metric):
@@ -48,44 +51,45 @@ def mishaps(runs):
     return {
         "km": round(runs.distance.sum() / 1000),
         "collisions": int(runs.collision.sum()),
-        "reference survives": int(runs.reference_survives.eq(True).sum()),
+        "reference driver avoids": int(runs.reference_survives.eq(True).sum()),
         "phantom brakings": int(runs.phantom_brakings.sum()),
     }
 
 
 def overview(ncap, everyday, random, standard):
     return {
-        "ncap passed": share(ncap.passed),
-        "everyday passed": share(everyday.passed),
-        "least clearance in those m": max(float(pd.concat([ncap, everyday]).min_clearance.min()), 0.0),
+        **counts({"ncap passed": ncap.passed, "everyday passed": everyday.passed}),
+        "min clearance in those m": max(float(pd.concat([ncap, everyday]).min_clearance.min()), 0.0),
         **{f"random: {heading}": figure for heading, figure in mishaps(random).items()},
         "standard: gap error m": mean(standard, "mean_abs_gap_error"),
-        "standard: jerk m/s³": mean(standard, "rms_jerk"),
+        "standard: RMS jerk m/s³": mean(standard, "rms_jerk"),
     }
 
 
 def headline(bench):
-    """Every driver in the imperfect world."""
-    yield bench.table("All drivers", HEADLINE, "camera", overview)
+    """Every controller, with the camera's lane and the production radar."""
+    yield bench.table("All controllers", HEADLINE, "camera", overview)
 
 
 def ideal(bench):
     """The same with the map and the automotive radar."""
-    yield bench.table("All drivers", HEADLINE, "map", overview)
+    yield bench.table("All controllers", HEADLINE, "map", overview)
 
 
 def closest(bench):
-    """Euro NCAP's runs at the suite's headway, and at 0.8 s."""
+    """Euro NCAP's runs at the suite's time gap, and at 0.8 s."""
 
     def row(ncap):
         return {
-            "ncap passed": share(ncap.passed),
+            **counts({"ncap passed": ncap.passed}),
             "collisions": int(ncap.collision.sum()),
-            "least clearance in a passed run m": float(ncap.min_clearance[ncap.passed].min()),
+            "min clearance in a passed run m": float(ncap.min_clearance[ncap.passed].min()),
         }
 
     for world in ("camera", "camera, closest"):
-        yield bench.table("Euro NCAP", ["nn-mpc", "nn-mpc alone", "nn", "classic", "idm"], world, row)
+        yield bench.table(
+            "Euro NCAP", ["nn-mpc", "nn-mpc without supervisor", "nn", "classic", "idm"], world, row
+        )
     for world in ("map", "map, closest"):
         yield bench.table("Euro NCAP", ["nn-mpc"], world, row)
 
@@ -95,11 +99,8 @@ def selection(bench):
 
     def passes(everyday, ncap):
         speed = axis(ncap, "ego_kmh")
-        faster = {f"ncap at {kmh}": share(ncap.passed[speed == kmh]) for kmh in (110, 120, 130)}
-        return {
-            "everyday": share(everyday.passed),
-            "ncap to 100 km/h": share(ncap.passed[speed <= 100]),
-        } | faster
+        faster = {f"ncap at {kmh} km/h": ncap.passed[speed == kmh] for kmh in (110, 120, 130)}
+        return counts({"everyday": everyday.passed, "ncap to 100 km/h": ncap.passed[speed <= 100]} | faster)
 
     def traffic(random):
         return mishaps(random) | {metric: mean(random, metric) for metric in SELECTION_METRICS}
@@ -117,16 +118,30 @@ def no_lane(bench):
     def row(ncap, everyday, harmless):
         stopped = ncap.group.str.startswith("CCRs") | (ncap.group == "cut-out")
         slow = axis(ncap, "ego_kmh") <= 70
-        return {
-            "ncap collisions: moving target": share(ncap.collision[~stopped]),
-            "stopped, to 70 km/h": share(ncap.collision[stopped & slow]),
-            "stopped, faster": share(ncap.collision[stopped & ~slow]),
-            "everyday passed": share(everyday.passed),
-            "everyday collisions": int(everyday.collision.sum()),
-            "harmless drives with phantom braking": share(harmless.phantom_brakings > 0),
-        }
+        return counts(
+            {
+                "ncap collisions: moving target": ncap.collision[~stopped],
+                "stopped target, to 70 km/h": ncap.collision[stopped & slow],
+                "stopped target, faster": ncap.collision[stopped & ~slow],
+                "everyday passed": everyday.passed,
+                "everyday collisions": everyday.collision,
+                "harmless drives with phantom braking": harmless.phantom_brakings > 0,
+            }
+        )
 
     yield bench.table("No lane, net and rule", SELECTORS, "none", row)
+
+
+def stopping(bench):
+    """The speed up to which nn-mpc stops for a stopped car, by bend. It draws stopping.png."""
+    selectors, speeds = {f"nn-mpc, {name}": name for name in ("net", "rule")}, {}
+    for panel, world in {"With the camera's lane": "camera", "With no lane": "none"}.items():
+        title, rows = bench.table(
+            "Stops up to, in km/h", selectors, world, lambda stopped: stops_up_to(stopped)
+        )
+        speeds[panel] = {selectors.get(row["controller"], "net"): row for row in rows}  # --tiny drives idm
+        yield title, rows
+    plot_stopping(bench.file("stopping.png"), speeds)
 
 
 def _crashes(r157):
@@ -140,22 +155,26 @@ def cut_ins(bench):
 
 
 def r157(bench):
-    """UN R157's grids, for the drivers that read the truth."""
+    """UN R157's grids, for the controllers that see the ground truth."""
     yield bench.table("UN R157 crashes", ["classic", "idm", "reference"], "map", _crashes)
 
 
 def _rates(runs):
-    counts = mishaps(runs)
+    events = mishaps(runs)
     thousands = runs.distance.sum() / 1e6
     bounds = {
-        f"{event} in 1,000 km, at most (95 %)": float(poisson_upper_bound(counts[event]) / thousands)
-        for event in ("reference survives", "phantom brakings")
+        f"{event} in 1,000 km, at most (95 %)": float(poisson_upper_bound(events[event]) / thousands)
+        for event in ("reference driver avoids", "phantom brakings")
     }
-    shares = {f"{what} % of ticks": percent_of_ticks(runs, f"{what}_share") for what in SHARES}
-    return counts | bounds | shares
+    shares = {f"{name} %": percent_of_ticks(runs, metric) for name, metric in SHARES.items()}
+    return events | bounds | shares
 
 
-SHARES = ("comfort", "supervisor", "limit")
+SHARES = {
+    "ticks within the ISO limits": "comfort_share",
+    "supervisor share": "supervisor_share",
+    "comfort limit share": "limit_share",
+}
 
 
 def random(bench):
@@ -175,12 +194,12 @@ def standard(bench):
     def row(standard):
         errors = standard.groupby("scenario", sort=False).mean_abs_gap_error.mean()
         return {
-            "collisions": share(standard.collision),
+            **counts({"collisions": standard.collision}),
             **{f"gap error, {scenario} m": float(error) for scenario, error in errors.items()},
-            "jerk m/s³": mean(standard, "rms_jerk"),
+            "RMS jerk m/s³": mean(standard, "rms_jerk"),
             "pedal travel, decelerate": mean(standard[standard.scenario == "decelerate"], "pedal_travel"),
             "gap RMSE m": mean(standard, "gap_rmse"),
-            "v_rel RMSE m/s": mean(standard, "v_rel_rmse"),
+            "relative speed RMSE m/s": mean(standard, "v_rel_rmse"),
         }
 
     yield bench.table("Standard scenarios", HEADLINE, "default", row)
@@ -191,8 +210,7 @@ def suites(bench):
 
     def row(maneuvers, platoon):
         return {
-            "maneuvers passed": share(maneuvers.passed),
-            "platoon passed": share(platoon.passed),
+            **counts({"maneuvers passed": maneuvers.passed, "platoon passed": platoon.passed}),
             "highest mean dip ratio of a car": float(platoon.groupby("car").dip_ratio.mean().max()),
         }
 
@@ -206,14 +224,14 @@ def traces(bench):
         matched = traces.scenario.str.endswith(" matched")
         usual, beside = traces[~matched], traces[matched]
         figures = {
-            "passed": share(usual.passed),
+            **counts({"passed": usual.passed}),
             "collisions": int(usual.collision.sum()),
-            "least clearance m": float(usual.min_clearance.min()),
-            "comfort % of ticks": percent_of_ticks(usual, "comfort_share"),
+            "min clearance m": float(usual.min_clearance.min()),
+            "ticks within the ISO limits %": percent_of_ticks(usual, "comfort_share"),
         }
         for metric in ("time_gap", "rms_accel_1s", "oscillation_ratio") * bool(len(beside)):
-            ours, real = beside[metric].median(), beside[f"real_{metric}"].median()
-            figures[f"{metric}, median of {len(beside)}: ours; the real ACC"] = f"{ours:.2f}; {real:.2f}"
+            for whose, column in (("ours", metric), ("the real ACC", f"real_{metric}")):
+                figures[f"{metric}, median of {len(beside)}: {whose}"] = float(beside[column].median())
         return figures
 
     if bench.size.recordings:
@@ -222,21 +240,18 @@ def traces(bench):
         print("traces is left out: give --recordings FOLDER.", file=sys.stderr)
 
 
-def _output_of(bench, script):
-    kept = bench.folder / f"{script}{'-tiny' if bench.size.tiny else ''}.md"
+def _output_of(bench, script, *flags):
+    kept = bench.file(f"{script}.md")
     if not (bench.resume and kept.exists()):
-        command = [
-            sys.executable,
-            Path(__file__).with_name(f"{script}.py"),
-            *(["--tiny"] if bench.size.tiny else []),
-        ]
+        tiny = ["--tiny"] if bench.size.tiny else []
+        command = [sys.executable, Path(__file__).with_name(f"{script}.py"), *flags, *tiny]
         kept.write_bytes(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     return f"benchmarks/{script}.py", kept.read_text()
 
 
 def selector(bench):
-    """The selector's net beside its rule, in open loop."""
-    yield _output_of(bench, "selector_figures")
+    """The selector's net beside its rule, in open loop. It draws net-against-rule.png."""
+    yield _output_of(bench, "selector_figures", "--out", bench.folder)
 
 
 def openscenario(bench):
@@ -264,7 +279,7 @@ SCRIPTS = selector, openscenario, mpc, driving, speed
 PARTS = {
     part.__name__.replace("_", "-"): part
     for part in (
-        *(headline, ideal, closest, selection, no_lane, cut_ins, r157, random),
+        *(headline, ideal, closest, selection, no_lane, stopping, cut_ins, r157, random),
         *(standard, suites, traces, *SCRIPTS, long),
     )
 }

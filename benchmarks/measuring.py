@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import stopped_cars
 
 import carla_nn_car_following as acc
 from carla_nn_car_following.config import Params
@@ -26,7 +27,7 @@ DRIVERS = {
         for net in ("nn-mpc", "nn")
         for variant, flags in {
             "": {},
-            " alone": {"supervisor": False},
+            " without supervisor": {"supervisor": False},
             ", tracker": {"perception": "tracker"},
             ", net": {"selector": "net"},
             ", rule": {"selector": "rule"},
@@ -35,6 +36,7 @@ DRIVERS = {
     },
     **{law: {"controller": law} for law in ("classic", "idm", "mpc", "reference")},
 }
+SEES = {"tracker": "radar, no perception net", "truth": "ground truth"}
 WORLDS = {
     "camera": {"lane": "camera", "radar": "production"},
     "none": {"lane": "none", "radar": "production"},
@@ -69,6 +71,9 @@ class Size:
             return [
                 {"scenario": harmless_drives(6 * seeds["seeds"]), **({"duration": 2} if self.tiny else {})}
             ]
+        if test == "stopped":
+            drives = stopped_cars.drives(range(FIRST_SEED, FIRST_SEED + seeds["seeds"]))
+            return [{"scenario": drives} | ({"duration": 1} if self.tiny else {})]
         once = {"r157": {"sample": self.sample}, "traces": {"lead_trace": self.recordings}}
         return [{"suite": test, **seeds} | ({"seeds": 1} | once[test] if test in once else {}) | few]
 
@@ -128,13 +133,20 @@ class Bench:
         for driver in drivers:
             runs = [self._read(calls[driver, test]) for test in tests]
             first = runs[0].iloc[0]
-            sees = "radar, no perception net" if first.perception == "tracker" else first.perception
-            labels = {"driver": driver, "sees": sees, "supervised": bool(first.supervisor)}
+            labels = {
+                "controller": driver,
+                "sees": SEES.get(first.perception, first.perception),
+                "supervisor": "on" if first.supervisor else "off",
+            }
             rows.append(labels | figures(*runs))
         flags = " ".join(f"--{key} {value}" for key, value in WORLDS[world].items())
         seeds = self.size.calls("ncap")[0]["seeds"]
         repeated = f"; each case on {seeds} seeds" if {*tests} - {"random", "long", "r157", "traces"} else ""
         return f"{title} (embedded simulator, `{flags}`{repeated})", rows
+
+    def file(self, name):
+        """Where a part keeps its output. What --tiny makes never replaces a real measurement."""
+        return self.folder / f"{'tiny-' * self.size.tiny}{name}"
 
     def _measure_missing(self, calls):
         missing = [

@@ -62,16 +62,18 @@ def student():
     row = {
         "states": len(error),
         "RMSE m/s²": rms(error),
-        "99th percentile": float(np.percentile(error, 99)),
-        "worst": float(error.max()),
+        "99th percentile m/s²": float(np.percentile(error, 99)),
+        "worst m/s²": float(error.max()),
     }
     for size in (256, 1024, 4096):
         batch = {
             name: np.resize(values[:: max(len(values) // size, 1)], size) for name, values in states.items()
         }
         slow, fast = (microseconds_each(law, situation_of(batch, PARAMS)) for law in laws)
-        row[f"µs each of {size}: mpc / nn-mpc"] = f"{slow:.1f} / {fast:.2f} = {slow / fast:.0f}"
-    return [row]
+        row[f"batch of {size}: mpc, µs a decision"] = slow
+        row[f"batch of {size}: nn-mpc, µs a decision"] = fast
+        row[f"batch of {size}: times as fast"] = slow / fast
+    return [{"figure": name, "measured": value} for name, value in row.items()]
 
 
 def microseconds_each(law, batch):
@@ -180,7 +182,7 @@ def robustness():
         for name in ("nn-mpc", "nn"):
             runs = drive(name, scenarios, **changes)
             row[f"{name}: collisions"] = int(figures(runs, "collision").sum())
-            row[f"{name}: least clearance m"] = float(figures(runs, "min_clearance").min())
+            row[f"{name}: min clearance m"] = float(figures(runs, "min_clearance").min())
             row[f"{name}: final gap error m"] = float(np.abs(figures(runs, "final_gap_error")).max())
         rows.append(row)
     return rows

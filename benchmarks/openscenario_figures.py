@@ -1,4 +1,4 @@
-"""The figures of docs/openscenario.md: agreement with esmini, time to import, and the results table.
+"""The OpenSCENARIO figures of docs/results.md: agreement with esmini, time to import, and runs passed.
 
 It needs the ALKS and Euro NCAP files and esmini's trajectories, in --data.
 --examples holds esmini's and ASAM's example files, with esmini's trajectories in reference/.
@@ -147,14 +147,15 @@ def results(scenarios, controllers, **more):
             rows += [
                 {
                     "set": tag,
-                    "world": world,
-                    "driver": controller,
-                    "sees": own.perception.iloc[0],
-                    "supervised": bool(own.supervisor.iloc[0]),
-                    "passed": f"{own.passed.sum()}/{len(own)}",
+                    "set-up": world,
+                    "controller": controller,
+                    "sees": own.perception.iloc[0].replace("truth", "ground truth"),
+                    "supervisor": "on" if own.supervisor.iloc[0] else "off",
+                    "runs": len(own),
+                    "passed": int(own.passed.sum()),
                     "nothing happened": int((own.nothing_happened & ~own.collision).sum()),
                     "collisions": int(own.collision.sum()),
-                    "reference survives": int(avoidable[own.index].sum()),
+                    "reference driver avoids": int(avoidable[own.index].sum()),
                 }
                 for tag, own in runs.groupby(runs.scenario.map(lambda name: named[name].tags[0]))
             ]

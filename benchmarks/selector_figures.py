@@ -10,9 +10,11 @@ import argparse
 from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import yaml
+from drawing import plot_net_against_rule
 from tabulate import tabulate
 
 from carla_nn_car_following.config import Params, load_params
@@ -27,7 +29,7 @@ from carla_nn_car_following.support.files import write_text
 from carla_nn_car_following.training.labelled_tracks import LabelledTracks, labelled_tracks
 from carla_nn_car_following.training.selector import SCENES_PER_BATCH, training_tracks
 
-FALSE_IN_100_KM = (1, 3, 10)
+FALSE_IN_100_KM = (1, 2, 3, 5, 10, 20, 30)
 AT_SPEED = 10.0  # m/s above which a false lead counts: slower, it costs little
 NEVER = 5.0  # s: the most that a cut-in counts as late
 FAR_OFF = 150.0  # m: a stopped vehicle counts if it starts at least so far away
@@ -110,7 +112,7 @@ def calibration(tracks: LabelledTracks, log_odds: Array) -> list[list]:
     ]
 
 
-def compare(params: Params, scenes: int, first_seed: int, executor: Executor) -> None:
+def compare(params: Params, scenes: int, first_seed: int, executor: Executor, plot: Path) -> None:
     seeds = range(first_seed, first_seed + scenes)
     cases = {n: make_case(random_scene(np.random.default_rng(n)), params.updated(seed=n)) for n in seeds}
     batches = [
@@ -153,8 +155,12 @@ def compare(params: Params, scenes: int, first_seed: int, executor: Executor) ->
             table.append([rate, name, *figures])
     print(f"{params.radar} radar, lane {params.lane}, embedded simulator, open loop: {km:,.0f} km, ", end="")
     print(f"{len(stops)} stopped vehicles, {len(cut_ins)} cut-ins\n")
-    headers = ["false leads in 100 km, of each kind", "selector", "stopped vehicle taken at, m: median"]
-    headers += ["worst tenth", "cut-in taken after it crosses the line, s: median", "worst tenth"]
+    distances, delays = (
+        {name: [row[column] for row in table if row[1] == name] for name in judgements} for column in (2, 4)
+    )
+    plot_net_against_rule(plot, FALSE_IN_100_KM, distances, delays)
+    headers = ["false leads in 100 km, of each kind", "selector", "stopped vehicle selected at, median m"]
+    headers += ["10th percentile m", "cut-in selected after, median s", "90th percentile s"]
     print(tabulate(table, headers, "github", floatfmt=("", "", ".0f", ".0f", ".2f", ".2f")))
     for name, log_odds in judgements.items():
         loss = np.logaddexp(0, np.where(tracks.obstacle, -log_odds, log_odds)).mean()
@@ -171,6 +177,7 @@ def main() -> None:
     parser.add_argument("--scenes", type=int, default=2400)
     parser.add_argument("--seed", type=int, default=50_000, help="of the first scene")
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--out", type=Path, default=Path("out/figures"), help="the folder for the plot")
     parser.add_argument("--tune", action="store_true")
     parser.add_argument("--tiny", action="store_true", help="only shows that the comparison runs")
     args = parser.parse_args()
@@ -179,7 +186,8 @@ def main() -> None:
         if args.tune:
             tune(params, args.scenes, executor)
         else:
-            compare(params, 16 if args.tiny else args.scenes, args.seed, executor)
+            plot = args.out / f"{'tiny-' * args.tiny}net-against-rule.png"
+            compare(params, 16 if args.tiny else args.scenes, args.seed, executor, plot)
 
 
 if __name__ == "__main__":

@@ -150,10 +150,10 @@ def command(flags: str, tries: int = 1) -> tuple[float, float, float]:
 def r157(sample: int | None):
     flags = "--mode eval --controller nn --suite r157 --jobs 2" + (f" --sample {sample}" if sample else "")
     seconds, cpu, peak = command(flags)
-    yield (
-        f"{f'{sample:,} cases' if sample else 'all'} of r157 on two cores",
-        f"{seconds / 60:.1f} min ({cpu / 60:.1f} CPU-min); {peak:.0f} MB",
-    )
+    what = f"{f'{sample:,} cases' if sample else 'all'} of r157 on two cores"
+    yield f"{what}: by the clock", f"{seconds / 60:.1f} min"
+    yield f"{what}: CPU time", f"{cpu / 60:.1f} min"
+    yield f"{what}: memory", f"{peak:.0f} MB"
 
 
 def scaling():
@@ -163,9 +163,11 @@ def scaling():
     base, _, base_mb = command(f"{evaluate} 1000 --jobs 1")
     cases, _, cases_mb = command(f"{evaluate} 10000 --jobs 1")
     long, _, long_mb = command(f"{evaluate} 1000 --duration 300 --jobs 1")
-    yield "1,000 runs", f"{base:.0f} s; {base_mb:.0f} MB"
-    yield "ten times the runs", f"{cases / base:.1f} times as long; {cases_mb:.0f} MB"
-    yield "ten times the duration", f"{long / base:.1f} times as long; {long_mb:.0f} MB"
+    yield "1,000 runs", f"{base:.0f} s"
+    yield "1,000 runs: memory", f"{base_mb:.0f} MB"
+    for what, seconds, peak in (("runs", cases, cases_mb), ("duration", long, long_mb)):
+        yield f"ten times the {what}", f"{seconds / base:.1f} times as long"
+        yield f"ten times the {what}: memory", f"{peak:.0f} MB"
     yield "--jobs 2 over one job", f"{cases / command(f'{evaluate} 10000 --jobs 2')[0]:.2f}"
 
 
@@ -176,7 +178,7 @@ def rates(tiny: bool, more: bool, tries: int):
         "nn-mpc, camera, production": lambda: ours(
             "nn-mpc", episodes, duration, lane="camera", radar="production"
         ),
-        "idm on truth": lambda: ours("idm", episodes, duration),
+        "idm on ground truth": lambda: ours("idm", episodes, duration),
     }
     trials = loops | {"single": lambda: ours("nn", 1, duration), "decision": lambda: -decision_ms(duration)}
     trials |= {"nets": lambda: candidates(True, duration), "seeds": lambda: candidates(False, duration)}
@@ -198,8 +200,9 @@ def rates(tiny: bool, more: bool, tries: int):
         if name in best:
             yield f"{name} with a Python ACC and no sensor", f"{best[name]:,.0f} steps/s"
     for name in loops:
-        ratio = f"; {best[name] / best['libsumo']:.2f} times libsumo" if "libsumo" in best else ""
-        yield name, f"{best[name]:,.0f} steps/s{ratio}"
+        yield name, f"{best[name]:,.0f} steps/s"
+        if "libsumo" in best:
+            yield f"{name}, over libsumo", f"{best[name] / best['libsumo']:.2f} times as fast"
     if "crashing" in best:
         yield "vector Gymnasium, 64 cars, following", f"{best['following']:,.0f} steps/s"
         yield "the same, crashing", f"{best['crashing'] / best['following']:.2f} times that"
