@@ -24,11 +24,11 @@ def plot_stopping(path, speeds):
     roads = [*map(stopped_cars.road_name, stopped_cars.RADII)]
     tested = [max(stopped_cars.speeds_for(radius)) for radius in stopped_cars.RADII]
     for panel, (title, selectors) in zip(panels, speeds.items(), strict=True):
-        panel.bar(roads, tested, 0.6, color=GREY, alpha=0.15, label="speeds that were tested")
+        panel.bar(roads, tested, 0.6, color=GREY, alpha=0.15, label="highest speed tested")
         for name, row in selectors.items():
             panel.plot(roads, [row[road] for road in roads], label=LABELS[name], **STYLES[name])
-        panel.set(title=title, xlabel="radius of the bend (tighter to the right)")
-    panels[0].set_ylabel("every run stops up to (km/h)")
+        panel.set(title=title, xlabel="radius of the bend")
+    panels[0].set(ylabel="every run stops up to (km/h)", yticks=range(0, max(tested) + 1, 30))
     panels[0].legend(loc="lower left")
     save_figure(figure, path)
 

@@ -4,10 +4,12 @@ import math
 
 from carla_nn_car_following.config import Params
 from carla_nn_car_following.control.limits import LIMIT_SHARE
+from carla_nn_car_following.evaluation.suites.ncap import INTO_THE_BEND
 
 RADII = (math.inf, 2000, 1000, 500, 250, 125)  # m
 SPEEDS = range(30, 151, 10)  # km/h
 START = 300.0  # m from the stopped car, which is 100 m more than the radar's range
+WAY_IN = 30.0  # m over which the road goes from straight to the full bend, as in Euro NCAP's test
 TIME_TO_STOP = 20.0  # s after the ego would have reached the stopped car without braking
 AT_REST = 0.5  # m/s
 
@@ -27,13 +29,20 @@ def drives(seeds):
     return [_drive(radius, kmh, seed) for radius in RADII for kmh in speeds_for(radius) for seed in seeds]
 
 
+def _segments(radius):
+    """The bend begins shortly before the stopped car, so the ego's own turning does not reveal it."""
+    if math.isinf(radius):
+        return [{"straight": START}]
+    way_in, bend = {"spiral": WAY_IN, "radius": radius}, {"arc": START, "radius": radius}
+    return [{"straight": START - INTO_THE_BEND}, way_in, bend]
+
+
 def _drive(radius, kmh, seed):
-    speed, length = kmh / 3.6, 2 * START
-    segment = {"straight": length} if math.isinf(radius) else {"arc": length, "radius": radius * (-1) ** seed}
+    speed = kmh / 3.6
     return {
         "name": f"{road_name(radius)}, {kmh}, {seed}",
         "duration": round(START / speed + TIME_TO_STOP),
-        "road": {"guard_rails": True, "segments": [segment]},
+        "road": {"segments": _segments(radius * (-1) ** seed)},
         "ego": {"speed": speed, "set_speed": speed},
         "vehicles": [{"clearance": START, "speed": 0}],
         "params": {"seed": seed},
