@@ -61,6 +61,8 @@ def overview(ncap, everyday, random, standard):
         **counts({"ncap passed": ncap.passed, "everyday passed": everyday.passed}),
         "min clearance in those m": max(float(pd.concat([ncap, everyday]).min_clearance.min()), 0.0),
         **{f"random: {heading}": figure for heading, figure in mishaps(random).items()},
+        "random: gap RMSE m": mean(random, "gap_rmse"),
+        "random: relative speed RMSE m/s": mean(random, "v_rel_rmse"),
         "standard: gap error m": mean(standard, "mean_abs_gap_error"),
         "standard: RMS jerk m/s³": mean(standard, "rms_jerk"),
     }
