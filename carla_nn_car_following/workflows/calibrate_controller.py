@@ -13,7 +13,7 @@ from ..driving.controllers import Controller
 from ..evaluation.runs import PlannedRun, Runner
 from ..evaluation.suites.followers import SUITE
 from ..evaluation.suites.suite import SuiteContext
-from ..report.table import format_table
+from ..report.console import console_table
 from ..signals import Array
 from ..support.errors import InputError
 from ..support.execution.executor import Executor
@@ -47,7 +47,9 @@ def calibrate_controller(job: Job) -> Outcome:
     prepare_folder(path.parent)
     for line in (*context.notes, *not_played(context.left_out)[1:]):
         job.say(line)
-    job.say(f"fitting {', '.join(start)} of {controller.name} (embedded); real followers: {len(plan)}")
+    job.say(
+        f"Fitting {', '.join(start)} of {controller.name} to {len(plan)} real followers (backend: embedded)"
+    )
 
     with Executor(job.workers) as executor:
         fit = _Fit(controller, start, plan, executor, job.say)
@@ -77,7 +79,7 @@ def calibrate_controller(job: Job) -> Outcome:
         "spacing_rmse": after,
         "collisions": collisions,
     }
-    text = f"\n{format_table(rows)}\n\n{summary}\nuse it with --params {path}"
+    text = f"\n{console_table(rows)}\n\n{summary}\nTo drive with these values, give --params {path}"
     return Outcome({"backend": "embedded", "path": str(path), "left_out": context.left_out, **figures}, text)
 
 
