@@ -1,4 +1,4 @@
-"""The cascade: a perception net from radar features to gap and relative speed, then a control net."""
+"""The perception net, from radar features to gap and relative speed, and then the control net."""
 
 from __future__ import annotations
 

@@ -13,6 +13,7 @@ import yaml
 from drives import ROOT
 from manual import assert_shown, sections, steps, tutorial_step
 
+from carla_nn_car_following.driving.recording import CSV_COLUMNS
 from carla_nn_car_following.scenario.format import parse_scenario
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
@@ -162,6 +163,11 @@ def test_each_symbol_of_the_equations_has_its_name_in_the_code():
         assert set(re.findall(r"\w+", names)) <= set(words), (names, file)
 
 
+def test_the_guide_names_each_column_of_a_trace():
+    rows = re.findall(r"^\| (`.*?) \|", sections("evaluating.md")["Find out why the car braked"], re.M)
+    assert sorted(re.findall(r"`(\w+)`", " ".join(rows))) == sorted(CSV_COLUMNS)
+
+
 def test_both_readmes_have_the_same_figures_and_links():
     english, chinese = (
         (ROOT / name).read_text(encoding="utf-8").partition("## 附录")[0]
@@ -183,4 +189,4 @@ def test_links_lead_to_files_and_headings(page):
 
 def test_the_example_scenarios_load():
     examples = blocks(ROOT / "docs" / "scenarios.md", "yaml")
-    assert [len(parse_scenario(yaml.safe_load(example)).vehicles) for example in examples] == [1, 2, 1, 0]
+    assert [len(parse_scenario(yaml.safe_load(example)).vehicles) for example in examples] == [1, 2, 1, 1, 0]

@@ -12,8 +12,10 @@ from ..car.vehicle import Vehicle
 from ..config import FORMAT_VERSION, Params
 from ..control.laws.idm import IDMParameters
 from ..control.laws.mpc import MPCWeights
+from ..evaluation.columns import shown_heading
 from ..evaluation.meanings import METRICS, unit_of
 from ..perception import cues
+from ..report.table import ascii_powers
 from ..scenario import model
 from ..scenario.format import SCENARIO_PARAMS
 from ..support.declared import Spec, specs
@@ -59,6 +61,7 @@ def reference_page() -> str:
         "## Parameters",
         "You can set a parameter in four ways: as a flag, as a key in the file of `--params`, as a Python "
         "keyword, or as a ROS parameter. Only the flag has dashes: `--v-set` is `v_set` elsewhere. "
+        "In a file and in ROS, `--epochs` is `train_epochs` and `--lr` is `train_lr`. "
         "A flag overrides the file, and the file overrides the default.",
         "A switch takes no value. If it is not off by default, `--no-` turns it off, as in "
         "`--no-supervisor`. Write `format_version: 2` in a parameter file. Then each value in the file "
@@ -77,7 +80,7 @@ def reference_page() -> str:
         "it has no meaning for the run, such as a time to collision when the ego never closes in. "
         "A run also has the keys `passed`, `reason` and `setup`, and "
         "[the cause of a failure](suites.md#causes).",
-        _table(("name", "unit", "meaning"), map(_metric_row, METRICS)),
+        _table(("name", "printed as", "unit", "meaning"), map(_metric_row, METRICS)),
         "## Columns of a tracks file",
         "`--mode collect` writes this file. The columns from `distance` on are the features of a track, "
         "which [your own selector](python.md#your-own-selector) gets as its argument `cues`. "
@@ -96,7 +99,9 @@ def reference_page() -> str:
 
 
 def _metric_row(name: str) -> tuple[str, ...]:
-    return f"`{name}`", unit_of(name), _sentences(METRICS[name].replace(f", in {unit_of(name)}", "", 1))
+    unit = unit_of(name)
+    printed = shown_heading(name).removesuffix(f" {ascii_powers(unit)}")
+    return f"`{name}`", printed, unit, _sentences(METRICS[name].replace(f", in {unit}", "", 1))
 
 
 def _own_specs(cls: type) -> list[Spec]:

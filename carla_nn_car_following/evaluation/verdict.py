@@ -34,7 +34,7 @@ def failure(case: Case, figures: Mapping[str, Any], not_tested: str) -> str:
         ("final_staying_behind", MAX_AT_THE_END),
     ):
         if figures[metric] > limit + _TOLERANCE:
-            return f"stayed behind: the ego was far too slow for {figures[metric]:.1f} s, with no reason"
+            return f"stayed behind: the ego was far too slow for {figures[metric]:.1f} s, with room ahead"
     if not_tested:
         return f"nothing happened: {not_tested}"
     return _missed_expectation(case, figures)

@@ -112,6 +112,10 @@ def remarks(result: RunResult, case: Case) -> list[str]:
         f"The supervisor acted for {ticks * dt:.2f} s ({reason}): {_WHY_THE_SUPERVISOR_ACTED[reason]}."
         for reason, ticks in result["interventions"].items()
     ]
+    if result["takeover_requests"]:
+        lines.append(
+            "The ACC asked the driver to take over. The column takeover of --trace says when and why."
+        )
     slowed = (result["max_decel"] or 0.0) > NOTICEABLE_DECEL and not result["collision"]
     if slowed and not result["max_brake"] and _has_strong_engine_braking(case):
         lines.append("The ego never used the brake. It slowed by lifting the throttle (engine braking).")

@@ -1,4 +1,4 @@
-"""acc_controller_node: the cascade alone, for someone else's simulator or bag."""
+"""acc_controller_node: the ACC alone, for someone else's simulator or bag."""
 
 import logging
 import re

@@ -74,7 +74,7 @@ class Backups:
                 self.kept[str(path)] = str(copy)
         self._write_ledger()
         for name, place in self.kept.items():
-            self._say(f"what {name} held before is kept in {place}")
+            self._say(f"the old {name} is kept in {place}")
 
     def _may_replace(self, path: Path) -> bool:
         listed = self._replaceable.get(str(path.resolve()))

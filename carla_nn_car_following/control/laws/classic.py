@@ -1,4 +1,4 @@
-"""The classic ACC: the baseline, and the cascade's first teacher."""
+"""The classic ACC: the baseline, and the first teacher of the nets."""
 
 import numpy as np
 
@@ -25,14 +25,14 @@ class ClassicACC:
 
 
 def _feed_forward(params: Params, vehicle: Vehicle, speed: Array) -> Array:
-    """It stays under the throttle that holds the speed. Above that, the pedal would chatter."""
+    """It stays under the throttle that holds the speed. Above that, the pedal would jump up and down."""
     return np.minimum(params.k_feedforward * speed, 0.9 * vehicle.hold(speed))
 
 
 def smoothed_pedal(params: Params, pedal: Array, speed: Array) -> Array:
     """What `nn` learns from the classic law's pedal: the feed-forward fades out on the way to full brake.
 
-    The classic law drops its whole feed-forward at accel = 0, and so chatters there.
+    The classic law drops its whole feed-forward at accel = 0, and so its pedal jumps up and down there.
     """
     return pedal + (pedal < 0) * _feed_forward(params, load_vehicle(params.vehicle), speed) * (1 + pedal)
 
