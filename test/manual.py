@@ -32,8 +32,9 @@ def tutorial_step(number):
 def assert_shown(shown, printed, same_numbers=True):
     """`shown` holds lines of the output, with ... for what is left out."""
     assert shown.strip(".\n"), "the manual shows no output"
+    shown, printed = (re.sub(" +", " ", text) for text in (shown, printed))
     if not same_numbers:
-        shown = re.sub(r"[-+]?\d[\d.,]*", "...", shown)
+        shown, printed = (re.sub(r"[-+]?\d+([.,]\d+)*|-{3,}", "#", text) for text in (shown, printed))
     for line in shown.splitlines():
-        pattern = ".*".join(re.escape(" ".join(part.split())) for part in line.split("..."))
-        assert re.search(pattern, re.sub(" +", " ", printed)), f"{line}\n{printed}"
+        pattern = ".*".join(re.escape(part.strip()) for part in line.split("..."))
+        assert re.search(pattern, printed), f"{line}\n{printed}"
