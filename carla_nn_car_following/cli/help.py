@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from ..config import Params, flag
 from ..support.declared import Spec, specs
 from ..support.grouping import group_by
+from ..support.terminal import WIDTH, ascii_powers, filled
 from ..workflows.modes import MODES
 from ..workflows.options import SHORT_NAMES, Options, program
 
-WIDTH = 100  # columns
 DECLARED = {**specs(Options), **specs(Params)}
 
 _INTRODUCTION = """\
@@ -59,7 +59,7 @@ def mode_help(name: str) -> str:
     return "\n\n".join(
         [
             f"usage: {start} [flags]",
-            textwrap.fill(mode.details, WIDTH, break_on_hyphens=False),
+            filled(mode.details),
             f"main flags:\n{_two_columns(flags)}",
             "examples:\n" + "\n".join(f"  {start} {example}".rstrip() for example in mode.examples),
             "There are more flags. --help-all lists them, and so does docs/reference.md.",
@@ -87,7 +87,7 @@ def _entry(spec: Spec, in_full: bool) -> tuple[str, str]:
     if in_full:
         choices = f"Choices: {', '.join(filter(None, spec.choices))}" * bool(spec.choices)
         text = ". ".join(filter(None, [text, more, choices]))
-    return name, text.replace("²", "2").replace("°", "degrees")  # old consoles show only ASCII
+    return name, ascii_powers(text).replace("°", "degrees")
 
 
 def _two_columns(rows: Iterable[tuple[str, str]]) -> str:

@@ -15,6 +15,7 @@ from .. import __version__
 from ..config import Params
 from ..support.errors import INTERRUPTED, AccError, InputError, unknown
 from ..support.interrupts import stopping_on_signals
+from ..support.terminal import wrapped
 from ..workflows.modes import MODES
 from ..workflows.options import Options, load_settings
 from .help import DECLARED, all_flags, flags_of, mode_help, overview
@@ -27,19 +28,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the console cannot show must not end the run
         sys.stdout.reconfigure(errors="backslashreplace")
-    logging.basicConfig(format="%(levelname)s: %(message)s", force=True)
+    logging.basicConfig(force=True)
+    logging.root.handlers[0].setFormatter(_Formatter("%(levelname)s: %(message)s"))
     logging.getLogger("carla_nn_car_following").setLevel(logging.INFO)
     try:
         with stopping_on_signals():
             return _run(sys.argv[1:] if arguments is None else arguments)
     except AccError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(_for_stderr(f"error: {error}"), file=sys.stderr)
         return error.exit_status
     except BrokenPipeError:  # as after `| head`; the last flush must not fail again
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return INTERRUPTED
     except OSError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(_for_stderr(f"error: {error}"), file=sys.stderr)
         return AccError.exit_status
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
@@ -65,9 +67,17 @@ def _run(arguments: Sequence[str]) -> int:
 
 def _show(text: str) -> None:
     """Control codes become '?', so that a name from someone's file cannot control the terminal."""
-    from ..report.console import wrapped  # not at the top: --help must not wait for NumPy
-
     print(wrapped(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)), flush=True)
+
+
+def _for_stderr(message: str) -> str:
+    """A message is wrapped for a terminal. In a log file it stays on one line, so that a search finds it."""
+    return wrapped(message) if sys.stderr.isatty() else message
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return _for_stderr(super().format(record))
 
 
 class _Parser(argparse.ArgumentParser):

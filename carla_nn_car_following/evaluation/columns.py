@@ -7,6 +7,7 @@ from typing import Any
 
 from ..support.errors import unknown
 from ..support.grouping import group_by
+from ..support.terminal import ascii_powers
 from .meanings import METRICS, unit_of
 
 Results = Sequence[dict[str, Any]]
@@ -72,9 +73,8 @@ def perception_metrics(results: Results) -> Sequence[str]:
 
 
 def heading_of(metric: str) -> str:
-    """In ASCII, since old consoles show nothing else."""
     name = re.sub(r"\bv ", "v_", metric.replace("_", " ")).replace("rmse", "RMSE")
-    return _HEADINGS.get(metric) or f"{name} {unit_of(metric)}".strip().translate(str.maketrans("²³", "23"))
+    return _HEADINGS.get(metric) or ascii_powers(f"{name} {unit_of(metric)}".strip())
 
 
 def shown_heading(metric: str) -> str:

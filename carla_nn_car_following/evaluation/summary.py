@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..config import Params
 from ..support.declared import specs
 from ..support.grouping import group_by
+from ..support.terminal import ascii_powers
 from .columns import combined, heading_of, perception_metrics
 from .runs import SETUP_PARAMS, Row, RunResult, user_seed
 
@@ -89,7 +90,7 @@ def _setup_cells(results: Sequence[RunResult]) -> Row:
     texts: dict[str, set[str]] = {}
     for key, value in {item for result in results for item in result["setup"].items()}:
         if key not in results[0].get("varied", ()):
-            texts.setdefault(key, set()).add(with_unit(key, value).replace("²", "2"))
+            texts.setdefault(key, set()).add(ascii_powers(with_unit(key, value)))
     return {
         key: " / ".join(sorted(own)) if len(own) <= _MAX_IN_A_CELL else "several"
         for key, own in texts.items()

@@ -1,30 +1,14 @@
-"""Fits tables and sentences into the width of a terminal. A table stays Markdown, and loses no cell."""
+"""Fits tables into the width of a terminal. A table stays Markdown, and loses no cell."""
 
-import textwrap
 from collections.abc import Sequence
 
 from ..evaluation.columns import readable
 from ..evaluation.runs import Row
 from ..support.grouping import group_by
-from .table import markdown_table, markdown_width, text_lines, with_fillers
-
-WIDTH = 100  # columns
+from ..support.terminal import WIDTH, filled, listed
+from .table import markdown_table, markdown_width, text_lines
 
 Column = Sequence[str]  # its heading, then its cells
-
-
-def wrapped(text: str) -> str:
-    """Long lines are broken between words. A table's row and an indented line, such as a command, are not."""
-    return "\n".join(line if line.startswith((" ", "|")) else _fill(line) for line in text.split("\n"))
-
-
-def listed(start: str, items: Sequence[str]) -> str:
-    """The items after a colon. Lines are broken between the items."""
-    lines = [f"{start}:"]
-    for item in (*(f"{each};" for each in items[:-1]), *items[-1:]):
-        fits = len(with_fillers(f"{lines[-1]} {item}")) <= WIDTH
-        lines.append(f"{lines.pop()} {item}" if fits else f"  {item}")
-    return "\n".join(_fill(line, "  ", True) for line in lines)
 
 
 def console_table(rows: Sequence[Row], minor: Sequence[str] = ()) -> str:
@@ -81,7 +65,7 @@ def _split(columns: Sequence[Column]) -> list[str]:
     labels, others = columns[:count], columns[count:]
     if not others or any(markdown_width([*labels, column]) > WIDTH for column in others):
         return [
-            "\n".join(_fill(f"- {column[0]}: {column[row]}", "  ", True) for column in columns)
+            "\n".join(filled(f"- {column[0]}: {column[row]}", "  ", break_words=True) for column in columns)
             for row in range(1, len(columns[0]))
         ]
     parts = [[*labels]]
@@ -128,13 +112,3 @@ def _rows_by_cell(column: Column) -> dict[str, list[int]]:
 def _are_distinct(columns: Sequence[Column]) -> bool:
     _, *rows = zip(*columns, strict=True)
     return len(set(rows)) == len(rows)
-
-
-def _fill(line: str, indent: str = "", break_words: bool = False) -> str:
-    if len(with_fillers(line)) <= WIDTH:
-        return line
-    # A column stays spare where a break may fall between a wide character and its filler.
-    wrapper = textwrap.TextWrapper(
-        WIDTH - break_words, "", indent, break_long_words=break_words, break_on_hyphens=False
-    )
-    return wrapper.fill(with_fillers(line)).replace("\0", "")

@@ -11,7 +11,8 @@ from ..evaluation.runs import RunResult
 from ..evaluation.verdict import cause_sentences, plain_reason
 from ..scenario.case import Case
 from ..signals import GAP_OFFSET
-from .table import ascii_powers, cell, printable
+from ..support.terminal import ascii_powers
+from .table import cell, printable
 
 STRONG_ENGINE_BRAKING = 1.5  # m/s²: enough to follow a lead that brakes gently
 NOTICEABLE_DECEL = 0.5  # m/s²

@@ -1,7 +1,6 @@
 """Tables as Markdown, CSV and LaTeX. The printed ones are Markdown, so that they can be pasted."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from ..evaluation.columns import readable
 from ..evaluation.runs import Row
 from ..support.errors import InputError
 from ..support.files import write_csv, write_text
+from ..support.terminal import with_fillers
 from . import MARK, TABLE_SUFFIXES
 
 # A terminal's escape sequences, other control codes, and the marks that turn the direction of writing.
@@ -103,10 +103,6 @@ def with_powers(heading: str) -> str:
     return heading.replace("m/s2", "m/s²").replace("m/s3", "m/s³")
 
 
-def ascii_powers(text: str) -> str:
-    return text.translate(str.maketrans("²³", "23"))
-
-
 def text_lines(rows: Sequence[Row]) -> list[list[str]]:
     headings = headings_of(rows)
     return [[*map(printable, headings)], *([cell(row.get(key)) for key in headings] for row in rows)]
@@ -114,10 +110,6 @@ def text_lines(rows: Sequence[Row]) -> list[list[str]]:
 
 def _markdown(text: str) -> str:
     return re.sub(r"<(?=[^\s\d=])", "&lt;", _MARKDOWN.sub(r"\\\g<0>", text))
-
-
-def with_fillers(text: str) -> str:
-    return "".join(sign + "\0" if unicodedata.east_asian_width(sign) in "WF" else sign for sign in text)
 
 
 def _with_interval_columns(row: Row) -> Row:

@@ -13,12 +13,12 @@ from ..evaluation.columns import chosen_metrics, combined, perception_metrics
 from ..evaluation.runs import PlannedRun, Row, Run, Runner
 from ..evaluation.suites.suite import Suite, SuiteContext, check_size, grouped
 from ..evaluation.summary import setup_differences
-from ..report.console import listed
 from ..report.replay import ReplayRecorder
 from ..scenario.format import STANDARD_SCENARIOS
 from ..support.errors import InputError
 from ..support.files import prepare_folder
 from ..support.grouping import group_by
+from ..support.terminal import listed
 from .grade import grade
 from .job import Job, Outcome
 from .results import conclude, plots_over_time, printed_table, saving_results, summary_of, with_varied_values

@@ -17,6 +17,7 @@ from ..scenario.recordings.radar_log import read_radar_log
 from ..signals import GAP_OFFSET
 from ..support.errors import InputError
 from ..support.files import file_name
+from ..support.terminal import ascii_powers
 from .job import Job, Outcome
 from .reproduce import command, given
 from .variants import check_one_controller, variants_of
@@ -70,7 +71,7 @@ def replay(job: Job) -> Outcome:
             job.warnings,
         )
     labels = {"radar_log": options.radar_log, "controller": controller.name, "sees": controller.sees}
-    lines = [f"{label}: {cell(value)}".replace("²", "2") for label, value in shown.items()]
+    lines = [ascii_powers(f"{label}: {cell(value)}") for label, value in shown.items()]
     if braking:
         at = trace["t"][braking.tick]
         lines.append(

@@ -1,12 +1,13 @@
 import json
 import re
+import sys
 
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from carla_nn_car_following.evaluation.columns import readable
-from carla_nn_car_following.report.console import console_table, wrapped
-from carla_nn_car_following.report.table import with_fillers
+from carla_nn_car_following.report.console import console_table
+from carla_nn_car_following.support.terminal import with_fillers, wrapped
 
 
 def width(text):
@@ -59,6 +60,15 @@ def test_the_reference_driver_is_shown_only_where_something_collided():
 def test_a_sentence_is_wrapped_but_a_command_is_not():
     sentence, command = "word " * 40, "  carla-acc" + " --flag value" * 20
     assert width(wrapped(sentence)) <= 100 and wrapped(command) == command
+    assert width(wrapped("急" * 120)) <= 100
+
+
+def test_errors_and_warnings_are_wrapped_only_for_a_terminal(cli, monkeypatch):
+    flags = "--mode", "run", "--km", 3, "--scenario", "long " * 30
+    assert width(cli(*flags).err) > 100
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    text = cli(*flags).err
+    assert "WARNING: " in text and "error: " in text and width(text) <= 100
 
 
 def test_a_sweep_prints_each_variant_once_and_keeps_the_keys_of_its_json(cli):
