@@ -82,7 +82,7 @@ def _drive_and_save(
     frame_recorder, on_cluster = ReplayRecorder if records else None, bool(job.options.scheduler)
     keep_traces, runs = plots_over_time(job) and all(_fits_one_plot(job, plan) for plan in plans.values()), {}
     for family in _families([*plans]):
-        with saving_results(job, *csv_label, *filter(None, [job.options.case])) as saved:
+        with saving_results(job, *csv_label) as saved:
             for together in group_by(family, lambda variant: variant.controller.batch_key).values():
                 start = len(saved)
                 runner = Runner(together[0].controller, job.executor, on_cluster, frame_recorder, saved)

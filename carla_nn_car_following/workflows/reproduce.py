@@ -15,7 +15,7 @@ from ..support.files import content_hash, file_name
 from ..support.user_code import UserClass
 from .job import Job
 from .options import Options, program
-from .variants import Variant
+from .variants import Variant, case_name
 
 _WITHOUT_EFFECT_ON_A_RUN = ("out", "data_dir", "realtime", "train_epochs", "train_lr", "train_batch")
 
@@ -34,7 +34,7 @@ def job_command(job: Job, controller: Path) -> str:
     options = job.options
     values = [f"{name}={each[0]}" for name, each in (options.vary or {}).items() if name not in specs(Params)]
     flags = _job_flags(job, job.params, options.suite) | {"weather_all": options.weather_all or None}
-    return _command_line(flags | {"controller": controller, "vary": values})
+    return _command_line(flags | {"case": options.case or None, "controller": controller, "vary": values})
 
 
 def command(controller: Controller, flags: dict[str, Any]) -> str:
@@ -66,7 +66,7 @@ def _job_flags(job: Job, params: Params, suite: str) -> dict[str, Any]:
 
 
 def _case_flags(job: Job, variant: Variant, run: Run, suite: str = "") -> dict[str, Any]:
-    case = f"{run.case.scenario.name}, seed {user_seed(run.result)}"
+    case = case_name(run.case.scenario.name, user_seed(run.result))
     return _job_flags(job, variant.params, suite) | {"case": case, **_scenario_values(variant)}
 
 

@@ -33,7 +33,7 @@ from ..support.grouping import group_by
 from .job import Job, Outcome
 from .pages import write_pages
 from .reproduce import replay_command
-from .variants import Variant
+from .variants import Variant, case_name
 
 MAX_LISTED = 10  # variants that failed, and failures of each
 MAX_PRINTED_ROWS = 200
@@ -77,14 +77,14 @@ def conclude(
 def saving_results(job: Job, *label: str, folder: str = "") -> Iterator[list[RunResult]]:
     """The results that the block adds go to a CSV file for each controller, or to one for a graded `folder`.
 
-    If the block is cut short, they go to NAME.partial.csv.
+    If the block is cut short, they go to NAME.partial.csv. One --case does not replace a whole job's file.
     """
     results: list[RunResult] = []
     if not job.writes_to("data_dir"):
         yield results
         return
     prepare_folder(data_dir := Path(job.params.data_dir))
-    ending = ".partial.csv"
+    label, ending = (*label, *filter(None, [job.options.case])), ".partial.csv"
     try:
         yield results
         ending = ".csv"
@@ -217,9 +217,8 @@ def _failures(job: Job, variants: Mapping[str, Variant], groups: Mapping[Any, li
         lines.append(f"\n{title}: {len(runs) - len(failures)} of {len(runs)} runs passed{more}")
         for run in mixed_by_test(failures)[:MAX_LISTED]:
             result = run.result
-            lines.append(
-                f"\nFAILED {printable(result['scenario'])}, seed {user_seed(result)}: {explained(result)}."
-            )
+            case = case_name(printable(result["scenario"]), user_seed(result))
+            lines.append(f"\nFAILED {case}: {explained(result)}.")
             if job.writes_to("out"):
                 result["replay"] = replay_command(job, variant, run)
                 lines.append(f"  {result['replay']}")

@@ -229,26 +229,33 @@ def cases_of(
 def plan_scenarios(job: Job, variants: Sequence[Variant]) -> dict[Variant, list[PlannedRun]]:
     plans = {}
     for variant, cases in zip(variants, cases_of(job, variants, left_out=job.left_out), strict=True):
-        files = trace_files(job, variant.label, cases)
-        plan = [PlannedRun(c, variant.result_keys, f) for c, f in zip(cases, files, strict=True)]
-        plans[variant] = chosen_case(job, plan)
+        plan = chosen_case(job, [PlannedRun(case, variant.result_keys) for case in cases])
+        files = trace_files(job, variant.label, [each.case for each in plan])
+        plans[variant] = [replace(each, trace_file=file) for each, file in zip(plan, files, strict=True)]
     return plans
 
 
 def chosen_case(job: Job, plan: list[PlannedRun]) -> list[PlannedRun]:
     """The runs that --case names. Without that flag, all of them."""
 
-    def names(run: PlannedRun) -> tuple[str, ...]:
-        name = run.case.scenario.name
-        return "", name, f"{name}, seed {run.labels.get('suite_seed', run.case.params.seed)}"
+    def full_name(run: PlannedRun) -> str:
+        return case_name(run.case.scenario.name, run.labels.get("suite_seed", run.case.params.seed))
 
-    chosen = [run for run in plan if job.options.case in names(run)]
-    if job.options.case and not chosen:
-        remedy = f"Its first is {names(plan[0])[-1]!r}" if plan else "Leave out --case"
+    if not (wanted := job.options.case):
+        return plan
+    if not plan:
+        raise InputError("this suite cannot drive one of its cases alone. Leave out --case.")
+    if not (chosen := [run for run in plan if wanted in (run.case.scenario.name, full_name(run))]):
         raise InputError(
-            f"this job has no case {job.options.case[:80]!r} that can be driven alone. {remedy}."
+            f"this job has no case {wanted[:80]!r}. Its first case is {full_name(plan[0])!r}. "
+            "Check the name, and give the same --seed, --seeds and --sample as before."
         )
     return chosen
+
+
+def case_name(scenario: str, seed: int) -> str:
+    """As a failure is printed, and as --case takes it."""
+    return f"{scenario}, seed {seed}"
 
 
 def trace_files(job: Job, prefix: Sequence[object], cases: Sequence[Case]) -> list[str]:
@@ -275,6 +282,8 @@ def suites_of(job: Job) -> list[Suite]:
     if not names:
         raise InputError(f"--suite names no suite. Choose from: {', '.join(SUITES)}, all.")
     suites = list(map(load_suite, dict.fromkeys(names)))
+    if job.options.case and len(suites) > 1:
+        raise InputError("--case picks from one suite. Give --suite only the suite that has this case.")
     refuse_scenario_values(job.options, "a suite", takes_declared=not set(names) & {*SUITES})
     return suites
 

@@ -1,6 +1,7 @@
 import json
 import re
 import sys
+from pathlib import Path
 
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -83,3 +84,10 @@ def test_a_sweep_prints_each_variant_once_and_keeps_the_keys_of_its_json(cli):
 def test_the_lines_of_a_run_say_only_what_is_true(cli):
     text = cli("--vehicle=sedan", "--lead-distance=40", "--duration=3").out
     assert "closing in" in text and "lifting" not in text and width(text) <= 100
+
+
+def test_one_case_writes_its_own_files_and_needs_one_suite(cli):
+    flags = "--mode eval --controller idm --case emergency".split()
+    assert len(cli(*flags, "--scenario=all", "--duration=1", "--trace=t.csv", "--json").runs) == 1
+    assert {path.name for path in Path().rglob("*.csv")} == {"t.csv", "eval_idm_emergency.csv"}
+    assert "picks from one suite" in cli(*flags, "--suite=ncap,everyday").err
