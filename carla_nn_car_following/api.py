@@ -14,11 +14,11 @@ import pandas as pd
 from .config import PARAMETER_KEYS, Params
 from .control.laws.custom import Now as Now
 from .driving.recording import trace_columns
-from .evaluation.columns import readable
 from .evaluation.runs import with_varied_columns
 from .evaluation.summary import without_gap_columns
 from .nets.net import Net as Net
 from .perception.own import Seen as Seen
+from .report.console import console_table
 from .scenario.model import Scenario
 from .signals import Array
 from .support.declared import keyed, specs
@@ -64,8 +64,8 @@ class Evaluation:
         # A graded folder may give no run, and so no columns.
         keys = [key for key in ("backend", "vehicle", "radar") if key in self.runs]
         setup = "; ".join(f"{key} {', '.join(self.runs[key].unique())}" for key in keys)
-        shown = pd.DataFrame(readable(without_gap_columns(self.summary.to_dict("records"))))
-        return f"{setup}\n{shown.round(2).to_string(index=False, na_rep='-')}"
+        rows = self.summary.astype(object).where(self.summary.notna(), None).to_dict("records")
+        return f"{setup}\n{console_table(without_gap_columns(rows))}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,6 +41,7 @@ _SHOWN_AS = {
     "share_over_5m": "share over 5 m",
 }
 _SWITCH = {"True": "on", "False": "off"}
+OURS_AND_REAL = ": ours, real"  # ends a key whose cell holds two figures. People get a column for each.
 # These columns and events count some of the collisions. They are shown only where something collided.
 _OF_COLLISIONS = (
     *("reference survives", "avoidable"),
@@ -96,12 +97,31 @@ def _readable_row(row: dict[str, Any], collided: bool) -> dict[str, Any]:
             if not collided:
                 continue
             value = None
+        if key.endswith(OURS_AND_REAL):
+            name, pair = key.removesuffix(OURS_AND_REAL), isinstance(value, str) and value.split(", ")
+            shown[name], shown[f"real {name}"] = map(float, pair) if pair else (None, None)
+            continue
+        if key == "difference":
+            value = supervisor_in_words(value)
         name = key.removeprefix("mean ")
         heading = key.removesuffix(name) + _SHOWN_AS.get(name, name)
         if key.startswith("supervisor") and isinstance(value, str):  # the setting, and not the share
             heading, value = "supervisor", _SWITCH.get(value, value)
         shown[heading] = value
     return shown
+
+
+def supervisor_in_words(name: str) -> str:
+    """For the name of a variant that --vary made."""
+    return name.replace("supervisor=True", "with supervisor").replace(
+        "supervisor=False", "without supervisor"
+    )
+
+
+def unused_metrics(results: Results) -> list[str]:
+    """The shares that are 0 only because these runs have no supervisor."""
+    shares = "supervisor_share", "limit_share"
+    return [share for share in shares if not any(result["supervisor"] or result[share] for result in results)]
 
 
 def combined(results: Results, metrics: Sequence[str]) -> dict[str, Any]:

@@ -50,7 +50,7 @@ def _in_one_table(columns: Sequence[Column]) -> list[str]:
 def _in_several_tables(columns: Sequence[Column]) -> list[str]:
     if parts := _in_one_table(columns):
         return parts
-    said, rest = _said_once(columns, figures_too=True)
+    said, rest = _said_once(columns, figures_too=True, where="the tables below")
     groups = _rows_by_cell(rest[0]).values()
     if len(groups) > 1 and min(map(len, groups)) > 1:  # such as one table for each controller
         tables = [[[column[row] for row in (0, *group)] for column in rest] for group in groups]
@@ -76,7 +76,9 @@ def _split(columns: Sequence[Column]) -> list[str]:
     return [markdown_table(list(zip(*part, strict=True))) for part in parts]
 
 
-def _said_once(columns: Sequence[Column], figures_too: bool) -> tuple[str, list[Column]]:
+def _said_once(
+    columns: Sequence[Column], figures_too: bool, where: str = "this table"
+) -> tuple[str, list[Column]]:
     """Takes out the columns that are constant, or that follow from the first one. They become sentences."""
     varying = [column for column in columns if len(set(column[1:])) > 1]
     if not varying:
@@ -90,7 +92,7 @@ def _said_once(columns: Sequence[Column], figures_too: bool) -> tuple[str, list[
         if column in varying and _is_words(column) and min(map(len, groups.values())) > 1
         if all(len({column[row] for row in group}) == 1 for group in groups.values())
     ]
-    lines = [_sentence("In this table", constant, 1)] if constant else []
+    lines = [_sentence(f"In {where}", constant, 1)] if constant else []
     lines += [
         _sentence(f"For {first[0]} {name}", dependent, row) for name, (row, *_) in groups.items() if dependent
     ]

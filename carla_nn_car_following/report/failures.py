@@ -17,20 +17,11 @@ _COLLISIONS = {
     ),
     None: ("Collisions", "Watch the seconds before the impact in the replay."),
 }
-# By the start of the reason: the cause, and advice. The cause is filled in from the result.
+# Advice by the start of the reason.
 _RULES = {
-    "too fast for a bend": (
-        "The ego took a bend too fast for its tyres, at {max_lateral_accel:.1f} m/s² sideways.",
-        "Slow down before the bend, or drive with supervisor.",
-    ),
-    "stayed behind": (
-        "The ego drove far too slowly for {max_staying_behind:.1f} s, although nothing held it back.",
-        "When the lead is far away or the road is free, speed up to the set speed.",
-    ),
-    "nothing happened": (
-        "The run ended before its test took place ({detail}).",
-        "Check the scenario's duration and the triggers of its events.",
-    ),
+    "too fast for a bend": "Slow down before the bend, or drive with supervisor.",
+    "stayed behind": "When the lead is far away or the road is free, speed up to the set speed.",
+    "nothing happened": "Check the scenario's duration and the triggers of its events.",
 }
 _MORE_ROOM = "Keep more distance, or brake earlier."
 _LOOK = "Open a replay, and look in the plots for the moment when it goes wrong."
@@ -67,15 +58,12 @@ _OTHERS = {
 def cause_of(run: Run) -> str:
     """One sentence. It is empty for a run that passed."""
     result = run.result
-    kind, _, detail = result["reason"].partition(": ")
     if result["collision"]:
         what = f"collided with {result['collided_with']}" if result.get("collided_with") else "collided"
         why = f", because {CAUSES[result['cause']]}" if result.get("cause") else ""
         if result.get("cause") == "unavoidable":  # that is a judgement, and not a cause
             why = ", and braking could not have prevented it"
         return f"After {result['duration']:.1f} s the ego {what} at {result['impact_speed']:.1f} m/s{why}."
-    if kind in _RULES:
-        return _RULES[kind][0].format(detail=detail, **result)
     return result["reason"] and sentence(plain_reason(result))
 
 
@@ -97,7 +85,7 @@ def kind_and_advice(run: Run) -> tuple[str, str]:
     if result["collision"]:
         return _COLLISIONS[result.get("reference_survives")]
     if (kind := reason.partition(":")[0]) in _RULES:
-        return kind.capitalize(), _RULES[kind][1]
+        return kind.capitalize(), _RULES[kind]
     metric = reason.partition(" ")[0]  # a bound that was missed is named first
     if metric not in METRICS or result[metric] is None:
         return "Other failures", _LOOK

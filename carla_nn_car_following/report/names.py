@@ -1,20 +1,18 @@
-"""The names of runs on a page. A name holds what tells a run from the others, and nothing else."""
+"""The names of runs, as people read them. A name holds what tells a run from the others, and nothing else."""
 
 from collections.abc import Sequence
 
+from ..evaluation.columns import supervisor_in_words
 from ..evaluation.runs import Run, RunResult, user_seed
 from ..evaluation.summary import varied_texts
 from ..support.grouping import group_by
 
-_SUPERVISOR = {"True": "with supervisor", "False": "without supervisor"}
-
 
 def variant_parts(result: RunResult) -> dict[str, str]:
     """The controller, and the values that --vary gave it."""
-    parts = {name: f"{name}={text}" for name, text in varied_texts(result).items()}
-    if "supervisor" in parts:
-        parts["supervisor"] = _SUPERVISOR.get(str(result["varied"]["supervisor"]), parts["supervisor"])
-    return {"controller": "", **parts} | {"controller": result["controller"]}
+    parts = {name: supervisor_in_words(f"{name}={text}") for name, text in varied_texts(result).items()}
+    parts.pop("controller", None)
+    return {"controller": result["controller"], **parts}
 
 
 def case_parts(result: RunResult) -> dict[str, str]:

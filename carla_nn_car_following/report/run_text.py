@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from ..car.vehicle import load_vehicle
-from ..control.supervisor import MIN_TTC, REASONS
+from ..control.states import STATES, State
+from ..control.supervisor import REASONS
 from ..driving.episode import Tick
-from ..evaluation.columns import combined, readable
+from ..evaluation.columns import combined, readable, unused_metrics
 from ..evaluation.meanings import meaning_of, unit_of
 from ..evaluation.runs import RunResult
 from ..evaluation.verdict import cause_sentences, plain_reason
@@ -13,6 +14,7 @@ from ..scenario.case import Case
 from ..signals import GAP_OFFSET
 from ..support.terminal import ascii_powers
 from .table import cell, printable
+from .terms import STATUS
 
 STRONG_ENGINE_BRAKING = 1.5  # m/s²: enough to follow a lead that brakes gently
 NOTICEABLE_DECEL = 0.5  # m/s²
@@ -22,15 +24,6 @@ _LISTED = (
     *("min_clearance", "min_ttc_bumper", "mean_abs_gap_error", "mean_v_ego", "max_decel", "max_brake"),
     *("rms_jerk", "gap_rmse", "v_rel_rmse", "supervisor_share", "limit_share"),
 )
-_WHY_THE_SUPERVISOR_ACTED = {
-    "ttc": f"the time to collision was under {MIN_TTC:g} s",
-    "stop-short": "the ego had to brake hard to stop in time",
-    "too-near": "the clearance was too small",
-    "standstill": "it held the ego at rest",
-    "stale-radar": "the radar gave no new data",
-    "not-finite": "the controller gave no valid number",
-    "out-of-range": "a net's input was far outside its trained range",
-}
 
 
 def legend(case: Case, on_radar: bool) -> str:
@@ -56,13 +49,17 @@ def tick_line(tick: Tick) -> str:
     lead, estimate, command = tick.truth.lead, tick.decision.estimate, tick.decision.command
     v_rel = clearance = estimated = error = "-"
     if lead.present[0]:
-        v_rel, clearance = f"{lead.v_rel[0]:+.2f}", f"{lead.gap[0] - GAP_OFFSET:.2f}"
+        v_rel, clearance = _signed(lead.v_rel[0]), f"{lead.gap[0] - GAP_OFFSET:.2f}"
     if estimate and estimate.present[0]:
         estimated = f"{estimate.gap[0] - GAP_OFFSET:.2f}"
-        error = f"{estimate.gap[0] - lead.gap[0]:+.2f}" if lead.present[0] else "-"
+        error = _signed(estimate.gap[0] - lead.gap[0]) if lead.present[0] else "-"
     time, speed = f"{tick.t:.1f}", f"{tick.observation.speed[0]:.2f}"
     cells = _tick_cells(time, speed, v_rel, clearance, estimated, error, estimate is not None)
     return f"{cells}{command.throttle[0]:10.2f}{command.brake[0]:8.2f}  {_state(tick)}"
+
+
+def _signed(value: float) -> str:
+    return f"{round(value, 2) + 0.0:+.2f}"  # never -0.00
 
 
 def _tick_cells(
@@ -75,6 +72,8 @@ def _state(tick: Tick) -> str:
     lead, decision = tick.truth.lead, tick.decision
     if reason := REASONS[decision.reason[0]]:
         return f"supervisor: {reason}"
+    if decision.state[0] in (State.OFF, State.STANDBY):
+        return f"ACC: {STATES[decision.state[0]]}"
     if not lead.present[0]:
         return "free road"
     if decision.estimate and not decision.estimate.present[0]:
@@ -86,8 +85,7 @@ def _state(tick: Tick) -> str:
 
 def run_list(result: RunResult, chosen: Sequence[str] = ()) -> str:
     """A line for each metric that has a value. It leaves room for the prefix of `ros2 launch`."""
-    unused = () if result["supervisor"] else ("supervisor_share", "limit_share")
-    listed = chosen or [metric for metric in _LISTED if metric not in unused or result[metric]]
+    listed = chosen or [metric for metric in _LISTED if metric not in unused_metrics([result])]
     rows = []
     for metric in listed:
         if result.get(metric) is not None:
@@ -110,7 +108,7 @@ def remarks(result: RunResult, case: Case) -> list[str]:
     """What the figures do not tell: how the ego slowed, why the supervisor acted, and why the run failed."""
     dt = case.params.dt
     lines = [
-        f"The supervisor acted for {ticks * dt:.2f} s ({reason}): {_WHY_THE_SUPERVISOR_ACTED[reason]}."
+        f"The supervisor acted for {ticks * dt:.2f} s ({reason}). {STATUS['reason'][reason]}"
         for reason, ticks in result["interventions"].items()
     ]
     slowed = (result["max_decel"] or 0.0) > NOTICEABLE_DECEL and not result["collision"]

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 _TERMS = {
     "ACC (adaptive cruise control)": "It holds a set speed, and slows down behind a slower vehicle.",
     "ego": "Our car, which the controller drives.",
-    "lead": "The nearest vehicle ahead in the ego's lane.",
+    "lead": "The nearest vehicle ahead whose body overlaps the ego's lane.",
     "controller": "The program that sets the ego's throttle and brake.",
     "clearance": "The distance from the ego's front bumper to the rear bumper of the vehicle ahead.",
-    "gap": "The distance from centre to centre, which is the clearance plus 4.25 m.",
+    "gap": "The clearance plus 4.25 m. For two standard cars, this is the distance from centre to centre.",
     "headway": "The setting for the time gap.",
     "time gap": "How many seconds the ego aims to stay behind the lead.",
     "set speed": "The speed that the driver has chosen for a free road.",
@@ -20,7 +20,7 @@ _TERMS = {
     "RMSE (root mean square error)": "The typical size of an error. Large errors count more.",
     "scenario": "A road with its traffic, and what that traffic does.",
     "suite": "A fixed set of scenarios, with rules for passing.",
-    "case": "One scenario with one seed. Every controller drives the same cases.",
+    "case": "One scenario of a test. Every controller drives the same cases, with the same seeds.",
     "seed": "The number that fixes everything random in a run, such as the radar's noise.",
     "tick": "One step of the simulation, usually 0.05 s.",
     "sees": "What the controller knows about the traffic: the radar's measurements, or the ground truth.",
@@ -29,12 +29,13 @@ _TERMS = {
     "track": "One object, followed over time through its radar returns.",
     "selector": "The part that chooses the tracks which are in the ego's path.",
     "following law": "The part of the controller that decides how to follow the lead.",
-    "supervisor": "Safety rules that check the following law, and brake harder when that is needed.",
-    "comfort limit": "A rule that keeps the ride gentle. It limits acceleration, braking or speed.",
+    "supervisor": "A few safety rules that can overrule the following law and brake. "
+    "It is not related to supervised learning.",
+    "comfort limit": "A rule that keeps the ride gentle. It limits acceleration, braking, jerk or speed.",
     "take-over request": "The ACC asks the driver to take control. It goes on braking while it asks.",
-    "phantom braking": "Braking without a cause.",
-    "reference driver": "A model of a careful person, who sees the ground truth and reacts after 0.5 s. "
-    "If the reference driver avoids a collision, a good controller should avoid it too.",
+    "phantom braking": "Braking at over 2 m/s² without a real cause.",
+    "reference driver": "A fixed model of an ordinary driver. It sees the ground truth, and reacts after "
+    "0.5 s. If the reference driver avoids a collision, a good controller should avoid it too.",
     "real follower": "The recorded car that drove behind this lead.",
     "embedded simulator": "The small simulator that comes with this package. It needs no CARLA server.",
     "CARLA": "An open-source driving simulator with a 3D world.",
@@ -55,7 +56,7 @@ _TERMS = {
     "CCRm (car-to-car rear, moving)": "The ego drives towards a slower car.",
     "CCRb (car-to-car rear, braking)": "The ego follows a car that brakes to a stop.",
     "cut-in": "Another vehicle changes into the ego's lane.",
-    "cut-out": "The lead leaves the lane, and uncovers what is ahead of it.",
+    "cut-out": "The lead leaves the lane, and may reveal a slow or stopped vehicle.",
     "R157": "The United Nations regulation for automated lane keeping.",
     "FSM (fuzzy safety model)": "A published model of safe driving, used here for comparison.",
     "RSS (responsibility-sensitive safety)": "A published model of safe driving, used here for comparison.",
@@ -71,7 +72,7 @@ COUNT_COLUMNS = {
     "collisions": "How many runs ended in a collision.",
     "collision rate": "The share of the runs that ended in a collision, from 0 to 1.",
     "reference driver avoids": "How many of these collisions the reference driver avoids in the same case.",
-    "pairs": "How many cases both variants drove.",
+    "pairs": "How many runs are compared. The two runs of a pair have the same case and the same seed.",
 }
 
 # What the line under the replay says, by the signal and by its value in a trace.

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..car.radar import radar_of
-from ..evaluation.columns import chosen_metrics, heading_of, perception_metrics
+from ..evaluation.columns import chosen_metrics, heading_of, perception_metrics, unused_metrics
 from ..evaluation.runs import Row, Run, RunResult, user_seed, write_results
 from ..evaluation.summary import (
     NOTES,
@@ -142,7 +142,8 @@ def printed_table(job: Job, results: Sequence[RunResult], rows: Sequence[Row]) -
     minor = [key for key in (*second_forms, *_MINOR) if key not in wanted]
     hidden = len(rows) - MAX_PRINTED_ROWS
     more = f"\n{hidden:,} more rows are not printed. --table and --json give all." if hidden > 0 else ""
-    return console_table(rows[:MAX_PRINTED_ROWS], minor) + more
+    unused = dict.fromkeys({*map(heading_of, unused_metrics(results))} - wanted)
+    return console_table([row | unused for row in rows[:MAX_PRINTED_ROWS]], minor) + more
 
 
 def not_played(left_out: Mapping[str, str]) -> list[str]:

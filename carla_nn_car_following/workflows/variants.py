@@ -16,6 +16,7 @@ from ..evaluation.runs import PlannedRun
 from ..evaluation.suites import load_suite
 from ..evaluation.suites.suite import Suite
 from ..evaluation.summary import variant_name
+from ..report.names import variant_title
 from ..scenario.case import Case, make_case
 from ..scenario.format import is_path, parse_scenario, with_values
 from ..scenario.lead_trace import recordings_of
@@ -56,7 +57,7 @@ class Variant:
 
     @property
     def title(self) -> str:
-        return self.controller.name + "".join(f", {name} {value}" for name, value in self.varied.items())
+        return variant_title({"controller": self.controller.name, **self.result_keys})
 
     @property
     def scenario_values(self) -> dict[str, Any]:

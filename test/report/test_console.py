@@ -58,6 +58,12 @@ def test_the_reference_driver_is_shown_only_where_something_collided():
     assert [row["reference driver avoids"] for row in readable([safe, crashed])] == [None, 1]
 
 
+def test_people_get_one_figure_in_a_cell_and_the_supervisor_in_words():
+    row = {"time gap s: ours, real": "1.20, 1.50", "difference": "supervisor=False minus supervisor=True"}
+    words = "without supervisor minus with supervisor"
+    assert readable([row]) == [{"time gap s": 1.2, "real time gap s": 1.5, "difference": words}]
+
+
 def test_a_sentence_is_wrapped_but_a_command_is_not():
     sentence, command = "word " * 40, "  carla-acc" + " --flag value" * 20
     assert width(wrapped(sentence)) <= 100 and wrapped(command) == command
@@ -87,7 +93,7 @@ def test_the_lines_of_a_run_say_only_what_is_true(cli):
 
 
 def test_one_case_writes_its_own_files_and_needs_one_suite(cli):
-    flags = "--mode eval --controller idm --case emergency".split()
+    flags = "--mode=eval", "--controller=idm", "--case=emergency"
     assert len(cli(*flags, "--scenario=all", "--duration=1", "--trace=t.csv", "--json").runs) == 1
     assert {path.name for path in Path().rglob("*.csv")} == {"t.csv", "eval_idm_emergency.csv"}
     assert "picks from one suite" in cli(*flags, "--suite=ncap,everyday").err

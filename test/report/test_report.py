@@ -132,8 +132,8 @@ def test_failed_runs_of_every_kind_get_their_replays_first(run, count):
         ),
         ({"reason": "min_clearance 4.83 is under 6"}, "4.83 m, but must be at least 6 m", "more distance"),
         ({"reason": "final_v_ego 9 is over 1"}, "The ego's speed at the end was 9 m/s", "Slow down"),
-        ({"reason": "stayed behind: ", "max_staying_behind": 3}, "too slowly for 3.0 s", "speed up"),
-        ({"reason": "nothing happened: {no} cut-in"}, "took place ({no} cut-in)", "triggers"),
+        ({"reason": "stayed behind: for 3.0 s"}, "Stayed behind: for 3.0 s", "speed up"),
+        ({"reason": "nothing happened: {no} cut-in"}, "Nothing happened: {no} cut-in", "triggers"),
     ],
 )
 def test_a_failure_has_its_cause_in_one_sentence_and_advice(run, result, cause, advice):

@@ -13,6 +13,7 @@ from ...scenario.recordings.followers import MIN_TIME_GAP_SPEED, RecordedFollowe
 from ...scenario.replayed import replay_scenario
 from ...signals import GAP_OFFSET
 from ...support.declared import specs
+from ..columns import OURS_AND_REAL
 from ..runs import PlannedRun, Row, Run, Runner
 from .suite import USUAL_SETUP, Suite, SuiteContext, SuiteScenario, grouped, share_of_ticks, tally, values
 
@@ -133,7 +134,7 @@ def _medians(runs: Sequence[Run]) -> Row:
     for key, heading in FIGURES.items():
         both = [run for run in runs if None not in (run.result.get(key), run.result.get(f"real_{key}"))]
         pair = [f"{median(values(both, name)):.2f}" for name in (key, f"real_{key}") if both]
-        row[f"{heading}: ours, real"] = ", ".join(pair) or None
+        row[heading + OURS_AND_REAL] = ", ".join(pair) or None
     return row
 
 
@@ -182,7 +183,8 @@ SUITE = Suite(
     USUAL_SETUP,
     (
         "A run fails on a collision, or if the ego stays behind without a reason.",
-        "A cell with two figures holds the ego's median, and then the real follower's.",
+        "The time gap, the RMS acceleration and the oscillation ratio are medians over the recordings. "
+        "A column that starts with 'real' is that of the real follower.",
         "Where the real follower used an ACC, the sedan also drives at the time gap of that follower.",
         "A run is 'smoother' if its RMS acceleration and its oscillation ratio are lower than the real "
         "follower's, at a time gap that is at most 5 % longer.",
