@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
@@ -86,8 +87,15 @@ def readable(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """The rows as people read them, on the console and on a page. JSON and CSV files keep the keys."""
     collided = any(row["count"] if row.get("event") == "collision" else row.get("collisions") for row in rows)
     return [
-        _readable_row(row, collided) for row in rows if collided or row.get("event") not in _OF_COLLISIONS
+        _readable_row(row, collided)
+        for before, row in pairwise([{}, *rows])
+        if (collided or row.get("event") not in _OF_COLLISIONS) and not _repeats(row, before)
     ]
+
+
+def _repeats(row: dict[str, Any], before: dict[str, Any]) -> bool:
+    """A row for "all" says nothing new after the only group."""
+    return [value for key, value in row.items() if value != before.get(key)] == ["all"]
 
 
 def _readable_row(row: dict[str, Any], collided: bool) -> dict[str, Any]:

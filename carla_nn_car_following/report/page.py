@@ -134,7 +134,12 @@ def _tables(page: Page) -> list[tuple[str, list[Row], Sequence[str]]]:
     if len(tables) < len(keys):
         groups = group_by([run.result for run in page.runs], lambda result: result["controller"])
         tables = {"summary": summarise([*groups.values()], ["controller"])} | tables
-    return [(_TABLES[key][0], without_gap_columns(rows), _TABLES[key][1]) for key, rows in tables.items()]
+    titled = [(_TABLES[key][0], rows, _TABLES[key][1]) for key, rows in tables.items()]
+    if (
+        "suites" in document and tables.get("summary") is document["summary"]
+    ):  # each has its own columns and rules
+        titled[:1] = [(part["suite"], part["summary"], part["notes"]) for part in document["suites"]]
+    return [(title, without_gap_columns(rows), notes) for title, rows, notes in titled]
 
 
 def _settings(page: Page) -> dict[str, str]:

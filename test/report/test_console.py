@@ -64,6 +64,11 @@ def test_people_get_one_figure_in_a_cell_and_the_supervisor_in_words():
     assert readable([row]) == [{"time gap s": 1.2, "real time gap s": 1.5, "difference": words}]
 
 
+def test_the_row_for_all_does_not_repeat_the_only_group():
+    one, two, both = ({"test": name, "passed": n} for name, n in (("a", "1/1"), ("b", "1/1"), ("all", "2/2")))
+    assert readable([one, one | {"test": "all"}]) == [one] and readable([one, two, both]) == [one, two, both]
+
+
 def test_a_sentence_is_wrapped_but_a_command_is_not():
     sentence, command = "word " * 40, "  carla-acc" + " --flag value" * 20
     assert width(wrapped(sentence)) <= 100 and wrapped(command) == command
