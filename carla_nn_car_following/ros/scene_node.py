@@ -21,6 +21,7 @@ from ..report.run_text import remarks, run_list, verdict_line
 from ..scenario.case import Case, make_case
 from ..support.errors import InputError
 from ..support.interrupts import interrupts_deferred
+from ..support.terminal import wrapped
 from .node import AccNode
 
 log = logging.getLogger(__name__)
@@ -70,11 +71,11 @@ class SceneNode(AccNode):
         if not self._measured:
             return
         (result,) = results_of(episode, self._metrics)
-        print("\n".join([*remarks(result, episode.cases[0]), run_list(result)]))
+        print(wrapped("\n".join([*remarks(result, episode.cases[0]), run_list(result)])))
         if not episode.done:
             print(f"stopped early, after {result['duration']:.1f} s")
         else:
-            print(verdict_line([result]))
+            print(wrapped(verdict_line([result])))
         if self._overruns:
             log.warning(
                 "%d of %d ticks took longer than their %g s.",

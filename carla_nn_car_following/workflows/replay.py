@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -74,9 +73,7 @@ def replay(job: Job) -> Outcome:
     lines = [ascii_powers(f"{label}: {cell(value)}") for label, value in shown.items()]
     if braking:
         at = trace["t"][braking.tick]
-        lines.append(
-            fill(f"The hardest braking came at {at:.2f} s on the log's clock. {braking.sentences}", 100)
-        )
+        lines.append(f"The hardest braking came at {at:.2f} s on the log's clock. {braking.sentences}")
     lines.append("A log has no ground truth, so there is no verdict.")
     return Outcome(labels | figures, "\n".join(lines))
 
