@@ -99,7 +99,7 @@ def _repeats(row: dict[str, Any], before: dict[str, Any]) -> bool:
 
 
 def _readable_row(row: dict[str, Any], collided: bool) -> dict[str, Any]:
-    shown = {}
+    shown: dict[str, Any] = {}
     for key, value in row.items():
         if key in _OF_COLLISIONS and not row.get("collisions", True):
             if not collided:
