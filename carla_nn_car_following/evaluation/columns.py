@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
 from ..support.errors import unknown
 from ..support.grouping import group_by
+from ..support.terminal import ascii_powers
 from .meanings import METRICS, unit_of
 
 Results = Sequence[dict[str, Any]]
@@ -40,6 +42,7 @@ _SHOWN_AS = {
     "share_over_5m": "share over 5 m",
 }
 _SWITCH = {"True": "on", "False": "off"}
+OURS_AND_REAL = ": ours, real"  # ends a key whose cell holds two figures. People get a column for each.
 # These columns and events count some of the collisions. They are shown only where something collided.
 _OF_COLLISIONS = (
     *("reference survives", "avoidable"),
@@ -72,9 +75,8 @@ def perception_metrics(results: Results) -> Sequence[str]:
 
 
 def heading_of(metric: str) -> str:
-    """In ASCII, since old consoles show nothing else."""
     name = re.sub(r"\bv ", "v_", metric.replace("_", " ")).replace("rmse", "RMSE")
-    return _HEADINGS.get(metric) or f"{name} {unit_of(metric)}".strip().translate(str.maketrans("²³", "23"))
+    return _HEADINGS.get(metric) or ascii_powers(f"{name} {unit_of(metric)}".strip())
 
 
 def shown_heading(metric: str) -> str:
@@ -85,23 +87,49 @@ def readable(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """The rows as people read them, on the console and on a page. JSON and CSV files keep the keys."""
     collided = any(row["count"] if row.get("event") == "collision" else row.get("collisions") for row in rows)
     return [
-        _readable_row(row, collided) for row in rows if collided or row.get("event") not in _OF_COLLISIONS
+        _readable_row(row, collided)
+        for before, row in pairwise([{}, *rows])
+        if (collided or row.get("event") not in _OF_COLLISIONS) and not _repeats(row, before)
     ]
 
 
+def _repeats(row: dict[str, Any], before: dict[str, Any]) -> bool:
+    """A row for "all" says nothing new after the only group."""
+    return [value for key, value in row.items() if value != before.get(key)] == ["all"]
+
+
 def _readable_row(row: dict[str, Any], collided: bool) -> dict[str, Any]:
-    shown = {}
+    shown: dict[str, Any] = {}
     for key, value in row.items():
         if key in _OF_COLLISIONS and not row.get("collisions", True):
             if not collided:
                 continue
             value = None
+        if key.endswith(OURS_AND_REAL):
+            name, pair = key.removesuffix(OURS_AND_REAL), isinstance(value, str) and value.split(", ")
+            shown[name], shown[f"real {name}"] = map(float, pair) if pair else (None, None)
+            continue
+        if key == "difference":
+            value = supervisor_in_words(value)
         name = key.removeprefix("mean ")
         heading = key.removesuffix(name) + _SHOWN_AS.get(name, name)
         if key.startswith("supervisor") and isinstance(value, str):  # the setting, and not the share
             heading, value = "supervisor", _SWITCH.get(value, value)
         shown[heading] = value
     return shown
+
+
+def supervisor_in_words(name: str) -> str:
+    """For the name of a variant that --vary made."""
+    return name.replace("supervisor=True", "with supervisor").replace(
+        "supervisor=False", "without supervisor"
+    )
+
+
+def unused_metrics(results: Results) -> list[str]:
+    """The shares that are 0 only because these runs have no supervisor."""
+    shares = "supervisor_share", "limit_share"
+    return [share for share in shares if not any(result["supervisor"] or result[share] for result in results)]
 
 
 def combined(results: Results, metrics: Sequence[str]) -> dict[str, Any]:

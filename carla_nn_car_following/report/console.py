@@ -1,30 +1,14 @@
-"""Fits tables and sentences into the width of a terminal. A table stays Markdown, and loses no cell."""
+"""Fits tables into the width of a terminal. A table stays Markdown, and loses no cell."""
 
-import textwrap
 from collections.abc import Sequence
 
 from ..evaluation.columns import readable
 from ..evaluation.runs import Row
 from ..support.grouping import group_by
-from .table import markdown_table, markdown_width, text_lines, with_fillers
-
-WIDTH = 100  # columns
+from ..support.terminal import WIDTH, filled, listed
+from .table import markdown_table, markdown_width, text_lines
 
 Column = Sequence[str]  # its heading, then its cells
-
-
-def wrapped(text: str) -> str:
-    """Long lines are broken between words. A table's row and an indented line, such as a command, are not."""
-    return "\n".join(line if line.startswith((" ", "|")) else _fill(line) for line in text.split("\n"))
-
-
-def listed(start: str, items: Sequence[str]) -> str:
-    """The items after a colon. Lines are broken between the items."""
-    lines = [f"{start}:"]
-    for item in (*(f"{each};" for each in items[:-1]), *items[-1:]):
-        fits = len(with_fillers(f"{lines[-1]} {item}")) <= WIDTH
-        lines.append(f"{lines.pop()} {item}" if fits else f"  {item}")
-    return "\n".join(_fill(line, "  ", True) for line in lines)
 
 
 def console_table(rows: Sequence[Row], minor: Sequence[str] = ()) -> str:
@@ -66,7 +50,7 @@ def _in_one_table(columns: Sequence[Column]) -> list[str]:
 def _in_several_tables(columns: Sequence[Column]) -> list[str]:
     if parts := _in_one_table(columns):
         return parts
-    said, rest = _said_once(columns, figures_too=True)
+    said, rest = _said_once(columns, figures_too=True, where="the tables below")
     groups = _rows_by_cell(rest[0]).values()
     if len(groups) > 1 and min(map(len, groups)) > 1:  # such as one table for each controller
         tables = [[[column[row] for row in (0, *group)] for column in rest] for group in groups]
@@ -81,7 +65,7 @@ def _split(columns: Sequence[Column]) -> list[str]:
     labels, others = columns[:count], columns[count:]
     if not others or any(markdown_width([*labels, column]) > WIDTH for column in others):
         return [
-            "\n".join(_fill(f"- {column[0]}: {column[row]}", "  ", True) for column in columns)
+            "\n".join(filled(f"- {column[0]}: {column[row]}", "  ", break_words=True) for column in columns)
             for row in range(1, len(columns[0]))
         ]
     parts = [[*labels]]
@@ -92,7 +76,9 @@ def _split(columns: Sequence[Column]) -> list[str]:
     return [markdown_table(list(zip(*part, strict=True))) for part in parts]
 
 
-def _said_once(columns: Sequence[Column], figures_too: bool) -> tuple[str, list[Column]]:
+def _said_once(
+    columns: Sequence[Column], figures_too: bool, where: str = "this table"
+) -> tuple[str, list[Column]]:
     """Takes out the columns that are constant, or that follow from the first one. They become sentences."""
     varying = [column for column in columns if len(set(column[1:])) > 1]
     if not varying:
@@ -106,7 +92,7 @@ def _said_once(columns: Sequence[Column], figures_too: bool) -> tuple[str, list[
         if column in varying and _is_words(column) and min(map(len, groups.values())) > 1
         if all(len({column[row] for row in group}) == 1 for group in groups.values())
     ]
-    lines = [_sentence("In this table", constant, 1)] if constant else []
+    lines = [_sentence(f"In {where}", constant, 1)] if constant else []
     lines += [
         _sentence(f"For {first[0]} {name}", dependent, row) for name, (row, *_) in groups.items() if dependent
     ]
@@ -128,13 +114,3 @@ def _rows_by_cell(column: Column) -> dict[str, list[int]]:
 def _are_distinct(columns: Sequence[Column]) -> bool:
     _, *rows = zip(*columns, strict=True)
     return len(set(rows)) == len(rows)
-
-
-def _fill(line: str, indent: str = "", break_words: bool = False) -> str:
-    if len(with_fillers(line)) <= WIDTH:
-        return line
-    # A column stays spare where a break may fall between a wide character and its filler.
-    wrapper = textwrap.TextWrapper(
-        WIDTH - break_words, "", indent, break_long_words=break_words, break_on_hyphens=False
-    )
-    return wrapper.fill(with_fillers(line)).replace("\0", "")

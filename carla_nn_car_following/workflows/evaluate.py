@@ -13,12 +13,12 @@ from ..evaluation.columns import chosen_metrics, combined, perception_metrics
 from ..evaluation.runs import PlannedRun, Row, Run, Runner
 from ..evaluation.suites.suite import Suite, SuiteContext, check_size, grouped
 from ..evaluation.summary import setup_differences
-from ..report.console import listed
 from ..report.replay import ReplayRecorder
 from ..scenario.format import STANDARD_SCENARIOS
 from ..support.errors import InputError
 from ..support.files import prepare_folder
 from ..support.grouping import group_by
+from ..support.terminal import listed
 from .grade import grade
 from .job import Job, Outcome
 from .results import conclude, plots_over_time, printed_table, saving_results, summary_of, with_varied_values
@@ -82,7 +82,7 @@ def _drive_and_save(
     frame_recorder, on_cluster = ReplayRecorder if records else None, bool(job.options.scheduler)
     keep_traces, runs = plots_over_time(job) and all(_fits_one_plot(job, plan) for plan in plans.values()), {}
     for family in _families([*plans]):
-        with saving_results(job, *csv_label, *filter(None, [job.options.case])) as saved:
+        with saving_results(job, *csv_label) as saved:
             for together in group_by(family, lambda variant: variant.controller.batch_key).values():
                 start = len(saved)
                 runner = Runner(together[0].controller, job.executor, on_cluster, frame_recorder, saved)

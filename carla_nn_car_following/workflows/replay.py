@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from ..scenario.recordings.radar_log import read_radar_log
 from ..signals import GAP_OFFSET
 from ..support.errors import InputError
 from ..support.files import file_name
+from ..support.terminal import ascii_powers
 from .job import Job, Outcome
 from .reproduce import command, given
 from .variants import check_one_controller, variants_of
@@ -70,12 +70,10 @@ def replay(job: Job) -> Outcome:
             job.warnings,
         )
     labels = {"radar_log": options.radar_log, "controller": controller.name, "sees": controller.sees}
-    lines = [f"{label}: {cell(value)}".replace("²", "2") for label, value in shown.items()]
+    lines = [ascii_powers(f"{label}: {cell(value)}") for label, value in shown.items()]
     if braking:
         at = trace["t"][braking.tick]
-        lines.append(
-            fill(f"The hardest braking came at {at:.2f} s on the log's clock. {braking.sentences}", 100)
-        )
+        lines.append(f"The hardest braking came at {at:.2f} s on the log's clock. {braking.sentences}")
     lines.append("A log has no ground truth, so there is no verdict.")
     return Outcome(labels | figures, "\n".join(lines))
 

@@ -1,12 +1,14 @@
 import json
 import re
+import sys
+from pathlib import Path
 
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from carla_nn_car_following.evaluation.columns import readable
-from carla_nn_car_following.report.console import console_table, wrapped
-from carla_nn_car_following.report.table import with_fillers
+from carla_nn_car_following.report.console import console_table
+from carla_nn_car_following.support.terminal import with_fillers, wrapped
 
 
 def width(text):
@@ -56,9 +58,29 @@ def test_the_reference_driver_is_shown_only_where_something_collided():
     assert [row["reference driver avoids"] for row in readable([safe, crashed])] == [None, 1]
 
 
+def test_people_get_one_figure_in_a_cell_and_the_supervisor_in_words():
+    row = {"time gap s: ours, real": "1.20, 1.50", "difference": "supervisor=False minus supervisor=True"}
+    words = "without supervisor minus with supervisor"
+    assert readable([row]) == [{"time gap s": 1.2, "real time gap s": 1.5, "difference": words}]
+
+
+def test_the_row_for_all_does_not_repeat_the_only_group():
+    one, two, both = ({"test": name, "passed": n} for name, n in (("a", "1/1"), ("b", "1/1"), ("all", "2/2")))
+    assert readable([one, one | {"test": "all"}]) == [one] and readable([one, two, both]) == [one, two, both]
+
+
 def test_a_sentence_is_wrapped_but_a_command_is_not():
     sentence, command = "word " * 40, "  carla-acc" + " --flag value" * 20
     assert width(wrapped(sentence)) <= 100 and wrapped(command) == command
+    assert width(wrapped("急" * 120)) <= 100
+
+
+def test_errors_and_warnings_are_wrapped_only_for_a_terminal(cli, monkeypatch):
+    flags = "--mode", "run", "--km", 3, "--scenario", "long " * 30
+    assert width(cli(*flags).err) > 100
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    text = cli(*flags).err
+    assert "WARNING: " in text and "error: " in text and width(text) <= 100
 
 
 def test_a_sweep_prints_each_variant_once_and_keeps_the_keys_of_its_json(cli):
@@ -73,3 +95,10 @@ def test_a_sweep_prints_each_variant_once_and_keeps_the_keys_of_its_json(cli):
 def test_the_lines_of_a_run_say_only_what_is_true(cli):
     text = cli("--vehicle=sedan", "--lead-distance=40", "--duration=3").out
     assert "closing in" in text and "lifting" not in text and width(text) <= 100
+
+
+def test_one_case_writes_its_own_files_and_needs_one_suite(cli):
+    flags = "--mode=eval", "--controller=idm", "--case=emergency"
+    assert len(cli(*flags, "--scenario=all", "--duration=1", "--trace=t.csv", "--json").runs) == 1
+    assert {path.name for path in Path().rglob("*.csv")} == {"t.csv", "eval_idm_emergency.csv"}
+    assert "picks from one suite" in cli(*flags, "--suite=ncap,everyday").err
