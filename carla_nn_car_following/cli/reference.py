@@ -15,12 +15,12 @@ from ..control.laws.mpc import MPCWeights
 from ..evaluation.columns import shown_heading
 from ..evaluation.meanings import METRICS, unit_of
 from ..perception import cues
-from ..report.table import ascii_powers
 from ..scenario import model
 from ..scenario.format import SCENARIO_PARAMS
 from ..support.declared import Spec, specs
 from ..support.files import write_text
 from ..support.grouping import group_by
+from ..support.terminal import ascii_powers
 from ..training.labelled_tracks import TRACK_COLUMNS
 from ..workflows.modes import MODES
 from ..workflows.options import Options

@@ -30,8 +30,8 @@ def launch(prefix, spawn):
 def test_the_launch_ends_with_its_node(launch, probe, duration):
     probe.listen("acc/state")
     process = launch(
-        *"scenario:=constant controller:=nn models_dir:=models paused:=true sead:=1".split(),
-        f"duration:={duration}",
+        *("scenario:=constant", "controller:=nn", "models_dir:=models", f"duration:={duration}"),
+        *("paused:=true", "sead:=1"),
     )
     probe.go()
     assert probe.to_the_end_of(process) == 0
