@@ -64,7 +64,7 @@ class Evaluation:
         # A graded folder may give no run, and so no columns.
         keys = [key for key in ("backend", "vehicle", "radar") if key in self.runs]
         setup = "; ".join(f"{key} {', '.join(self.runs[key].unique())}" for key in keys)
-        rows = self.summary.astype(object).where(self.summary.notna(), None).to_dict("records")
+        rows = self.document.get("ranking") or self.document["summary"]
         return f"{setup}\n{console_table(without_gap_columns(rows))}"
 
 

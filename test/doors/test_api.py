@@ -87,7 +87,9 @@ def example(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.slow
 def test_the_own_controller_example_scores_on_ncap(example):
-    assert re.search(r"MyController +radar +all +\d+/36", example("own_controller.py"))
+    assert re.search(
+        r"controller = MyController\s+.* all .*\n.*\n\| passed .* \d+/36", example("own_controller.py")
+    )
     lines = (ROOT / "examples" / "own_controller.py").read_text().splitlines()
     assert len([line for line in lines if line.strip()]) <= 15
 
@@ -99,8 +101,10 @@ def test_the_own_scenario_example_finds_the_limit(example):
 
 @pytest.mark.slow
 def test_the_training_example_shows_what_dagger_buys(example):
-    cloned, dagger = re.findall(r"emergency\D+(\d)/5", example("train_and_compare.py"))
-    assert cloned < dagger == "5"
+    printed = example("train_and_compare.py")
+    cloned, dagger = (re.findall(r"(\d)/5", row) for row in re.findall(r"^\| passed .*", printed, re.M))
+    emergency = 2  # the third of the standard scenarios
+    assert cloned[emergency] < dagger[emergency] == "5"
 
 
 @pytest.mark.slow

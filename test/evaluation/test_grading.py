@@ -47,7 +47,7 @@ def test_files_are_ranked_safety_first_and_broken_ones_say_why(tmp_path, capfd, 
     for reason, word in zip(errors.values(), ("Keyboard", "SyntaxError", "status 0"), strict=True):
         assert word in reason
     assert files[0].printed == "x" * MAX_PRINTED and capfd.readouterr() == ("", "")
-    assert "2 of the files see the truth" in caplog.text
+    assert "2 of the files see the ground truth" in caplog.text
 
 
 def test_a_file_that_never_returns_is_stopped(tmp_path):
