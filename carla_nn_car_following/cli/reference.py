@@ -12,7 +12,7 @@ from ..car.vehicle import Vehicle
 from ..config import FORMAT_VERSION, Params
 from ..control.laws.idm import IDMParameters
 from ..control.laws.mpc import MPCWeights
-from ..evaluation.columns import shown_heading
+from ..evaluation.columns import shown_name
 from ..evaluation.meanings import METRICS, unit_of
 from ..perception import cues
 from ..scenario import model
@@ -44,9 +44,9 @@ def params_yaml() -> str:
     for group, members in groupby(specs(Params).values(), lambda spec: spec.group):
         lines.append(f"\n    # {group}")
         for spec in members:
-            unit = f"[{spec.unit.replace('²', '2').replace('°', 'deg')}] " if spec.unit else ""
+            unit = f"[{ascii_powers(spec.unit).replace('°', 'deg')}] " if spec.unit else ""
             entry = f"    {'# ' if spec.name in _COMMENTED_OUT else ''}{spec.name}: {_default(spec)} "
-            lines.append(entry.ljust(32) + f"# {unit}{spec.help.partition('. ')[0].replace('²', '2')}")
+            lines.append(entry.ljust(32) + f"# {unit}{ascii_powers(spec.help.partition('. ')[0])}")
     return "\n".join(lines) + "\n"
 
 
@@ -100,8 +100,7 @@ def reference_page() -> str:
 
 def _metric_row(name: str) -> tuple[str, ...]:
     unit = unit_of(name)
-    printed = shown_heading(name).removesuffix(f" {ascii_powers(unit)}")
-    return f"`{name}`", printed, unit, _sentences(METRICS[name].replace(f", in {unit}", "", 1))
+    return f"`{name}`", shown_name(name), unit, _sentences(METRICS[name].replace(f", in {unit}", "", 1))
 
 
 def _own_specs(cls: type) -> list[Spec]:

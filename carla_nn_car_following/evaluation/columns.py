@@ -83,6 +83,11 @@ def shown_heading(metric: str) -> str:
     return _SHOWN_AS.get(heading_of(metric), heading_of(metric))
 
 
+def shown_name(metric: str) -> str:
+    """The heading without its unit."""
+    return shown_heading(metric).removesuffix(f" {ascii_powers(unit_of(metric))}")
+
+
 def readable(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """The rows as people read them, on the console and on a page. JSON and CSV files keep the keys."""
     collided = any(row["count"] if row.get("event") == "collision" else row.get("collisions") for row in rows)

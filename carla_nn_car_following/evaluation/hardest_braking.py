@@ -15,7 +15,8 @@ from .causes import urgency_of
 from .metrics import AT_REST_BELOW
 
 _WITHOUT_OBJECT = ("set-speed", "bend")  # these sources of the pedal look at no track
-_LEAD_FIRST = 0.1  # m/s²
+_LEAD_FIRST = 0.1  # m/s² by which another track must be more urgent than the lead, to be named instead
+_NO_BRAKING_BELOW = 0.005  # m/s²: a smaller deceleration rounds to 0.00
 _STATIONARY_BELOW = 1.0  # m/s
 _RECENT, _SAME_PLACE = 1.25, 3.0  # s for which a track lives without a row; m between the track and its row
 
@@ -37,7 +38,7 @@ def hardest_braking(trace: Trace, entries: RadarEntries, params: Params) -> Brak
     """`trace` is that of `replay_open_loop`. None if the controller never asked to slow down."""
     decels = requested_decel(trace)
     tick, decel = int(decels.argmax()), float(decels.max())
-    if decel < 0.005:
+    if decel < _NO_BRAKING_BELOW:
         return None
     now = {name: values[tick] for name, values in trace.items()}
     probability, clearance, source = now["track_probability"], now["track_clearance"], SOURCES[now["source"]]

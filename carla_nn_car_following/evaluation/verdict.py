@@ -67,11 +67,16 @@ def cause_sentences(result: Mapping[str, Any]) -> list[str]:
         sentences += [
             f"Cause: {cause}, since {CAUSES[cause]}",
             f"The ego hit {result['collided_with']}",
-            *(f"{words} {result[key]:.1f} m" for key, words in DISTANCES.items() if result[key] is not None),
+            *distance_sentences(result),
         ]
     if result["reason"] and (phantoms := result.get("phantom_objects")):
         sentences.append(f"The phantom braking was for {phantoms[0]}")
     return sentences
+
+
+def distance_sentences(result: Mapping[str, Any]) -> list[str]:
+    """At what clearance each stage found the object that the ego hit."""
+    return [f"{words} {result[key]:.1f} m" for key, words in DISTANCES.items() if result.get(key) is not None]
 
 
 def check_expectations(cases: Sequence[Case]) -> None:

@@ -20,7 +20,7 @@ MAX_SIDES = 12
 MAX_COLUMNS = 4  # with more variants than this, each run gets a row
 MAX_CELLS = 2000
 USUAL_REPLAYS, MAX_REPLAYS = 16, 32  # a page has more than usual only if many runs failed
-WORST = 8  # passed runs that are chosen for their own sake; the others are there for an overlay
+WORST = 8  # the worst runs that a page shows. Its other replays are there to compare with these.
 
 MAX_MAP_COLUMNS, MAX_MAP_ROWS = 12, 14  # beyond these, neighbouring values share a cell
 MIN_OWN_MAP = 24  # cells; a smaller grid is one row of a common map
@@ -54,21 +54,28 @@ def by_case(runs: Sequence[Run]) -> list[list[Run]]:
 
 
 def case_table(runs: Sequence[Run], replays: Container[Run] = ()) -> CaseTable:
-    """Failures come first, led by those with a replay. If there are too many rows, the close calls stay."""
+    """The order is: failures with a replay, other failures, passed runs.
+
+    If there are too many rows, those with the largest clearance are left out first.
+    """
+
+    def place(run: Run) -> int:
+        return 2 if run.result["passed"] else 0 if run in replays else 1
+
     columns = list(group_by(runs, lambda run: variant_title(run.result)))
-    cases = by_case(runs)
     rows: list[tuple[str, list[Run | None]]]
     if len(columns) > MAX_COLUMNS:
         columns, names = ["result"], names_of(runs)
         rows = [(names[run], [run]) for run in runs]
     else:
+        cases = by_case(runs)
         names = names_of([case[0] for case in cases], with_variant=False)
         own = {names[case[0]]: {variant_title(run.result): run for run in case} for case in cases}
         rows = [(name, [case.get(each) for each in columns]) for name, case in own.items()]
     most = MAX_CELLS // len(columns)
     if len(rows) > most:
         rows.sort(key=lambda row: min(_clearance(run) for run in row[1] if run))
-    rows.sort(key=lambda row: min(2 if run.result["passed"] else run not in replays for run in row[1] if run))
+    rows.sort(key=lambda row: min(place(run) for run in row[1] if run))
     return CaseTable(columns, rows[:most], max(len(rows) - most, 0))
 
 

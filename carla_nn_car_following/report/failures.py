@@ -1,9 +1,9 @@
 """What a page says of a failed run: its cause in one sentence, the evidence, and advice."""
 
-from ..evaluation.causes import CAUSES, DISTANCES
+from ..evaluation.causes import CAUSES
 from ..evaluation.meanings import METRICS, meaning_of
 from ..evaluation.runs import Run, RunResult
-from ..evaluation.verdict import plain_reason
+from ..evaluation.verdict import distance_sentences, plain_reason
 
 # The kinds of failure, with advice. Collisions are keyed by `reference_survives`.
 _COLLISIONS = {
@@ -46,7 +46,8 @@ _BOUNDS = {
         "phantom_brakings": "Brake only for what is in the ego's path.",
     },
 }
-_OTHERS = {
+# For each key of a result: its sentence if false, and if true.
+_VERDICTS = {
     "reference_survives": (
         "The reference driver collides too.",
         "The reference driver avoids this collision.",
@@ -69,12 +70,9 @@ def cause_of(run: Run) -> str:
 
 def evidence_of(result: RunResult) -> str:
     """More sentences, for a reader who wants to check the cause."""
-    parts = [words[result[key]] for key, words in _OTHERS.items() if result.get(key) is not None]
-    distances = [
-        f"{text} {result[key]:.1f} m." for key, text in DISTANCES.items() if result.get(key) is not None
-    ]
-    if distances:
-        parts += [f"The object was {result['collided_with']}.", *distances]
+    parts = [words[result[key]] for key, words in _VERDICTS.items() if result.get(key) is not None]
+    if distances := distance_sentences(result):
+        parts += map(sentence, [f"The object was {result['collided_with']}", *distances])
     if result["reason"] and (phantoms := result.get("phantom_objects")):
         parts.append(f"The first phantom braking was for {phantoms[0]}.")
     return " ".join(parts)

@@ -14,9 +14,9 @@ _SAME_PLACE, _DRIFT = 0.5, 1e-3  # m, and m for each m driven: an ego's path is 
 
 def overlay_of(run: Run, other: Run) -> dict[str, Any]:
     """`headStart` is how far the other ego starts ahead, in m. Or `apart` says why they do not fit."""
-    if (run.case.scenario.road, road_layout(run).edges) != (
-        other.case.scenario.road,
-        road_layout(other).edges,
+    if (
+        run.case.scenario.road != other.case.scenario.road
+        or road_layout(run).edges != road_layout(other).edges
     ):
         return {"apart": "The road differs between these two runs"}
     theirs = {round(frame.t, 6): frame for frame in other.frames}

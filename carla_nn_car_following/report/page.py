@@ -37,7 +37,7 @@ _TABLES = {
 
 @dataclass(frozen=True)
 class Feedback:
-    """What makes a page that of one student."""
+    """What a page for one student has in addition to a usual report."""
 
     name: str
     rank: str = ""
@@ -125,7 +125,7 @@ def _verdict(runs: Sequence[Run]) -> dict[str, Any]:
 
 
 def _tables(page: Page) -> list[tuple[str, list[Row], Sequence[str]]]:
-    """Each table with its title and its notes. A long table gives way to a row for each controller."""
+    """Each table with its title and its notes. A table that is too long is replaced by a short summary."""
     document = page.document
     # Single runs have no intervals, so then only the summary is shown.
     compares = 0 < len(document.get("intervals", ())) < len(page.runs)
@@ -135,9 +135,8 @@ def _tables(page: Page) -> list[tuple[str, list[Row], Sequence[str]]]:
         groups = group_by([run.result for run in page.runs], lambda result: result["controller"])
         tables = {"summary": summarise([*groups.values()], ["controller"])} | tables
     titled = [(_TABLES[key][0], rows, _TABLES[key][1]) for key, rows in tables.items()]
-    if (
-        "suites" in document and tables.get("summary") is document["summary"]
-    ):  # each has its own columns and rules
+    # Each suite has its own columns and rules, so it gets its own table.
+    if "suites" in document and tables.get("summary") is document["summary"]:
         titled[:1] = [(part["suite"], part["summary"], part["notes"]) for part in document["suites"]]
     return [(title, without_gap_columns(rows), notes) for title, rows, notes in titled]
 

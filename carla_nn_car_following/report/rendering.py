@@ -83,7 +83,7 @@ def _constants(rows: Sequence[Row]) -> Row:
 
 
 def _meanings(tables: Iterable[Sequence[Row]]) -> dict[str, str]:
-    """The description of each column, in the order of the tables. A mean shares that of its metric."""
+    """The description of each column, in the order of the tables. A mean is described like its metric."""
     texts = {
         shown_heading(metric): sentence(re.sub("`(.*?)`", lambda name: shown_heading(name[1]), text))
         for metric, text in METRICS.items()

@@ -78,7 +78,7 @@ class ReplayRecorder:
     """An observer of one episode of a batch. With too many frames, it drops every second one."""
 
     def __init__(self, row: int = 0) -> None:
-        self._row, self._spacing, self._least_gap, self._speed = row, FRAME_TIME, np.inf, 0.0
+        self._row, self._spacing, self._least_gap = row, FRAME_TIME, np.inf
         self._frames: list[Frame] = []
         self._moments: dict[str, tuple[Tick, float]] = {}  # each with the distance driven so far
 
@@ -87,9 +87,8 @@ class ReplayRecorder:
         if not tick.active[row]:
             return
         before, travelled = self._moments.get("last", (tick, 0.0))
-        speed = float(tick.observation.speed[row])
-        travelled += (speed + self._speed) / 2 * (tick.t - before.t)
-        self._speed = speed
+        mean_speed = float(before.observation.speed[row] + tick.observation.speed[row]) / 2
+        travelled += mean_speed * (tick.t - before.t)
         self._moments["last"] = tick, travelled
         if lead.present[row] and lead.gap[row] < self._least_gap:
             self._moments["closest"], self._least_gap = (tick, travelled), lead.gap[row]

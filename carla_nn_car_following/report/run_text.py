@@ -6,7 +6,7 @@ from ..car.vehicle import load_vehicle
 from ..control.states import STATES, State
 from ..control.supervisor import REASONS
 from ..driving.episode import Tick
-from ..evaluation.columns import combined, readable, unused_metrics
+from ..evaluation.columns import combined, shown_name, unused_metrics
 from ..evaluation.meanings import meaning_of, unit_of
 from ..evaluation.runs import RunResult
 from ..evaluation.verdict import cause_sentences, plain_reason
@@ -89,9 +89,8 @@ def run_list(result: RunResult, chosen: Sequence[str] = ()) -> str:
     rows = []
     for metric in listed:
         if result.get(metric) is not None:
-            ((heading, value),) = readable([combined([result], [metric])])[0].items()
-            unit = ascii_powers(unit_of(metric))
-            rows.append((heading.removesuffix(f" {unit}"), cell(value), unit, meaning_of(metric)))
+            (value,) = combined([result], [metric]).values()
+            rows.append((shown_name(metric), cell(value), ascii_powers(unit_of(metric)), meaning_of(metric)))
     width = max((len(name) for name, *_ in rows), default=0)
     lines = [
         printable(f"Result of {result['controller']} in {result['scenario']} (backend: {result['backend']})"),

@@ -44,7 +44,8 @@ _MINOR = (
     *("gap error m", "least TTC s"),
 )
 _BRACKETS = re.compile(r"\d \[-?\d")  # a printed interval
-_SECOND_FORM_OF = {"pass rate": "passed", "mean min clearance m": "min clearance m"}  # minor beside that one
+# Each of these says nearly the same as another column. It is minor if the table has that other column.
+_SECOND_FORM_OF = {"pass rate": "passed", "mean min clearance m": "min clearance m"}
 _IN_A_SUITES_SUMMARY = ("sees", "runs", "collisions", "reference survives")
 
 log = logging.getLogger(__name__)
@@ -135,7 +136,10 @@ def _with_brackets(group: Sequence[RunResult], chosen: Sequence[str]) -> Row:
 
 
 def printed_table(job: Job, results: Sequence[RunResult], rows: Sequence[Row]) -> str:
-    """No column is minor if the user chose it, if it holds a setting, or if it compares perceptions."""
+    """A wide table may lose its minor columns.
+
+    A column always stays if the user chose it, if it holds a setting, or if it compares perceptions.
+    """
     wanted = {*map(heading_of, perception_metrics(results))}
     second_forms = [key for key, first in _SECOND_FORM_OF.items() if first in rows[0]]
     wanted |= {key for key, value in rows[0].items() if job.options.columns or isinstance(value, str)}
